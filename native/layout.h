@@ -1,0 +1,331 @@
+// The stored format: what readers find in a process, a core or a ring file.
+// docs/formats.md describes it and py/flightrec/layout/v1/structs.py mirrors it.
+// Offsets are the same on every architecture; byte order is the target's.
+#ifndef FLIGHTREC_LAYOUT_H
+#define FLIGHTREC_LAYOUT_H
+
+#include <stdint.h>
+
+#define FREC_FORMAT_VERSION 1
+#define FREC_MAGIC "\177flightrec\r\n\032\376\355"
+#define FREC_BYTE_ORDER 0x01020304U
+
+// Eight bytes on every target; a 32-bit pointer is in the first four.
+#define FREC_POINTER(declarator, name)                                                             \
+    union {                                                                                        \
+        declarator;                                                                                \
+        _Alignas(8) uint64_t name##_storage;                                                       \
+    }
+#define FREC_REF(type, name) FREC_POINTER(type *name, name)
+
+// ---------------------------------------------------------------- records
+
+enum {
+    FREC_SLOT_ARGS = 4,
+    FREC_MAX_ARGS = 12,
+    FREC_MAX_PARTS = FREC_MAX_ARGS / FREC_SLOT_ARGS,
+    FREC_THREAD_BITS = 22, // Linux's own limit on thread ids
+    FREC_MAX_DEPTH = 1023,
+};
+
+// A slot's site word: a site number and these flags.
+#define FREC_SITE_NUMBER 0x000FFFFFU
+#define FREC_SLOT_UNTIMED 0x00100000U // `ticks` is only a lower bound
+#define FREC_SLOT_NOTE 0x00200000U    // numbered order.extra
+#define FREC_SLOT_EXTRAS 0x00400000U  // `extra` is the position of a frec_extras block
+#define FREC_SLOT_PART_SHIFT 24       // 1 or 2: the slot only continues the arguments
+
+enum frec_slot_state { FREC_SLOT_EMPTY, FREC_SLOT_BUSY, FREC_SLOT_DONE };
+
+struct frec_slot {
+    _Alignas(8) uint64_t order;
+    uint64_t ticks;
+    uint32_t site;
+    uint32_t thread; // thread id, with the indentation depth above FREC_THREAD_BITS
+    uint64_t args[FREC_SLOT_ARGS];
+    uint32_t extra;
+    uint16_t error; // errno, written only for a site with %m
+    uint16_t state; // enum frec_slot_state, used only in a shared lane
+};
+
+// An argument that its site copies is a null pointer, a plain address (copying is off), or this:
+#define FREC_COPY_PRESENT (UINT64_C(1) << 63)
+#define FREC_COPY_CUT (UINT64_C(1) << 62)
+#define FREC_COPY_LENGTH_SHIFT 42
+#define FREC_COPY_MAX_LENGTH 0xFFFFFU
+#define FREC_COPY_POSITION ((UINT64_C(1) << FREC_COPY_LENGTH_SHIFT) - 1)
+// In a shared lane four bytes follow each copy: its bytes, as a little-endian number, modulo this.
+#define FREC_CHECK_MODULUS 4294967291U
+
+// In the byte ring, followed by 64-bit words: return addresses, then counter values.
+struct frec_extras {
+    uint16_t frame_count;
+    uint16_t counter_count;
+    uint32_t counter_set; // bit n: counter n is among the values
+};
+
+// A ring of slots and a ring of copied bytes. An owned lane has one writer at a time and rises in
+// order; in a shared lane each slot is claimed on its own, and readers sort.
+struct frec_lane {
+    _Alignas(64) uint64_t head; // owned: slots finished; shared: slots handed out
+    uint64_t bytes_head;        // bytes reserved, published before they are written
+    uint64_t last_ticks;
+    FREC_REF(struct frec_thread, owner);
+    FREC_REF(const void, hot_for); // the recorder_info that may use the fast path here
+    FREC_REF(struct frec_slot, cursor);
+    FREC_REF(struct frec_slot, end);
+    FREC_REF(struct frec_slot, slots);
+
+    uint64_t capacity;      // slots
+    uint64_t byte_capacity; // a power of two; a copy never straddles the end
+    uint64_t spent;         // slots that began no record, so that written = head - spent
+    FREC_REF(unsigned char, bytes);
+    FREC_REF(struct frec_lane, next);
+    FREC_REF(struct frec_recorder, recorder);
+    uint32_t shared;
+    uint32_t cpu;
+    uint64_t printed; // how far recorder_dump() has come
+};
+
+// ---------------------------------------------------------------- names
+
+enum frec_recorder_flag {
+    FREC_RECORDER_BUILTIN = 1, // the library's own, common to all its copies
+    FREC_RECORDER_DYNAMIC = 2, // made at run time
+};
+
+struct frec_recorder {
+    FREC_REF(struct frec_recorder, next); // newest first
+    FREC_REF(intptr_t, value);            // the program's trace value; null once unloaded
+    int64_t last_value;                   // for readers that cannot follow `value`
+    FREC_REF(const char, name);
+    FREC_REF(const char, description);
+    FREC_REF(struct frec_lane, lanes); // owned lanes, newest first
+    FREC_REF(struct frec_lane, shared_lane);
+    uint64_t size;
+    uint64_t dropped;    // records that found no room, or came while the history was held
+    uint32_t scheme;     // enum flightrec_scheme, never the default
+    uint32_t flags;      // enum frec_recorder_flag
+    uint32_t generation; // changes when a destroyed recorder's memory is used again
+    uint32_t lane_count;
+    uint32_t extras;    // what each record also carries; 0 for nothing
+    uint32_t stop_here; // written by a debugger's `break`
+    FREC_REF(const char, argument_names); // "a,b,c" from the last export, or null
+};
+
+struct frec_tweak {
+    FREC_REF(struct frec_tweak, next);
+    FREC_REF(intptr_t, value);
+    int64_t last_value;
+    FREC_REF(const char, name);
+    FREC_REF(const char, description);
+    uint64_t flags; // FREC_RECORDER_BUILTIN
+};
+
+enum frec_site_flag { FREC_SITE_ERRNO = 1 };
+
+// Followed by NUL-terminated texts: format (without its mark and final newline), file, function,
+// then the type name of each blob.
+struct frec_site {
+    FREC_REF(struct frec_site, same_hash);
+    uint64_t kinds; // enum flightrec_kind, four bits an argument, the first lowest
+    uint32_t number;
+    uint32_t line;
+    uint32_t text_size;
+    uint16_t copied; // bit n: argument n is copied
+    uint16_t wide;   // bit n: it is a wchar_t string
+    uint8_t arg_count;
+    uint8_t mark; // '>', '<', '=' or 0
+    uint16_t flags;
+    uint32_t hash;
+    // Most bytes to copy: -1 for no limit, -2 - n for the value of argument n.
+    int32_t precision[FREC_MAX_ARGS];
+    char text[];
+};
+
+enum { FREC_LANE_CACHE = 64, FREC_THREAD_NAME = 16 };
+
+struct frec_thread {
+    _Alignas(64) FREC_REF(struct frec_lane, writing); // set while it writes to an owned lane
+    uint64_t clock_base; // the clock table covers counter values from here...
+    uint64_t clock_span; // ...for this many
+    uint64_t clock_bias; // ticks = counter + bias
+    uint64_t last_order; // when order comes from the clock
+    uint32_t tag;        // a slot's `thread` word
+    uint32_t index;
+    FREC_REF(struct frec_control, control);
+    uint32_t depth;
+    uint32_t patience; // records to put in shared lanes before looking for a free one again
+
+    uint32_t id;
+    uint32_t visits; // to the slow clock path
+    char name[FREC_THREAD_NAME];
+    uint64_t identity;     // pthread_self(), to tell a reused id
+    FREC_REF(void, locks); // the thread tracer's table, or null
+    uint32_t shown_depth;  // indentation of the lines that this thread prints
+    uint32_t has_signal_stack;
+    uint64_t reserved[2];
+
+    struct {
+        FREC_REF(struct frec_lane, lane);
+    } cache[FREC_LANE_CACHE];
+};
+
+struct frec_module {
+    FREC_REF(struct frec_module, next);
+    FREC_REF(const char, path);
+    uint64_t bias; // added to the addresses in the file
+    uint64_t start, end;
+    uint64_t loaded_order, unloaded_order; // when it was noticed; 0 while it is loaded
+    uint32_t build_id_size;
+    unsigned char build_id[36];
+};
+
+// ---------------------------------------------------------------- time
+
+// From `ticks` on: wall = wall_ns + ((t - ticks) * rate >> 32), and elapsed = wall - origin_ns.
+struct frec_segment {
+    _Alignas(8) uint64_t ticks;
+    uint64_t until; // checked against the system's clock up to here
+    int64_t wall_ns;
+    int64_t origin_ns;
+    uint64_t rate;
+    uint64_t error_ns;
+};
+
+// The same clock at three tolerances: the coarser the level, the further back its ring reaches.
+enum { FREC_CLOCK_LEVELS = 3 };
+
+struct frec_clock_level {
+    FREC_REF(struct frec_segment, segments);
+    uint64_t capacity;
+    uint64_t count;
+};
+
+// ---------------------------------------------------------------- the process
+
+// The head of each mapping that holds stored data.
+struct frec_chunk {
+    _Alignas(64) FREC_REF(struct frec_chunk, next);
+    FREC_REF(struct frec_chunk, self);
+    uint64_t size;
+    uint64_t used;
+    uint64_t holds_lanes;
+};
+
+enum {
+    FREC_SITE_PAGE = 1024,
+    FREC_SITE_PAGES = 1024,
+    FREC_MAX_THREADS = 4096,
+    FREC_MAX_ANCESTORS = 8,
+};
+
+enum frec_store_flag { FREC_ORDER_FROM_CLOCK = 1, FREC_COUNTER_IS_CLOCK = 2 };
+
+struct frec_ancestor {
+    _Alignas(8) uint64_t identity;
+    uint64_t fork_order; // its records are those numbered below this
+    uint64_t pid;
+};
+
+struct frec_site_page {
+    struct {
+        FREC_REF(struct frec_site, site);
+    } entries[FREC_SITE_PAGE];
+};
+
+// The root of the history. It and all that it leads to lie in chunks, so they can live in a file.
+struct frec_store {
+    _Alignas(8) uint64_t identity; // differs between runs and after fork
+    int64_t start_ns;
+    uint32_t pid;
+    uint32_t flags; // enum frec_store_flag
+    uint32_t site_count;
+    uint32_t thread_count;
+    uint32_t ancestor_count;
+    uint32_t fault_thread; // set by the crash handler
+    uint32_t fault_signal;
+    uint32_t copy_count;
+    uint64_t fault_address;
+    uint64_t unattributed; // records lost for want of memory for their recorder or site
+    FREC_REF(struct frec_chunk, chunks);
+    FREC_REF(struct frec_recorder, recorders);
+    FREC_REF(struct frec_tweak, tweaks);
+    FREC_REF(struct frec_module, modules);
+    struct frec_clock_level clock[FREC_CLOCK_LEVELS];
+    struct frec_ancestor ancestors[FREC_MAX_ANCESTORS]; // the parent first
+    unsigned char custom_letters[32];                   // one bit for each byte value
+    char host[72];
+    char boot_id[40];
+    char system[200]; // kernel name, release and machine
+    char program[512];
+    uint64_t reserved[16];
+    struct {
+        FREC_REF(struct frec_site_page, page);
+    } site_pages[FREC_SITE_PAGES];
+    struct {
+        FREC_REF(struct frec_thread, thread);
+    } threads[FREC_MAX_THREADS];
+};
+
+enum { FREC_MAILBOX_SIZE = 8192, FREC_PATH_SIZE = 4096 };
+
+// Specifications on their way from a debugger: a byte ring of NUL-terminated texts.
+struct frec_mailbox {
+    _Alignas(8) uint64_t written;
+    uint64_t applied;
+    char bytes[FREC_MAILBOX_SIZE];
+};
+
+// Any byte that is set sends every record down the slow path. Each has one purpose, so that a
+// debugger and the program never rewrite each other's.
+union frec_attention {
+    struct {
+        uint8_t mailbox, breaks, paused;
+    };
+    _Alignas(8) uint64_t any;
+};
+
+struct frec_stop {
+    _Alignas(8) uint64_t from;              // stop at this order number; UINT64_MAX for never
+    FREC_POINTER(void (*hook)(void), hook); // debuggers break here
+    uint64_t order;                         // the record that reached the hook,
+    uint64_t caller;                        // the return address in its statement,
+    uint64_t thread;                        // and its thread
+    uint64_t state[3];
+};
+
+// What debuggers write to. It is private memory even when the store is in a file.
+struct frec_control {
+    _Alignas(128) uint64_t next_order;
+    _Alignas(128) union frec_attention attention;
+    struct frec_stop stop;
+    FREC_REF(struct frec_store, store);
+    uint64_t identity; // the store's, to recognise the right ring file
+    uint64_t reserved[5];
+    char ring_file[FREC_PATH_SIZE];
+    struct frec_mailbox mailbox;
+};
+
+// What a debugger asks of a copy of the library that has not started yet.
+struct frec_startup {
+    _Alignas(8) uint64_t stop_at; // 0 for never
+    struct frec_mailbox mailbox;
+};
+
+// Where readers begin. Each copy of the library has one, which an ELF note points to; one more has
+// a read-only page of its own and outlives them. The first four fields never change their meaning.
+struct frec_anchor {
+    _Alignas(16) char magic[16];
+    uint32_t byte_order;
+    uint16_t version;
+    uint16_t word_size;
+    FREC_REF(const struct frec_anchor, self);
+    FREC_REF(struct frec_control, control); // null until the copy has started
+    FREC_REF(struct frec_startup, startup);
+    FREC_POINTER(void (*stop_hook)(void), stop_hook);
+    FREC_REF(const char, code_start); // the functions that record statements call
+    FREC_REF(const char, code_end);
+};
+
+#endif

@@ -1,0 +1,1 @@
+"""Typed records, and the ways to select among them."""

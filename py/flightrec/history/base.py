@@ -1,0 +1,79 @@
+"""The one interface through which commands see records, whatever they were read from."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from flightrec.history.model import Key, Process, Record, RecorderInfo, Tally, Tweak
+
+
+class Window(NamedTuple):
+    """Some recorders' records between two keys, both included. None means no restriction."""
+
+    recorders: Collection[RecorderInfo] | None = None
+    first: Key | None = None
+    last: Key | None = None
+
+
+EVERYTHING = Window()
+
+
+class History(ABC):
+    """The records of a process, read on demand: a window costs what it holds, not the whole."""
+
+    process: Process
+    recorders: Sequence[RecorderInfo]
+    tweaks: Sequence[Tweak]
+    #: What the user should know, one line each. Reading may add more.
+    notes: list[str]
+
+    @abstractmethod
+    def records(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Record]:
+        """Yield the window's records by key, lazily, in bounded memory."""
+
+    @abstractmethod
+    def tally(self, recorder: RecorderInfo) -> Tally:
+        """Count a recorder's records."""
+
+    def plain_lines(self, window: Window, decimals: int) -> Iterator[str] | None:
+        """Blocks of finished `[ORDER SECONDS] NAME: message` lines, if there is a faster way.
+
+        They equal what the text output makes of `records(window)` when every display tweak
+        but the precision has its default.
+        """
+        return None
+
+    def time_breaks(self) -> Sequence[Key]:
+        """The first record after each step of the wall clock; between them, time rises with key."""
+        return ()
+
+    def attachments(self) -> dict[str, bytes]:
+        """Tables kept beside the rings, such as "locks", by name. Snapshots carry them along."""
+        return {}
+
+    def close(self) -> None:  # noqa: B027 - not every history holds a file
+        """Release the source."""
+
+    def oldest(self, window: Window = EVERYTHING) -> Record | None:
+        return next(self.records(window), None)
+
+    def newest(self, window: Window = EVERYTHING) -> Record | None:
+        return next(self.records(window, reverse=True), None)
+
+    def tweak(self, name: str, default: int) -> int:
+        return next((tweak.value for tweak in self.tweaks if tweak.name == name), default)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def __iter__(self) -> Iterator[Record]:
+        return self.records()
+
+    def __enter__(self) -> History:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,196 @@
+"""Typed records and what they belong to. Nothing here knows where they were read from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from flightrec.history.values import Value
+from flightrec.printf import Format, parse_format
+
+#: A record's place in its history: (order, suborder).
+Key = tuple[int, int]
+
+
+class Module(NamedTuple):
+    """An executable or shared object that the process had loaded."""
+
+    path: str
+    start: int
+    end: int
+    bias: int
+    build_id: str | None
+    loaded_order: int = 0
+    unloaded_order: int | None = None
+
+
+class Ancestor(NamedTuple):
+    """A process that this one was forked from; records numbered below `fork_order` are its."""
+
+    identity: int
+    fork_order: int
+    pid: int
+
+
+@dataclass(eq=False)
+class Process:
+    """The process that wrote a history. What is unknown is None."""
+
+    pid: int | None = None
+    host: str | None = None
+    program: str | None = None
+    system: str | None = None
+    boot_id: str | None = None
+    start_ns: int | None = None
+    identity: int | None = None
+    word_size: int = 8
+    byte_order: str = "little"
+    layout: str = ""  # "flightrec 1", "c3d/recorder 1.2"
+    clock: str = ""  # "cycle counter", "monotonic clock"
+    exact_order: bool = True
+    ring_file: str | None = None
+    fault_thread: int | None = None
+    fault_signal: int | None = None
+    fault_address: int | None = None
+    ancestors: tuple[Ancestor, ...] = ()  # the parent first
+    modules: tuple[Module, ...] = ()
+    thread_names: dict[int, str] = field(default_factory=dict)
+
+    def pid_at(self, order: int) -> int | None:
+        """Which process took that record: this one, or one that it inherited it from."""
+        pid = self.pid
+        for ancestor in self.ancestors:
+            if order < ancestor.fork_order:
+                pid = ancestor.pid
+        return pid
+
+
+@dataclass(eq=False)
+class Site:
+    """A record statement. `format` has neither its indentation mark nor a final newline."""
+
+    format: str
+    file: str | None = None
+    line: int | None = None
+    function: str | None = None
+    mark: str = ""
+    word_size: int = 8
+    custom_letters: str = ""
+
+    @cached_property
+    def parsed(self) -> Format:
+        return parse_format(self.format, self.word_size, self.custom_letters)
+
+
+@dataclass(eq=False)
+class RecorderInfo:
+    """A recorder. Two may have one name."""
+
+    name: str
+    description: str
+    size: int
+    process: Process
+    trace: int = 0
+    scheme: str = "adaptive"
+    builtin: bool = False
+    loaded: bool = True
+    argument_names: tuple[str, ...] = ()
+    #: Where a live process keeps the trace value, and the library its entry.
+    value_address: int | None = None
+    entry_address: int | None = None
+
+
+@dataclass(eq=False)
+class Tweak:
+    """A named setting of the program."""
+
+    name: str
+    description: str
+    value: int
+    builtin: bool = False
+    value_address: int | None = None
+
+
+class Tally(NamedTuple):
+    """What became of a recorder's records: written = kept + overwritten + dropped + unfinished."""
+
+    written: int
+    kept: int
+    dropped: int = 0
+    unfinished: int = 0
+
+    @property
+    def overwritten(self) -> int:
+        return self.written - self.kept - self.dropped - self.unfinished
+
+
+class Extras(NamedTuple):
+    """What a recorder was asked to add to each record."""
+
+    stack: tuple[int, ...] = ()
+    counters: tuple[tuple[int, int], ...] = ()  # (counter number, value)
+
+
+class Record(NamedTuple):
+    """One call of `record`. Records sort by (order, suborder), their first two fields."""
+
+    order: int
+    suborder: int
+    time_ns: int | None  # since the epoch
+    elapsed_ns: int  # since the program started, unaffected by clock steps
+    uncertainty_ns: int | None
+    origin: RecorderInfo
+    site: Site
+    thread: int | None
+    args: tuple[Value, ...]
+    depth: int = 0  # indentation of its line
+    error: int = 0  # errno, for %m
+    ticks: int | None = None  # the machine's counter, common to the processes of one boot
+    extras: Extras | None = None
+
+    @property
+    def key(self) -> Key:
+        return self.order, self.suborder
+
+    @property
+    def number(self) -> str:
+        """The order number as it is printed: "41" or "41.2"."""
+        return f"{self.order}.{self.suborder}" if self.suborder else str(self.order)
+
+    @property
+    def recorder(self) -> str:
+        return self.origin.name
+
+    @property
+    def message(self) -> str:
+        """The formatted text, with nothing escaped; invalid UTF-8 is kept as surrogates."""
+        return self.site.parsed.render(self.args, self.error)
+
+    @property
+    def format(self) -> str:
+        return self.site.mark + self.site.format
+
+    @property
+    def file(self) -> str | None:
+        return self.site.file
+
+    @property
+    def line(self) -> int | None:
+        return self.site.line
+
+    @property
+    def function(self) -> str | None:
+        return self.site.function
+
+    @property
+    def pid(self) -> int | None:
+        return self.origin.process.pid_at(self.order)
+
+    @property
+    def host(self) -> str | None:
+        return self.origin.process.host
+
+    @property
+    def thread_name(self) -> str | None:
+        return None if self.thread is None else self.origin.process.thread_names.get(self.thread)

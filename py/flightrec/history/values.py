@@ -1,0 +1,58 @@
+"""The arguments of a record, beyond plain integers and floats."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import NamedTuple, Union
+
+
+class Kind(IntEnum):
+    """An argument's C type, as `enum flightrec_kind` has it."""
+
+    WORD = 0  # unknown: only the conversion says how to read it
+    INT32 = 1
+    UINT32 = 2
+    INT64 = 3
+    UINT64 = 4
+    DOUBLE = 5
+    POINTER = 6
+    STRING = 7
+    BLOB = 8
+
+
+class Pointer(int):
+    """An address. For a string conversion: a string that was not copied or cannot be read."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return f"{self:#x}"
+
+
+class Text(str):
+    """A string's bytes, decoded as UTF-8 with surrogateescape."""
+
+    __slots__ = ()
+
+
+class CutText(Text):
+    """The beginning of a string that was longer than the library copies."""
+
+    __slots__ = ()
+
+
+class Blob(NamedTuple):
+    """A copied struct or array. An array's type name ends in "[]"."""
+
+    type_name: str
+    data: bytes
+    cut: bool = False
+
+
+class Lost(NamedTuple):
+    """A string or blob that is no longer there: "overwritten" or "redacted"."""
+
+    reason: str
+
+
+Value = Union[int, float, Pointer, Text, Blob, Lost]

@@ -1,0 +1,77 @@
+"""Memory sources: they read bytes and list regions, and know nothing of records."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from flightrec.errors import FlightrecError
+
+
+class Region(NamedTuple):
+    """A range of addresses whose bytes the source really holds."""
+
+    start: int
+    end: int
+    writable: bool
+    path: str = ""
+    file_offset: int = 0
+
+
+class Fault(NamedTuple):
+    """The signal that ended or stopped the process."""
+
+    thread: int
+    signal: int
+    address: int | None = None
+
+
+class Memory(ABC):
+    """The address space of a process, alive or dead. Its contents are untrusted."""
+
+    #: What to call it in a message: "process 811", "core.1234".
+    label: str = "the program"
+    #: The process goes on while we read, so what was read must be checked afterwards.
+    running: bool = False
+    #: There is a process to write to.
+    live: bool = False
+    #: The file behind it, for finding a ring file beside a core.
+    path: str | None = None
+    #: The process id, where the source itself tells.
+    pid: int | None = None
+
+    @abstractmethod
+    def read(self, address: int, size: int) -> bytes:
+        """Return exactly these bytes of the process, or raise UnreadableError."""
+
+    @abstractmethod
+    def regions(self) -> Sequence[Region]:
+        """List what can be read, by rising address; empty where the target does not tell."""
+
+    def read_constant(self, address: int, size: int) -> bytes:
+        """Like read, but what a core leaves out may come from a binary whose build id matches."""
+        return self.read(address, size)
+
+    def anchor_hints(self) -> Sequence[int]:
+        """Addresses where symbols place an anchor. They are checked, not believed."""
+        return ()
+
+    def symbol(self, name: str) -> int | None:
+        """The address of a symbol, if the source knows symbols."""
+        return None
+
+    def fault(self) -> Fault | None:
+        """The faulting thread, if the source records one."""
+        return None
+
+    def notes(self) -> Sequence[str]:
+        """What is wrong with the source itself, such as a truncated core."""
+        return ()
+
+    def write(self, address: int, data: bytes) -> None:
+        """Change the process's memory."""
+        raise FlightrecError(f"{self.label} cannot be changed: this needs a live process")
+
+    def close(self) -> None:  # noqa: B027 - most sources hold nothing open
+        """Release files."""
