@@ -3,6 +3,7 @@
 #ifndef FLIGHTREC_INTERNAL_H
 #define FLIGHTREC_INTERNAL_H
 
+#include "builtins.h"
 #include "flightrec.h"
 #include "layout.h"
 
@@ -114,16 +115,8 @@ struct frec_call {
 };
 
 // A record of the library's own: numbered N.k, so that it uses up no order number.
-#define FREC_NOTE(name, ...) FLIGHTREC_STATEMENT_(FLIGHTREC_SITE_NOTE, name, __VA_ARGS__)
-
-RECORDER_DECLARE(recorder);
-RECORDER_DECLARE(recorder_warning);
-RECORDER_DECLARE(recorder_error);
-RECORDER_DECLARE(recorder_process);
-
-// Defines one of the library's tweaks, which `all` leaves alone and all copies share by name.
-#define FREC_BUILTIN_TWEAK(name, value, text)                                                      \
-    FLIGHTREC_DEFINE_TWEAK_(name, value, text, FREC_RECORDER_BUILTIN)
+#define FREC_NOTE(name, ...)                                                                       \
+    FLIGHTREC_STATEMENT_(FLIGHTREC_SITE_NOTE, &recorder_info_for_##name, __VA_ARGS__)
 
 #pragma GCC visibility pop
 

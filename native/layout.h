@@ -108,8 +108,8 @@ struct frec_recorder {
     uint32_t flags;      // enum frec_recorder_flag
     uint32_t generation; // changes when a destroyed recorder's memory is used again
     uint32_t lane_count;
-    uint32_t extras;    // what each record also carries; 0 for nothing
-    uint32_t stop_here; // written by a debugger's `break`
+    uint32_t extras;                      // what each record also carries; 0 for nothing
+    uint32_t stop_here;                   // written by a debugger's `break`
     FREC_REF(const char, argument_names); // "a,b,c" from the last export, or null
 };
 

@@ -16,8 +16,7 @@ class Kind(IntEnum):
     UINT64 = 4
     DOUBLE = 5
     POINTER = 6
-    STRING = 7
-    BLOB = 8
+    BLOB = 7
 
 
 class Pointer(int):

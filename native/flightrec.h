@@ -1,0 +1,73 @@
+// What flightrec adds to the interface of recorder.h. docs/c-interface.md is the manual.
+#ifndef FLIGHTREC_H
+#define FLIGHTREC_H
+
+#include "recorder.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// ---------------------------------------------------------------- order numbers
+
+// Takes a record and returns its order number, to print in the program's own log.
+uint64_t flightrec_order(void);
+RECORDER_DECLARE(recorder_marks);
+#define flightrec_order()                                                                          \
+    __extension__({                                                                                \
+        FLIGHTREC_SITE_(0, 0, 0, "mark");                                                          \
+        uint64_t flightrec_order_ = flightrec_record_numbered(RECORDER_INFO(recorder_marks),       \
+                                                              &flightrec_site_, FLIGHTREC_NULL_);  \
+        __asm__ volatile("");                                                                      \
+        flightrec_order_;                                                                          \
+    })
+
+// ---------------------------------------------------------------- structs and arrays
+
+// Arguments for %s that copy an object into the record; a debugger shows it by its type.
+#define FLIGHTREC_VALUE(type, object) FLIGHTREC_BLOB_(&(object), sizeof(object), #type)
+#define FLIGHTREC_ARRAY(type, first, count)                                                        \
+    FLIGHTREC_BLOB_(first, (count) * sizeof *(first), #type "[]")
+
+// ---------------------------------------------------------------- buffer schemes
+
+enum flightrec_scheme {
+    FLIGHTREC_DEFAULT,   // as FLIGHTREC_SCHEME says, else adaptive
+    FLIGHTREC_ADAPTIVE,  // one ring, and more only while threads collide
+    FLIGHTREC_SHARED,    // one ring for all threads, always
+    FLIGHTREC_PER_CPU,   // a ring for each processor that records
+    FLIGHTREC_PER_THREAD // each thread keeps its own last records
+};
+
+#define FLIGHTREC_RECORDER(name, size, text, scheme)                                               \
+    FLIGHTREC_DEFINE_(recorder_info_for_##name, #name, size, text, scheme, 0)
+
+// ---------------------------------------------------------------- recorders made at run time
+
+// Null when there is no memory. The texts are copied.
+recorder_info *flightrec_create(const char *name, size_t size, const char *description,
+                                enum flightrec_scheme scheme);
+// No thread may record into it any more. Its records stay readable until its memory is needed.
+void flightrec_destroy(recorder_info *recorder);
+
+// Like `record`, for a pointer. A null recorder records nothing.
+#define flightrec_record(recorder, ...)                                                            \
+    __extension__({                                                                                \
+        recorder_info *flightrec_info_ = (recorder);                                               \
+        flightrec_info_ ? FLIGHTREC_STATEMENT_(0, flightrec_info_, __VA_ARGS__) : __UINTPTR_MAX__; \
+    })
+
+// ---------------------------------------------------------------- files
+
+// Moves the rings into a new file in `directory`, as FLIGHTREC_DIR does. Returns 0, or an errno.
+int flightrec_keep_in(const char *directory);
+// Writes a snapshot. Async-signal-safe. Returns 0, or an errno.
+int flightrec_save(const char *path);
+
+#ifdef __cplusplus
+}
+#endif
+
+#include "flightrec_spans.h"
+
+#endif

@@ -1,0 +1,186 @@
+// flightrec: a flight recorder that is read from the debugger.
+// This is the interface of c3d/recorder; flightrec.h adds our own.
+#ifndef RECORDER_H
+#define RECORDER_H
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "recorder_ring.h"
+#include "recorder_statement.h"
+
+#define RECORDER_VERSION(major, minor, patch) ((major) * 65536 + (minor) * 256 + (patch))
+#define RECORDER_VERSION_MAJOR(version) (((version) >> 16) & 255)
+#define RECORDER_VERSION_MINOR(version) (((version) >> 8) & 255)
+#define RECORDER_VERSION_PATCH(version) ((version) & 255)
+#define RECORDER_CURRENT_VERSION RECORDER_VERSION(1, 2, 3)
+
+#if __SIZEOF_POINTER__ > 4
+#define RECORDER_64BIT 1
+#define RECORDER_CHAN_MAGIC 0xC0DABABFU
+#else
+#define RECORDER_64BIT 0
+#define RECORDER_CHAN_MAGIC 0xC0DABABEU
+#endif
+#ifndef RECORDER_HZ
+#define RECORDER_HZ (RECORDER_64BIT ? 1000000 : 1000)
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// ---------------------------------------------------------------- recorders and tweaks
+
+typedef struct recorder_entry {
+    const char *format;
+    uintptr_t order, timestamp;
+    const char *where;
+    uintptr_t args[4];
+} recorder_entry;
+
+// The records themselves are in memory that the library maps when they first come.
+typedef struct recorder_info {
+    intptr_t trace;
+    const char *name;
+    const char *description;
+    struct recorder_info *next;
+    struct recorder_chan *exported[12];
+    recorder_ring_t ring; // only `size` has a meaning
+    void *flightrec_entry;
+    uint32_t flightrec_cache_index;
+    uint16_t flightrec_scheme;
+    uint16_t flightrec_flags;
+} recorder_info;
+
+typedef struct recorder_tweak {
+    intptr_t trace;
+    const char *name;
+    const char *description;
+    struct recorder_tweak *next;
+    void *flightrec_entry;
+    uintptr_t flightrec_flags;
+} recorder_tweak;
+
+recorder_info *recorder_list(void);
+void recorder_activate(recorder_info *info);
+void recorder_tweak_activate(recorder_tweak *tweak);
+void flightrec_deactivate_(recorder_info *info);
+void flightrec_tweak_deactivate_(recorder_tweak *tweak);
+void flightrec_activate_(recorder_info *info);
+void flightrec_tweak_activate_(recorder_tweak *tweak);
+
+#define FLIGHTREC_CONCAT_(a, b) a##b
+#define FLIGHTREC_LIFETIME_(object, activate, deactivate)                                          \
+    __attribute__((constructor(102), no_instrument_function)) static void FLIGHTREC_CONCAT_(       \
+        object, _loaded)(void)                                                                     \
+    {                                                                                              \
+        activate(&object);                                                                         \
+    }                                                                                              \
+    __attribute__((destructor(102), no_instrument_function)) static void FLIGHTREC_CONCAT_(        \
+        object, _unloaded)(void)                                                                   \
+    {                                                                                              \
+        deactivate(&object);                                                                       \
+    }
+
+#define FLIGHTREC_DEFINE_(object, name, size, text, scheme, flags)                                 \
+    extern recorder_info object;                                                                   \
+    FLIGHTREC_LIFETIME_(object, flightrec_activate_, flightrec_deactivate_)                        \
+    recorder_info object = {0,                                                                     \
+                            name,                                                                  \
+                            text,                                                                  \
+                            FLIGHTREC_NULL_,                                                       \
+                            {FLIGHTREC_NULL_},                                                     \
+                            {size, sizeof(recorder_entry), 0, 0, 0, 0},                            \
+                            FLIGHTREC_NULL_,                                                       \
+                            0,                                                                     \
+                            scheme,                                                                \
+                            flags}
+#define FLIGHTREC_DEFINE_TWEAK_(object, name, value, text, flags)                                  \
+    extern recorder_tweak object;                                                                  \
+    recorder_tweak object = {value, name, text, FLIGHTREC_NULL_, FLIGHTREC_NULL_, flags};          \
+    FLIGHTREC_LIFETIME_(object, flightrec_tweak_activate_, flightrec_tweak_deactivate_)
+
+// `name` is pasted at once in each of these, so that a name which is also a macro stays as written.
+#define RECORDER(name, size, text)                                                                 \
+    FLIGHTREC_DEFINE_(recorder_info_for_##name, #name, size, text, 0, 0)
+#define RECORDER_DEFINE(name, size, text)                                                          \
+    FLIGHTREC_DEFINE_(recorder_info_for_##name, #name, size, text, 0, 0)
+#define RECORDER_DECLARE(name) extern recorder_info recorder_info_for_##name
+#define RECORDER_TWEAK_DEFINE(name, value, text)                                                   \
+    FLIGHTREC_DEFINE_TWEAK_(recorder_info_for_##name, #name, value, text, 0)
+#define RECORDER_TWEAK_DECLARE(name) extern recorder_tweak recorder_info_for_##name
+#define RECORDER_INFO(name) (&recorder_info_for_##name)
+#define RECORDER_TRACE(name) (*flightrec_reread_(&recorder_info_for_##name.trace))
+#define RECORDER_TWEAK(name) (*flightrec_reread_(&recorder_info_for_##name.trace))
+#define RECORDER_ENABLED(name) FLIGHTREC_ENABLED_(&recorder_info_for_##name)
+
+// Keeps the compiler from reading a value once for a whole loop: a debugger may change it.
+FLIGHTREC_INLINE_ intptr_t *flightrec_reread_(intptr_t *value)
+{
+    __asm__ volatile("" : "+m"(*value));
+    return value;
+}
+
+// ---------------------------------------------------------------- recording
+
+#define record(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
+#define RECORD(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_ALWAYS(name, ...)                                                                   \
+    FLIGHTREC_CALL_(flightrec_record_timed, 0, &recorder_info_for_##name, __VA_ARGS__)
+#define record_fast(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_FAST(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_FAST_ALWAYS(name, ...)                                                              \
+    FLIGHTREC_CALL_(flightrec_record_fast, FLIGHTREC_SITE_FAST, &recorder_info_for_##name,         \
+                    __VA_ARGS__)
+
+// The next order number. All copies of the library in a process share it.
+uintptr_t *flightrec_order_counter_(void);
+#define recorder_order (*flightrec_order_counter_())
+
+#ifndef recorder_tick
+uintptr_t recorder_tick(void);
+#endif
+
+// ---------------------------------------------------------------- dumping
+
+typedef size_t (*recorder_type_fn)(intptr_t trace, const char *format, char *buffer, size_t length,
+                                   uintptr_t data);
+typedef unsigned (*recorder_show_fn)(const char *text, size_t length, void *output);
+typedef void (*recorder_format_fn)(recorder_show_fn show, void *output, const char *label,
+                                   const char *location, uintptr_t order, uintptr_t timestamp,
+                                   const char *message);
+
+unsigned recorder_dump(void);
+unsigned recorder_dump_for(const char *pattern);
+unsigned recorder_sort(const char *pattern, recorder_format_fn format, recorder_show_fn show,
+                       void *output);
+void recorder_background_dump(const char *pattern);
+void recorder_background_dump_stop(void);
+unsigned recorder_indent(void);
+
+void *recorder_configure_output(void *output);
+recorder_show_fn recorder_configure_show(recorder_show_fn show);
+recorder_format_fn recorder_configure_format(recorder_format_fn format);
+recorder_type_fn recorder_configure_type(uint8_t letter, recorder_type_fn conversion);
+
+// ---------------------------------------------------------------- traces and signals
+
+enum { RECORDER_TRACE_OK, RECORDER_TRACE_INVALID_NAME, RECORDER_TRACE_INVALID_VALUE };
+
+int recorder_trace_set(const char *specification);
+void recorder_dump_on_signal(int signal);
+void recorder_dump_on_common_signals(unsigned add, unsigned remove);
+
+#ifdef __cplusplus
+}
+#endif
+
+RECORDER_DECLARE(recorder_traces);
+RECORDER_DECLARE(recorder_signals);
+
+#include "recorder_channels.h"
+
+#endif

@@ -1,0 +1,348 @@
+// What a record statement expands to. Programs include recorder.h, not this file.
+// Names that end in an underscore are private, but compiled programs depend on them.
+#ifndef RECORDER_STATEMENT_H
+#define RECORDER_STATEMENT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum flightrec_kind {
+    FLIGHTREC_KIND_WORD, // unknown: only the conversion says how to read it
+    FLIGHTREC_KIND_INT32,
+    FLIGHTREC_KIND_UINT32,
+    FLIGHTREC_KIND_INT64,
+    FLIGHTREC_KIND_UINT64,
+    FLIGHTREC_KIND_DOUBLE,
+    FLIGHTREC_KIND_POINTER,
+    FLIGHTREC_KIND_BLOB
+};
+
+enum { FLIGHTREC_SITE_FAST = 1, FLIGHTREC_SITE_NOTE = 2 };
+
+// One for each statement. At its first use the library copies it into memory that cores keep.
+struct flightrec_site {
+    uint32_t plain_number; // the site's number, if its records need nothing but a slot
+    uint16_t flags;
+    uint16_t arg_count;
+    uint64_t kinds; // four bits an argument, the first lowest
+    const char *format;
+    const char *file;
+    const char *function;
+    uintptr_t line;
+    const void *entry;
+};
+
+struct flightrec_blob {
+    const volatile void *data;
+    size_t size;
+    const char *type_name;
+};
+
+struct recorder_info;
+
+#if defined(__has_attribute)
+#if __has_attribute(noplt)
+#define FLIGHTREC_ENTRY_ __attribute__((noplt))
+#endif
+#endif
+#ifndef FLIGHTREC_ENTRY_
+#define FLIGHTREC_ENTRY_
+#endif
+#define FLIGHTREC_INLINE_                                                                          \
+    static __inline__ __attribute__((always_inline, unused, no_instrument_function))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define FLIGHTREC_DECLARE_ENTRIES_(name)                                                           \
+    FLIGHTREC_ENTRY_ uintptr_t name##0(struct recorder_info *, struct flightrec_site *);           \
+    FLIGHTREC_ENTRY_ uintptr_t name##1(struct recorder_info *, struct flightrec_site *, uint64_t); \
+    FLIGHTREC_ENTRY_ uintptr_t name##2(struct recorder_info *, struct flightrec_site *, uint64_t,  \
+                                       uint64_t);                                                  \
+    FLIGHTREC_ENTRY_ uintptr_t name##3(struct recorder_info *, struct flightrec_site *, uint64_t,  \
+                                       uint64_t, uint64_t);                                        \
+    FLIGHTREC_ENTRY_ uintptr_t name##4(struct recorder_info *, struct flightrec_site *, uint64_t,  \
+                                       uint64_t, uint64_t, uint64_t)
+FLIGHTREC_DECLARE_ENTRIES_(flightrec_record_timed);
+FLIGHTREC_DECLARE_ENTRIES_(flightrec_record_fast);
+FLIGHTREC_ENTRY_ uintptr_t flightrec_record_words(struct recorder_info *info,
+                                                  struct flightrec_site *site,
+                                                  const uint64_t *words);
+// The same, but it returns the record's order number, or 0 if it was dropped.
+uint64_t flightrec_record_numbered(struct recorder_info *info, struct flightrec_site *site,
+                                   const uint64_t *words);
+
+#ifdef __cplusplus
+}
+#endif
+
+FLIGHTREC_INLINE_ uint64_t flightrec_double_bits_(double value)
+{
+    uint64_t bits;
+    __builtin_memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+// Work after the call keeps it from becoming a jump, so the caller's frame is there to stop in.
+FLIGHTREC_INLINE_ uintptr_t flightrec_keep_frame_(uintptr_t index)
+{
+    __asm__ volatile("");
+    return index;
+}
+
+#define FLIGHTREC_LONG_(sign)                                                                      \
+    (sizeof(long) > 4 ? FLIGHTREC_KIND_##sign##64 : FLIGHTREC_KIND_##sign##32)
+
+#ifdef __cplusplus
+// ---------------------------------------------------------------- arguments in C++
+#include <string>
+
+// Clients add overloads of their own, which argument-dependent lookup finds.
+template <class T>
+inline __attribute__((always_inline, no_instrument_function)) uint64_t _recorder_arg(T value)
+{
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wold-style-cast"
+    return (uintptr_t)value;
+#pragma GCC diagnostic pop
+}
+
+template <int Kind> struct flightrec_tag_ {
+    char size[Kind + 1];
+};
+template <class T> struct flightrec_kind_of_ {
+    typedef flightrec_tag_<FLIGHTREC_KIND_WORD> tag;
+};
+template <class T> struct flightrec_kind_of_<T *> {
+    typedef flightrec_tag_<FLIGHTREC_KIND_POINTER> tag;
+};
+template <class T, size_t N> struct flightrec_kind_of_<T[N]> : flightrec_kind_of_<T *> {
+};
+template <class T> struct flightrec_kind_of_<volatile T> : flightrec_kind_of_<T> {
+};
+template <class T, size_t N> struct flightrec_kind_of_<volatile T[N]> : flightrec_kind_of_<T *> {
+};
+
+#define FLIGHTREC_TYPE_(type, parameter, kind, word)                                               \
+    __extension__ template <> struct flightrec_kind_of_<type> {                                    \
+        typedef flightrec_tag_<kind> tag;                                                          \
+    };                                                                                             \
+    __extension__ inline __attribute__((always_inline, no_instrument_function)) uint64_t           \
+    _recorder_arg(parameter value)                                                                 \
+    {                                                                                              \
+        return word;                                                                               \
+    }
+#define FLIGHTREC_INTEGER_(type, kind) FLIGHTREC_TYPE_(type, type, kind, uint64_t() + value)
+#define FLIGHTREC_REAL_(type)                                                                      \
+    FLIGHTREC_TYPE_(type, type, FLIGHTREC_KIND_DOUBLE,                                             \
+                    flightrec_double_bits_(static_cast<double>(value)))
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wlong-long"
+#pragma GCC diagnostic ignored "-Wsign-conversion"
+#pragma GCC diagnostic ignored "-Wpragmas"
+#pragma GCC diagnostic ignored "-Wunknown-warning-option"
+#pragma GCC diagnostic ignored "-Wuseless-cast"
+FLIGHTREC_INTEGER_(bool, FLIGHTREC_KIND_INT32)
+FLIGHTREC_INTEGER_(char, FLIGHTREC_KIND_INT32)
+FLIGHTREC_INTEGER_(signed char, FLIGHTREC_KIND_INT32)
+FLIGHTREC_INTEGER_(unsigned char, FLIGHTREC_KIND_INT32)
+FLIGHTREC_INTEGER_(short, FLIGHTREC_KIND_INT32)
+FLIGHTREC_INTEGER_(unsigned short, FLIGHTREC_KIND_INT32)
+FLIGHTREC_INTEGER_(int, FLIGHTREC_KIND_INT32)
+FLIGHTREC_INTEGER_(unsigned, FLIGHTREC_KIND_UINT32)
+FLIGHTREC_INTEGER_(long, FLIGHTREC_LONG_(INT))
+FLIGHTREC_INTEGER_(unsigned long, FLIGHTREC_LONG_(UINT))
+FLIGHTREC_INTEGER_(long long, FLIGHTREC_KIND_INT64)
+FLIGHTREC_INTEGER_(unsigned long long, FLIGHTREC_KIND_UINT64)
+FLIGHTREC_REAL_(float)
+FLIGHTREC_REAL_(double)
+FLIGHTREC_REAL_(long double)
+FLIGHTREC_TYPE_(std::string, const std::string &, FLIGHTREC_KIND_POINTER,
+                reinterpret_cast<uintptr_t>(value.c_str()))
+FLIGHTREC_TYPE_(flightrec_blob, const flightrec_blob &, FLIGHTREC_KIND_BLOB,
+                reinterpret_cast<uintptr_t>(&value))
+#pragma GCC diagnostic pop
+
+template <class T> inline typename flightrec_kind_of_<T>::tag *flightrec_tag_of_(const T &)
+{
+    return NULL;
+}
+
+#if __cplusplus >= 201103L
+template <int Kind> constexpr uint64_t flightrec_kind_in_(flightrec_tag_<Kind> *)
+{
+    return Kind;
+}
+// The branch that is never taken gives the type. Unlike sizeof, it may contain a lambda.
+#define FLIGHTREC_KIND_(x) ::flightrec_kind_in_(true ? nullptr : ::flightrec_tag_of_(x))
+#define FLIGHTREC_NULL_ nullptr
+#else
+// C++98 keeps unnamed and local enumerations out of templates.
+flightrec_tag_<FLIGHTREC_KIND_WORD> *flightrec_tag_of_(...);
+#define FLIGHTREC_KIND_(x) (uint64_t() + sizeof *::flightrec_tag_of_(x) - 1)
+#define FLIGHTREC_NULL_ NULL
+#endif
+
+#define FLIGHTREC_WORD_(x) _recorder_arg(x)
+
+inline __attribute__((no_instrument_function)) flightrec_blob
+flightrec_blob_(const volatile void *data, size_t size, const char *type_name)
+{
+    flightrec_blob blob = {data, size, type_name};
+    return blob;
+}
+#define FLIGHTREC_BLOB_(data, size, type_name) ::flightrec_blob_(data, size, type_name)
+
+// A temporary, like the strings among the words, lives until the statement's call has returned.
+struct flightrec_words_ {
+    uint64_t words[12];
+    __attribute__((always_inline, no_instrument_function)) explicit flightrec_words_(
+        uint64_t a, uint64_t b = 0, uint64_t c = 0, uint64_t d = 0, uint64_t e = 0, uint64_t f = 0,
+        uint64_t g = 0, uint64_t h = 0, uint64_t i = 0, uint64_t j = 0, uint64_t k = 0,
+        uint64_t l = 0)
+    {
+        words[0] = a, words[1] = b, words[2] = c, words[3] = d, words[4] = e, words[5] = f;
+        words[6] = g, words[7] = h, words[8] = i, words[9] = j, words[10] = k, words[11] = l;
+    }
+    __attribute__((always_inline, no_instrument_function)) const uint64_t *first() const
+    {
+        return words;
+    }
+};
+#define FLIGHTREC_ARRAY_(...) ::flightrec_words_(__VA_ARGS__).first()
+
+#else
+// ---------------------------------------------------------------- arguments in C
+
+FLIGHTREC_INLINE_ uint64_t flightrec_signed_bits_(int64_t value)
+{
+    return (uint64_t)value;
+}
+FLIGHTREC_INLINE_ uint64_t flightrec_unsigned_bits_(uint64_t value)
+{
+    return value;
+}
+FLIGHTREC_INLINE_ uint64_t flightrec_float_bits_(float value)
+{
+    return flightrec_double_bits_((double)value);
+}
+FLIGHTREC_INLINE_ uint64_t flightrec_long_double_bits_(long double value)
+{
+    return flightrec_double_bits_((double)value);
+}
+FLIGHTREC_INLINE_ uint64_t flightrec_pointer_bits_(const volatile void *value)
+{
+    return (uintptr_t)value;
+}
+
+// The conditional promotes small integers and bit-fields, and turns arrays into pointers.
+#define FLIGHTREC_BY_TYPE_(x, i, u, l, ul, ll, ull, f, d, ld, blob, pointer, other)                \
+    _Generic(1 ? (x) : 0,                                                                          \
+        int: i,                                                                                    \
+        unsigned: u,                                                                               \
+        long: l,                                                                                   \
+        unsigned long: ul,                                                                         \
+        long long: ll,                                                                             \
+        unsigned long long: ull,                                                                   \
+        float: f,                                                                                  \
+        double: d,                                                                                 \
+        long double: ld,                                                                           \
+        const struct flightrec_blob *: blob,                                                       \
+        default: __builtin_choose_expr(__builtin_classify_type(x) == 5, pointer, other))
+
+#define FLIGHTREC_KIND_(x)                                                                         \
+    (uint64_t)FLIGHTREC_BY_TYPE_(                                                                  \
+        x, FLIGHTREC_KIND_INT32, FLIGHTREC_KIND_UINT32, FLIGHTREC_LONG_(INT),                      \
+        FLIGHTREC_LONG_(UINT), FLIGHTREC_KIND_INT64, FLIGHTREC_KIND_UINT64, FLIGHTREC_KIND_DOUBLE, \
+        FLIGHTREC_KIND_DOUBLE, FLIGHTREC_KIND_DOUBLE, FLIGHTREC_KIND_BLOB, FLIGHTREC_KIND_POINTER, \
+        FLIGHTREC_KIND_WORD)
+#define FLIGHTREC_WORD_(x)                                                                         \
+    FLIGHTREC_BY_TYPE_(x, flightrec_signed_bits_, flightrec_unsigned_bits_,                        \
+                       flightrec_signed_bits_, flightrec_unsigned_bits_, flightrec_signed_bits_,   \
+                       flightrec_unsigned_bits_, flightrec_float_bits_, flightrec_double_bits_,    \
+                       flightrec_long_double_bits_, flightrec_pointer_bits_,                       \
+                       flightrec_pointer_bits_, flightrec_unsigned_bits_)(x)
+
+#define FLIGHTREC_NULL_ NULL
+#define FLIGHTREC_BLOB_(data, size, type_name)                                                     \
+    (&(const struct flightrec_blob){data, size, type_name})
+#define FLIGHTREC_ARRAY_(...) ((const uint64_t[]){__VA_ARGS__})
+#endif
+
+// ---------------------------------------------------------------- the statement
+
+#define FLIGHTREC_KINDS_1(a) FLIGHTREC_KIND_(a)
+#define FLIGHTREC_KINDS_2(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_1(__VA_ARGS__) << 4)
+#define FLIGHTREC_KINDS_3(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_2(__VA_ARGS__) << 4)
+#define FLIGHTREC_KINDS_4(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_3(__VA_ARGS__) << 4)
+#define FLIGHTREC_KINDS_5(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_4(__VA_ARGS__) << 4)
+#define FLIGHTREC_KINDS_6(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_5(__VA_ARGS__) << 4)
+#define FLIGHTREC_KINDS_7(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_6(__VA_ARGS__) << 4)
+#define FLIGHTREC_KINDS_8(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_7(__VA_ARGS__) << 4)
+#define FLIGHTREC_KINDS_9(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_8(__VA_ARGS__) << 4)
+#define FLIGHTREC_KINDS_10(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_9(__VA_ARGS__) << 4)
+#define FLIGHTREC_KINDS_11(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_10(__VA_ARGS__) << 4)
+#define FLIGHTREC_KINDS_12(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_11(__VA_ARGS__) << 4)
+
+#define FLIGHTREC_WORDS_1(a) FLIGHTREC_WORD_(a)
+#define FLIGHTREC_WORDS_2(a, ...) FLIGHTREC_WORD_(a), FLIGHTREC_WORDS_1(__VA_ARGS__)
+#define FLIGHTREC_WORDS_3(a, ...) FLIGHTREC_WORD_(a), FLIGHTREC_WORDS_2(__VA_ARGS__)
+#define FLIGHTREC_WORDS_4(a, ...) FLIGHTREC_WORD_(a), FLIGHTREC_WORDS_3(__VA_ARGS__)
+#define FLIGHTREC_WORDS_5(a, ...) FLIGHTREC_WORD_(a), FLIGHTREC_WORDS_4(__VA_ARGS__)
+#define FLIGHTREC_WORDS_6(a, ...) FLIGHTREC_WORD_(a), FLIGHTREC_WORDS_5(__VA_ARGS__)
+#define FLIGHTREC_WORDS_7(a, ...) FLIGHTREC_WORD_(a), FLIGHTREC_WORDS_6(__VA_ARGS__)
+#define FLIGHTREC_WORDS_8(a, ...) FLIGHTREC_WORD_(a), FLIGHTREC_WORDS_7(__VA_ARGS__)
+#define FLIGHTREC_WORDS_9(a, ...) FLIGHTREC_WORD_(a), FLIGHTREC_WORDS_8(__VA_ARGS__)
+#define FLIGHTREC_WORDS_10(a, ...) FLIGHTREC_WORD_(a), FLIGHTREC_WORDS_9(__VA_ARGS__)
+#define FLIGHTREC_WORDS_11(a, ...) FLIGHTREC_WORD_(a), FLIGHTREC_WORDS_10(__VA_ARGS__)
+#define FLIGHTREC_WORDS_12(a, ...) FLIGHTREC_WORD_(a), FLIGHTREC_WORDS_11(__VA_ARGS__)
+
+#define FLIGHTREC_PICK_(f, a, b, c, d, e, g, h, i, j, k, l, m, n, o, p, q, picked, ...) picked
+#define FLIGHTREC_COUNT_(...)                                                                      \
+    FLIGHTREC_PICK_(__VA_ARGS__, MANY, MANY, MANY, MANY, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, \
+                    ~)
+#define FLIGHTREC_SHAPE_(...)                                                                      \
+    FLIGHTREC_PICK_(__VA_ARGS__, record_takes_at_most_12_arguments,                                \
+                    record_takes_at_most_12_arguments, record_takes_at_most_12_arguments,          \
+                    record_takes_at_most_12_arguments, FLIGHTREC_LONG_CALL_, FLIGHTREC_LONG_CALL_, \
+                    FLIGHTREC_LONG_CALL_, FLIGHTREC_LONG_CALL_, FLIGHTREC_LONG_CALL_,              \
+                    FLIGHTREC_LONG_CALL_, FLIGHTREC_LONG_CALL_, FLIGHTREC_LONG_CALL_,              \
+                    FLIGHTREC_SHORT_CALL_, FLIGHTREC_SHORT_CALL_, FLIGHTREC_SHORT_CALL_,           \
+                    FLIGHTREC_SHORT_CALL_, FLIGHTREC_BARE_CALL_, ~)
+
+#define FLIGHTREC_SITE_(flags, count, kinds, format)                                               \
+    static struct flightrec_site flightrec_site_ = {                                               \
+        0, flags, count, kinds, "" format, __FILE__, __func__, __LINE__, FLIGHTREC_NULL_}
+
+#define FLIGHTREC_BARE_CALL_(entry, flags, info, count, format)                                    \
+    FLIGHTREC_SITE_(flags, 0, 0, format);                                                          \
+    flightrec_keep_frame_(entry##0(info, &flightrec_site_))
+#define FLIGHTREC_SHORT_CALL_(entry, flags, info, count, format, ...)                              \
+    FLIGHTREC_SITE_(flags, count, FLIGHTREC_KINDS_##count(__VA_ARGS__), format);                   \
+    flightrec_keep_frame_(                                                                         \
+        entry##count(info, &flightrec_site_, FLIGHTREC_WORDS_##count(__VA_ARGS__)))
+#define FLIGHTREC_LONG_CALL_(entry, flags, info, count, format, ...)                               \
+    FLIGHTREC_SITE_(flags, count, FLIGHTREC_KINDS_##count(__VA_ARGS__), format);                   \
+    flightrec_keep_frame_(flightrec_record_words(                                                  \
+        info, &flightrec_site_, FLIGHTREC_ARRAY_(FLIGHTREC_WORDS_##count(__VA_ARGS__))))
+
+#define FLIGHTREC_APPLY_(macro, ...) macro(__VA_ARGS__)
+#define FLIGHTREC_CALL_(entry, flags, info, ...)                                                   \
+    __extension__({                                                                                \
+        FLIGHTREC_APPLY_(FLIGHTREC_SHAPE_(__VA_ARGS__), entry, flags, info,                        \
+                         FLIGHTREC_COUNT_(__VA_ARGS__), __VA_ARGS__);                              \
+    })
+
+// Another thread or a debugger may change the value at any time, so each statement reads it anew.
+#define FLIGHTREC_ENABLED_(info) (__atomic_load_n(&(info)->trace, __ATOMIC_RELAXED) != -1)
+#define FLIGHTREC_IF_ENABLED_(info, call)                                                          \
+    (__builtin_expect(FLIGHTREC_ENABLED_(info), 1) ? call : __UINTPTR_MAX__)
+
+#define FLIGHTREC_STATEMENT_(flags, info, ...)                                                     \
+    FLIGHTREC_IF_ENABLED_(info, FLIGHTREC_CALL_(flightrec_record_timed, flags, info, __VA_ARGS__))
+#define FLIGHTREC_FAST_STATEMENT_(info, ...)                                                       \
+    FLIGHTREC_IF_ENABLED_(                                                                         \
+        info, FLIGHTREC_CALL_(flightrec_record_fast, FLIGHTREC_SITE_FAST, info, __VA_ARGS__))
+
+#endif

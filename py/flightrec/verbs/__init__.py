@@ -1,0 +1,5 @@
+"""One module for each verb, named after it. Adding a file here adds the verb everywhere.
+
+A module's docstring is its help, the first line the summary; its `VERB` declares the rest.
+A name that starts with an underscore is no verb.
+"""
