@@ -1,0 +1,1 @@
+"""Finding a record by number, time or log line, and showing where the cursor is."""

@@ -1,0 +1,1 @@
+"""Times as people write them: reading, placing and printing. Nothing here knows of records."""
