@@ -1,0 +1,220 @@
+"""Random access to a compressed file, in bounded memory and disk.
+
+These formats can only be read from the start. One pass keeps the blocks that will be wanted in an
+unnamed temporary file; any other block that is asked for later costs another pass up to it.
+"""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+import tempfile
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from flightrec.errors import FlightrecError, UnreadableError
+from flightrec.memory.files import Content, read_exactly
+
+BLOCK = 1 << 16
+#: Blocks that were not known to be wanted, such as those around one that was missed: 256 MB.
+RECENT_BLOCKS = 4096
+_NEIGHBOURS = 256
+#: The most that a file may expand to: 1 TB.
+MOST_BLOCKS = 1 << 24
+_ZEROS = bytes(BLOCK)
+
+#: Told how many compressed bytes have been read, and of how many.
+Progress = Callable[[int, int], None]
+
+
+class Codec(NamedTuple):
+    name: str
+    magics: tuple[bytes, ...]
+    package: str
+    open: Callable[[io.BufferedReader], Any]
+
+
+def _zstd(file: io.BufferedReader) -> Any:
+    import zstandard
+
+    decompressor = zstandard.ZstdDecompressor(max_window_size=1 << 31)
+    return decompressor.stream_reader(file, read_across_frames=True, closefd=False)
+
+
+def _lz4(file: io.BufferedReader) -> Any:
+    import lz4.frame
+
+    return lz4.frame.open(file)
+
+
+def _standard(module: str) -> Callable[[io.BufferedReader], Any]:
+    return lambda file: __import__(module).open(file)
+
+
+CODECS = (
+    # The second magic is a skippable frame, which pzstd starts with.
+    Codec("zstd", (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"), "zstandard", _zstd),
+    Codec("lz4", (b"\x04\x22\x4d\x18",), "lz4", _lz4),
+    Codec("xz", (b"\xfd7zXZ\0",), "lzma", _standard("lzma")),
+    Codec("gzip", (b"\x1f\x8b\x08",), "gzip", _standard("gzip")),
+    Codec("bzip2", (b"BZh",), "bz2", _standard("bz2")),
+)
+
+
+def codec_of(head: bytes) -> Codec | None:
+    return next((codec for codec in CODECS if head.startswith(codec.magics)), None)
+
+
+class _Spill:
+    """Blocks in a temporary file: some for good, the others until newer ones need their room."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed by close()
+        self._pinned: dict[int, int] = {}
+        self._recent: OrderedDict[int, int] = OrderedDict()
+        self._places = 0
+
+    def __contains__(self, block: int) -> bool:
+        return block in self._pinned or block in self._recent
+
+    @property
+    def size(self) -> int:
+        return self._places * BLOCK
+
+    def put(self, block: int, data: bytes, *, pinned: bool) -> None:
+        if block in self:
+            return
+        if not pinned and len(self._recent) >= RECENT_BLOCKS:
+            place = self._recent.popitem(last=False)[1]
+        else:
+            place = self.size
+            self._places += 1
+        try:
+            os.pwrite(self._file.fileno(), data, place)
+            os.pwrite(self._file.fileno(), data[-1:], place + len(data) - 1)  # if that fell short
+        except OSError as error:
+            raise FlightrecError(
+                f"cannot unpack into {tempfile.gettempdir()}: {error.strerror}; "
+                "set TMPDIR to a directory with room"
+            ) from None
+        (self._pinned if pinned else self._recent)[block] = place
+
+    def get(self, block: int, start: int, size: int) -> bytes:
+        if block in self._recent:
+            self._recent.move_to_end(block)
+        place = self._pinned[block] if block in self._pinned else self._recent[block]
+        return read_exactly(self._file.fileno(), place + start, size)
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class CompressedFile(Content):
+    """`size` is known once `survey` has run; until then, only `read_up_to` is of use."""
+
+    def __init__(self, path: str, codec: Codec, progress: Progress | None = None) -> None:
+        self.path = path
+        self.size = sys.maxsize
+        #: Why the stream ended early, if it did.
+        self.damage: str | None = None
+        self.passes = 0
+        self._codec = codec
+        self._progress = progress
+        try:
+            self._file = open(path, "rb")  # noqa: SIM115 - closed by close()
+            self._spill = _Spill()
+        except OSError as error:
+            raise FlightrecError(f"cannot read {path}: {error.strerror}") from None
+        self._packed_size = os.fstat(self._file.fileno()).st_size
+        self._is_zero = bytearray()  # for each block met so far
+        self._rewind()
+
+    @property
+    def disk_used(self) -> int:
+        return self._spill.size
+
+    def survey(self, is_wanted: Callable[[int, bytes], bool]) -> None:
+        """Read to the end, keeping each block that `is_wanted(offset, data)` picks."""
+        for block in range(self._next):
+            is_wanted(block * BLOCK, self.read_up_to(block * BLOCK, BLOCK))
+        while data := self._advance():
+            block = self._next - 1
+            if not self._is_zero[block] and is_wanted(block * BLOCK, data):
+                self._spill.put(block, data, pinned=True)
+
+    def read(self, offset: int, size: int) -> bytes:
+        if offset < 0 or offset + size > self.size:
+            raise UnreadableError(f"{self.path} ends before byte {offset + size}")
+        data = self.read_up_to(offset, size)
+        if len(data) < size:
+            raise UnreadableError(f"{self.path} changed while it was being read")
+        return data
+
+    def read_up_to(self, offset: int, size: int) -> bytes:
+        pieces = []
+        end = offset + size
+        while offset < min(end, self.size):
+            block, start = divmod(offset, BLOCK)
+            if not self._has(block):
+                self._fetch(block)
+            length = min(BLOCK - start, min(end, self.size) - offset)
+            if length <= 0 or not self._has(block):
+                break
+            zero = self._is_zero[block]
+            pieces.append(_ZEROS[:length] if zero else self._spill.get(block, start, length))
+            offset += length
+        return b"".join(pieces)
+
+    def close(self) -> None:
+        self._spill.close()
+        self._file.close()
+
+    def _has(self, block: int) -> bool:
+        return block < len(self._is_zero) and (bool(self._is_zero[block]) or block in self._spill)
+
+    def _fetch(self, block: int) -> None:
+        if block < self._next:
+            self._rewind()
+        surveyed = self.size != sys.maxsize
+        while self._next <= block + surveyed * _NEIGHBOURS and (data := self._advance()):
+            if self._next > block - _NEIGHBOURS and not self._is_zero[self._next - 1]:
+                self._spill.put(self._next - 1, data, pinned=not surveyed)
+
+    def _rewind(self) -> None:
+        self._file.seek(0)
+        try:
+            self._stream = self._codec.open(self._file)
+        except ImportError:
+            raise FlightrecError(
+                f"{self.path} is compressed with {self._codec.name}, which needs the Python "
+                f"package {self._codec.package}: install that, or unpack the file first"
+            ) from None
+        self._next = 0
+        self._ended = False
+        self.passes += 1
+
+    def _advance(self) -> bytes:
+        """The next block, which is short or empty at the end."""
+        data = b""
+        while len(data) < BLOCK and not self._ended:
+            try:
+                piece = self._stream.read1(BLOCK - len(data))
+            except EOFError:
+                piece, self.damage = b"", "ends early"
+            except Exception as error:  # each codec has errors of its own
+                piece, self.damage = b"", f"is damaged ({error})"
+            data += piece
+            if not piece:
+                self._ended = True
+                self.size = min(self.size, self._next * BLOCK + len(data))
+        if self._next >= MOST_BLOCKS:
+            raise FlightrecError(f"{self.path} expands to over 1 TB, which is the limit")
+        if data:
+            if self._next == len(self._is_zero):
+                self._is_zero.append(data == _ZEROS)
+            self._next += 1
+            if self._progress and self._next % 64 == 0:
+                self._progress(self._file.tell(), self._packed_size)
+        return data

@@ -1,0 +1,108 @@
+"""Compressed cores, and which of their blocks are worth keeping from the one pass over them."""
+
+from __future__ import annotations
+
+import struct
+from bisect import bisect_right
+from collections.abc import Sequence
+
+from flightrec.errors import FlightrecError, UnreadableError
+from flightrec.memory import elf
+from flightrec.memory.compressed import BLOCK, Codec, CompressedFile, Progress
+from flightrec.memory.core import CoreMemory
+from flightrec.memory.core_tables import read_tables
+
+PAGE = 4096
+#: Kept on speculation: both ends of every segment, up to this much in all.
+_EDGE = 2 << 20
+_EDGE_BUDGET = 128 << 20
+#: Of a module, what its file initialises is kept, and this much of the zeroed data after it.
+_BSS = 16 << 20
+
+
+class CompressedCoreMemory(CoreMemory):
+    """A core that is streamed once, and again only if a block that was passed over is needed."""
+
+    def __init__(
+        self,
+        path: str,
+        codec: Codec,
+        exe: str | None = None,
+        sysroot: str | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self.file = CompressedFile(path, codec, progress)
+        try:
+            if not elf.is_core(self.file.read_up_to(0, 64)):
+                state = self.file.damage or "holds no core"
+                raise FlightrecError(f"{path} is a {codec.name} file that {state}: unpack it first")
+            self.file.survey(_Picker(*read_tables(self.file.read_up_to, path)).is_wanted)
+            super().__init__(path, exe, sysroot, self.file)
+        except BaseException:
+            self.file.close()
+            raise
+        if self.file.damage:
+            self._notes.insert(0, f"the {codec.name} stream of {path} {self.file.damage}")
+
+
+class _Picker:
+    """Picks notes, modules' data, and mappings that name their own address and size.
+
+    The library's mappings begin that way (`struct frec_chunk`), so they are found even where the
+    kernel has joined them to gigabytes of heap. A wrong guess costs time or disk, never truth.
+    """
+
+    def __init__(self, header: elf.Header, segments: Sequence[elf.Segment]) -> None:
+        self._header = header
+        stored = (each for each in segments if each.file_size)
+        self._segments = sorted(stored, key=lambda each: each.offset)
+        self._offsets = [each.offset for each in self._segments]
+        self._chunk = struct.Struct(header.endian + ("8xQQ" if header.word_size == 8 else "8xI4xQ"))
+        self._wanted = range(0)  # addresses
+        self._edge_budget = _EDGE_BUDGET
+
+    def is_wanted(self, offset: int, data: bytes) -> bool:
+        wanted = at_edge = False
+        index = max(0, bisect_right(self._offsets, offset) - 1)
+        while index < len(self._segments) and self._offsets[index] < offset + len(data):
+            segment = self._segments[index]
+            index += 1
+            start = max(offset, segment.offset) - segment.offset
+            end = min(offset + len(data) - segment.offset, segment.file_size)
+            if start >= end:
+                continue
+            if segment.type != elf.PT_LOAD:
+                wanted = True
+                continue
+            piece = data[segment.offset + start - offset : segment.offset + end - offset]
+            wanted |= self._look_at(segment.address + start, piece)
+            at_edge |= start < _EDGE or end > segment.file_size - _EDGE
+        if at_edge and not wanted and self._edge_budget > 0:
+            self._edge_budget -= BLOCK
+            return True
+        return wanted
+
+    def _look_at(self, address: int, data: bytes) -> bool:
+        wanted = address < self._wanted.stop and self._wanted.start < address + len(data)
+        for at in range(-address % PAGE, len(data) - self._chunk.size + 1, PAGE):
+            own_address, size = self._chunk.unpack_from(data, at)
+            if own_address != address + at:
+                size = _module_size(data[at : at + PAGE]) if data[at] == 0x7F else 0
+            if 0 < size < 1 << 40 and address + at + size > self._wanted.stop:
+                self._wanted = range(address + at, address + at + size)
+                wanted = True
+        return wanted
+
+
+def _module_size(page: bytes) -> int:
+    def read(offset: int, size: int) -> bytes:
+        if offset + size > len(page):
+            raise UnreadableError("the program headers go beyond the first page")
+        return page[offset : offset + size]
+
+    tables = elf.module_tables(read, 0)
+    if tables is None:
+        return 0
+    loads = [segment for segment in tables[1] if segment.type == elf.PT_LOAD]
+    ends = (each.address + min(each.memory_size, each.file_size + _BSS) for each in loads)
+    return max(ends) - loads[0].address

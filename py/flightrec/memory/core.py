@@ -1,0 +1,119 @@
+"""ELF cores of any word size and byte order: the kernel's, gcore's and qemu's."""
+
+from __future__ import annotations
+
+import os
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from flightrec.errors import UnreadableError
+from flightrec.memory import Fault, Memory, Region, elf
+from flightrec.memory.binaries import Binaries, Loaded, loaded_modules
+from flightrec.memory.core_tables import read_notes, read_tables
+from flightrec.memory.extents import Extent, Extents
+from flightrec.memory.files import Content, PlainFile
+
+
+class CoreMemory(Memory):
+    """A core file. Opening it reads its tables and nothing else.
+
+    `content` stands in for the file's own bytes, as when it is compressed.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        exe: str | None = None,
+        sysroot: str | None = None,
+        content: Content | None = None,
+    ) -> None:
+        self.path = self.label = path
+        self._content = content or PlainFile(path)
+        self.header, segments = read_tables(self._content.read_up_to, path)
+        self._facts = read_notes(self._content.read_up_to, self.header, segments)
+        self.pid = self._facts.pid
+        self._loads = [segment for segment in segments if segment.type == elf.PT_LOAD]
+        self._extents = Extents(self._content, map(_extent, self._loads), path)
+        self._files = sorted(self._facts.files)
+        self._file_starts = [file.start for file in self._files]
+        self._notes = list(self._truncation(segments))
+        self._binaries = Binaries((), exe, sysroot)
+        self._binaries.entry = self._facts.entry
+        self._binaries.directories.append(os.path.dirname(path))
+
+    def read(self, address: int, size: int) -> bytes:
+        return self._extents.read(address, size)
+
+    def read_constant(self, address: int, size: int) -> bytes:
+        try:
+            return self.read(address, size)
+        except UnreadableError:
+            return self.binaries.read_constant(address, size)
+
+    def regions(self) -> Sequence[Region]:
+        return self._regions
+
+    def mappings(self) -> Sequence[Region]:
+        """The process's whole memory map, with what the core leaves out."""
+        found = {file.start: file for file in self._files}
+        for load in self._loads:
+            end = load.address + load.memory_size
+            found[load.address] = self._region(load.address, end, bool(load.flags & elf.PF_W))
+        return sorted(found.values())
+
+    def expect_modules(self, modules: Iterable[tuple[str, int, int, int, str | None]]) -> None:
+        """Be told (path, start, end, bias, build id) of modules whose headers may be missing."""
+        self.binaries.learn(Loaded(*module) for module in modules)
+
+    def fault(self) -> Fault | None:
+        return self._facts.fault
+
+    def notes(self) -> Sequence[str]:
+        return self._notes + self._binaries.notes
+
+    def close(self) -> None:
+        self._content.close()
+        self._binaries.close()
+
+    @cached_property
+    def binaries(self) -> Binaries:
+        """The modules and their files, looked for at first need."""
+        candidates = [region for region in self._regions if region.path or not self._files]
+        self._binaries.modules = loaded_modules(self.read, candidates)
+        self._binaries.place_executable()
+        return self._binaries
+
+    @cached_property
+    def _regions(self) -> list[Region]:
+        return [self._region(each.start, each.end, each.writable) for each in self._extents.held]
+
+    def _region(self, start: int, end: int, writable: bool) -> Region:
+        index = bisect_right(self._file_starts, start) - 1
+        if index < 0 or start >= self._files[index].end:
+            return Region(start, end, writable)
+        file = self._files[index]
+        return Region(start, end, writable, file.path, file.file_offset + start - file.start)
+
+    def _truncation(self, segments: Sequence[elf.Segment]) -> Iterable[str]:
+        size = self._content.size
+        cut = [each for each in segments if each.file_size and each.offset + each.file_size > size]
+        if not cut:
+            return
+        expected = max(each.offset + each.file_size for each in cut)
+        missing = []
+        lost = [each for each in cut if each.type == elf.PT_LOAD]
+        if lost:
+            first = min(each.address + max(0, size - each.offset) for each in lost)
+            missing.append(f"memory from {first:#x} on")
+        if len(lost) < len(cut):
+            missing.append("its notes on threads and files")
+        yield (
+            f"{self.label} is truncated: it has {size:,} of {expected:,} bytes, "
+            f"and lacks {' and '.join(missing)}"
+        )
+
+
+def _extent(load: elf.Segment) -> Extent:
+    end = load.address + min(load.file_size, load.memory_size)
+    return Extent(load.address, end, load.offset, bool(load.flags & elf.PF_W))

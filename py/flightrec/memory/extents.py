@@ -1,0 +1,50 @@
+"""An address space whose pieces lie in a file."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from flightrec.errors import UnreadableError
+from flightrec.memory.files import Content
+
+
+class Extent(NamedTuple):
+    """The addresses from `start` up to `end` are in the file from `offset` on."""
+
+    start: int
+    end: int
+    offset: int
+    writable: bool = True
+
+
+class Extents:
+    """Reads by address. Where extents overlap, the one that starts lower counts."""
+
+    def __init__(self, content: Content, extents: Iterable[Extent], label: str) -> None:
+        self._content = content
+        self._label = label
+        self.held: list[Extent] = []
+        for extent in sorted(extents):
+            start = max(extent.start, self.held[-1].end) if self.held else extent.start
+            end = min(extent.end, extent.start + content.size - extent.offset)
+            if start < end:
+                offset = extent.offset + start - extent.start
+                self.held.append(Extent(start, end, offset, extent.writable))
+        self._starts = [extent.start for extent in self.held]
+
+    def read(self, address: int, size: int) -> bytes:
+        """Return exactly these bytes. Nothing is allocated unless all of them are there."""
+        places = []
+        index = bisect_right(self._starts, address) - 1
+        end = address + size
+        while address < end:
+            extent = self.held[index] if 0 <= index < len(self.held) else None
+            if extent is None or not extent.start <= address < extent.end:
+                raise UnreadableError(f"{self._label} does not hold address {address:#x}")
+            stop = min(end, extent.end)
+            places.append((extent.offset + address - extent.start, stop - address))
+            address = stop
+            index += 1
+        return b"".join([self._content.read(*place) for place in places])

@@ -1,0 +1,167 @@
+"""A running process, read and written through /proc. It is never stopped or signalled."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+
+from flightrec.errors import FlightrecError, UnreadableError
+from flightrec.memory import Memory, Region
+from flightrec.memory.binaries import Binaries, loaded_modules
+from flightrec.memory.files import read_exactly
+
+#: Above this size a read is checked against the memory map before room is made for it.
+_LARGE_READ = 1 << 26
+_HARMLESS_DEVICES = ("/dev/shm/", "/dev/zero", "/dev/hugepages/")
+
+
+class ProcessMemory(Memory):
+    """The descriptor is tied to one address space, so a reused id or an `exec` is never read."""
+
+    running = True
+    live = True
+
+    def __init__(self, pid: int) -> None:
+        self._descriptor = -1
+        self.pid = pid
+        self.label = f"process {pid}"
+        self._directory = self._living_thread()
+        self._descriptor = self._open(os.O_RDONLY)
+
+    def read(self, address: int, size: int) -> bytes:
+        try:
+            if size > _LARGE_READ and not self._is_mapped(address, size):
+                raise OverflowError
+            return read_exactly(self._descriptor, address, size)
+        except (OSError, OverflowError):
+            if self.has_ended():
+                raise UnreadableError(f"{self.label} has ended") from None
+            raise UnreadableError(f"{self.label} has no memory at {address:#x}") from None
+
+    def write(self, address: int, data: bytes) -> None:
+        descriptor = self._open(os.O_WRONLY)
+        try:
+            # Checked after opening, so that the new descriptor is for the same address space.
+            self.read(address, len(data))
+            written = os.pwrite(descriptor, data, address)
+        except OSError:
+            written = 0
+        finally:
+            os.close(descriptor)
+        if written != len(data):
+            raise FlightrecError(f"cannot write to {self.label} at {address:#x}")
+
+    def has_ended(self) -> bool:
+        """Whether the process has exited or replaced its program."""
+        try:
+            # Once the address space is gone, a read gives no bytes in place of an error.
+            return os.pread(self._descriptor, 1, 0) == b""
+        except OSError:
+            return False
+
+    def regions(self) -> Sequence[Region]:
+        return [
+            region
+            for region, readable in self._map()
+            if readable and not _has_side_effects(region.path)
+        ]
+
+    def mappings(self) -> Sequence[Region]:
+        """The process's whole memory map, with what cannot be read."""
+        return [region for region, _ in self._map()]
+
+    def close(self) -> None:
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+            self._descriptor = -1
+
+    def __del__(self) -> None:
+        self.close()
+
+    @cached_property
+    def binaries(self) -> Binaries:
+        """The modules and their files, as the process itself sees the file system."""
+        files = [region for region in self.regions() if region.path.startswith("/")]
+        exe = f"{self._directory}/exe"
+        return Binaries(
+            loaded_modules(self.read, files),
+            exe if os.access(exe, os.R_OK) else None,
+            f"{self._directory}/root",
+        )
+
+    def _is_mapped(self, address: int, size: int) -> bool:
+        end = address + size
+        for region in self.regions():
+            if region.start <= address < region.end:
+                address = region.end
+        return address >= end
+
+    def _map(self) -> list[tuple[Region, bool]]:
+        lines = _lines(f"{self._directory}/maps")
+        if not lines and not self.has_ended():
+            self._directory = self._living_thread()
+            lines = _lines(f"{self._directory}/maps")
+        found = []
+        for line in lines:
+            addresses, access, offset, _, _, *name = line.split(None, 5)
+            start, end = (int(each, 16) for each in addresses.split(b"-"))
+            path = os.fsdecode(name[0]) if name else ""
+            found.append(
+                (Region(start, end, b"w" in access, path, int(offset, 16)), b"r" in access)
+            )
+        return found
+
+    def _living_thread(self) -> str:
+        """The /proc directory of a thread with memory: the first may have left before the rest."""
+        try:
+            threads = sorted(os.listdir(f"/proc/{self.pid}/task"), key=int)
+        except OSError:
+            raise FlightrecError(
+                f"there is no process {self.pid} and no file of that name: "
+                "give a running process, a core, a snapshot or a ring file"
+            ) from None
+        for thread in (str(self.pid), *threads):
+            directory = f"/proc/{self.pid}/task/{thread}"
+            if any(line.startswith(b"VmSize:") for line in _lines(f"{directory}/status")):
+                return directory
+        raise FlightrecError(
+            f"{self.label} has no memory, as it has ended or is a kernel thread: "
+            "read its core or ring file instead"
+        )
+
+    def _open(self, mode: int) -> int:
+        try:
+            return os.open(f"{self._directory}/mem", mode)
+        except PermissionError:
+            raise FlightrecError(f"no permission to read {self.label}: {self._way_in()}") from None
+        except OSError as error:
+            raise FlightrecError(f"cannot open {self.label}: {error.strerror}") from None
+
+    def _way_in(self) -> str:
+        status = _lines(f"{self._directory}/status")
+        users = [line.split()[1:] for line in status if line.startswith(b"Uid:")]
+        if os.geteuid() == 0:
+            cause = "this needs CAP_SYS_PTRACE; grant that"
+        elif users and any(int(user) != os.geteuid() for user in users[0]):
+            cause = "it belongs to another user; use sudo"
+        elif _lines("/proc/sys/kernel/yama/ptrace_scope") not in ([], [b"0"]):
+            cause = "kernel.yama.ptrace_scope forbids it; use sudo"
+        else:
+            cause = "it is not dumpable; use sudo"
+        return f"{cause}, or run the program with FLIGHTREC_DIR=DIR and read its ring file"
+
+
+def _lines(path: str) -> list[bytes]:
+    try:
+        with open(path, "rb") as file:
+            return file.read().split(b"\n")[:-1]
+    except OSError:
+        return []
+
+
+def _has_side_effects(path: str) -> bool:
+    """Reading a device's memory may change the device."""
+    if path.startswith("/dev/"):
+        return not path.startswith(_HARMLESS_DEVICES)
+    return path.startswith(("/sys/", "[vvar", "[vsyscall"))
