@@ -1,0 +1,31 @@
+// What trace specifications ask of channels. Async-signal-safe, except where noted.
+// A failure is noted in recorder_error, with its cause.
+#ifndef FLIGHTREC_CHANNEL_EXPORT_H
+#define FLIGHTREC_CHANNEL_EXPORT_H
+
+#include <signal.h>
+
+#include "internal.h"
+
+#pragma GCC visibility push(hidden)
+
+// Publishes a recorder's arguments under the comma-separated `names`; an empty name skips one, and
+// no name at all ends the export. Makes the file if need be, sets `argument_names`, and turns a
+// trace value of 0 into RECORDER_CHAN_MAGIC.
+bool frec_export_recorder(struct frec_recorder *recorder, const char *names,
+                          bool prefix_with_recorder);
+
+// Ends every export and starts a new channel file.
+bool frec_export_share(const char *path);
+
+// Starts the thread that takes viewers' commands, if there is a channel file and no such thread.
+// Not async-signal-safe. Until it is called, records look for commands themselves.
+void frec_export_start_poller(void);
+
+// For a SIGBUS handler: true if the fault came from a channel file that was cut short. It has then
+// been mended, and the handler only has to return.
+bool frec_channel_absorb_fault(const siginfo_t *fault);
+
+#pragma GCC visibility pop
+
+#endif
