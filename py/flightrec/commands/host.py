@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from flightrec.commands import table
 from flightrec.errors import FlightrecError
 
 if TYPE_CHECKING:
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
     from flightrec.memory import Memory
 
 T = TypeVar("T")
+
+_MOST_NOTES = 5
 
 
 @dataclass
@@ -42,6 +46,17 @@ class Host(ABC):
     #: --exe and --sysroot, or the debugger's own.
     exe: str | None = None
     sysroot: str | None = None
+    #: The shell's SOURCE, as it was typed.
+    source: str | None = None
+    _progress_shown = False
+
+    def __init__(self) -> None:
+        self.session = Session()
+        self._notes_shown: set[str] = set()
+
+    def begin(self, source: str | None, exe: str | None, sysroot: str | None) -> None:
+        """Get ready for a command that was given these."""
+        self.source, self.exe, self.sysroot = source, exe, sysroot
 
     @abstractmethod
     def history(self) -> History:
@@ -63,9 +78,53 @@ class Host(ABC):
     def note(self, text: str) -> None:
         """Print one line on the error stream."""
 
-    @abstractmethod
     def spell(self, verb: str) -> str:
         """How the user types a verb here: "fr-dump", "fr dump" or "flightrec dump"."""
+        return table.spell(self.name, verb)
+
+    @property
+    def unicode(self) -> bool:
+        """Whether the locale promises that the terminal draws more than ASCII."""
+        locale = next(filter(None, map(os.environ.get, ("LC_ALL", "LC_CTYPE", "LANG"))), "")
+        return "utf8" in locale.lower().replace("-", "")
+
+    def inputs(self) -> Sequence[str]:
+        """The files and directories being read, which no output may replace."""
+        return [path for path in (self.source, self.exe) if path]
+
+    def history_notes(self) -> Sequence[str]:
+        """The notes of the history, if it has been read."""
+        return ()
+
+    def show_notes(self) -> None:
+        """Print the history's notes that the user has not seen yet."""
+        new = [note for note in self.history_notes() if note not in self._notes_shown]
+        self.mark_notes_shown(new)
+        for note in new[:_MOST_NOTES]:
+            self.note(note)
+        if len(new) > _MOST_NOTES:
+            self.note(f"{len(new) - _MOST_NOTES} more notes: see `{self.spell('status')}`")
+
+    def mark_notes_shown(self, notes: Sequence[str]) -> None:
+        self._notes_shown.update(notes)
+
+    def show_progress(self, text: str) -> None:
+        """Replace the line of progress, on a terminal only. Any output erases it."""
+        if os.isatty(2) and os.environ.get("TERM") != "dumb":
+            os.write(2, f"\r{text[: self.columns - 1]}\033[K".encode(errors="replace"))
+            self._progress_shown = True
+
+    def clear_progress(self) -> None:
+        if self._progress_shown:
+            self._progress_shown = False
+            os.write(2, b"\r\033[K")
+
+    def check_interrupt(self) -> None:  # noqa: B027 - Python sees Ctrl-C by itself elsewhere
+        """Raise KeyboardInterrupt after Ctrl-C. Long loops call it, through `Progress`."""
+
+    def is_own_error(self, error: Exception) -> bool:
+        """Whether the debugger raised this, with a message meant for the user."""
+        return False
 
     def find_service(self, kind: type[T]) -> T | None:
         """This front end's implementation of an abstract class, such as execution control.
@@ -80,3 +139,8 @@ class Host(ABC):
         if found is None:
             raise FlightrecError("this needs a debugger: start one with `flightrec gdb PROGRAM`")
         return found  # type: ignore[no-any-return]
+
+
+def colour_allowed() -> bool:
+    """Whether the environment lets a terminal have colour."""
+    return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

@@ -1,0 +1,7 @@
+"""`python -m flightrec`."""
+
+import sys
+
+from flightrec.shell.main import main
+
+sys.exit(main())

@@ -1,0 +1,112 @@
+"""Help pages, made from what the verbs declare."""
+
+from __future__ import annotations
+
+from flightrec.commands import table
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from flightrec.commands.verb import Flag, Verb
+
+_WIDTH = 100
+_WIDEST_TERM = 44
+BACKTICK_WARNING = (
+    "LLDB runs text in backticks as an expression, even inside quotes.\n"
+    "Pass an operand that you did not write yourself as --base64 TEXT."
+)
+_SOURCE = (
+    "SOURCE is a core, snapshot, ring file or spool directory, or the id of a running process."
+)
+
+
+def overview(front_end: str) -> str:
+    """The shell's list of verbs."""
+    rows = [(entry.name, entry.summary) for entry in table.entries(front_end)]
+    return _page(
+        "usage: flightrec VERB [SOURCE] [ARGS]",
+        "Reads the flight recorder of a C or C++ program, without running any of its code.\n"
+        + _SOURCE,
+        _section("Verbs", rows),
+        _section(
+            "Examples",
+            [
+                ("flightrec demo", "see it work"),
+                ("flightrec dump core --tail 20", "the last records before a crash"),
+                ("flightrec help dump", "a verb's flags and examples"),
+                ('eval "$(flightrec --completion)"', "Tab completion in bash"),
+            ],
+        ),
+    )
+
+
+def verb_help(front_end: str, name: str) -> str:
+    """A verb's whole page."""
+    from flightrec.commands.parser import listed_flags, takes_source
+
+    verb = table.load(name)
+    with_source = takes_source(verb, front_end)
+    command = table.spell(front_end, name) + (" core" if with_source else "")
+    return _page(
+        "usage: " + usage(front_end, name, verb),
+        table.Entry(name).doc,
+        _SOURCE if with_source else "",
+        _section("Flags", [(flag_usage(flag), flag.help) for flag in listed_flags(verb)]),
+        _examples(command, verb.examples),
+        BACKTICK_WARNING if front_end == "lldb" else "",
+    )
+
+
+def start_up_help(front_end: str, entry: table.Entry) -> str:
+    """As much of a page as can be had without importing the verb: GDB wants it at once."""
+    command = table.spell(front_end, entry.name)
+    return _page(
+        entry.doc,
+        _examples(command, entry.examples()),
+        f"`{command} --help` lists the operands and flags.",
+    ).rstrip()
+
+
+def usage(front_end: str, name: str, verb: Verb) -> str:
+    from flightrec.commands.parser import listed_flags, takes_source
+
+    source = "SOURCE" if takes_source(verb, front_end) else ""
+    flags = "[FLAGS]" if listed_flags(verb) else ""
+    operands = verb.operands.usage
+    rest = (flags, operands) if verb.operands.passed_on else (operands, flags)
+    return " ".join(filter(None, (table.spell(front_end, name), source, *rest)))
+
+
+def flag_usage(flag: Flag) -> str:
+    from flightrec.commands.parser import value_name
+
+    return f"{', '.join(flag.names)} {value_name(flag)}".rstrip()
+
+
+def _examples(command: str, examples: Iterable[tuple[str, str]]) -> str:
+    return _section("Examples", [(f"{command} {words}".rstrip(), does) for words, does in examples])
+
+
+def _page(*paragraphs: str) -> str:
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def _section(title: str, rows: list[tuple[str, str]]) -> str:
+    if not rows:
+        return ""
+    column = max((len(term) for term, _ in rows if len(term) <= _WIDEST_TERM), default=4) + 4
+    lines = [title + ":"]
+    for term, meaning in rows:
+        line = "  " + term + " "
+        if len(line) >= column:
+            lines.append(line.rstrip())
+            line = ""
+        line = line.ljust(column - 1)
+        for word in meaning.split():
+            if len(line) + len(word) >= _WIDTH:
+                lines.append(line)
+                line = " " * (column - 1)
+            line += " " + word
+        lines.append(line)
+    return "\n".join(lines)

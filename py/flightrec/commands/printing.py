@@ -1,0 +1,164 @@
+"""The flags that shape output, and the printing of records by them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from itertools import islice
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, NamedTuple
+
+from flightrec.commands.host import Host
+from flightrec.commands.progress import Progress
+from flightrec.commands.verb import Completes, Flag
+
+if TYPE_CHECKING:
+    from flightrec.history.base import History
+    from flightrec.history.model import Record
+    from flightrec.history.selection import Names, Selection
+    from flightrec.output.text import LineStyle
+
+_LINES_PER_WRITE = 512
+
+FILE_FLAG = Flag(("-o", "--output"), "write to this file", "FILE", completes=Completes.FILES)
+FORMAT_FLAG = Flag(
+    ("--format",),
+    "lines of text, a JSON object a line, or CSV",
+    "FORMAT",
+    choices=("text", "json", "csv"),
+    default="text",
+)
+#: For verbs that print a report, not records.
+REPORT_FORMAT_FLAG = Flag(
+    ("--format",), "text, or JSON for scripts", "FORMAT", choices=("text", "json"), default="text"
+)
+LINE_FLAGS = (
+    Flag(("--location",), "show each record's file and line"),
+    Flag(("--function",), "show each record's function"),
+    Flag(("--threads",), "show each record's thread"),
+    Flag(("--abstime",), "show each record's time of day"),
+)
+OUTPUT_FLAGS = (*LINE_FLAGS, FORMAT_FLAG, FILE_FLAG)
+
+
+class Output(NamedTuple):
+    """Where results go."""
+
+    write: Callable[[str], object]
+    terminal: bool = False
+    colour: bool = False
+
+
+def output_path(host: Host, path: str) -> AbstractContextManager[str]:
+    """For binary files and libraries: a path to write, which becomes `path` on success."""
+    from flightrec.output.files import replacing
+
+    return replacing(path, host.inputs())
+
+
+@contextmanager
+def open_output(host: Host, path: str | None) -> Iterator[Output]:
+    """The text file of -o, which appears only when complete; for None or "-", the host."""
+    if path is None or path == "-":
+        yield Output(host.write, host.terminal, host.colour)
+        return
+    # Appending leaves what /dev/stdout already holds; any other file here is new.
+    with output_path(host, path) as temporary:  # noqa: SIM117 - too long for one statement
+        with open(temporary, "a", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            yield Output(file.write)
+
+
+def line_style(history: History, arguments: SimpleNamespace) -> LineStyle:
+    """The target's display tweaks, with the fields that LINE_FLAGS add."""
+    from flightrec.output.text import LineStyle
+    from flightrec.times.zones import zone_named
+
+    given = vars(arguments).get
+    return LineStyle.of(
+        history,
+        location=bool(given("location")),
+        function=bool(given("function")),
+        threads=bool(given("threads")),
+        abstime=bool(given("abstime")),
+        zone=zone_named(given("timezone")),
+    )
+
+
+class RecordWriter:
+    """Writes records in the format that the flags ask for, in as many batches as they come."""
+
+    def __init__(
+        self, output: Output, history: History, arguments: SimpleNamespace, names: Names
+    ) -> None:
+        self._output = output
+        self._names = names
+        self._format = getattr(arguments, "format", None) or "text"
+        self.style = line_style(history, arguments)
+        if self._format == "csv":
+            from flightrec.output.csv_rows import HEADER
+
+            output.write(HEADER)
+
+    @property
+    def is_plain_text(self) -> bool:
+        return self._format == "text" and self.style.is_plain
+
+    def write(self, records: Iterable[Record]) -> None:
+        lines = self._lines(records)
+        while block := "".join(islice(lines, _LINES_PER_WRITE)):
+            self.write_block(block)
+
+    def write_block(self, lines: str) -> None:
+        if self._output.colour and self._format == "text":
+            from flightrec.output.lexer import colour
+
+            lines = colour(lines)
+        self._output.write(lines)
+
+    def _lines(self, records: Iterable[Record]) -> Iterator[str]:
+        if self._format == "json":
+            from flightrec.output.json_lines import record_lines
+
+            return record_lines(records, self._names)
+        if self._format == "csv":
+            from flightrec.output.csv_rows import record_rows
+            from flightrec.output.escape import escape
+
+            rows = record_rows(records, self._names)
+            return (escape(row[:-1]) + "\n" for row in rows) if self._output.terminal else rows
+        line = self.style.line
+        return (line(record) + "\n" for record in records)
+
+
+def print_records(
+    host: Host,
+    history: History,
+    records: Iterable[Record],
+    arguments: SimpleNamespace,
+    names: Names | None = None,
+) -> None:
+    """Print records as the verb's OUTPUT_FLAGS say; it may have only some of them."""
+    from flightrec.history.selection import argument_names
+
+    if names is None:
+        names = argument_names(history, host.session.names, getattr(arguments, "names", ()))
+    with open_output(host, getattr(arguments, "output", None)) as output:
+        RecordWriter(output, history, arguments, names).write(records)
+
+
+def print_selection(
+    host: Host, history: History, selection: Selection, arguments: SimpleNamespace
+) -> None:
+    """Like `print_records`, but by the history's own fast path where that applies."""
+    with open_output(host, arguments.output) as output:
+        writer = RecordWriter(output, history, arguments, selection.names)
+        blocks = None
+        if writer.is_plain_text and selection.is_whole_window:
+            blocks = history.plain_lines(selection.window, writer.style.decimals)
+        if blocks is None:
+            writer.write(selection.records(history))
+            return
+        with Progress(host, "writing", unit="characters") as progress:
+            for block in blocks:
+                writer.write_block(block)
+                progress.advance(len(block))

@@ -1,0 +1,105 @@
+"""The flags that select records, for every verb that has them."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from functools import partial
+from types import SimpleNamespace
+from typing import TYPE_CHECKING
+
+from flightrec.commands.host import Host
+from flightrec.commands.progress import track
+from flightrec.commands.verb import Completes, Flag
+from flightrec.errors import UsageError
+
+if TYPE_CHECKING:
+    from flightrec.history.base import History, Window
+    from flightrec.history.model import Key
+    from flightrec.history.selection import Selection
+
+
+def count(text: str) -> int:
+    """Converts a flag's value that counts something."""
+    if not text.isdecimal():
+        raise ValueError(f"'{text}' is not a count: give a whole number, 0 or more")
+    return min(int(text), sys.maxsize)
+
+
+THREAD_FLAG = Flag(("--thread",), "only this thread; may be repeated", "TID|NAME", repeats=True)
+GREP_FLAG = Flag(("--grep",), "only messages in which Python's REGEX is found", "REGEX")
+NAMES_FLAG = Flag(
+    ("--names",),
+    "name a recorder's arguments, as in 'SpeedTest=iter,duration'",
+    "SPEC",
+    repeats=True,
+    completes=Completes.RECORDERS,
+)
+SELECTING_FLAGS = (
+    Flag(("--tail",), "only the last N of the selected records", "N", count),
+    Flag(("--per-thread",), "with --tail: each thread's last N"),
+    Flag(("--since",), "from this order number or time on; an epoch time starts with @", "X"),
+    Flag(("--until",), "up to and including this order number or time", "X"),
+    THREAD_FLAG,
+    GREP_FLAG,
+    NAMES_FLAG,
+)
+
+
+def selection_from(
+    host: Host, history: History, arguments: SimpleNamespace, patterns: Sequence[str] = ()
+) -> Selection:
+    """What the patterns and flags select. A verb may have only some of the flags."""
+    from flightrec.history.selection import Selection, argument_names, compile_grep, window_of
+
+    given = vars(arguments).get
+    if given("per_thread") and given("tail") is None:
+        raise UsageError("--per-thread needs --tail N")
+    window = window_of(history, patterns)
+    if given("since") is not None or given("until") is not None:
+        window = bounded(
+            history, window, given("since"), given("until"), given("timezone"), host.session.cursor
+        )
+    threads = given("thread") or ()
+    _note_unknown_threads(host, history, threads)
+    return Selection(
+        window=window,
+        threads=threads,
+        grep=None if given("grep") is None else compile_grep(arguments.grep),
+        tail=given("tail"),
+        per_thread=bool(given("per_thread")),
+        names=argument_names(history, host.session.names, given("names") or ()),
+        watch=partial(track, host),
+    )
+
+
+def bounded(
+    history: History,
+    window: Window,
+    since: str | None,
+    until: str | None,
+    timezone: str | None,
+    cursor: Key | None,
+) -> Window:
+    """The window, narrowed to bounds as a user writes them."""
+    from flightrec.cursor.bounds import resolve_bound
+    from flightrec.times.zones import zone_named
+
+    zone = zone_named(timezone)
+    if since is not None:
+        window = window._replace(first=resolve_bound(history, since, zone, cursor, upper=False))
+    if until is not None:
+        window = window._replace(last=resolve_bound(history, until, zone, cursor, upper=True))
+    return window
+
+
+def _note_unknown_threads(host: Host, history: History, threads: Sequence[str]) -> None:
+    from flightrec.history.patterns import near_names
+
+    processes = {recorder.process for recorder in history.recorders} if threads else ()
+    known = {name for process in processes for name in process.thread_names.values()}
+    for thread in threads:
+        if not thread.isdecimal() and thread not in known:
+            near = near_names(thread, known)
+            hint = f"did you mean {', '.join(near)}?" if near else "--threads shows the names"
+            host.note(f"no thread is called '{thread}': {hint}")

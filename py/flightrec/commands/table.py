@@ -1,0 +1,64 @@
+"""The table of verbs, read from the files in `verbs` without running them.
+
+Debuggers read it at start-up, so it imports next to nothing.
+"""
+
+from __future__ import annotations
+
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from flightrec.commands.verb import Verb
+
+_DIRECTORY = os.path.join(os.path.dirname(os.path.dirname(__file__)), "verbs")
+_DECLARATION = "\nVERB"
+
+
+class Entry:
+    """What a verb's source text tells about it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        with open(os.path.join(_DIRECTORY, name + ".py"), encoding="utf-8") as file:
+            source = file.read()
+        self.doc = source.split('"""', 2)[1].replace("\\\\", "\\").strip()
+        self.summary = self.doc.partition("\n")[0]
+        self._declaration = source[source.rfind(_DECLARATION) :]
+        self.in_debuggers = "Where.SHELL" not in self._declaration
+        self.in_shell = "Where.DEBUGGERS" not in self._declaration
+
+    def examples(self) -> list[tuple[str, str]]:
+        """The examples, if they are written out as literals."""
+        import _ast
+
+        tree = compile(self._declaration, self.name, "exec", _ast.PyCF_ONLY_AST)
+        for keyword in tree.body[0].value.keywords:  # type: ignore[attr-defined]
+            if keyword.arg == "examples":
+                try:
+                    return [(row.elts[0].value, row.elts[1].value) for row in keyword.value.elts]
+                except AttributeError:
+                    break
+        return []
+
+
+def names() -> list[str]:
+    files = os.listdir(_DIRECTORY)
+    return sorted(file[:-3] for file in files if file.endswith(".py") and file[0].isalpha())
+
+
+def entries(front_end: str) -> list[Entry]:
+    """The verbs that "gdb", "lldb" or "shell" has."""
+    found = [Entry(name) for name in names()]
+    return [e for e in found if (e.in_shell if front_end == "shell" else e.in_debuggers)]
+
+
+def load(name: str) -> Verb:
+    from importlib import import_module
+
+    verb: Verb = import_module(f"flightrec.verbs.{name}").VERB
+    return verb
+
+
+def spell(front_end: str, verb: str) -> str:
+    return {"gdb": "fr-", "lldb": "fr ", "shell": "flightrec "}[front_end] + verb

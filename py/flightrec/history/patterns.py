@@ -1,0 +1,58 @@
+"""Selects recorders by PATTERN: an extended regular expression, any case, the whole name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from flightrec.errors import FlightrecError, UsageError
+from flightrec.history.ere import Expression
+
+if TYPE_CHECKING:
+    from flightrec.history.base import History
+    from flightrec.history.model import RecorderInfo
+
+
+def compile_pattern(ere: str) -> Expression:
+    """An object with `fullmatch(name)`; a UsageError if the pattern is malformed."""
+    try:
+        return Expression(ere)
+    except ValueError as error:
+        shown = ere if len(ere) <= 60 else ere[:57] + "..."
+        raise UsageError(f"bad pattern '{shown}': {error}") from None
+
+
+def matching_names(pattern: str, names: Iterable[str]) -> set[str]:
+    """The names that a PATTERN selects, perhaps none."""
+    if pattern == "all":
+        return set(names)
+    return set(filter(compile_pattern(pattern).fullmatch, set(names)))
+
+
+def select_recorders(history: History, patterns: Sequence[str]) -> list[RecorderInfo]:
+    """The union of the patterns' recorders; all of them when there is no pattern."""
+    names = {recorder.name for recorder in history.recorders}
+    chosen = set() if patterns else names
+    for pattern in patterns:
+        found = matching_names(pattern, names)
+        if not found and pattern != "all":
+            raise no_match(pattern, names)
+        chosen |= found
+    return [recorder for recorder in history.recorders if recorder.name in chosen]
+
+
+def no_match(pattern: str, names: Iterable[str], what: str = "recorder") -> FlightrecError:
+    near = near_names(pattern, names)
+    hint = f"did you mean {', '.join(near)}?" if near else "`list` shows the names"
+    return FlightrecError(f"no {what} matches '{pattern}': {hint}")
+
+
+def near_names(word: str, names: Iterable[str]) -> list[str]:
+    """Up to three names that the word may have been meant for, the likeliest first."""
+    from difflib import get_close_matches
+
+    by_folded = {name.lower(): name for name in sorted(names)}
+    folded = word.lower().strip(".*^$")[:100]
+    containing = sorted((name for name in by_folded if folded and folded in name), key=len)
+    near = dict.fromkeys([*containing, *get_close_matches(folded, by_folded)])
+    return [by_folded[name] for name in near][:3]

@@ -1,0 +1,21 @@
+"""Tables of aligned text."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from flightrec.output.escape import escape
+
+
+def aligned(rows: Sequence[Sequence[str]], numeric: Collection[int] = ()) -> str:
+    """The rows as lines, escaped. The columns numbered in `numeric` are set flush right."""
+    cells = [[escape(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    lines = (
+        "  ".join(
+            cell.rjust(width) if index in numeric else cell.ljust(width)
+            for index, (cell, width) in enumerate(zip(row, widths))
+        )
+        for row in cells
+    )
+    return "".join(line.rstrip() + "\n" for line in lines)

@@ -1,0 +1,147 @@
+"""Records as strict JSON, one object a line, in ASCII so that no terminal acts on it."""
+
+from __future__ import annotations
+
+import json
+import math
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from json.encoder import encode_basestring_ascii
+from typing import Any
+
+from flightrec.history.model import Record
+from flightrec.history.values import Blob, Lost, Pointer, Value
+
+Names = Mapping[str, Sequence[str]]
+
+_BILLION = 1_000_000_000
+_NO_NAMES: Names = {}
+
+
+def record_object(record: Record, names: Names = _NO_NAMES) -> dict[str, Any]:
+    """A record as plain values. `names` holds argument names by recorder name."""
+    args = [plain_value(value) for value in record.args]
+    labels = names.get(record.recorder, record.origin.argument_names)
+    return {
+        "order": record.order,
+        "time": None if record.time_ns is None else rfc3339(record.time_ns),
+        "elapsed": record.elapsed_ns / _BILLION,
+        "recorder": valid_text(record.recorder),
+        "suborder": record.suborder,
+        "uncertainty_ns": record.uncertainty_ns,
+        "host": record.host and valid_text(record.host),
+        "fields": {valid_text(label): value for label, value in zip(labels, args) if label},
+        "pid": record.pid,
+        "thread": record.thread,
+        "file": record.file and valid_text(record.file),
+        "line": record.line,
+        "function": record.function and valid_text(record.function),
+        "format": valid_text(record.format),
+        "args": args,
+        "message": valid_text(record.message),
+    }
+
+
+def record_lines(records: Iterable[Record], names: Names = _NO_NAMES) -> Iterator[str]:
+    """The lines of `record_object`, several times sooner: a site's fields are encoded once."""
+    by_site: dict[object, tuple[str, str, str, Sequence[str]]] = {}
+    for record in records:
+        order, suborder, time_ns, elapsed_ns, uncertainty, origin, site, thread = record[:8]
+        known = by_site.get((origin, site))
+        if known is None:
+            known = by_site[origin, site] = _site_parts(record, names)
+        recorder, host, place, labels = known
+        args = [str(value) if type(value) is int else encoded(value) for value in record.args]
+        moment = "null" if time_ns is None else f'"{rfc3339(time_ns)}"'
+        pid = origin.process.pid_at(order)
+        yield (
+            f'{{"order": {order}, "time": {moment}, "elapsed": {seconds(elapsed_ns)}, '
+            f'"recorder": {recorder}, "suborder": {suborder}, '
+            f'"uncertainty_ns": {"null" if uncertainty is None else uncertainty}, "host": {host}, '
+            f'"fields": {{{joined_fields(labels, args) if labels else ""}}}, '
+            f'"pid": {"null" if pid is None else pid}, '
+            f'"thread": {"null" if thread is None else thread}, {place}, '
+            f'"args": [{", ".join(args)}], '
+            f'"message": {encode_basestring_ascii(valid_text(record.message))}}}\n'
+        )
+
+
+def _site_parts(record: Record, names: Names) -> tuple[str, str, str, Sequence[str]]:
+    whole = record_object(record, names)
+    place = json.dumps({key: whole[key] for key in ("file", "line", "function", "format")})[1:-1]
+    return json.dumps(whole["recorder"]), json.dumps(whole["host"]), place, keys(record, names)
+
+
+def keys(record: Record, names: Names) -> list[str]:
+    """The encoded names of a record's arguments; "" for one that has none."""
+    labels = names.get(record.recorder, record.origin.argument_names)
+    return [label and json.dumps(valid_text(label)) for label in labels]
+
+
+def joined_fields(labels: Sequence[str], args: Sequence[str]) -> str:
+    return ", ".join([f"{label}: {value}" for label, value in zip(labels, args) if label])
+
+
+def encoded(value: Value) -> str:
+    plain = plain_value(value)
+    if isinstance(plain, str):
+        return encode_basestring_ascii(plain)
+    return "null" if plain is None else repr(plain)
+
+
+def plain_value(value: Value) -> int | float | str | None:
+    """An argument as JSON has it."""
+    if isinstance(value, str):
+        return valid_text(str(value))
+    if isinstance(value, Pointer):
+        return hex(value)
+    if isinstance(value, Blob):
+        return value.data.hex()
+    if isinstance(value, Lost):
+        return None
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else str(float(value))
+    return int(value)
+
+
+def json_line(value: object) -> str:
+    """Any plain values as one strict line, for reports such as `list` and `status`."""
+    return json.dumps(_strict(value), allow_nan=False) + "\n"
+
+
+def _strict(value: object) -> object:
+    if isinstance(value, dict):
+        return {_strict(key): _strict(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_strict(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return valid_text(value) if isinstance(value, str) else value
+
+
+def valid_text(text: str) -> str:
+    """The text with U+FFFD for what was not UTF-8."""
+    if text.isascii():
+        return text
+    try:
+        return text.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
+    except UnicodeEncodeError:  # a surrogate that stands for no byte, as %lc can make
+        return "".join("\ufffd" if "\ud800" <= char <= "\udfff" else char for char in text)
+
+
+def seconds(nanoseconds: int) -> str:
+    """Exact, where a float would round."""
+    if nanoseconds < 0:
+        return "-" + seconds(-nanoseconds)
+    return f"{nanoseconds // _BILLION}.{nanoseconds % _BILLION:09d}"
+
+
+def rfc3339(time_ns: int) -> str:
+    return f"{_whole_second(time_ns // _BILLION)}.{time_ns % _BILLION:09d}Z"
+
+
+@lru_cache(maxsize=16)
+def _whole_second(epoch_seconds: int) -> str:
+    # Damaged memory can hold any time; RFC 3339 has four digits for the year.
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(min(max(epoch_seconds, 0), 253402300799)))

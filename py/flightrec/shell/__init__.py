@@ -1,0 +1,1 @@
+"""The `flightrec` command."""

@@ -1,0 +1,88 @@
+"""The shell as a front end."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from flightrec.commands.host import Host, colour_allowed
+from flightrec.commands.runner import one_line
+from flightrec.errors import FlightrecError, UsageError
+
+if TYPE_CHECKING:
+    from flightrec.history.base import History
+    from flightrec.memory import Memory
+    from flightrec.sources import Source
+
+
+class ShellHost(Host):
+    """Reads the SOURCE of one command, and prints to the standard streams."""
+
+    name = "shell"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.terminal = os.isatty(1)
+        self.colour = self.terminal and colour_allowed()
+        self.columns = _columns()
+        self._opened: Source | None = None
+        self._history: History | None = None
+
+    def history(self) -> History:
+        if self._history is None:
+            self._history = self._source().history()
+        return self._history
+
+    def forget(self) -> None:
+        self._history = None
+
+    def memory(self) -> Memory:
+        return self._source().memory()
+
+    def history_notes(self) -> Sequence[str]:
+        return self._history.notes if self._history else ()
+
+    def write(self, text: str) -> None:
+        self.clear_progress()
+        data = memoryview(text.encode("utf-8", "backslashreplace"))
+        try:
+            sys.stdout.flush()
+            while data:
+                data = data[os.write(1, data) :]
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise FlightrecError(f"cannot write the output: {error.strerror}") from None
+
+    def note(self, text: str) -> None:
+        self.clear_progress()
+        print(f"flightrec: {one_line(text)}", file=sys.stderr, flush=True)
+
+    def close(self) -> None:
+        if self._history:
+            self._history.close()
+        if self._opened:
+            self._opened.close()
+
+    def _source(self) -> Source:
+        from flightrec.commands.progress import Progress
+        from flightrec.sources import Options, Source
+
+        if self.source is None:
+            raise UsageError("this command has no SOURCE to read")
+        if self._opened is None:
+            progress = Progress(self, f"reading {one_line(self.source)}", unit="bytes")
+            self._opened = Source(self.source, Options(self.exe, self.sysroot, progress.update))
+        return self._opened
+
+
+def _columns() -> int:
+    setting = os.environ.get("COLUMNS", "")
+    if setting.isdecimal() and int(setting) > 0:
+        return int(setting)
+    try:
+        return os.get_terminal_size(1).columns or 80
+    except OSError:
+        return 80

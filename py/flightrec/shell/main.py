@@ -1,0 +1,65 @@
+"""The entry point of the `flightrec` command."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+
+import flightrec
+from flightrec.commands import table
+from flightrec.commands.runner import run_verb
+from flightrec.errors import FlightrecError, UsageError
+from flightrec.shell.host import ShellHost
+
+_INTERRUPTED = 130  # as shells report SIGINT
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    """Run a command line, and return its exit status."""
+    host = ShellHost()
+    try:
+        return _dispatch(host, list(sys.argv[1:] if words is None else words))
+    except FlightrecError as error:
+        host.note(str(error))
+        return 2 if isinstance(error, UsageError) else 1
+    except BrokenPipeError:
+        # The reader has all it wants. Python must not complain when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 0
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    finally:
+        host.close()
+
+
+def _dispatch(host: ShellHost, words: list[str]) -> int:
+    first, rest = words[0] if words else "", words[1:]
+    if first in ("help", "--help", "-h", "") and not rest:
+        from flightrec.commands.help import overview
+
+        (host.write if first else sys.stderr.write)(overview(host.name))
+        return 0 if first else 2
+    if first in ("help", "--help", "-h"):
+        first, rest = rest[0], ["--help"]
+    if first == "--version":
+        host.write(f"flightrec {flightrec.__version__}\n")
+        return 0
+    if first in ("--completion", "--complete"):
+        from flightrec.shell import bash
+
+        host.write(bash.SCRIPT if first == "--completion" else bash.answer(host, rest))
+        return 0
+    _check_verb(first)
+    return run_verb(host, first, rest)
+
+
+def _check_verb(name: str) -> None:
+    if name not in table.names():
+        from difflib import get_close_matches
+
+        near = get_close_matches(name, table.names(), 1)
+        hint = f" (did you mean {near[0]}?)" if near else ""
+        raise UsageError(f"unknown verb '{name}'{hint}; see `flightrec --help`")
+    if not table.Entry(name).in_shell:
+        raise UsageError(f"{name} works in a debugger only: start one with `flightrec gdb PROGRAM`")

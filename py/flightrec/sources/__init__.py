@@ -1,0 +1,106 @@
+"""Opens a SOURCE: a file or directory, told apart by content, or a process id.
+
+Each kind is one module here, with `recognises(path, head)`, where `head` is a file's first bytes
+or b"" for a directory, and with `open_history(path, options)`, `open_memory(path, options)` or
+both. The module `process` gets the process id as its path.
+"""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Callable
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, NamedTuple
+
+from flightrec.errors import FlightrecError
+
+if TYPE_CHECKING:
+    from flightrec.history.base import History
+    from flightrec.memory import Memory
+
+_HEAD_SIZE = 4096
+_KINDS = "give a core, a snapshot, a ring file, a spool directory or a process id"
+
+
+class Options(NamedTuple):
+    """Where the binaries are, and whom to tell (bytes done, bytes in all) during long work."""
+
+    exe: str | None = None
+    sysroot: str | None = None
+    progress: Callable[[int, int | None], None] | None = None
+
+
+class Source:
+    """A SOURCE whose kind is known. Its memory is opened once, and its history at each call."""
+
+    def __init__(self, text: str, options: Options) -> None:
+        self._path = text
+        self._options = options
+        self._kind = _kind_of(text)
+        self._memory: Memory | None = None
+
+    def memory(self) -> Memory:
+        if not hasattr(self._kind, "open_memory"):
+            raise FlightrecError(f"{self._path} holds only records: this needs a process or a core")
+        if self._memory is None:
+            self._memory = self._kind.open_memory(self._path, self._options)
+        return self._memory
+
+    def history(self) -> History:
+        if hasattr(self._kind, "open_history"):
+            history: History = self._kind.open_history(self._path, self._options)
+            return history
+        from flightrec.layout import read_history
+
+        return read_history(self.memory())
+
+    def close(self) -> None:
+        if self._memory is not None:
+            self._memory.close()
+            self._memory = None
+
+
+def open_source(text: str, exe: str | None = None, sysroot: str | None = None) -> History:
+    """The history of a SOURCE. Close it when done."""
+    source = Source(text, Options(exe, sysroot))
+    try:
+        return source.history()
+    except BaseException:
+        source.close()
+        raise
+
+
+def _kind_of(path: str) -> ModuleType:
+    if path.isascii() and path.isdigit() and not os.path.lexists(path):
+        return import_module(f"{__name__}.process")
+    head = _head_of(path)
+    for file in sorted(os.listdir(os.path.dirname(__file__))):
+        if file.endswith(".py") and file[0].isalpha() and file != "process.py":
+            kind = import_module(f"{__name__}.{file[:-3]}")
+            if kind.recognises(path, head):
+                return kind
+    if os.path.isdir(path):
+        raise FlightrecError(f"{path} is a directory with no records in it: {_KINDS}")
+    if head.startswith(b"\x7fELF"):
+        raise FlightrecError(f"{path} is a binary, not a core: give its core or its process id")
+    raise FlightrecError(f"{path} is not a core or anything else that holds records: {_KINDS}")
+
+
+def _head_of(path: str) -> bytes:
+    try:
+        mode = os.stat(path).st_mode
+        if stat.S_ISDIR(mode):
+            return b""
+        if not stat.S_ISREG(mode):
+            raise FlightrecError(f"{path} is a pipe or a device: save its contents to a file first")
+        with open(path, "rb") as file:
+            head = file.read(_HEAD_SIZE)
+    except FileNotFoundError:
+        raise FlightrecError(f"there is no file {path}: {_KINDS}") from None
+    except OSError as error:
+        raise FlightrecError(f"cannot read {path}: {error.strerror}") from None
+    if not head:
+        raise FlightrecError(f"{path} is empty: if it is a core, check `ulimit -c` and the disk")
+    return head
