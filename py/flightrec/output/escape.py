@@ -1,4 +1,4 @@
-"""Keeps recorded text on one line and out of the terminal's control. native/line.c does the same."""
+"""Keeps recorded text on one line and harmless to a terminal, as native/escape.c does."""
 
 from __future__ import annotations
 
