@@ -29,8 +29,15 @@ def _built(name: str) -> Path:
     if path.exists():
         return path
     if top:
-        raise FlightrecError(f"{path} has not been built: run `make` in {top}")
+        raise FlightrecError(f"{path} has not been built: run `make library` in {top}")
     raise FlightrecError(f"{path} is missing: install flightrec again")
+
+
+def _package_files(name: str) -> Path:
+    top = checkout()
+    if top:
+        raise FlightrecError(f"a checkout has no {name}: install it with `pip install {top}`")
+    return _built(name)
 
 
 def include_directories() -> list[Path]:
@@ -49,11 +56,11 @@ def library(name: str = "flightrec", *, shared: bool = False) -> Path:
 
 
 def pkgconfig_directory() -> Path:
-    return _built("lib/pkgconfig")
+    return _package_files("lib/pkgconfig")
 
 
 def cmake_directory() -> Path:
-    return _built("lib/cmake/flightrec")
+    return _package_files("lib/cmake/flightrec")
 
 
 def source_directory() -> Path:

@@ -17,23 +17,16 @@ from __future__ import annotations
 
 import itertools
 import os
-import resource
 import shlex
 import tempfile
 from pathlib import Path
 
+from flightrec.machine.cores import kernel_writes_cores_here
 from support import debuggers
 from support.library import WARNINGS, Toolchain, build_library, include_flags
 from support.processes import ROOT, Running, command_directory, run, tool
 
 PROGRAMS = ROOT / "tests" / "programs"
-
-
-def kernel_writes_cores_here():
-    """Whether a crash leaves a core in the program's working directory."""
-    pattern = Path("/proc/sys/kernel/core_pattern").read_text().strip()
-    allowed = resource.getrlimit(resource.RLIMIT_CORE)[1] == resource.RLIM_INFINITY
-    return allowed and bool(pattern) and pattern[0] not in "|@" and "/" not in pattern
 
 
 class Lab:

@@ -20,7 +20,7 @@ from support.processes import BUILD, ROOT, run, tool
 
 NATIVE = ROOT / "native"
 WARNINGS = ("-Wall", "-Wextra")
-_LIBRARY_FLAGS = ("-std=gnu11", "-O2", "-g", "-fPIC", "-pthread", *WARNINGS)
+_LIBRARY_FLAGS = ("-std=gnu11", "-O2", "-g", "-fPIC", "-fno-plt", "-pthread", *WARNINGS)
 
 
 @dataclass(frozen=True)
@@ -108,9 +108,10 @@ def _build(toolchain, library, name, sources, needs=()):
     if _is_stale(static, [members, *objects]):
         archiver = tool(f"{toolchain.arch}-linux-gnu-ar" if toolchain.arch else "ar")
         _make(static, lambda draft: [archiver, "rcs", draft, *objects])
-    if _is_stale(shared, [members, *objects]):
+    if _is_stale(shared, [members, *objects, *needs]):
         link = [*toolchain.command(), "-shared", "-pthread", *objects, *needs, "-ldl"]
-        link += [f"-Wl,-soname,{shared.name}", "-Wl,-z,nodelete,-z,now", "-Wl,-rpath,$ORIGIN"]
+        link += [f"-Wl,-soname,{shared.name}", "-Wl,-z,nodelete,-z,now"]
+        link += ["-Wl,--exclude-libs,libflightrec.a"]
         _make(shared, lambda draft: [*link, "-o", draft])
 
 
@@ -143,5 +144,5 @@ def build_library(toolchain=Toolchain()):
         _link(library.shared("recorder"), library.shared())
         for tracer in sorted({source.parent for source in NATIVE.glob("tracers/*/*.c")}):
             name = f"flightrec-{tracer.name}"
-            _build(toolchain, library, name, tracer.glob("*.c"), [library.shared()])
+            _build(toolchain, library, name, tracer.glob("*.c"), [library.static()])
     return library

@@ -1,0 +1,1 @@
+"""The user's machine: its compiler, its debuggers and their init files, and where its cores go."""
