@@ -1,0 +1,109 @@
+"""Names for a process's addresses, taken from the files whose build ids match its modules."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from flightrec.history.model import Module, Process
+from flightrec.memory.binaries import Binaries, Loaded
+from flightrec.symbols.location import Location
+
+if TYPE_CHECKING:
+    from flightrec.symbols.object_file import ObjectFile
+
+__all__ = ["Location", "Symbolizer"]
+
+
+class Symbolizer:
+    """Describes addresses. `order` tells which module had one, where plugins came and went."""
+
+    def __init__(
+        self, process: Process, exe: str | None = None, sysroot: str | None = None
+    ) -> None:
+        self._modules = process.modules
+        self._sysroot = sysroot
+        self._binaries = Binaries((Loaded(*each[:5]) for each in self._modules), exe, sysroot)
+        self._binaries.entry = next(
+            (each.start for each in self._modules if each.path == process.program), None
+        )
+        self._files: dict[str, ObjectFile] = {}
+        self._locations: dict[tuple[Module | None, int, bool], Location] = {}
+        #: No address has had two owners, so its name may be remembered whatever the order.
+        self.is_timeless = all(each.unloaded_order is None for each in self._modules)
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """Which files were missing or did not match, so far."""
+        return self._binaries.notes + [each.note for each in self._files.values() if each.note]
+
+    def describe(self, address: int, order: int | None = None) -> Location:
+        """The call that a return address comes back from."""
+        return self._locate(address, order, returned=True)
+
+    def describe_entry(self, address: int, order: int | None = None) -> Location:
+        """The code at exactly this address, such as the start of a function."""
+        return self._locate(address, order, returned=False)
+
+    def function_name(self, address: int, order: int | None = None) -> str:
+        """A function's name, else its place in its module. Quick, as it reads no line table."""
+        module = self._module_at(address, order)
+        file = self._file_of(module)
+        found = module and file and file.symbol_at(address - module.bias)
+        return found[0] if found else self._bare(address, module).name
+
+    def variable_name(self, address: int, order: int | None = None) -> str | None:
+        """The static variable that holds an address: "queue_lock", or "queue+0x28"."""
+        module = self._module_at(address, order)
+        file = self._file_of(module)
+        found = module and file and file.symbol_at(address - module.bias)
+        if not found:
+            return None
+        return f"{found[0]}+{found[1]:#x}" if found[1] else found[0]
+
+    def close(self) -> None:
+        for file in self._files.values():
+            file.close()
+        self._binaries.close()
+
+    def __enter__(self) -> Symbolizer:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _locate(self, address: int, order: int | None, *, returned: bool) -> Location:
+        module = self._module_at(address - returned, order)
+        key = module, address, returned
+        if key not in self._locations:
+            location = self._bare(address, module)
+            file = self._file_of(module)
+            if module and file:
+                location = file.locate(address - returned - module.bias, location)
+            self._locations[key] = location
+        return self._locations[key]
+
+    @staticmethod
+    def _bare(address: int, module: Module | None) -> Location:
+        if module is None:
+            return Location(address)
+        return Location(address, module=module.path, offset=address - module.bias)
+
+    def _module_at(self, address: int, order: int | None) -> Module | None:
+        # A module is noticed some time after it was loaded, so only its end is a sure bound.
+        moment = float("inf") if order is None else order
+        owners = [each for each in self._modules if each.start <= address < each.end]
+        gone = [each for each in owners if (each.unloaded_order or 0) > moment]
+        if gone:
+            return min(gone, key=lambda each: each.unloaded_order or 0)
+        return next((each for each in owners if each.unloaded_order is None), None)
+
+    def _file_of(self, module: Module | None) -> ObjectFile | None:
+        binary = module and self._binaries.file_of(Loaded(*module[:5]))
+        if binary is None:
+            return None
+        if binary.path not in self._files:
+            from flightrec.symbols.object_file import ObjectFile
+
+            self._files[binary.path] = ObjectFile(binary, self._sysroot)
+        return self._files[binary.path]
