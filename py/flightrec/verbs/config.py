@@ -1,0 +1,52 @@
+"""Print the flags that build a program against the library.
+
+    cc $(flightrec config --cflags) prog.c $(flightrec config --libs)
+
+Spaces in paths are escaped as pkg-config does it, for a Makefile or `eval`.
+"""
+
+from __future__ import annotations
+
+import re
+from types import SimpleNamespace
+
+from flightrec.commands.host import Host
+from flightrec.commands.verb import Flag, Verb, Where
+from flightrec.errors import UsageError
+
+
+def run(host: Host, arguments: SimpleNamespace) -> None:
+    from flightrec import installation
+    from flightrec.machine import compiler
+
+    if arguments.shared and not (arguments.libs or arguments.cflags):
+        raise UsageError("--shared goes with --libs: try `flightrec config --libs --shared`")
+    flags = compiler.compile_flags() if arguments.cflags else []
+    flags += compiler.link_flags(shared=arguments.shared) if arguments.libs else []
+    lines = (
+        [" ".join(re.sub(r"([^\w@%+=:,./-])", r"\\\1", flag) for flag in flags)] if flags else []
+    )
+    if arguments.cmake_dir:
+        lines.append(str(installation.cmake_directory()))
+    if arguments.pkgconfig_dir:
+        lines.append(str(installation.pkgconfig_directory()))
+    if not lines:
+        raise UsageError("say what to print: --cflags, --libs, --cmake-dir or --pkgconfig-dir")
+    host.write("".join(f"{line}\n" for line in lines))
+
+
+VERB = Verb(
+    run,
+    flags=(
+        Flag(("--cflags",), "the flags that find the headers"),
+        Flag(("--libs",), "the flags that link the static library"),
+        Flag(("--shared",), "with --libs: link the shared library instead"),
+        Flag(("--cmake-dir",), "the value of flightrec_DIR for CMake's find_package"),
+        Flag(("--pkgconfig-dir",), "the directory to put on PKG_CONFIG_PATH"),
+    ),
+    examples=(
+        ("--cflags --libs", "all that a program needs, to put after its source files"),
+        ("--libs --shared", "link the shared library"),
+    ),
+    where=Where.SHELL,
+)

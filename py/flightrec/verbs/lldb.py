@@ -1,0 +1,30 @@
+"""Start LLDB with the commands loaded.
+
+The arguments are LLDB's own. Without a plain lldb, the newest of lldb-19 and the like is taken.
+FLIGHTREC_LLDB names another.
+"""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+
+from flightrec.commands.host import Host
+from flightrec.commands.verb import Completes, Operands, Verb, Where
+
+
+def run(host: Host, arguments: SimpleNamespace) -> None:
+    from flightrec.machine.debuggers import become
+
+    become("lldb", arguments.operands)
+
+
+VERB = Verb(
+    run,
+    Operands("[ARGS...]", most=None, completes=Completes.FILES, passed_on=True),
+    examples=(
+        ("./prog -c core", "open a core"),
+        ("-- ./prog input.txt", "debug a program with arguments"),
+        ("-p 4711 -b -o 'fr dump'", "print the history of a running process"),
+    ),
+    where=Where.SHELL,
+)
