@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import tzinfo
+from datetime import timedelta, timezone, tzinfo
 from typing import NamedTuple
 
 from flightrec.cursor.numbers import ends_of
@@ -10,13 +10,20 @@ from flightrec.cursor.search import Stretch, elapsed_clock, stretches_of, wall_c
 from flightrec.errors import FlightrecError
 from flightrec.history.base import History
 from flightrec.history.model import Record
-from flightrec.times.stamps import Interval, Reading, Relative, Stamp, readings
-from flightrec.times.units import MINUTE, SECOND, format_time
+from flightrec.times.stamps import Civil, Interval, Reading, Relative, Stamp, readings
+from flightrec.times.units import DAY, MINUTE, SECOND, format_time, local_time
+from flightrec.times.zones import zone_label
 
 #: How far outside the history a time may lie and still lead to that end.
 TOLERANCE = MINUTE
 
 _MOST_MENTIONED = 3
+
+#: Minutes east of UTC that some place keeps, the commonest first.
+_OFFSETS = (
+    *sorted(range(-12 * 60, 15 * 60, 60), key=abs),
+    *(330, 570, 630, -210, -150, 210, 270, 345, 390, 525, 765, 825, -570),
+)
 
 
 class Place(NamedTuple):
@@ -31,10 +38,14 @@ class Place(NamedTuple):
 
     def spell(self, zone: tzinfo) -> str:
         """The time, with as many decimals as it was given."""
-        if self.stretch.clock is elapsed_clock:
-            return f"{self.interval.start / SECOND:.9f} s after the start"
         width = self.interval.end - self.interval.start
-        return format_time(self.interval.start, zone, max(0, 10 - len(str(width))))
+        return self.spell_time(self.interval.start, zone, max(0, 10 - len(str(width))))
+
+    def spell_time(self, time_ns: int, zone: tzinfo, decimals: int = 6) -> str:
+        """Any time of this place's clock."""
+        if self.stretch.clock is elapsed_clock:
+            return f"second {time_ns / SECOND:.{decimals}f} of the run"
+        return format_time(time_ns, zone, decimals)
 
 
 def places_of(history: History, stamp: Stamp, zone: tzinfo, cursor: Record) -> list[Place]:
@@ -71,6 +82,25 @@ def other_readings(places: list[Place], chosen: Place, zone: tzinfo) -> list[str
         + ", ".join(spelled)
         + (f" and {more} more" if more else "")
     ]
+
+
+def zone_hint(stamp: Stamp, interval: Interval, extent: Interval, zone: tzinfo) -> str:
+    """The end of an error message, if another zone would put the time into the history."""
+    if not isinstance(stamp, Civil) or stamp.width == DAY:
+        return ""
+    used = stamp.zones[0] if stamp.zones else zone
+    east = (local_time(interval.start, used).utcoffset() or timedelta()) // timedelta(minutes=1)
+    for minutes in _OFFSETS:
+        for days in (0,) if stamp.days else (0, -1, 1):
+            shift = (east - minutes) * MINUTE + days * DAY
+            if Interval(interval.start + shift, interval.end + shift).gap(extent) <= TOLERANCE:
+                fitting = zone_label(timezone(timedelta(minutes=minutes)))
+                remedy = f"if it were {fitting}" if stamp.zones else f"with --timezone {fitting}"
+                return (
+                    f"; the distance looks like a time zone: it was read as {zone_label(used)},"
+                    f" and would fit {remedy}"
+                )
+    return ""
 
 
 def _origin(stretch: Stretch) -> int:

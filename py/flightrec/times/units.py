@@ -47,3 +47,11 @@ def format_duration(length_ns: int) -> str:
         if count or parts:
             parts.append((count, name))
     return " ".join(f"{count} {name}" for count, name in parts[:2] if count)
+
+
+def format_uncertainty(length_ns: int | None) -> str:
+    """As in "+/- 1.25 us", rounded up so that it still holds the truth."""
+    if length_ns is None:
+        return "+/- unknown"
+    step = 10 ** max(len(str(length_ns)) - 3, 0)
+    return f"+/- {format_duration(-(-length_ns // step) * step)}"

@@ -1,0 +1,90 @@
+"""What a pasted line says about its record, apart from a timestamp."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from flightrec.cursor.numbers import NUMBER, key_of, parse_key
+from flightrec.history.model import Key, Record
+from flightrec.output.escape import escape
+
+_COLOURS = re.compile(r"\x1b\[[\d;]*[mK]")
+
+# Our own line, under any display tweaks.
+_OURS = re.compile(
+    rf"\[(?=\d)(?:{NUMBER}(?=[ \]]) ?)??"
+    r"(?P<clock>(?:[\d-]{10}T)?\d\d:\d\d:\d\d[-+:.\dZ]* ?)?"
+    r"(?P<elapsed>(?:(?<= )\d+(?:\.\d+)?|\d+\.\d+))?\]"
+    r" +(?:\{[^}]*\} +)?(?:\(\d+\) *)?(?P<recorder>[^\s:]+):(?: |$)(?P<message>.*)",
+    re.ASCII,
+)
+_LABELLED = re.compile(
+    rf"""(?<![a-z\d_.-])(?:(?:fr|flightrec)[_.-])?order["']?(?: *= *|: *)["']?{NUMBER}(?![\w])""",
+    re.ASCII | re.IGNORECASE,
+)
+_CSV = re.compile(r"(\d+),(?:\d{4}-\d\d-\d\dT[\d:.]+Z)?,-?[\d.]+,[^,]*,(\d+),")
+
+
+class Line(NamedTuple):
+    """A pasted line. Only one of ours has a recorder and a message of its own."""
+
+    text: str
+    key: Key | None = None
+    elapsed: str | None = None
+    recorder: str | None = None
+    message: str | None = None
+
+    @property
+    def is_number(self) -> bool:
+        return parse_key(self.text) is not None
+
+    def contradicts(self, record: Record) -> bool:
+        """Whether it is a line of ours, but not that record's. It may have been cut short."""
+        if self.recorder is None or self.message is None:
+            return False
+        wanted = _squeezed(self.message)
+        spellings = (_squeezed(record.message), _squeezed(escape(record.message)))
+        return self.recorder != record.recorder or not any(s.startswith(wanted) for s in spellings)
+
+
+def read_line(text: str, recorders: Collection[str] = ()) -> Line:
+    """`recorders` are the names that tell `[41] net: ...` from some program's `[pid] word: ...`."""
+    text = _COLOURS.sub("", text).strip().lstrip("\ufeff")
+    if (key := parse_key(text)) is not None:
+        return Line(text, key)
+    if text.startswith("{") and (line := _json_line(text)):
+        return line
+    if row := _CSV.match(text):
+        return Line(text, (int(row[1]), int(row[2])))
+    for match in _OURS.finditer(text):
+        if _is_ours(match, recorders):
+            key = key_of(match) if match["order"] else None
+            return Line(text, key, match["elapsed"], match["recorder"], match["message"])
+    labelled = _LABELLED.search(text)
+    return Line(text, key_of(labelled) if labelled else None)
+
+
+def _is_ours(match: re.Match[str], recorders: Collection[str]) -> bool:
+    if match["order"] and match["elapsed"] and ("." in match["elapsed"] or not recorders):
+        return True
+    after_word = match.start() > 0 and match.string[match.start() - 1].isalnum()
+    return match["recorder"] in recorders and not after_word
+
+
+def _json_line(text: str) -> Line | None:
+    try:
+        fields = json.loads(text)
+        key = fields["order"], fields["suborder"]
+        line = Line(text, key, None, fields["recorder"], fields["message"])
+    except (ValueError, KeyError, RecursionError):
+        return None
+    well_typed = [type(value) for value in (*key, line.recorder, line.message)] == [int, int, str, str]
+    return line if well_typed and min(key) >= 0 else None
+
+
+def _squeezed(text: str) -> str:
+    """Without what a debugger's splitting into words may have changed."""
+    return re.sub(r"""[\s'"]+""", "", text)

@@ -1,0 +1,92 @@
+"""Moving the cursor, and showing where it is."""
+
+from __future__ import annotations
+
+from datetime import tzinfo
+from itertools import islice
+from types import SimpleNamespace
+
+from flightrec.commands.host import Host
+from flightrec.commands.printing import line_style, print_records
+from flightrec.cursor.companion import Companion, variables_of
+from flightrec.cursor.numbers import key_after, key_before
+from flightrec.cursor.source import find_source, source_excerpt
+from flightrec.history.base import History, Window
+from flightrec.history.model import Record
+from flightrec.output.escape import escape
+from flightrec.times.units import format_time, format_uncertainty
+from flightrec.times.zones import zone_named
+
+
+def move_cursor(host: Host, history: History, record: Record) -> str | None:
+    """Put the cursor, the variables and `list` on a record. Returns its source file, if found."""
+    host.session.cursor = record.key
+    companion = host.find_service(Companion)
+    if companion:
+        companion.publish(variables_of(record))
+    if not record.file or not record.line or not record.file.isprintable():
+        return None
+    known = companion.source_path(record.file, record.line) if companion else None
+    programs = (host.exe, history.process.program)
+    path = find_source(known or record.file, programs, host.sysroot)
+    if companion and path:
+        companion.aim_list(path, record.line)
+    return path
+
+
+def show_cursor(
+    host: Host, history: History, record: Record, arguments: SimpleNamespace, *, stack: bool = False
+) -> None:
+    """Move the cursor to a record and show it, in the format that the flags ask for."""
+    path = move_cursor(host, history, record)
+    if arguments.format != "text":
+        print_records(host, history, [record], arguments)
+        return
+    lines = _neighbours(host, history, record, arguments)
+    lines.append(_summary(record, zone_named(arguments.timezone)))
+    if record.file:
+        place = f"{record.file}:{record.line}" if record.line else record.file
+        lines.append(escape(f"In {record.function} at {place}" if record.function else f"At {place}"))
+    if path and record.line:
+        lines += source_excerpt(path, record.line, colour=host.colour)
+    if stack and record.extras and record.extras.stack:
+        lines += _call_stack(host, record, record.extras.stack)
+    host.write("\n".join(lines) + "\n")
+
+
+def wall_time(record: Record, zone: tzinfo) -> str:
+    if record.time_ns is None:
+        return "wall-clock time unknown"
+    return f"{format_time(record.time_ns, zone)} {format_uncertainty(record.uncertainty_ns)}"
+
+
+def _neighbours(host: Host, history: History, record: Record, arguments: SimpleNamespace) -> list[str]:
+    count = arguments.context
+    earlier = history.records(Window(last=key_before(record.key)), reverse=True)
+    before = list(islice(earlier, count if record.key > (0, 0) else 0))
+    after = islice(history.records(Window(first=key_after(record.key))), count)
+    style = line_style(history, arguments)
+    lines = [style.line(shown) for shown in (*reversed(before), record, *after)]
+    if host.colour:
+        from flightrec.output.lexer import colour
+
+        lines = [colour(line) for line in lines]
+    return [("=> " if index == len(before) else "   ") + line for index, line in enumerate(lines)]
+
+
+def _summary(record: Record, zone: tzinfo) -> str:
+    parts = [f"Record {record.number}"]
+    if record.thread is not None:
+        name = f" ({record.thread_name})" if record.thread_name else ""
+        parts.append(escape(f"thread {record.thread}{name}"))
+    return ", ".join([*parts, wall_time(record, zone)])
+
+
+def _call_stack(host: Host, record: Record, addresses: tuple[int, ...]) -> list[str]:
+    from flightrec.symbols import Symbolizer
+
+    with Symbolizer(record.origin.process, host.exe, host.sysroot) as symbols:
+        frames = [f for address in addresses for f in symbols.describe(address, record.order).frames]
+        for note in symbols.notes:
+            host.note(note)
+    return ["Call stack:", *(escape(f"   #{depth:<3}{frame}") for depth, frame in enumerate(frames))]

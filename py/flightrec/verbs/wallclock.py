@@ -1,0 +1,73 @@
+"""Go to the record at a wall-clock time, or show the cursor's time.
+
+TIME is written as logs and people write it: 16:23:26.897, 4:23 PM, ISO 8601, syslog, Apache, glog,
+`date`, epoch seconds to nanoseconds, or a distance from the cursor such as +1.5s or -20ms. It stands
+for the interval that its digits cover: the cursor lands on the first record in it, else on the
+nearest. A missing date is deduced from the history.
+"""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+
+from flightrec.commands.host import Host
+from flightrec.commands.printing import print_records
+from flightrec.commands.verb import Flag, Operands, Verb
+from flightrec.cursor.flags import RUN_FLAGS, VIEW_FLAGS
+from flightrec.cursor.jump import check_run_flags, jump
+from flightrec.cursor.landing import land_on_time
+from flightrec.cursor.numbers import ends_of, record_under
+from flightrec.cursor.view import move_cursor, wall_time
+from flightrec.errors import UsageError
+from flightrec.times.parse import parse_time
+from flightrec.times.zones import zone_named
+
+
+def run(host: Host, arguments: SimpleNamespace) -> None:
+    check_run_flags(arguments)
+    text = "".join(arguments.operands).strip()
+    if arguments.extent and (text or arguments.run):
+        raise UsageError("--extent takes neither a time nor --run")
+    if not text:
+        if arguments.run:
+            raise UsageError("--run needs a time to run to")
+        _show_times(host, arguments)
+        return
+    stamp = parse_time(text)
+    history = host.history()
+    cursor = record_under(history, host.session.cursor)
+    landing = land_on_time(history, stamp, zone_named(arguments.timezone), cursor)
+    jump(host, history, landing, arguments)
+
+
+def _show_times(host: Host, arguments: SimpleNamespace) -> None:
+    zone = zone_named(arguments.timezone)
+    history = host.history()
+    if arguments.extent:
+        records = list(ends_of(history))
+        lines = [
+            f"{label} {wall_time(record, zone)}, record {record.number}\n"
+            for label, record in zip(("Start time:", "End time:  "), records)
+        ]
+    else:
+        records = [record_under(history, host.session.cursor)]
+        move_cursor(host, history, records[0])
+        lines = [wall_time(records[0], zone) + "\n"]
+    if arguments.format == "text":
+        host.write("".join(lines))
+    else:
+        print_records(host, history, records, arguments)
+
+
+VERB = Verb(
+    run,
+    Operands("[TIME]", 0, None, free_text=True),
+    (Flag(("--extent",), "show the first and the last time"), *RUN_FLAGS, *VIEW_FLAGS),
+    examples=(
+        ("16:23:26", "the first record of that second"),
+        ("4:23 PM --timezone Europe/Paris", "the first of that minute, in another zone"),
+        ("-20ms", "20 milliseconds before the cursor"),
+        ("", "the cursor's time and its uncertainty"),
+        ("--extent", "the period that the history covers"),
+    ),
+)
