@@ -28,8 +28,17 @@
 #define RECORDER_HZ (RECORDER_64BIT ? 1000000 : 1000)
 #endif
 
+#define RECORDER_STRING(text) FLIGHTREC_STRING_(text)
+#define FLIGHTREC_STRING_(text) #text
+#define RECORDER_SOURCE_FUNCTION __func__
+#define RECORDER_SOURCE_LOCATION __FILE__ ":" RECORDER_STRING(__LINE__) ":"
+#define RECORDER_CONSTRUCTOR __attribute__((constructor))
+
 #ifdef __cplusplus
+#define FLIGHTREC_CAST_(type, value) static_cast<type>(value)
 extern "C" {
+#else
+#define FLIGHTREC_CAST_(type, value) ((type)(value))
 #endif
 
 // ---------------------------------------------------------------- recorders and tweaks
@@ -136,6 +145,68 @@ FLIGHTREC_INLINE_ intptr_t *flightrec_reread_(intptr_t *value)
     FLIGHTREC_CALL_(flightrec_record_fast, FLIGHTREC_SITE_FAST, &recorder_info_for_##name,         \
                     __VA_ARGS__)
 
+#define RECORD_0(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_1(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_2(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_3(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_4(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_5(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_6(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_7(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_8(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_9(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_10(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_11(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_12(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_FAST_0(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_FAST_1(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_FAST_2(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_FAST_3(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_FAST_4(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_FAST_5(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_FAST_6(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_FAST_7(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_FAST_8(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_FAST_9(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_FAST_10(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_FAST_11(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_FAST_12(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
+
+// The word that stands for a value in recorder_append. A 32-bit word holds a double as a float.
+#define RECORDER_ARG(value) flightrec_classic_word_(FLIGHTREC_KIND_(value), FLIGHTREC_WORD_(value))
+FLIGHTREC_INLINE_ uintptr_t flightrec_classic_word_(uint64_t kind, uint64_t word)
+{
+#if RECORDER_64BIT
+    (void)kind;
+    return word;
+#else
+    uintptr_t narrow = FLIGHTREC_CAST_(uintptr_t, word);
+    if (kind == FLIGHTREC_KIND_DOUBLE) {
+        double real;
+        float single;
+        __builtin_memcpy(&real, &word, sizeof real);
+        single = FLIGHTREC_CAST_(float, real);
+        __builtin_memcpy(&narrow, &single, sizeof narrow);
+    }
+    return narrow;
+#endif
+}
+
+// Recording without the macros. `format` may start with "file:line:".
+#define FLIGHTREC_FOUR_WORDS_ uintptr_t, uintptr_t, uintptr_t, uintptr_t
+#define FLIGHTREC_DECLARE_APPEND_(name)                                                            \
+    ringidx_t name(recorder_info *info, const char *function, const char *format,                  \
+                   FLIGHTREC_FOUR_WORDS_);                                                         \
+    ringidx_t name##2(recorder_info * info, const char *function, const char *format,              \
+                      FLIGHTREC_FOUR_WORDS_, FLIGHTREC_FOUR_WORDS_);                               \
+    ringidx_t name##3(recorder_info * info, const char *function, const char *format,              \
+                      FLIGHTREC_FOUR_WORDS_, FLIGHTREC_FOUR_WORDS_, FLIGHTREC_FOUR_WORDS_)
+FLIGHTREC_DECLARE_APPEND_(recorder_append);
+FLIGHTREC_DECLARE_APPEND_(recorder_append_fast);
+
+// Prints and exports an entry as if it had just been recorded.
+void recorder_trace_entry(recorder_info *info, recorder_entry *entry);
+
 // The next order number. All copies of the library in a process share it.
 uintptr_t *flightrec_order_counter_(void);
 #define recorder_order (*flightrec_order_counter_())
@@ -143,6 +214,42 @@ uintptr_t *flightrec_order_counter_(void);
 #ifndef recorder_tick
 uintptr_t recorder_tick(void);
 #endif
+
+// ---------------------------------------------------------------- timing
+
+// One pair of timing macros, for all threads. Times are in ticks.
+struct flightrec_timing_ {
+    uintptr_t started, since, busy, passes, amount, total;
+};
+struct flightrec_timing_report_ {
+    double amount_rate, pass_rate, microseconds;
+    uintptr_t total;
+};
+// Counts a pass. True, with `report` filled in, if the interval that `trace` gives is over.
+bool flightrec_timing_pass_(struct flightrec_timing_ *timing, intptr_t trace, uintptr_t hertz,
+                            uintptr_t start, uintptr_t end, uintptr_t amount,
+                            struct flightrec_timing_report_ *report);
+
+#define RECORD_TIMING_BEGIN(name)                                                                  \
+    do {                                                                                           \
+        uintptr_t flightrec_start_of_##name = recorder_tick()
+
+#define RECORD_TIMING_END(name, operation, unit, amount)                                           \
+    {                                                                                              \
+        static struct flightrec_timing_ flightrec_totals_;                                         \
+        struct flightrec_timing_report_ flightrec_report_;                                         \
+        if (flightrec_timing_pass_(&flightrec_totals_,                                             \
+                                   *flightrec_reread_(&recorder_info_for_##name.trace),            \
+                                   RECORDER_HZ, flightrec_start_of_##name, recorder_tick(),        \
+                                   FLIGHTREC_CAST_(uintptr_t, amount), &flightrec_report_))        \
+            FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name,                                     \
+                                 operation " %.2f " unit "/s, total %lu, %.2f loops/s, "           \
+                                           "avg duration %.2f us, ",                               \
+                                 flightrec_report_.amount_rate, flightrec_report_.total,           \
+                                 flightrec_report_.pass_rate, flightrec_report_.microseconds);     \
+    }                                                                                              \
+    }                                                                                              \
+    while (0)
 
 // ---------------------------------------------------------------- dumping
 
@@ -180,7 +287,17 @@ void recorder_dump_on_common_signals(unsigned add, unsigned remove);
 
 RECORDER_DECLARE(recorder_traces);
 RECORDER_DECLARE(recorder_signals);
+RECORDER_DECLARE(recorders); // as in the original, nothing defines it
 
 #include "recorder_channels.h"
+
+#ifdef RECORDER_STANDALONE_PRINTF
+// First, because it declares printf. The recorder is weak, since every file defines it.
+#include <stdio.h>
+extern __attribute__((weak)) recorder_info recorder_info_for_printf;
+RECORDER(printf, 32, "Calls of printf");
+#undef printf
+#define printf(...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_printf, __VA_ARGS__)
+#endif
 
 #endif
