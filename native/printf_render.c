@@ -77,7 +77,8 @@ static uint64_t render_real_bits(struct render_value value)
 
 static void render_signed(struct frec_text *text, int64_t number, struct frec_field field)
 {
-    frec_put_integer(text, number < 0 ? -(uint64_t)number : (uint64_t)number, number < 0, 'd', field);
+    frec_put_integer(text, number < 0 ? -(uint64_t)number : (uint64_t)number, number < 0, 'd',
+                     field);
 }
 
 static void render_integer(struct frec_text *text, const struct frec_conversion *conversion,

@@ -1,0 +1,21 @@
+// Printing, as the rest of the library may ask for it, in a signal handler too.
+#ifndef FLIGHTREC_DUMP_H
+#define FLIGHTREC_DUMP_H
+
+#include "internal.h"
+
+#pragma GCC visibility push(hidden)
+
+// Prints the whole history if `everything`, else what no dump has printed yet. It keeps errno, may
+// interrupt another dump, and is async-signal-safe but for the program's own hooks.
+void frec_dump_after_signal(bool everything);
+
+// Like frec_print_trace, for a call whose time does not come from its ticks. errno may change.
+void frec_print_trace_at(const struct frec_call *call, struct frec_time time);
+
+void *frec_current_output(void);
+bool frec_show_is_default(void);
+
+#pragma GCC visibility pop
+
+#endif
