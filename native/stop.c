@@ -1,0 +1,163 @@
+// Stopping at a record for a debugger, which writes stop.from or a recorder's stop_here and puts a
+// breakpoint on the hook. py/flightrec/execution/control.py is the other side.
+//
+// One record at or past stop.from is chosen to reach the hook. Until the process has stopped, later
+// records are dropped, so that the history stays as it was. That hold is limited in time, and a
+// request is withdrawn when its debugger has gone, so that neither can outlive the debugger.
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "events.h"
+
+// The words of stop.state. A debugger zeroes the first two with each request. A thread that it
+// stopped in here may still write them for the request before, so both show which they belong to.
+enum {
+    STOP_CHOSEN, // the order of the record that goes to the hook; stale if below stop.from
+    STOP_HOLD,   // when the hold ends, in milliseconds, above the low bits of stop.from
+    STOP_TRACER, // the task that traces us for the debugger; 0 if unknown, as under an emulator
+};
+
+enum {
+    STOP_HOLD_MS = 2000,
+    STOP_TAG_BITS = 20,
+    STOP_RECORDS_PER_CHECK = 16384,
+};
+
+// The body keeps the call from being removed, or merged with another empty function.
+__attribute__((noinline, used)) void frec_stop_hook(void)
+{
+    __asm__ volatile("nop\n\tnop" ::: "memory");
+}
+
+// ---------------------------------------------------------------- is the debugger still there?
+
+// 0 for none, -1 if /proc does not tell. Plain system calls, which are no cancellation points.
+static int64_t stop_read_tracer(void)
+{
+    static const char label[] = "\nTracerPid:\t";
+    char text[384];
+    long file = syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return -1;
+    long length = syscall(SYS_read, file, text, sizeof text);
+    syscall(SYS_close, file);
+
+    size_t matched = 0;
+    int64_t tracer = 0;
+    for (long i = 0; i < length; i++) {
+        if (matched < sizeof label - 1)
+            matched = text[i] == label[matched] ? matched + 1 : (size_t)(text[i] == '\n');
+        else if (text[i] >= '0' && text[i] <= '9')
+            tracer = tracer * 10 + (text[i] - '0');
+        else
+            return tracer;
+    }
+    return -1;
+}
+
+static void stop_withdraw_requests(struct frec_control *control)
+{
+    FREC_STORE(control->stop.from, UINT64_MAX, RELAXED);
+    FREC_STORE(control->attention.breaks, 0, RELAXED);
+    // Acquire: pairs with the release that links a new recorder.
+    for (struct frec_recorder *recorder = FREC_LOAD(control->store->recorders, ACQUIRE); recorder;
+         recorder = recorder->next)
+        FREC_STORE(recorder->stop_here, 0, RELAXED);
+}
+
+// A debugger that was killed leaves its breakpoint in the hook, where it would end the program.
+static bool stop_debugger_remains(struct frec_control *control)
+{
+    uint64_t expected = FREC_LOAD(control->stop.state[STOP_TRACER], RELAXED);
+    int64_t tracer = stop_read_tracer();
+    if (!expected && tracer > 0)
+        FREC_STORE(control->stop.state[STOP_TRACER], (uint64_t)tracer, RELAXED);
+    if (!expected || tracer < 0 || (uint64_t)tracer == expected)
+        return true;
+    stop_withdraw_requests(control);
+    return false;
+}
+
+// ---------------------------------------------------------------- holding the history still
+
+static bool stop_choose(struct frec_stop *stop, uint64_t from, uint64_t order)
+{
+    uint64_t chosen = FREC_LOAD(stop->state[STOP_CHOSEN], RELAXED);
+    while (chosen < from)
+        if (FREC_SWAP_IF(stop->state[STOP_CHOSEN], chosen, order))
+            return true;
+    return false;
+}
+
+// The first record to be dropped starts the hold.
+static bool stop_hold_lasts(struct frec_stop *stop, uint64_t from)
+{
+    struct timespec now;
+    if (clock_gettime(CLOCK_MONOTONIC, &now))
+        return false;
+    const uint64_t now_ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+    const uint64_t tag_mask = (UINT64_C(1) << STOP_TAG_BITS) - 1;
+    uint64_t hold = FREC_LOAD(stop->state[STOP_HOLD], RELAXED);
+    if (hold && (hold & tag_mask) == (from & tag_mask))
+        return now_ms < hold >> STOP_TAG_BITS;
+    const uint64_t started = (now_ms + STOP_HOLD_MS) << STOP_TAG_BITS | (from & tag_mask);
+    (void)FREC_SWAP_IF(stop->state[STOP_HOLD], hold, started);
+    return true;
+}
+
+bool frec_stop_admits(uint64_t order)
+{
+    struct frec_control *control = frec_control();
+    struct frec_stop *stop = &control->stop;
+    const uint64_t from = FREC_LOAD(stop->from, RELAXED);
+    if (order < from)
+        return true;
+    const bool any_will_do = control->store->flags & FREC_ORDER_FROM_CLOCK;
+    if ((order == from || any_will_do) && stop_choose(stop, from, order))
+        return true;
+    if (stop_hold_lasts(stop, from))
+        return false;
+    // The record asked for never came, as after a longjmp out of a signal handler: stop at this.
+    (void)stop_choose(stop, from, order);
+    return true;
+}
+
+// ---------------------------------------------------------------- the stop
+
+static void stop_publish(struct frec_stop *stop, const struct frec_call *call)
+{
+    // Relaxed: the debugger reads these when the thread has stopped.
+    FREC_STORE(stop->order, call->order, RELAXED);
+    FREC_STORE(stop->caller, (uintptr_t)call->caller, RELAXED);
+    FREC_STORE(stop->thread, call->thread_id, RELAXED);
+}
+
+void frec_stop_after(const struct frec_call *call)
+{
+    static FREC_THREAD_LOCAL uint32_t passed;
+    struct frec_control *control = frec_control();
+    struct frec_stop *stop = &control->stop;
+    uint64_t from = FREC_LOAD(stop->from, RELAXED);
+    const uint64_t chosen = FREC_LOAD(stop->state[STOP_CHOSEN], RELAXED);
+    const bool is_chosen = chosen >= from && call->order == chosen && !call->suborder;
+
+    if (!is_chosen && !FREC_LOAD(call->recorder->stop_here, RELAXED)) {
+        if (++passed % STOP_RECORDS_PER_CHECK == 0)
+            (void)stop_debugger_remains(control);
+        return;
+    }
+    if (!stop_debugger_remains(control))
+        return;
+    if (is_chosen || chosen < from)
+        stop_publish(stop, call);
+    void (*hook)(void) = FREC_LOAD(stop->hook, RELAXED);
+    (hook ? hook : frec_stop_hook)();
+    // The debugger may have made its next request meanwhile.
+    if (is_chosen)
+        (void)FREC_SWAP_IF(stop->from, from, UINT64_MAX);
+}
