@@ -45,7 +45,8 @@ _AMOUNT = r" *(\d{1,20}(?:[.,]\d{0,20})?|[.,]\d{1,20}) *([a-z\u00b5\u03bc]+)"
 
 _FRACTION = r"(?:(?:[.,]|:(?=\d{3}(?!\d)))(?P<fraction>\d+))?"
 _HALF = r"(?: ?(?P<half>[ap])(?:m|\.m\.?)(?![a-z]))?"
-_CLOCK = rf"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d))?{_FRACTION}(?!:?\d){_HALF}"
+_NO_MORE = r"(?!:?\d|:[a-f][a-f\d]\b)"  # which would make it a hardware address
+_CLOCK = rf"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d))?{_FRACTION}{_NO_MORE}{_HALF}"
 _BASIC_CLOCK = rf"(?P<hour>\d\d)(?:(?P<minute>\d\d)(?P<second>\d\d)?)?{_FRACTION}(?![\d:])"
 _PACKED_CLOCK = rf"(?P<hour>\d\d)[-.]?(?P<minute>\d\d)[-.]?(?P<second>\d\d){_FRACTION}(?![\d:])"
 _HOUR_ONLY = rf"(?P<hour>\d\d?)(?= ?[ap]\.?m\b){_HALF}"
@@ -97,7 +98,7 @@ def parse_time(text: str) -> Stamp:
 
 
 def find_times(line: str) -> list[Found]:
-    """The timestamps in a log line: those with a clock from left to right, then epoch times."""
+    """The timestamps in a log line: from left to right, but those without seconds last."""
     plain = line.translate(_PLAIN)
     kept: list[Found] = []
     for found in sorted(_civil_times(plain, alone=False), key=_leftmost_longest):
@@ -105,7 +106,15 @@ def find_times(line: str) -> list[Found]:
             kept.append(found)
     for match in _pattern(_EPOCH_IN_LINE).finditer(plain):
         kept.append(Found(_epoch(match), *match.span()))
-    return kept
+    return sorted(kept, key=_likeliest)
+
+
+def _likeliest(found: Found) -> tuple[bool, bool, int]:
+    """Ten digits in the midst of a line are more often an identifier than an epoch time."""
+    stamp = found.stamp
+    if isinstance(stamp, Civil):
+        return stamp.width > SECOND, False, found.start
+    return False, found.start > 1, found.start
 
 
 def _leftmost_longest(found: Found) -> tuple[int, int]:
@@ -152,8 +161,10 @@ def _date_alone(text: str) -> Civil | None:
         match = _pattern(f"{WEEKDAY}?{form}").match(text)
         if match is None or (match.groupdict().get("one") and not match["year"]):
             continue
+        if text[match.end() :][:1] not in " Zz+":
+            continue
         meant, end = _zones_at(text, match.end(), alone=True)
-        if end == len(text) and (meant == () or text[match.end()] in " Zz+"):
+        if end == len(text):
             return Civil(_real_days(match), 0, DAY, meant)
     return None
 
@@ -194,6 +205,8 @@ def _date_before(text: str, end: int, joint: str) -> re.Match[str] | None:
 
 def _civil_time(text: str, clock: re.Match[str], date: re.Match[str] | None, alone: bool) -> Found:
     since_midnight, width = _time_of_day(clock)
+    if alone and since_midnight >= 13 * HOUR and clock.groupdict().get("half") in ("a", "A"):
+        raise _ImpossibleError(f"no clock shows {clock[0]!r}")
     meant, end = _zones_at(text, clock.end(), alone)
     start, weekday = clock.start(), None
     days: tuple[Day, ...] = ()
@@ -243,8 +256,7 @@ def _time_of_day(clock: re.Match[str]) -> tuple[int, int]:
     part, width = _covered(unit, fields.get("fraction"))
     half = (fields.get("half") or "").lower()
     possible = minute < 60 and (second < 60 or (second == 60 and minute % 15 == 14))
-    if half:
-        possible &= hour <= 12 or (half == "p" and hour < 24)
+    if half and hour <= 12:
         hour = hour % 12 + (12 if half == "p" else 0)
     # The system's clock repeats a second where UTC has a leap second.
     since_midnight = hour * HOUR + minute * MINUTE + min(second, 59) * SECOND + part
@@ -258,6 +270,8 @@ def _zones_at(text: str, start: int, alone: bool) -> tuple[tuple[tzinfo, ...], i
     offset = _pattern(rf" ?{zones.OFFSET}(?![\w]|[:.]\d)").match(text, start)
     if offset and (alone or _is_offset_in_line(offset)):
         zone = zones.offset_zone(offset)
+        if zone is None and alone:
+            raise _ImpossibleError(f"no zone has the offset {offset[0].strip()}")
         if zone is not None:
             # Go, Java and JavaScript add the zone's name to its offset.
             name = rf"\[{_IANA}\]| \([a-z ]+\)| [-+]\d\d(?:\d\d)?\b| (?P<word>[a-z]+)\b"
