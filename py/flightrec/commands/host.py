@@ -144,3 +144,13 @@ class Host(ABC):
 def colour_allowed() -> bool:
     """Whether the environment lets a terminal have colour."""
     return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def terminal_columns() -> int:
+    setting = os.environ.get("COLUMNS", "")
+    if setting.isdecimal() and int(setting) > 0:
+        return int(setting)
+    try:
+        return os.get_terminal_size(1).columns or 80
+    except OSError:
+        return 80

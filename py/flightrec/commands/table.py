@@ -11,6 +11,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from flightrec.commands.verb import Verb
 
+#: An empty line in a debugger runs these again, and no others.
+REPEATED_BY_RETURN = ("next", "prev")
+
 _DIRECTORY = os.path.join(os.path.dirname(os.path.dirname(__file__)), "verbs")
 _DECLARATION = "\nVERB"
 

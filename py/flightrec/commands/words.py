@@ -13,3 +13,11 @@ _WORD = re.compile(r"""(?:([^\s'"]*=)?(['"])(.*?)\2(?=\s|$))|\S+""", re.DOTALL)
 
 def split_words(text: str) -> list[str]:
     return [(word[1] or "") + word[3] if word[2] else word[0] for word in _WORD.finditer(text)]
+
+
+def split_unfinished(text: str) -> tuple[list[str], str]:
+    """The whole words, and the one being typed without its opening quote."""
+    words = split_words(text)
+    if not words or text[-1].isspace():
+        return words, ""
+    return words[:-1], words[-1].lstrip("'\"")

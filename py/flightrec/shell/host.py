@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from flightrec.commands.host import Host, colour_allowed
+from flightrec.commands.host import Host, colour_allowed, terminal_columns
 from flightrec.commands.runner import one_line
 from flightrec.errors import FlightrecError, UsageError
 
@@ -26,7 +26,7 @@ class ShellHost(Host):
         super().__init__()
         self.terminal = os.isatty(1)
         self.colour = self.terminal and colour_allowed()
-        self.columns = _columns()
+        self.columns = terminal_columns()
         self._opened: Source | None = None
         self._history: History | None = None
 
@@ -76,13 +76,3 @@ class ShellHost(Host):
             progress = Progress(self, f"reading {one_line(self.source)}", unit="bytes")
             self._opened = Source(self.source, Options(self.exe, self.sysroot, progress.update))
         return self._opened
-
-
-def _columns() -> int:
-    setting = os.environ.get("COLUMNS", "")
-    if setting.isdecimal() and int(setting) > 0:
-        return int(setting)
-    try:
-        return os.get_terminal_size(1).columns or 80
-    except OSError:
-        return 80

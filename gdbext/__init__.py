@@ -1,0 +1,1 @@
+"""The adapter for GDB. `source load.py` loads it."""

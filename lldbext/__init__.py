@@ -1,0 +1,1 @@
+"""The adapter for LLDB. `command script import entry/flightrec_lldb.py` loads it."""

@@ -1,0 +1,160 @@
+"""LLDB as a front end."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+import lldb
+
+from flightrec.commands.debugger_host import DebuggerHost
+from flightrec.commands.host import colour_allowed, terminal_columns
+from flightrec.commands.runner import one_line, run_verb
+from flightrec.commands.words import split_words
+from flightrec.errors import FlightrecError
+
+if TYPE_CHECKING:
+    from flightrec.memory import Memory
+
+#: LLDB holds a command's whole result in memory. More than this goes straight to its console.
+_LONGEST_RESULT = 1 << 20
+_NO_PROCESS = (lldb.eStateInvalid, lldb.eStateUnloaded, lldb.eStateExited, lldb.eStateDetached)
+
+
+class _Reply:
+    """The output of one command."""
+
+    def __init__(self, result: lldb.SBCommandReturnObject, console: lldb.SBFile | None) -> None:
+        self.result = result
+        self._console = console
+        self._held: list[bytes] = []
+        self._size = 0
+
+    def write(self, text: str) -> None:
+        self._held.append(text.encode("utf-8", "backslashreplace").replace(b"\0", b"\\x00"))
+        self._size += len(text)
+        if self._console is None or self._size > _LONGEST_RESULT:
+            self.flush()
+
+    def flush(self) -> None:
+        data, self._held = b"".join(self._held), []
+        if self._console is not None and self._size > _LONGEST_RESULT:
+            error, _ = self._console.Write(data)
+            self._console.Flush()
+            if error.Fail():
+                raise BrokenPipeError
+        elif data:
+            self.result.Print(data.decode())
+
+
+class LldbHost(DebuggerHost):
+    name = "lldb"
+
+    def __init__(self, debugger: lldb.SBDebugger) -> None:
+        super().__init__()
+        self.debugger = debugger
+        self._context: lldb.SBExecutionContext | None = None
+        self._reply: _Reply | None = None
+
+    @property
+    def context(self) -> lldb.SBExecutionContext:
+        """The running command's; in a breakpoint's commands it is not the selected one."""
+        if self._context is not None:
+            return self._context
+        return lldb.SBExecutionContext(self.debugger.GetSelectedTarget())
+
+    @property
+    def result(self) -> lldb.SBCommandReturnObject:
+        """The running command's result, with all that was written so far."""
+        if self._reply is None:
+            return lldb.SBCommandReturnObject()
+        self._reply.flush()
+        return self._reply.result
+
+    @property
+    def target(self) -> lldb.SBTarget:
+        target = self.context.GetTarget()
+        return target if target.IsValid() else self.debugger.GetSelectedTarget()
+
+    @property
+    def process(self) -> lldb.SBProcess:
+        return self.target.GetProcess()
+
+    def invoke(
+        self,
+        verb: str,
+        text: str,
+        context: lldb.SBExecutionContext,
+        result: lldb.SBCommandReturnObject,
+        *,
+        from_script: bool,
+    ) -> None:
+        outer = self._context, self._reply, self.terminal, self.colour  # commands may nest
+        on_console = not from_script and _is_command_line_debugger()
+        reply = _Reply(result, self.debugger.GetOutputFile() if on_console else None)
+        self._context, self._reply = context, reply
+        self.terminal = on_console and os.isatty(1)
+        self.colour = self.terminal and colour_allowed() and self.debugger.GetUseColor()
+        self.columns = terminal_columns()
+        try:
+            try:
+                run_verb(self, verb, split_words(text))
+            finally:
+                reply.flush()
+            result.SetStatus(lldb.eReturnStatusSuccessFinishResult)
+        except FlightrecError as error:
+            result.SetError(one_line(str(error)))
+        except BrokenPipeError:
+            pass
+        except KeyboardInterrupt:
+            result.SetError("interrupted")
+        finally:
+            self._context, self._reply, self.terminal, self.colour = outer
+
+    def write(self, text: str) -> None:
+        self.check_interrupt()
+        self.clear_progress()
+        if self._reply is None:
+            print(text, end="")
+        else:
+            self._reply.write(text)
+
+    def note(self, text: str) -> None:
+        if self._reply is None:
+            self.debugger.GetErrorFile().Write(f"warning: {one_line(text)}\n".encode())
+        else:
+            self._reply.result.AppendWarning(one_line(text))
+
+    def check_interrupt(self) -> None:
+        if self.debugger.GetCommandInterpreter().WasInterrupted():
+            raise KeyboardInterrupt
+
+    def moment(self) -> object:
+        process = self.process
+        return process.GetUniqueID(), process.GetStopID(), process.GetState() in _NO_PROCESS
+
+    def may_change_unseen(self) -> bool:
+        from flightrec.lldbext.memory import is_core
+
+        # Nothing tells of `memory write` or of an assignment in an expression.
+        return not is_core(self.process)
+
+    def own_paths(self) -> tuple[str | None, str | None]:
+        return self.target.GetExecutable().fullpath, None
+
+    def open_memory(self) -> Memory:
+        from flightrec.lldbext.memory import LldbMemory
+        from flightrec.memory.direct import direct_or
+
+        if self.process.GetState() in _NO_PROCESS:
+            raise FlightrecError(
+                "there is no process or core to read: "
+                "use `run`, `attach PID` or `target create --core CORE`"
+            )
+        return direct_or(LldbMemory(self.process, self.exe, self.sysroot), self.exe, self.sysroot)
+
+
+def _is_command_line_debugger() -> bool:
+    """Not lldb-dap or another program that embeds LLDB, which shows only a command's result."""
+    program = os.path.basename(os.path.realpath("/proc/self/exe"))
+    return program.rstrip("-.0123456789") == "lldb"

@@ -1,0 +1,54 @@
+"""Lets our code in a debugger import the pure-Python packages installed beside it.
+
+The debugger's Python is not the one that we were installed with. Adding our site-packages to its
+`sys.path` would change what other extensions import, so a finder of last resort serves only us.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from types import FrameType, ModuleType
+
+
+class _NeighbourFinder:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if path is not None or not _we_are_importing():
+            return None
+        spec = PathFinder.find_spec(name, _site_directories())
+        return spec if spec and _is_pure(spec) else None
+
+
+_FINDER = _NeighbourFinder()
+
+
+def reach_neighbours() -> None:
+    if _FINDER not in sys.meta_path:
+        sys.meta_path.append(_FINDER)
+
+
+def _site_directories() -> list[str]:
+    from flightrec.installation import PACKAGE, checkout
+
+    top = checkout()
+    found = top.glob(".venv/lib/python*/site-packages") if top else [PACKAGE.parent]
+    return [str(directory) for directory in found]
+
+
+def _we_are_importing() -> bool:
+    frame: FrameType | None = sys._getframe(2)
+    while frame and not str(frame.f_globals.get("__name__")).startswith("flightrec."):
+        frame = frame.f_back
+    return frame is not None
+
+
+def _is_pure(spec: ModuleSpec) -> bool:
+    """Compiled modules are for another Python, and may crash this one."""
+    if not (spec.origin or "").endswith(".py"):
+        return False
+    directories = spec.submodule_search_locations or ()
+    return not any(any(Path(directory).rglob("*.so")) for directory in directories)

@@ -1,0 +1,90 @@
+"""Memory as a debugger shows it: what the adapters for GDB and LLDB have in common."""
+
+from __future__ import annotations
+
+import signal
+from abc import abstractmethod
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from flightrec.errors import UnreadableError
+from flightrec.memory import Memory, Region
+from flightrec.memory.binaries import Binaries, loaded_modules
+
+ANCHOR_SYMBOL = "flightrec_anchor"
+#: A live process that stopped with another signal has not faulted.
+FAULT_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT)
+
+#: A wild size fails at its first piece, before room is made for all of it.
+_PIECE = 1 << 22
+
+
+class DebuggeeMemory(Memory):
+    """`path` is the core's, and `pid` may be another machine's."""
+
+    def __init__(self, exe: str | None, sysroot: str | None) -> None:
+        self._exe = exe
+        self._sysroot = sysroot
+
+    @abstractmethod
+    def read_piece(self, address: int, size: int) -> bytes | None:
+        """All these bytes, or None."""
+
+    @abstractmethod
+    def list_regions(self) -> Iterable[Region]:
+        """Ask the debugger, which is slow."""
+
+    def read(self, address: int, size: int) -> bytes:
+        end = address + size
+        if not 0 <= address <= end < 1 << 64 or not (self.live or self._holds(address, end)):
+            raise self._unreadable(address)
+        pieces = []
+        for start in range(address, end, _PIECE):
+            piece = self.read_piece(start, min(_PIECE, end - start))
+            if piece is None:
+                raise self._unreadable(start)
+            pieces.append(piece)
+        return b"".join(pieces)
+
+    def read_constant(self, address: int, size: int) -> bytes:
+        try:
+            return self.read(address, size)
+        except UnreadableError:
+            if self.live:
+                raise
+            return self.binaries.read_constant(address, size)
+
+    def regions(self) -> Sequence[Region]:
+        return self._regions
+
+    def anchor_hints(self) -> Sequence[int]:
+        address = self.symbol(ANCHOR_SYMBOL)
+        return [address] if address else []
+
+    def notes(self) -> Sequence[str]:
+        return self.binaries.notes if "binaries" in vars(self) else ()
+
+    @cached_property
+    def binaries(self) -> Binaries:
+        return Binaries(loaded_modules(self.read, self._regions), self._exe, self._sysroot)
+
+    @cached_property
+    def _regions(self) -> list[Region]:
+        return sorted(set(self.list_regions()))
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [region.start for region in self._regions]
+
+    def _holds(self, address: int, end: int) -> bool:
+        """For what a core lacks, a debugger invents zeros or reads an unchecked binary."""
+        while address < end:
+            index = bisect_right(self._starts, address) - 1
+            if index < 0 or self._regions[index].end <= address:
+                return False
+            address = self._regions[index].end
+        return True
+
+    def _unreadable(self, address: int) -> UnreadableError:
+        return UnreadableError(f"{self.label} has no memory at {address:#x}")

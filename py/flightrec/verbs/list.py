@@ -1,0 +1,134 @@
+"""List the recorders and tweaks.
+
+For each recorder: its size in slots, how many records it keeps and how many were written, the
+seconds since the program's start that they cover, its trace value, its buffer scheme and its
+description. A PATTERN selects among recorders and tweaks alike.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
+
+from flightrec.commands.host import Host
+from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, open_output
+from flightrec.commands.progress import Progress
+from flightrec.commands.verb import Completes, Operands, Verb
+from flightrec.history.base import History, Window
+from flightrec.history.model import Record, RecorderInfo, Tweak
+from flightrec.history.patterns import matching_names, no_match
+from flightrec.output.columns import aligned
+from flightrec.output.json_lines import json_line, rfc3339
+
+
+def run(host: Host, arguments: SimpleNamespace) -> None:
+    history = host.history()
+    names = _selected_names(history, arguments.operands)
+    chosen = sorted((each for each in history.recorders if each.name in names), key=_own_first)
+    recorders = []
+    with Progress(host, "counting", len(chosen)) as progress:
+        for recorder in chosen:
+            recorders.append(_recorder_facts(history, recorder))
+            progress.advance()
+    tweaks = [_tweak_facts(t) for t in sorted(history.tweaks, key=_own_first) if t.name in names]
+    with open_output(host, arguments.output) as output:
+        if arguments.format == "json":
+            output.write("".join(map(json_line, recorders + tweaks)))
+        else:
+            output.write(
+                "\n".join(filter(None, (_recorder_table(recorders), _tweak_table(tweaks))))
+            )
+
+
+def _selected_names(history: History, patterns: Sequence[str]) -> set[str]:
+    names = {each.name for each in history.recorders} | {each.name for each in history.tweaks}
+    chosen = set() if patterns else names
+    for pattern in patterns:
+        found = matching_names(pattern, names)
+        if not found and pattern != "all":
+            raise no_match(pattern, names, "recorder or tweak")
+        chosen |= found
+    return chosen
+
+
+def _own_first(named: RecorderInfo | Tweak) -> tuple[bool, str]:
+    return named.builtin, named.name.lower()
+
+
+def _recorder_facts(history: History, recorder: RecorderInfo) -> dict[str, Any]:
+    tally = history.tally(recorder)
+    window = Window([recorder])
+    return {
+        "kind": "recorder",
+        "name": recorder.name,
+        "size": recorder.size,
+        "kept": tally.kept,
+        "written": tally.written,
+        "overwritten": tally.overwritten,
+        "dropped": tally.dropped,
+        "unfinished": tally.unfinished,
+        "first": _moment(history.oldest(window)),
+        "last": _moment(history.newest(window)),
+        "trace": recorder.trace,
+        "scheme": recorder.scheme,
+        "builtin": recorder.builtin,
+        "loaded": recorder.loaded,
+        "pid": recorder.process.pid,
+        "description": recorder.description,
+    }
+
+
+def _moment(record: Record | None) -> dict[str, Any] | None:
+    if record is None:
+        return None
+    time = None if record.time_ns is None else rfc3339(record.time_ns)
+    return {"order": record.order, "time": time, "elapsed": record.elapsed_ns / 1e9}
+
+
+def _tweak_facts(tweak: Tweak) -> dict[str, Any]:
+    return {
+        "kind": "tweak",
+        "name": tweak.name,
+        "value": tweak.value,
+        "builtin": tweak.builtin,
+        "description": tweak.description,
+    }
+
+
+def _recorder_table(recorders: list[dict[str, Any]]) -> str:
+    several_processes = len({facts["pid"] for facts in recorders}) > 1
+    rows = [
+        (
+            facts["name"] + (f" (pid {facts['pid']})" if several_processes else ""),
+            *(str(facts[key]) for key in ("size", "kept", "written")),
+            _period(facts["first"], facts["last"]),
+            str(facts["trace"]),
+            facts["scheme"],
+            facts["description"] + ("" if facts["loaded"] else " (unloaded)"),
+        )
+        for facts in recorders
+    ]
+    heading = ("RECORDER", "SIZE", "KEPT", "WRITTEN", "SECONDS", "TRACE", "SCHEME", "DESCRIPTION")
+    return aligned([heading, *rows], numeric=(1, 2, 3, 5)) if rows else ""
+
+
+def _period(first: dict[str, Any] | None, last: dict[str, Any] | None) -> str:
+    return f"{first['elapsed']:.6f}..{last['elapsed']:.6f}" if first and last else "-"
+
+
+def _tweak_table(tweaks: list[dict[str, Any]]) -> str:
+    rows = [(facts["name"], str(facts["value"]), facts["description"]) for facts in tweaks]
+    return aligned([("TWEAK", "VALUE", "DESCRIPTION"), *rows], numeric=(1,)) if rows else ""
+
+
+VERB = Verb(
+    run,
+    Operands("[PATTERN...]", 0, None, Completes.RECORDERS),
+    (REPORT_FORMAT_FLAG, FILE_FLAG),
+    examples=(
+        ("", "all recorders and tweaks"),
+        ("'net.*'", "those whose names start with net"),
+        ("--format json", "one object for each, for a script"),
+    ),
+)

@@ -1,0 +1,149 @@
+"""Describe the program, and how complete its history is.
+
+Shows the program, process, host and start time, the clock and stored format, the faulting thread,
+what is missing, the order number from which no recorder has overwritten anything, and the modules
+with their build ids.
+"""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Iterator
+from datetime import datetime, tzinfo
+from types import SimpleNamespace
+from typing import Any
+
+from flightrec.commands.host import Host
+from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, open_output
+from flightrec.commands.verb import Verb
+from flightrec.history.base import History
+from flightrec.history.losses import complete_from, describe_losses
+from flightrec.history.model import Module, Process
+from flightrec.output.columns import aligned
+from flightrec.output.json_lines import json_line, rfc3339
+from flightrec.times.zones import zone_named
+
+
+def run(host: Host, arguments: SimpleNamespace) -> None:
+    history = host.history()
+    facts = _facts(history)
+    with open_output(host, arguments.output) as output:
+        if arguments.format == "json":
+            output.write(json_line(facts))
+        else:
+            rows = _rows(history.process, facts, zone_named(arguments.timezone))
+            output.write(aligned([(label, text) for label, text in rows if text]))
+    host.mark_notes_shown(history.notes)
+
+
+def _facts(history: History) -> dict[str, Any]:
+    process = history.process
+    tallies = [history.tally(recorder) for recorder in history.recorders]
+    oldest, newest = history.oldest(), history.newest()
+    losses = describe_losses(history, history.recorders)
+    others = dict.fromkeys(r.process for r in history.recorders if r.process is not process)
+    return {
+        "program": process.program,
+        "pid": process.pid,
+        "host": process.host,
+        "system": process.system,
+        "start_time": None if process.start_ns is None else rfc3339(process.start_ns),
+        "clock": process.clock or None,
+        "exact_order": process.exact_order,
+        "format": process.layout,
+        "word_size": process.word_size,
+        "byte_order": process.byte_order,
+        "ring_file": process.ring_file,
+        "forked_from": [{"pid": a.pid, "order": a.fork_order} for a in process.ancestors],
+        "other_processes": [{"pid": p.pid, "host": p.host, "program": p.program} for p in others],
+        "fault": _fault(process),
+        "recorders": len(tallies),
+        **{
+            count: sum(getattr(tally, count) for tally in tallies)
+            for count in ("written", "kept", "overwritten", "dropped", "unfinished")
+        },
+        "first_order": oldest and oldest.order,
+        "last_order": newest and newest.order,
+        "complete_from": complete_from(history),
+        "missing": [*([losses] if losses else []), *history.notes],
+        "modules": [_module_facts(module) for module in process.modules],
+    }
+
+
+def _module_facts(module: Module) -> dict[str, Any]:
+    addresses = {"start": hex(module.start), "end": hex(module.end), "bias": hex(module.bias)}
+    return {**module._asdict(), **addresses}
+
+
+def _fault(process: Process) -> dict[str, Any] | None:
+    if process.fault_thread is None and process.fault_signal is None:
+        return None
+    return {
+        "thread": process.fault_thread,
+        "thread_name": process.thread_names.get(process.fault_thread or 0),
+        "signal": process.fault_signal,
+        "signal_name": {int(s): s.name for s in signal.Signals}.get(process.fault_signal or 0),
+        "address": None if process.fault_address is None else hex(process.fault_address),
+    }
+
+
+def _rows(process: Process, facts: dict[str, Any], zone: tzinfo) -> Iterator[tuple[str, str]]:
+    yield "Program:", process.program or "unknown"
+    yield "Pid:", str(process.pid or "unknown")
+    for ancestor in process.ancestors:
+        yield "Forked from:", f"process {ancestor.pid}, before order {ancestor.fork_order}"
+    yield "Host:", (process.host or "unknown") + (f" ({process.system})" if process.system else "")
+    yield "Started:", "unknown" if process.start_ns is None else _in_zone(process.start_ns, zone)
+    for other in facts["other_processes"]:
+        yield "Also:", f"{other['program']}, process {other['pid']} on {other['host']}"
+    ordering = "" if process.exact_order else "; order numbers come from it"
+    yield "Clock:", (process.clock or "unknown") + ordering
+    yield "Format:", f"{process.layout}, {8 * process.word_size}-bit, {process.byte_order}-endian"
+    yield "Ring file:", process.ring_file or ""
+    yield "Fault:", _fault_text(facts["fault"]) if facts["fault"] else "none"
+    yield "Records:", _records_text(facts)
+    if facts["complete_from"] is not None:
+        yield "Complete:", f"from order {facts['complete_from']}"
+    yield from _listed("Missing:", facts["missing"] or ["nothing"])
+    yield from _listed("Modules:", [_module_text(module) for module in process.modules])
+
+
+def _listed(label: str, texts: list[str]) -> Iterator[tuple[str, str]]:
+    return (("" if index else label, text) for index, text in enumerate(texts))
+
+
+def _in_zone(time_ns: int, zone: tzinfo) -> str:
+    utc = rfc3339(time_ns)
+    local = datetime.fromisoformat(utc[:19] + "+00:00").astimezone(zone).isoformat()
+    return local[:19] + utc[19:-1] + local[19:].replace("+00:00", "Z")
+
+
+def _fault_text(fault: dict[str, Any]) -> str:
+    return (
+        (fault["signal_name"] or f"signal {fault['signal']}")
+        + (f" at {fault['address']}" if fault["address"] else "")
+        + (f" in thread {fault['thread']}" if fault["thread"] else "")
+        + (f" ({fault['thread_name']})" if fault["thread_name"] else "")
+    )
+
+
+def _records_text(facts: dict[str, Any]) -> str:
+    text = f"{facts['kept']:,} kept of {facts['written']:,} written"
+    if facts["first_order"] is None:
+        return text
+    return f"{text}, orders {facts['first_order']} to {facts['last_order']}"
+
+
+def _module_text(module: Module) -> str:
+    gone = "" if module.unloaded_order is None else f", unloaded at order {module.unloaded_order}"
+    return f"{module.start:#x} {module.path} (build id {module.build_id or 'unknown'}{gone})"
+
+
+VERB = Verb(
+    run,
+    flags=(REPORT_FORMAT_FLAG, FILE_FLAG),
+    examples=(
+        ("", "who crashed, where and when"),
+        ("--format json", "the same for a script"),
+    ),
+)
