@@ -11,11 +11,11 @@ if TYPE_CHECKING:
     from typing import Any
 
     from flightrec.api import Recording as Recording
-    from flightrec.api import open as open  # noqa: A004 - like gzip.open
+    from flightrec.api import open as open
     from flightrec.errors import FlightrecError as FlightrecError
     from flightrec.history.model import Record as Record
 
-__version__ = "1.0.0"
+__version__ = "0.1.0"
 
 _HOMES = {
     "open": "flightrec.api",
@@ -25,7 +25,7 @@ _HOMES = {
     "Recorder": "flightrec.recording",
     "Handler": "flightrec.recording",
     "register_formatter": "flightrec.printf.custom",
-    "bind_type": "flightrec.printf.custom",
+    "bind_type": "flightrec.tracing.conversions",
 }
 
 

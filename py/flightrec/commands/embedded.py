@@ -23,6 +23,8 @@ class Front:
         self._package = package
         self._make_host = make_host
         self._host: DebuggerHost | None = None
+        #: Each is given the host when it is made, before any history is read.
+        self.on_first_use: list[Callable[[DebuggerHost], object]] = []
         Front.current = self
 
     @property
@@ -36,6 +38,8 @@ class Front:
 
             reach_neighbours()
             self._host = self._make_host()
+            for callback in self.on_first_use:
+                callback(self._host)
         return self._host
 
     def run_load_hooks(self) -> None:

@@ -10,15 +10,13 @@ if TYPE_CHECKING:
 
     from flightrec.commands.verb import Flag, Verb
 
-_WIDTH = 100
-_WIDEST_TERM = 44
+_WIDTH = 79
+_WIDEST_TERM = 32
 BACKTICK_WARNING = (
     "LLDB runs text in backticks as an expression, even inside quotes.\n"
     "Pass an operand that you did not write yourself as --base64 TEXT."
 )
-_SOURCE = (
-    "SOURCE is a core, snapshot, ring file or spool directory, or the id of a running process."
-)
+_SOURCE = "SOURCE is a core, a snapshot, a ring file, a spool directory or a process id."
 
 
 def overview(front_end: str) -> str:
@@ -26,7 +24,7 @@ def overview(front_end: str) -> str:
     rows = [(entry.name, entry.summary) for entry in table.entries(front_end)]
     return _page(
         "usage: flightrec VERB [SOURCE] [ARGS]",
-        "Reads the flight recorder of a C or C++ program, without running any of its code.\n"
+        "Reads the flight recorder of a C or C++ program, and runs none of its code.\n"
         + _SOURCE,
         _section("Verbs", rows),
         _section(
@@ -50,7 +48,7 @@ def verb_help(front_end: str, name: str) -> str:
     command = table.spell(front_end, name) + (" core" if with_source else "")
     return _page(
         "usage: " + usage(front_end, name, verb),
-        table.Entry(name).doc,
+        _filled(table.Entry(name).doc),
         _SOURCE if with_source else "",
         _section("Flags", [(flag_usage(flag), flag.help) for flag in listed_flags(verb)]),
         _examples(command, verb.examples),
@@ -62,7 +60,8 @@ def start_up_help(front_end: str, entry: table.Entry) -> str:
     """As much of a page as can be had without importing the verb: GDB wants it at once."""
     command = table.spell(front_end, entry.name)
     return _page(
-        entry.doc,
+        entry.summary,
+        _filled(entry.doc[len(entry.summary) :]),
         _examples(command, entry.examples()),
         f"`{command} --help` lists the operands and flags.",
     ).rstrip()
@@ -92,21 +91,35 @@ def _page(*paragraphs: str) -> str:
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
+def _filled(text: str) -> str:
+    """Docstrings are wider than terminals. Paragraphs with indented lines keep their shape."""
+    return "\n\n".join(
+        paragraph if "\n " in "\n" + paragraph else _wrapped("", paragraph)
+        for paragraph in text.strip("\n").split("\n\n")
+    )
+
+
 def _section(title: str, rows: list[tuple[str, str]]) -> str:
     if not rows:
         return ""
     column = max((len(term) for term, _ in rows if len(term) <= _WIDEST_TERM), default=4) + 4
     lines = [title + ":"]
     for term, meaning in rows:
-        line = "  " + term + " "
-        if len(line) >= column:
-            lines.append(line.rstrip())
-            line = ""
-        line = line.ljust(column - 1)
-        for word in meaning.split():
-            if len(line) + len(word) >= _WIDTH:
-                lines.append(line)
-                line = " " * (column - 1)
-            line += " " + word
-        lines.append(line)
+        if len(term) > _WIDEST_TERM:
+            lines += ["  " + term, _wrapped(" " * column, meaning)]
+        else:
+            lines.append(_wrapped(f"  {term}".ljust(column), meaning))
+    return "\n".join(lines)
+
+
+def _wrapped(start: str, text: str) -> str:
+    """textwrap would do, but GDB's start-up would pay for its import."""
+    lines = [start]
+    for word in text.split():
+        if len(lines[-1]) == len(start):
+            lines[-1] += word
+        elif len(lines[-1]) + len(word) < _WIDTH:
+            lines[-1] += " " + word
+        else:
+            lines.append(" " * len(start) + word)
     return "\n".join(lines)
