@@ -1,7 +1,7 @@
 # The C libraries. `pip install .` runs this file too, with the Python package as the prefix.
 cmake_minimum_required(VERSION 3.18...3.31)
 
-file(STRINGS "${CMAKE_CURRENT_LIST_DIR}/pyproject.toml" version_line REGEX "^version = ")
+file(STRINGS "${CMAKE_CURRENT_LIST_DIR}/py/flightrec/__init__.py" version_line REGEX "^__version__")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(flightrec VERSION ${version} LANGUAGES C)
 

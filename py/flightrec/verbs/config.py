@@ -17,7 +17,7 @@ from flightrec.errors import UsageError
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
     from flightrec import installation
-    from flightrec.machine import compiler
+    from flightrec.machine import compiler, debuggers
 
     if arguments.shared and not (arguments.libs or arguments.cflags):
         raise UsageError("--shared goes with --libs: try `flightrec config --libs --shared`")
@@ -30,6 +30,8 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
         lines.append(str(installation.cmake_directory()))
     if arguments.pkgconfig_dir:
         lines.append(str(installation.pkgconfig_directory()))
+    if arguments.load_command:
+        lines.append(debuggers.load_command(arguments.load_command))
     if not lines:
         raise UsageError("say what to print: --cflags, --libs, --cmake-dir or --pkgconfig-dir")
     host.write("".join(f"{line}\n" for line in lines))
@@ -43,6 +45,12 @@ VERB = Verb(
         Flag(("--shared",), "with --libs: link the shared library instead"),
         Flag(("--cmake-dir",), "the value of flightrec_DIR for CMake's find_package"),
         Flag(("--pkgconfig-dir",), "the directory to put on PKG_CONFIG_PATH"),
+        Flag(
+            ("--load-command",),
+            "what to type in that debugger to load the commands",
+            "DEBUGGER",
+            choices=("gdb", "lldb"),
+        ),
     ),
     examples=(
         ("--cflags --libs", "all that a program needs, to put after its source files"),
