@@ -34,4 +34,4 @@ def open_memory(path: str, options: Options) -> Memory:
     codec = codec_of(head)
     if codec is None:
         return CoreMemory(path, options.exe, options.sysroot)
-    return CompressedCoreMemory(path, codec, options.exe, options.sysroot)
+    return CompressedCoreMemory(path, codec, options.exe, options.sysroot, options.progress)

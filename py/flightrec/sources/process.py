@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING
 
 from flightrec.memory import Memory
 
 if TYPE_CHECKING:
     from flightrec.sources import Options
-
-
-def recognises(path: str, head: bytes) -> bool:
-    return path.isascii() and path.isdigit() and not os.path.lexists(path)
 
 
 def open_memory(path: str, options: Options) -> Memory:

@@ -1,0 +1,134 @@
+"""A snapshot as a history. Only the blocks that a window touches are unpacked."""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+from flightrec.errors import FlightrecError, UnreadableError
+from flightrec.history.base import EVERYTHING, History, Window
+from flightrec.history.model import Key, Record, RecorderInfo, Tally
+from flightrec.memory.files import PlainFile
+from flightrec.snapshot import description, frames
+from flightrec.snapshot.blocks import BlockDecoder, Summary, summarise
+
+REDACTION_NOTE = "this snapshot was saved with --redact: its strings and blobs are left out"
+
+
+class SnapshotHistory(History):
+    """A damaged block costs its own records, and a truncated file gives those before the cut."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = os.fspath(path)
+        self._file = PlainFile(self.path)
+        frames.check_header(self._file, self.path)
+        self._index: dict[int, Summary] = {}  # by offset
+        self._tallies: dict[RecorderInfo, Tally] = {}
+        self._time_breaks: list[Key] = []
+        self._attachments: dict[str, bytes] = {}
+        self._block = lru_cache(maxsize=4)(self._read_block)
+        try:
+            self._read_closing()
+        except (UnreadableError, *frames.MALFORMED):
+            self._salvage()
+
+    def records(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Record]:
+        chosen = set(self.recorders if window.recorders is None else window.recorders)
+        numbers = {number for recorder, number in self._numbers.items() if recorder in chosen}
+        for offset in reversed(self._index) if reverse else self._index:
+            summary = self._index[offset]
+            first = max(summary.first, window.first or summary.first)
+            last = min(summary.last, window.last or summary.last)
+            if first > last or numbers.isdisjoint(summary.counts):
+                continue
+            records = self._block(offset)
+            if (first, last) != (summary.first, summary.last):
+                records = [record for record in records if first <= record[:2] <= last]
+            if not numbers.issuperset(summary.counts):
+                records = [record for record in records if record.origin in chosen]
+            yield from reversed(records) if reverse else records
+
+    def tally(self, recorder: RecorderInfo) -> Tally:
+        return self._tallies[recorder]
+
+    def time_breaks(self) -> list[Key]:
+        return self._time_breaks
+
+    def attachments(self) -> dict[str, bytes]:
+        return self._attachments
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _read_block(self, offset: int) -> list[Record]:
+        try:
+            return self._decoder.decode(frames.read_frame(self._file, offset).data)
+        except UnreadableError as error:
+            first, last, counts = self._index[offset]
+            self.note(
+                f"{self.path} is damaged: {sum(counts.values()):,} records from {first[0]} to "
+                f"{last[0]} are lost, as their block is unreadable: {error}"
+            )
+            return []
+
+    def _describe(self, stored: Mapping[str, Any]) -> None:
+        processes = [description.unpack_process(each) for each in stored["processes"]]
+        self.process = processes[0]
+        self.recorders = [description.unpack_recorder(r, processes) for r in stored["recorders"]]
+        self.tweaks = [description.unpack_tweak(each) for each in stored["tweaks"]]
+        self.notes = [str(note) for note in stored["notes"]]
+        if stored["redacted"]:
+            self.note(REDACTION_NOTE)
+        self._numbers = {recorder: number for number, recorder in enumerate(self.recorders)}
+        self._decoder = BlockDecoder(self.recorders)
+
+    def _read_closing(self) -> None:
+        stored = json.loads(frames.read_frame(self._file, frames.closing_offset(self._file)).data)
+        self._describe(stored)
+        self._index = {
+            int(offset): Summary(_key(first), _key(last), {int(r): int(n) for r, n in counts})
+            for offset, first, last, counts in stored["index"]
+        }
+        self._tallies = {
+            recorder: Tally(*map(int, stored["tallies"][number]))
+            for recorder, number in self._numbers.items()
+        }
+        self._time_breaks = [_key(key) for key in stored["time_breaks"]]
+        attachments = dict(stored["attachments"])
+        self._attachments = {name: base64.b64decode(text) for name, text in attachments.items()}
+
+    def _salvage(self) -> None:
+        """Walk the frames from the front, for want of an index."""
+        try:
+            frame = frames.read_frame(self._file, len(frames.HEADER))
+            self._describe(json.loads(frame.data))
+        except (UnreadableError, *frames.MALFORMED):
+            raise FlightrecError(
+                f"{self.path} is a snapshot that is truncated or damaged, and nothing survives: "
+                "copy or save it again"
+            ) from None
+        self._index = {}
+        counts: Counter[int] = Counter()
+        offset = frame.end
+        try:
+            while (frame := frames.read_frame(self._file, offset)).kind == frames.BLOCK:
+                self._index[offset] = summarise(self._decoder.decode(frame.data), self._numbers)
+                counts.update(self._index[offset].counts)
+                offset = frame.end
+        except UnreadableError:
+            pass
+        self._tallies = {each: Tally(counts[n], counts[n]) for each, n in self._numbers.items()}
+        self.note(
+            f"{self.path} is truncated or damaged: its first {sum(counts.values()):,} records "
+            "survive; any later ones, and the counts of what was overwritten, are missing"
+        )
+
+
+def _key(stored: Any) -> Key:
+    order, suborder = stored
+    return int(order), int(suborder)

@@ -1,0 +1,111 @@
+"""Writes a snapshot a block at a time, so that it appears whole or not at all."""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any, BinaryIO
+
+from flightrec.history.base import History
+from flightrec.history.model import Record
+from flightrec.output.files import replacing
+from flightrec.snapshot import description, frames
+from flightrec.snapshot.blocks import BLOCK_RECORDS, BlockEncoder, summarise
+
+#: A block of long strings that comes to more than this is split.
+_BLOCK_BYTES = 1 << 24
+
+
+def write_snapshot(
+    path: str | os.PathLike[str],
+    history: History,
+    records: Iterable[Record] | None = None,
+    names: Mapping[str, Sequence[str]] | None = None,
+    redact: bool = False,
+    inputs: Iterable[str] = (),
+) -> int:
+    """Save `history`, and return how many records that was.
+
+    `records` replaces its records: they are kept in the order given, and their recorders must be
+    among `history.recorders`. `names` gives argument names by recorder name. `redact` leaves out
+    strings and blobs. None of the files `inputs` is ever replaced.
+    """
+    with replacing(os.fspath(path), inputs) as temporary, open(temporary, "ab") as file:
+        is_ours = temporary != os.fspath(path) and os.path.isfile(temporary)
+        if is_ours:
+            os.fchmod(file.fileno(), 0o600)  # like a core, it holds the program's strings
+        writer = _Writer(file, history, names or {}, redact)
+        source = iter(history.records() if records is None else records)
+        while block := list(islice(source, BLOCK_RECORDS)):
+            writer.add(block)
+        writer.finish()
+        if is_ours:
+            file.flush()
+            os.fsync(file.fileno())
+    return writer.count
+
+
+class _Writer:
+    def __init__(
+        self, file: BinaryIO, history: History, names: Mapping[str, Sequence[str]], redact: bool
+    ) -> None:
+        self.count = 0
+        self._file = file
+        self._history = history
+        self._names = names
+        self._redact = redact
+        self._numbers = {recorder: number for number, recorder in enumerate(history.recorders)}
+        self._encoder = BlockEncoder(self._numbers, redact=redact)
+        self._index: list[Any] = []
+        self._offset = file.write(frames.HEADER)
+        self._write_json(frames.OPENING, self._description())
+
+    def add(self, records: Sequence[Record]) -> None:
+        data = self._encoder.encode(records)
+        if len(data) > _BLOCK_BYTES and len(records) > 1:
+            self.add(records[: len(records) // 2])
+            self.add(records[len(records) // 2 :])
+            return
+        first, last, counts = summarise(records, self._numbers)
+        self._index.append([self._offset, first, last, list(counts.items())])
+        self._offset += self._file.write(frames.pack_frame(frames.BLOCK, data))
+        self.count += len(records)
+
+    def finish(self) -> None:
+        history, closing_offset = self._history, self._offset
+        closing = {
+            "index": self._index,
+            "tallies": [history.tally(recorder) for recorder in self._numbers],
+            "time_breaks": list(history.time_breaks()),
+            "attachments": {
+                name: base64.b64encode(data).decode()
+                for name, data in history.attachments().items()
+            },
+        }
+        # Described again, and last: reading has added notes and perhaps names of threads.
+        self._write_json(frames.CLOSING, {**closing, **self._description()})
+        self._file.write(frames.pack_trailer(closing_offset))
+
+    def _description(self) -> dict[str, Any]:
+        history = self._history
+        processes = dict.fromkeys([history.process, *(each.process for each in self._numbers)])
+        numbers = {process: number for number, process in enumerate(processes)}
+        return {
+            "processes": [description.pack_process(process) for process in processes],
+            "recorders": [
+                description.pack_recorder(
+                    each, numbers[each.process], self._names.get(each.name, each.argument_names)
+                )
+                for each in self._numbers
+            ],
+            "tweaks": [description.pack_tweak(tweak) for tweak in history.tweaks],
+            "notes": list(history.notes),
+            "redacted": self._redact,
+        }
+
+    def _write_json(self, kind: bytes, value: object) -> None:
+        data = json.dumps(value, separators=(",", ":")).encode()
+        self._offset += self._file.write(frames.pack_frame(kind, data))
