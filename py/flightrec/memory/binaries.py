@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from flightrec.errors import FlightrecError, UnreadableError
 from flightrec.memory import Region, elf
 from flightrec.memory.files import PlainFile
+from flightrec.memory.symbol_tables import SymbolTables
 
 DELETED = " (deleted)"
 
@@ -52,6 +54,10 @@ class Binary:
         self.header, segments = tables
         self.loads = [segment for segment in segments if segment.type == elf.PT_LOAD]
         self.build_id = elf.build_id(self.file.read, *tables, None)
+
+    @cached_property
+    def symbols(self) -> SymbolTables:
+        return SymbolTables(self.file, self.header)
 
     def read_constant(self, address: int, size: int) -> bytes:
         """Bytes of a read-only segment: the file's writable ones are not the process's."""
@@ -112,6 +118,14 @@ class Binaries:
         if module is None or binary is None:
             raise UnreadableError(f"no matching binary holds address {address:#x}")
         return binary.read_constant(address - module.bias, size)
+
+    def symbol(self, name: str) -> int | None:
+        for module in self.modules:
+            binary = self.file_of(module, quietly=True)
+            value = binary.symbols.find(name) if binary else None
+            if value is not None:
+                return module.bias + value
+        return None
 
     def file_of(self, module: Loaded, *, quietly: bool = False) -> Binary | None:
         """The module's file. If there is none, a note says why, unless `quietly`."""

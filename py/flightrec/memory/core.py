@@ -66,6 +66,9 @@ class CoreMemory(Memory):
         """Be told (path, start, end, bias, build id) of modules whose headers may be missing."""
         self.binaries.learn(Loaded(*module) for module in modules)
 
+    def symbol(self, name: str) -> int | None:
+        return self.binaries.symbol(name)
+
     def fault(self) -> Fault | None:
         return self._facts.fault
 

@@ -71,6 +71,9 @@ class ProcessMemory(Memory):
         """The process's whole memory map, with what cannot be read."""
         return [region for region, _ in self._map()]
 
+    def symbol(self, name: str) -> int | None:
+        return self.binaries.symbol(name)
+
     def close(self) -> None:
         if self._descriptor >= 0:
             os.close(self._descriptor)
