@@ -22,7 +22,7 @@ class FlightrecLexer(RegexLexer):
     """`[ORDER SECONDS] NAME: message`, with any of the optional fields."""
 
     name = "flightrec"
-    aliases: ClassVar[list[str]] = ["flightrec"]  # type: ignore[misc]
+    aliases: ClassVar[list[str]] = ["flightrec"]
     tokens: ClassVar[dict[str, list[Any]]] = {
         "root": [
             (

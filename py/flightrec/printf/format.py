@@ -97,7 +97,9 @@ class Format:
         float is so throughout. `kinds` saves checking their ranges. `errors` is needed if
         `uses_errno`. Returns the template and the fields, which together give escaped messages.
         """
-        template, fields, texts = "", [], []
+        template = ""
+        fields: list[Column] = []
+        texts: list[str] = []
         for piece in self.pieces:
             if isinstance(piece, Conversion) and not _is_constant(piece, len(columns)):
                 spec, field = _field(piece, columns, kinds, errors)
