@@ -38,7 +38,7 @@ void frec_signals_visit_thread(struct frec_thread *thread);
 void frec_stop_hook(void);
 // stop.c: `order` has reached stop.from. False drops the record, to keep the history still.
 bool frec_stop_admits(uint64_t order);
-// stop.c: a record is finished, and its order has reached stop.from or its recorder has stop_here.
+// stop.c: a record is finished, and its order has reached stop.from or attention.breaks is set.
 void frec_stop_after(const struct frec_call *call);
 
 // extras.c: fills `block` for a recorder whose `extras` is not 0. Returns the bytes used, or 0.

@@ -27,6 +27,7 @@ struct frec_store *frec_store(void);
 // readers never see. A part must always ask for the same size. Null when there is no memory.
 enum frec_part {
     FREC_PART_ARENA,
+    FREC_PART_REGISTRY,
     FREC_PART_CLOCK,
     FREC_PART_SITES,
     FREC_PART_THREADS,
@@ -43,6 +44,11 @@ enum frec_part {
     FREC_PART_COUNT = 32
 };
 void *frec_common(enum frec_part part, size_t size);
+
+// Between these two, no module is unloaded under a reader of `value` pointers, and the store is not
+// moved into a file. False, with nothing to leave, while it is being moved.
+bool frec_enter_store(void);
+void frec_leave_store(void);
 
 // Null in a set-id program.
 const char *frec_getenv(const char *name);
@@ -76,6 +82,10 @@ void frec_set_extras(struct frec_recorder *recorder, uint32_t extras);
 
 // ---------------------------------------------------------------- sites.c
 
+// Prepares a site whose texts are known only at run time; they are copied. False without memory.
+bool flightrec_site_for(const char *format, const char *file, unsigned line, const char *function,
+                        unsigned arg_count, uint64_t kinds, unsigned flags,
+                        struct flightrec_site *out) __attribute__((visibility("default")));
 // Null for a number that no site has.
 const struct frec_site *frec_site_numbered(uint32_t number);
 const char *frec_site_file(const struct frec_site *site);
@@ -97,6 +107,11 @@ struct frec_time {
 uint64_t frec_ticks_now(void);
 // `hint` starts as null, and makes the next lookup of a nearby time quick.
 struct frec_time frec_time_of(uint64_t ticks, const struct frec_segment **hint);
+
+// ---------------------------------------------------------------- modules.c
+
+// Brings the list of modules up to date. It takes the loader's lock: not for signal handlers.
+void frec_notice_modules(void);
 
 // ---------------------------------------------------------------- the slow path
 

@@ -35,7 +35,7 @@ enum {
 #define FREC_SLOT_EXTRAS 0x00400000U  // `extra` is the position of a frec_extras block
 #define FREC_SLOT_PART_SHIFT 24       // 1 or 2: the slot only continues the arguments
 
-enum frec_slot_state { FREC_SLOT_EMPTY, FREC_SLOT_BUSY, FREC_SLOT_DONE };
+enum frec_slot_state { FREC_SLOT_EMPTY, FREC_SLOT_BUSY, FREC_SLOT_DONE, FREC_SLOT_PRINTED };
 
 struct frec_slot {
     _Alignas(8) uint64_t order;
@@ -83,7 +83,7 @@ struct frec_lane {
     FREC_REF(struct frec_lane, next);
     FREC_REF(struct frec_recorder, recorder);
     uint32_t shared;
-    uint32_t cpu;
+    uint32_t home;    // its processor, or its thread's id, in the schemes that have one
     uint64_t printed; // how far recorder_dump() has come
 };
 
@@ -155,7 +155,9 @@ struct frec_thread {
     uint32_t index;
     FREC_REF(struct frec_control, control);
     uint32_t depth;
-    uint32_t patience; // records to put in shared lanes before looking for a free one again
+    uint16_t patience; // records to put in shared lanes before looking for a free one again
+    uint8_t orders_by_clock;
+    uint8_t on_slow_path;
 
     uint32_t id;
     uint32_t visits; // to the slow clock path
@@ -164,7 +166,10 @@ struct frec_thread {
     FREC_REF(void, locks); // the thread tracer's table, or null
     uint32_t shown_depth;  // indentation of the lines that this thread prints
     uint32_t has_signal_stack;
-    uint64_t reserved[2];
+    uint64_t clock_window; // clock_span, even where the fast path may not read the counter
+    uint64_t order_origin; // ticks at order number 0, when order comes from the clock
+    uint64_t late_order, late_ticks; // on their way from the fast path to the slow one
+    uint64_t reserved[6];
 
     struct {
         FREC_REF(struct frec_lane, lane);
@@ -206,12 +211,15 @@ struct frec_clock_level {
 
 // The head of each mapping that holds stored data.
 struct frec_chunk {
-    _Alignas(64) FREC_REF(struct frec_chunk, next);
-    FREC_REF(struct frec_chunk, self);
+    _Alignas(128) FREC_REF(struct frec_chunk, self);
     uint64_t size;
+    uint64_t check; // self ^ size ^ FREC_CHUNK_CHECK
     uint64_t used;
-    uint64_t holds_lanes;
+    FREC_REF(struct frec_chunk, next);
+    uint32_t holds_rings;
+    uint32_t in_file;
 };
+#define FREC_CHUNK_CHECK UINT64_C(0x6B6E756863636572)
 
 enum {
     FREC_SITE_PAGE = 1024,
@@ -248,7 +256,6 @@ struct frec_store {
     uint32_t copy_count;
     uint64_t fault_address;
     uint64_t unattributed; // records lost for want of memory for their recorder or site
-    FREC_REF(struct frec_chunk, chunks);
     FREC_REF(struct frec_recorder, recorders);
     FREC_REF(struct frec_tweak, tweaks);
     FREC_REF(struct frec_module, modules);
@@ -302,10 +309,13 @@ struct frec_control {
     struct frec_stop stop;
     FREC_REF(struct frec_store, store);
     uint64_t identity; // the store's, to recognise the right ring file
-    uint64_t reserved[5];
+    uint64_t has_ring_file;
+    uint64_t reserved[4];
     char ring_file[FREC_PATH_SIZE];
     struct frec_mailbox mailbox;
 };
+
+#define FREC_STARTUP_BREAKS (UINT64_C(1) << 63) // in stop_at: set attention.breaks
 
 // What a debugger asks of a copy of the library that has not started yet.
 struct frec_startup {
@@ -326,6 +336,35 @@ struct frec_anchor {
     FREC_POINTER(void (*stop_hook)(void), stop_hook);
     FREC_REF(const char, code_start); // the functions that record statements call
     FREC_REF(const char, code_end);
+};
+
+// ---------------------------------------------------------------- images
+
+#define FREC_IMAGE_MAGIC "\177flightring\r\n\032\376"
+
+enum frec_image_kind {
+    FREC_IMAGE_RING_FILE = 1, // chunks, each at a multiple of `alignment`
+    FREC_IMAGE_SNAPSHOT,      // pieces, up to one of size 0; later ones lie over earlier ones
+};
+
+// The start of a file that holds a store.
+struct frec_image {
+    _Alignas(16) char magic[16];
+    uint32_t byte_order;
+    uint16_t version;
+    uint16_t word_size;
+    uint64_t store; // its address
+    uint64_t identity;
+    uint32_t kind;
+    uint32_t alignment;
+    char parent_file[2048]; // the ring file of the process that this one was forked from
+};
+
+// Followed by `stored` bytes; the rest of its `size` is zeros.
+struct frec_piece {
+    _Alignas(8) uint64_t address;
+    uint64_t size;
+    uint64_t stored;
 };
 
 #endif

@@ -1,0 +1,93 @@
+// Copies strings and blobs into a lane's byte ring.
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include "slots.h"
+
+#include <wchar.h>
+
+uint32_t frec_check_of(const unsigned char *data, size_t size)
+{
+    uint64_t remainder = 0;
+    while (size--) {
+        remainder = remainder << 8 | data[size];
+        if (size % 4 == 0)
+            remainder %= FREC_CHECK_MODULUS;
+    }
+    return (uint32_t)remainder;
+}
+
+// A writer that is preempted here can be lapped, and then writes over newer copies. The check that
+// follows each copy shows that, at the price of the copy but never of its record.
+__attribute__((no_sanitize("thread"))) static uint64_t
+put_shared_bytes(struct frec_lane *lane, const unsigned char *data, size_t size)
+{
+    uint64_t head = FREC_LOAD(lane->bytes_head, RELAXED), position;
+    do // (F) Pairs with a reader's second look at bytes_head.
+        position = frec_place_bytes(lane, head, size + FREC_CHECK_SIZE);
+    while (!FREC_SWAP_IF(lane->bytes_head, head, position + size + FREC_CHECK_SIZE));
+
+    volatile unsigned char *copy = lane->bytes + (position & (lane->byte_capacity - 1));
+    uint32_t check = frec_check_of(data, size);
+    for (size_t i = 0; i < size; i++)
+        copy[i] = data[i];
+    for (size_t i = 0; i < FREC_CHECK_SIZE; i++)
+        copy[size + i] = (unsigned char)(check >> (8 * i));
+    return position;
+}
+
+uint64_t frec_keep_bytes(struct frec_lane *lane, const void *data, size_t size)
+{
+    return lane->shared ? put_shared_bytes(lane, data, size) : frec_put_bytes(lane, data, size);
+}
+
+static size_t copy_limit(const struct frec_lane *lane, intptr_t tweak)
+{
+    uint64_t room = lane->byte_capacity / 2;
+    if (room > FREC_COPY_MAX_LENGTH)
+        room = FREC_COPY_MAX_LENGTH;
+    return tweak <= 0 ? 0 : (uint64_t)tweak < room ? (size_t)tweak : (size_t)room;
+}
+
+static uint64_t copy_blob(struct frec_lane *lane, const struct flightrec_blob *blob)
+{
+    if (!blob->data)
+        return 0;
+    size_t limit = copy_limit(lane, FREC_TWEAK(recorder_blob_size));
+    size_t size = blob->size < limit ? blob->size : limit;
+    return frec_copy_word(frec_keep_bytes(lane, (const void *)blob->data, size), size,
+                          size < blob->size);
+}
+
+// With a precision, the string need not end within it: never look further.
+static uint64_t copy_string(struct frec_lane *lane, uint64_t address, int32_t precision, bool wide)
+{
+    size_t unit = wide ? sizeof(wchar_t) : 1;
+    size_t limit = copy_limit(lane, FREC_TWEAK(recorder_string_size));
+    if (!limit)
+        return address & (UINT64_MAX >> 8); // without any tag, so that it cannot pass for a copy
+    if (limit * unit > copy_limit(lane, INTPTR_MAX))
+        limit /= unit;
+    const void *text = (const void *)(uintptr_t)address;
+    size_t most = precision >= 0 && (size_t)precision <= limit ? (size_t)precision : limit + 1;
+    size_t length = wide ? wcsnlen(text, most) : strnlen(text, most);
+    size_t size = (length < limit ? length : limit) * unit;
+    return frec_copy_word(frec_keep_bytes(lane, text, size), size, length > limit);
+}
+
+void frec_copy_arguments(struct frec_lane *lane, const struct frec_site *site, const uint64_t *args,
+                         uint64_t *words)
+{
+    for (unsigned rest = site->copied; rest; rest &= rest - 1) {
+        unsigned index = (unsigned)__builtin_ctz(rest);
+        int32_t precision = site->precision[index];
+        if (precision < -1)
+            precision = (int32_t)args[-2 - precision];
+        if (!args[index])
+            words[index] = 0;
+        else if (frec_kind(site, index) == FLIGHTREC_KIND_BLOB)
+            words[index] = copy_blob(lane, (const struct flightrec_blob *)(uintptr_t)args[index]);
+        else
+            words[index] = copy_string(lane, args[index], precision, (site->wide >> index) & 1);
+    }
+}

@@ -1,0 +1,66 @@
+// The counter that records carry, and the table that turns it into wall-clock time.
+#ifndef FLIGHTREC_CLOCK_H
+#define FLIGHTREC_CLOCK_H
+
+#include "core.h"
+
+#pragma GCC visibility push(hidden)
+
+uint64_t frec_monotonic_ns(void);
+
+#if defined(RECORDER_STANDALONE) || defined(recorder_tick)
+#define FREC_CLIENT_CLOCK 1
+#define FREC_ORDER_SHIFT 0
+#elif defined(__x86_64__) || defined(__i386__)
+#define FREC_ORDER_SHIFT 4
+#elif defined(__aarch64__)
+#define FREC_ORDER_SHIFT 0
+#else
+#define FREC_ORDER_SHIFT 3
+#endif
+
+// The cheapest counter there is. Where it proves unfit, every thread's clock_span stays 0.
+FREC_INLINE uint64_t frec_fast_counter(void)
+{
+#if defined(FREC_CLIENT_CLOCK)
+    return recorder_tick();
+#elif defined(__x86_64__) || defined(__i386__)
+    return __builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+    uint64_t counter;
+    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(counter));
+    return counter;
+#else
+    return frec_monotonic_ns();
+#endif
+}
+
+// The table covers `span` counter values from `counter` on; ticks = counter + bias.
+struct frec_clock_window {
+    uint64_t counter, span, bias;
+};
+
+bool frec_clock_start(struct frec_store *store);
+void frec_clock_forked(void);
+uint64_t frec_read_counter(void);
+struct frec_clock_window frec_clock_window(void);
+uint64_t frec_start_ticks(void);
+
+// (amount * rate) >> 32, without a 128-bit type.
+FREC_INLINE uint64_t frec_scale(uint64_t amount, uint64_t rate)
+{
+    uint64_t low = amount & UINT32_MAX;
+    return (amount >> 32) * rate + low * (rate >> 32) + (low * (rate & UINT32_MAX) >> 32);
+}
+
+FREC_INLINE int64_t frec_wall_at(const struct frec_segment *segment, uint64_t ticks)
+{
+    uint64_t wall = (uint64_t)segment->wall_ns;
+    return (int64_t)(ticks >= segment->ticks
+                         ? wall + frec_scale(ticks - segment->ticks, segment->rate)
+                         : wall - frec_scale(segment->ticks - ticks, segment->rate));
+}
+
+#pragma GCC visibility pop
+
+#endif

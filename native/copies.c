@@ -1,0 +1,87 @@
+// An executable, its plugins and a preloaded tracer may each link the library. They share one
+// history: a copy that starts looks for one that has.
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include "core.h"
+#include "elf_notes.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+struct copy_search {
+    struct frec_control *found;
+    bool any_unloaded;
+};
+
+static struct frec_control *control_behind(const struct frec_anchor *anchor, uintptr_t address)
+{
+    if (memcmp(anchor->magic, flightrec_anchor.magic, sizeof anchor->magic) != 0 ||
+        (uintptr_t)anchor->self != address || anchor->version != FREC_FORMAT_VERSION)
+        return NULL;
+    // Pairs with the release in start_copy.
+    return FREC_LOAD(anchor->control, ACQUIRE);
+}
+
+static int look_in_module(struct dl_phdr_info *module, size_t size, void *context)
+{
+    struct copy_search *search = context;
+    search->any_unloaded = module->dlpi_subs > 0;
+    const unsigned char *note = frec_find_note(module, "flightrec", 1, &size);
+    if (note && size >= sizeof(int32_t)) {
+        int32_t distance;
+        memcpy(&distance, note, sizeof distance);
+        uintptr_t address = (uintptr_t)note + (uintptr_t)(intptr_t)distance;
+        search->found = control_behind((const struct frec_anchor *)address, address);
+    }
+    return search->found != NULL;
+}
+
+// A lasting anchor is alone on a private read-only page. It is read through the kernel, since
+// another thread may unmap any other such page at any time.
+static struct frec_control *look_in_mapping(const char *line, int memory)
+{
+    char *rest;
+    uintptr_t start = strtoul(line, &rest, 16), end = strtoul(rest + 1, &rest, 16);
+    static const char anonymous[] = " r--p 00000000 00:00 0 ";
+    struct frec_anchor anchor;
+    if (end - start != getauxval(AT_PAGESZ) ||
+        strncmp(rest, anonymous, sizeof anonymous - 1) != 0 ||
+        pread64(memory, &anchor, sizeof anchor, (off64_t)start) != sizeof anchor)
+        return NULL;
+    return control_behind(&anchor, start);
+}
+
+static struct frec_control *look_in_mappings(void)
+{
+    int maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    int memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
+    struct frec_control *found = NULL;
+    char block[2048], line[80];
+    size_t length = 0;
+    for (ssize_t got; !found && maps >= 0 && (got = read(maps, block, sizeof block)) > 0;)
+        for (ssize_t i = 0; i < got && !found; i++) {
+            if (block[i] == '\n') {
+                line[length] = 0;
+                found = length ? look_in_mapping(line, memory) : NULL;
+                length = 0;
+            } else if (length + 1 < sizeof line) {
+                line[length++] = block[i];
+            }
+        }
+    if (maps >= 0)
+        close(maps);
+    if (memory >= 0)
+        close(memory);
+    return found;
+}
+
+struct frec_control *frec_find_other_copy(void)
+{
+    struct copy_search search = {NULL, false};
+    dl_iterate_phdr(look_in_module, &search);
+    // The only other copy may have been in a plugin that is gone.
+    return !search.found && search.any_unloaded ? look_in_mappings() : search.found;
+}

@@ -1,0 +1,123 @@
+// What the files of the recording core share among themselves. docs/architecture.md has the
+// protocol between writers, signal handlers and readers; its steps are labelled here as (A)...(F).
+#ifndef FLIGHTREC_CORE_H
+#define FLIGHTREC_CORE_H
+
+#include "events.h"
+
+#pragma GCC visibility push(hidden)
+
+#define FREC_INLINE static inline __attribute__((always_inline))
+#define FREC_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define FREC_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+// Orders this thread's accesses as its own signal handlers see them.
+#define FREC_COMPILER_FENCE() __atomic_signal_fence(__ATOMIC_SEQ_CST)
+
+// Links a finished node in front of a list. Pairs with the acquire loads of those who walk it.
+#define FREC_PUSH(head, node, link)                                                                \
+    do {                                                                                           \
+        __typeof__(node) frec_first = FREC_LOAD(head, ACQUIRE);                                    \
+        do                                                                                         \
+            (node)->link = frec_first;                                                             \
+        while (!FREC_SWAP_IF(head, frec_first, node));                                             \
+    } while (0)
+
+// ---------------------------------------------------------------- process.c
+
+extern struct frec_anchor flightrec_anchor;
+// Zeroed private pages, or null.
+void *frec_map(size_t size);
+// For the few jobs that are no part of `record`, and so may wait. A lock dies with its process.
+void frec_lock(uint32_t *lock);
+void frec_unlock(uint32_t *lock);
+// False if some thread stayed between frec_enter_store and frec_leave_store for a second.
+bool frec_await_store_users(void);
+// Like frec_enter_store, but it waits. False only if the library cannot start.
+bool frec_await_store(void);
+void frec_count_unattributed(void);
+void frec_settle_unattributed(void);
+// One line on the standard error, from texts up to a null.
+void frec_complain(const char *text, ...) __attribute__((sentinel));
+
+// ---------------------------------------------------------------- copies.c
+
+// The control block of a copy of this format version that has started already, or null.
+struct frec_control *frec_find_other_copy(void);
+
+// ---------------------------------------------------------------- identity.c
+
+void frec_describe_process(struct frec_store *store);
+void frec_become_child(struct frec_store *store, uint64_t fork_order);
+
+// ---------------------------------------------------------------- arena.c
+
+void *frec_allocate_aligned(size_t size, size_t alignment);
+void *frec_allocate_ring(size_t size);
+// Newest first. The list is private, so that a forked child knows exactly what it has mapped.
+struct frec_chunk *frec_chunks(void);
+bool frec_arena_holds(const void *address);
+void frec_arena_start_afresh(void);
+void frec_lock_chunks(void);
+
+// ---------------------------------------------------------------- ring_file.c
+
+bool frec_has_ring_file(void);
+// A zeroed mapping of new space in the ring file, or null.
+void *frec_map_in_file(size_t size);
+void frec_ring_file_start(void);
+void frec_ring_file_before_fork(void);
+// In a child: leaves the parent's file. False if there was none.
+bool frec_ring_file_detach(void);
+void frec_ring_file_restart(void);
+
+// ---------------------------------------------------------------- threads.c
+
+extern FREC_THREAD_LOCAL struct frec_thread *frec_current_thread;
+bool frec_thread_id_has_ended(uint32_t id);
+// How many processors the recording threads may run on.
+unsigned frec_processor_count(void);
+void frec_threads_forked(bool had_file);
+uint64_t frec_thread_ticks(struct frec_thread *thread);
+
+// ---------------------------------------------------------------- lanes.c
+
+// An owned lane, with thread->writing set to it; or null, and the record goes to the shared lane.
+struct frec_lane *frec_enter_lane(struct frec_thread *thread, recorder_info *info,
+                                  struct frec_recorder *recorder);
+struct frec_lane *frec_shared_lane(struct frec_recorder *recorder);
+// Gives a recorder the lane that its first record would make.
+void frec_prepare_lane(struct frec_recorder *recorder);
+// Sends the recorder's next records down the slow path.
+void frec_cool_lanes(struct frec_recorder *recorder);
+// Only while no thread writes:
+void frec_release_lanes(struct frec_recorder *recorder);
+void frec_empty_lanes(struct frec_recorder *recorder);
+void frec_lanes_forked(struct frec_recorder *recorder);
+
+// ---------------------------------------------------------------- the others
+
+// registry.c
+void frec_register_builtins(void);
+void frec_unregister_builtins(void);
+void frec_mirror_builtin_tweaks(void);
+uint32_t frec_resolve_scheme(uint32_t scheme);
+void frec_publish_recorder(struct frec_recorder *recorder, recorder_info *info);
+void frec_list_recorder(recorder_info *info);
+void frec_retire_recorder(recorder_info *info);
+
+// sites.c
+const struct frec_site *frec_register_site(struct flightrec_site *site, const uint64_t *args);
+
+// modules.c
+bool frec_is_in_program(const void *address);
+
+// slow_path.c: later records get at least this number.
+uint64_t frec_next_order(void);
+// Both return the first slot's index, and leave the order number in the call.
+uintptr_t frec_record_slowly(struct frec_call *call, struct flightrec_site *site);
+// The fast path has taken call->order and call->ticks, and then met a stop or lost its lane.
+uintptr_t frec_record_late(struct frec_call *call, struct frec_thread *thread);
+
+#pragma GCC visibility pop
+
+#endif

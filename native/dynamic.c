@@ -1,0 +1,124 @@
+// Recorders made and destroyed at run time. A destroyed one stays readable until enough others of
+// its size class have been destroyed after it; then it is used again.
+#include "core.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <string.h>
+
+enum { DESTROYED_KEPT = 16, SIZE_CLASSES = 64, DYNAMIC_NAME = 96, DYNAMIC_DESCRIPTION = 160 };
+
+struct dynamic_recorder {
+    recorder_info info;
+    struct frec_recorder entry;
+    struct dynamic_recorder *destroyed_later;
+    char name[DYNAMIC_NAME], description[DYNAMIC_DESCRIPTION];
+};
+
+struct dynamic_pool {
+    uint32_t lock;
+    struct destroyed_queue {
+        struct dynamic_recorder *oldest, *newest;
+        size_t count;
+    } classes[SIZE_CLASSES];
+};
+
+static struct dynamic_pool *dynamic_pool(void)
+{
+    return frec_common(FREC_PART_DYNAMIC, sizeof(struct dynamic_pool));
+}
+
+static struct destroyed_queue *queue_for(struct dynamic_pool *pool, uint64_t size)
+{
+    return &pool->classes[size <= 1 ? 0 : (64 - __builtin_clzll(size - 1)) % SIZE_CLASSES];
+}
+
+static struct dynamic_recorder *take_destroyed(struct dynamic_pool *pool, size_t size)
+{
+    struct destroyed_queue *queue = queue_for(pool, size);
+    frec_lock(&pool->lock);
+    struct dynamic_recorder *made = queue->count > DESTROYED_KEPT ? queue->oldest : NULL;
+    if (made) {
+        queue->oldest = made->destroyed_later;
+        queue->count--;
+    }
+    frec_unlock(&pool->lock);
+    return made;
+}
+
+static void copy_label(char *place, size_t room, const char *text)
+{
+    memset(place, 0, room);
+    for (size_t i = 0; text && text[i] && i + 1 < room; i++)
+        place[i] = text[i];
+}
+
+static recorder_info *create_recorder(const char *name, size_t size, const char *description,
+                                      enum flightrec_scheme scheme)
+{
+    struct dynamic_pool *pool = dynamic_pool();
+    struct dynamic_recorder *made = pool ? take_destroyed(pool, size) : NULL;
+    bool reused = made != NULL;
+    if (!pool || (!made && !(made = frec_allocate(sizeof *made))))
+        return NULL;
+
+    // Readers compare `generation` before and after they read, and it is odd in between.
+    struct frec_recorder *entry = &made->entry;
+    FREC_ADD(entry->generation, 1, SEQ_CST);
+    frec_empty_lanes(entry);
+    copy_label(made->name, sizeof made->name, name);
+    copy_label(made->description, sizeof made->description, description);
+    made->info = (recorder_info){.name = made->name,
+                                 .description = made->description,
+                                 .ring = {.size = size},
+                                 .flightrec_entry = entry,
+                                 .flightrec_flags = FREC_RECORDER_DYNAMIC};
+    entry->name = made->name;
+    entry->description = made->description;
+    entry->argument_names = NULL;
+    entry->size = size;
+    entry->scheme = frec_resolve_scheme(scheme);
+    entry->flags = FREC_RECORDER_DYNAMIC;
+    entry->dropped = entry->extras = entry->stop_here = 0;
+    entry->last_value = 0;
+    FREC_STORE(entry->value, &made->info.trace, RELEASE);
+    FREC_ADD(entry->generation, 1, SEQ_CST);
+
+    if (!reused)
+        FREC_PUSH(frec_store()->recorders, entry, next);
+    frec_publish_recorder(entry, &made->info);
+    frec_list_recorder(&made->info);
+    frec_spec_new_name(entry->name, &made->info.trace, entry, entry->flags);
+    return &made->info;
+}
+
+recorder_info *flightrec_create(const char *name, size_t size, const char *description,
+                                enum flightrec_scheme scheme)
+{
+    int error = errno;
+    recorder_info *info = NULL;
+    if (frec_await_store()) {
+        info = create_recorder(name, size ? size : 1, description, scheme);
+        frec_leave_store();
+    }
+    errno = error;
+    return info;
+}
+
+void flightrec_destroy(recorder_info *recorder)
+{
+    if (!recorder || !(recorder->flightrec_flags & FREC_RECORDER_DYNAMIC))
+        return;
+    struct dynamic_recorder *made = (struct dynamic_recorder *)recorder;
+    if (!made->entry.value || !frec_await_store())
+        return;
+    frec_retire_recorder(recorder);
+
+    struct dynamic_pool *pool = dynamic_pool();
+    struct destroyed_queue *queue = queue_for(pool, made->entry.size);
+    frec_lock(&pool->lock);
+    *(queue->count++ ? &queue->newest->destroyed_later : &queue->oldest) = made;
+    queue->newest = made;
+    frec_unlock(&pool->lock);
+    frec_leave_store();
+}

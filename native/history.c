@@ -1,0 +1,333 @@
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include "history.h"
+#include "lane_view.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+// A writer would lap a reader in a smaller lane, so that is copied first.
+enum { STILL_UP_TO_SLOTS = 1 << 16, COPY_PADDING = 8 };
+
+struct lane_reader {
+    struct frec_lane_view view; // `first` is the next slot
+    const struct frec_recorder *recorder;
+    struct frec_slot slot; // the first of its next record
+    void *still;
+    size_t still_size;
+};
+
+// The timed records on both sides of a fast one.
+struct timed_gap {
+    uint64_t before_order, before_ticks, after_order, after_ticks;
+};
+
+struct frec_history {
+    size_t size, room, count, waiting;
+    bool only_new;
+    uint64_t lost;
+    struct timed_gap gap;
+    struct frec_record record;
+    unsigned char *copies;
+    size_t copies_size;
+    struct lane_reader **heap; // the `waiting` readers, by their next record
+    struct lane_reader readers[];
+};
+
+// ---------------------------------------------------------------- what a recorder shows
+
+static uint64_t slots_from(const struct lane_reader *readers, size_t count, uint64_t order)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += readers[i].view.end - frec_view_search(&readers[i].view, order);
+    return total;
+}
+
+// Drops what is older than the newest `size` slots of these lanes together.
+static void keep_newest(struct lane_reader *readers, size_t count, uint64_t size)
+{
+    uint64_t total = 0, cutoff = 0;
+    for (size_t i = 0; i < count; i++)
+        total += readers[i].view.end - readers[i].view.first;
+    if (total <= size)
+        return;
+    for (uint64_t bit = UINT64_C(1) << 63; bit; bit >>= 1)
+        if (slots_from(readers, count, cutoff | bit) >= size)
+            cutoff |= bit;
+    for (size_t i = 0; i < count; i++)
+        readers[i].view.first = frec_view_search(&readers[i].view, cutoff);
+}
+
+static void add_reader(struct frec_history *history, const struct frec_recorder *recorder,
+                       struct frec_lane *lane)
+{
+    if (!lane || history->count == history->room)
+        return;
+    uint64_t from = history->only_new && !lane->shared ? FREC_LOAD(lane->printed, RELAXED) : 0;
+    if (FREC_LOAD(lane->head, RELAXED) <= from)
+        return;
+    struct lane_reader *reader = &history->readers[history->count];
+    *reader = (struct lane_reader){.recorder = recorder, .still_size = frec_still_size(lane)};
+    if (lane->shared || lane->capacity <= STILL_UP_TO_SLOTS)
+        reader->still = frec_map(reader->still_size);
+    if (reader->still)
+        reader->view = frec_view_still(lane, reader->still, from, history->only_new);
+    else if (!lane->shared)
+        reader->view = frec_view_in_place(lane);
+    else
+        return;
+    history->count++;
+    if (lane->shared)
+        return;
+    // Of two dumps at once, each record goes to one.
+    while (history->only_new && from < reader->view.end &&
+           !FREC_SWAP_IF(lane->printed, from, reader->view.end)) {
+    }
+    if (from > reader->view.first)
+        reader->view.first = from < reader->view.end ? from : reader->view.end;
+    history->lost += reader->view.first > from ? reader->view.first - from : 0;
+}
+
+static void add_recorder(struct frec_history *history, const struct frec_recorder *recorder)
+{
+    size_t first = history->count;
+    for (struct frec_lane *lane = FREC_LOAD(recorder->lanes, ACQUIRE); lane; lane = lane->next)
+        add_reader(history, recorder, lane);
+    add_reader(history, recorder, FREC_LOAD(recorder->shared_lane, ACQUIRE));
+
+    size_t together = recorder->scheme == FLIGHTREC_PER_THREAD ? 1 : history->count - first;
+    for (size_t i = first; i < history->count; i++)
+        history->lost -= history->readers[i].view.lane->shared ? 0 : history->readers[i].view.first;
+    for (size_t i = first; i < history->count; i += together)
+        keep_newest(&history->readers[i], together, recorder->size);
+    for (size_t i = first; i < history->count; i++)
+        history->lost += history->readers[i].view.lane->shared ? 0 : history->readers[i].view.first;
+}
+
+// ---------------------------------------------------------------- merging
+
+static uint32_t suborder_of(const struct frec_slot *slot)
+{
+    return slot->site & FREC_SLOT_NOTE ? slot->extra : 0;
+}
+
+// Reads on to the first slot of a record. False at the end of the lane.
+static bool advance_reader(struct frec_history *history, struct lane_reader *reader)
+{
+    const struct frec_lane *lane = reader->view.lane;
+    for (; reader->view.first < reader->view.end; reader->view.first++) {
+        if (!frec_read_slot(lane, reader->view.first, &reader->slot))
+            history->lost++;
+        else if (!(reader->slot.site >> FREC_SLOT_PART_SHIFT) &&
+                 !(history->only_new && lane->shared && reader->slot.state == FREC_SLOT_PRINTED))
+            return true;
+    }
+    return false;
+}
+
+static bool reads_earlier(const struct lane_reader *a, const struct lane_reader *b)
+{
+    return a->slot.order != b->slot.order ? a->slot.order < b->slot.order
+                                          : suborder_of(&a->slot) < suborder_of(&b->slot);
+}
+
+static void sift_down(struct frec_history *history, size_t place)
+{
+    struct lane_reader **heap = history->heap, *moving = heap[place];
+    for (size_t child; (child = 2 * place + 1) < history->waiting; place = child) {
+        child += child + 1 < history->waiting && reads_earlier(heap[child + 1], heap[child]);
+        if (!reads_earlier(heap[child], moving))
+            break;
+        heap[place] = heap[child];
+    }
+    heap[place] = moving;
+}
+
+// ---------------------------------------------------------------- one record
+
+static bool read_timed(const struct frec_lane *lane, uint64_t index, struct frec_slot *slot)
+{
+    return frec_read_slot(lane, index, slot) && !(slot->site & FREC_SLOT_UNTIMED);
+}
+
+static void narrow_gap(struct timed_gap *gap, const struct frec_lane *lane, uint64_t order)
+{
+    struct frec_lane_view view = frec_view_in_place(lane);
+    uint64_t middle = frec_view_search(&view, order), index = middle;
+    struct frec_slot slot;
+    while (index > view.first && !read_timed(lane, index - 1, &slot))
+        index--;
+    if (index > view.first && slot.order > gap->before_order && slot.order < order) {
+        gap->before_order = slot.order;
+        gap->before_ticks = slot.ticks;
+    }
+    for (index = middle; index < view.end && !read_timed(lane, index, &slot);)
+        index++;
+    if (index < view.end && slot.order < gap->after_order && slot.order > order) {
+        gap->after_order = slot.order;
+        gap->after_ticks = slot.ticks;
+    }
+}
+
+// The neighbours are the timed records in every owned lane, whichever recorders are being read.
+static uint64_t place_untimed(struct frec_history *history, const struct frec_slot *slot)
+{
+    struct timed_gap *gap = &history->gap;
+    if (slot->order >= gap->after_order) {
+        *gap = (struct timed_gap){.after_order = UINT64_MAX};
+        for (const struct frec_recorder *recorder = FREC_LOAD(frec_store()->recorders, ACQUIRE);
+             recorder; recorder = recorder->next)
+            for (const struct frec_lane *lane = FREC_LOAD(recorder->lanes, ACQUIRE); lane;
+                 lane = lane->next)
+                narrow_gap(gap, lane, slot->order);
+    }
+    uint64_t floor = gap->before_ticks > slot->ticks ? gap->before_ticks : slot->ticks;
+    if (!gap->before_order || gap->after_order == UINT64_MAX || gap->after_ticks <= floor)
+        return floor;
+    uint64_t step = (gap->after_ticks - floor) / (gap->after_order - gap->before_order);
+    return floor + step * (slot->order - gap->before_order);
+}
+
+static bool make_room_for_copies(struct frec_history *history, size_t size)
+{
+    if (size <= history->copies_size)
+        return true;
+    if (history->copies)
+        munmap(history->copies, history->copies_size);
+    history->copies = frec_map(2 * size + 4096);
+    history->copies_size = history->copies ? 2 * size + 4096 : 0;
+    return history->copies != NULL;
+}
+
+static size_t copy_size(uint64_t word)
+{
+    return (size_t)(word >> FREC_COPY_LENGTH_SHIFT) & FREC_COPY_MAX_LENGTH;
+}
+
+static size_t copy_room(uint64_t word)
+{
+    return word & FREC_COPY_PRESENT ? (copy_size(word) / COPY_PADDING + 2) * COPY_PADDING : 0;
+}
+
+static void read_copies(struct frec_history *history, const struct frec_lane *lane)
+{
+    struct frec_record *record = &history->record;
+    size_t needed = 0;
+    for (unsigned rest = record->site->copied; rest; rest &= rest - 1)
+        needed += copy_room(record->args[__builtin_ctz(rest)]);
+    bool has_room = make_room_for_copies(history, needed);
+    size_t used = 0;
+    for (unsigned rest = record->site->copied; rest; rest &= rest - 1) {
+        uint64_t word = record->args[__builtin_ctz(rest)];
+        struct frec_copy *copy = &record->copies[__builtin_ctz(rest)];
+        size_t size = copy_size(word);
+        if (!(word & FREC_COPY_PRESENT)) {
+            *copy = (struct frec_copy){NULL, 0, FREC_NOT_COPIED};
+        } else if (has_room &&
+                   frec_read_bytes(lane, word & FREC_COPY_POSITION, size, history->copies + used)) {
+            memset(history->copies + used + size, 0, COPY_PADDING);
+            *copy = (struct frec_copy){history->copies + used, (uint32_t)size,
+                                       word & FREC_COPY_CUT ? FREC_COPIED_IN_PART : FREC_COPIED};
+        } else {
+            *copy = (struct frec_copy){NULL, 0, FREC_COPY_OVERWRITTEN};
+        }
+        used += copy_room(word);
+    }
+}
+
+// False if the record is not whole.
+static bool read_record(struct frec_history *history, const struct lane_reader *reader)
+{
+    const struct frec_slot *first = &reader->slot;
+    struct frec_record *record = &history->record;
+    record->site = frec_site_numbered(first->site & FREC_SITE_NUMBER);
+    if (!record->site)
+        return false;
+    record->slots = frec_parts(record->site->arg_count);
+    memcpy(record->args, first->args, sizeof first->args);
+    for (unsigned part = 1; part < record->slots; part++) {
+        struct frec_slot more;
+        uint64_t index = reader->view.first + part;
+        if (index >= reader->view.end || !frec_read_slot(reader->view.lane, index, &more) ||
+            more.order != first->order || more.site != (first->site | part << FREC_SLOT_PART_SHIFT))
+            return false;
+        memcpy(&record->args[(size_t)part * FREC_SLOT_ARGS], more.args, sizeof more.args);
+    }
+    record->recorder = reader->recorder;
+    record->order = first->order;
+    record->suborder = suborder_of(first);
+    record->ticks = first->site & FREC_SLOT_UNTIMED ? place_untimed(history, first) : first->ticks;
+    record->thread_id = first->thread & ((1U << FREC_THREAD_BITS) - 1);
+    record->depth = first->thread >> FREC_THREAD_BITS;
+    record->error = record->site->flags & FREC_SITE_ERRNO ? first->error : 0;
+    if (record->site->copied)
+        read_copies(history, reader->view.lane);
+    return true;
+}
+
+// ---------------------------------------------------------------- the interface
+
+struct frec_history *frec_history_open(frec_wanted_fn *wanted, void *context, bool only_new)
+{
+    struct frec_store *store = frec_store();
+    if (!store)
+        return NULL;
+    const struct frec_recorder *newest = FREC_LOAD(store->recorders, ACQUIRE);
+    size_t room = 64; // for lanes that are added meanwhile
+    for (const struct frec_recorder *recorder = newest; recorder; recorder = recorder->next)
+        room += FREC_LOAD(recorder->lane_count, RELAXED) + 1;
+    size_t size =
+        sizeof(struct frec_history) + room * (sizeof(struct lane_reader) + sizeof(void *));
+    struct frec_history *history = frec_map(size);
+    if (!history)
+        return NULL;
+    history->size = size;
+    history->room = room;
+    history->only_new = only_new;
+    history->heap = (struct lane_reader **)&history->readers[room];
+    for (const struct frec_recorder *recorder = newest; recorder; recorder = recorder->next)
+        if (!wanted || wanted(recorder, context))
+            add_recorder(history, recorder);
+    for (size_t i = 0; i < history->count; i++)
+        if (advance_reader(history, &history->readers[i]))
+            history->heap[history->waiting++] = &history->readers[i];
+    for (size_t i = history->waiting / 2; i--;)
+        sift_down(history, i);
+    return history;
+}
+
+const struct frec_record *frec_history_next(struct frec_history *history)
+{
+    while (history->waiting) {
+        struct lane_reader *reader = history->heap[0];
+        bool whole = read_record(history, reader);
+        reader->view.first += whole ? history->record.slots : 1;
+        if (!advance_reader(history, reader))
+            history->heap[0] = history->heap[--history->waiting];
+        if (history->waiting > 1)
+            sift_down(history, 0);
+        if (whole)
+            return &history->record;
+        history->lost++;
+    }
+    return NULL;
+}
+
+uint64_t frec_history_lost(const struct frec_history *history)
+{
+    return history->lost;
+}
+
+void frec_history_close(struct frec_history *history)
+{
+    int error = errno;
+    for (size_t i = 0; i < history->count; i++)
+        if (history->readers[i].still)
+            munmap(history->readers[i].still, history->readers[i].still_size);
+    if (history->copies)
+        munmap(history->copies, history->copies_size);
+    munmap(history, history->size);
+    errno = error;
+}

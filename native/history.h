@@ -1,0 +1,52 @@
+// Reads the process's own records back, merged by order. Async-signal-safe, and safe beside
+// writers. It shows what py/flightrec/layout/v1 shows.
+#ifndef FLIGHTREC_HISTORY_H
+#define FLIGHTREC_HISTORY_H
+
+#include "internal.h"
+
+#pragma GCC visibility push(hidden)
+
+enum frec_copy_state {
+    FREC_NOT_COPIED, // the argument is what `args` says
+    FREC_COPIED,
+    FREC_COPIED_IN_PART,
+    FREC_COPY_OVERWRITTEN,
+};
+
+// A string (of wchar_t if the site says so) or a blob. Zeros follow it.
+struct frec_copy {
+    const void *data;
+    uint32_t size;
+    enum frec_copy_state state;
+};
+
+struct frec_record {
+    const struct frec_recorder *recorder;
+    const struct frec_site *site;
+    uint64_t order;
+    uint64_t ticks; // placed between its neighbours, for a fast record
+    uint32_t suborder;
+    uint32_t thread_id;
+    uint32_t depth;
+    uint32_t slots;
+    int error;
+    uint64_t args[FREC_MAX_ARGS];           // site->arg_count of them
+    struct frec_copy copies[FREC_MAX_ARGS]; // set only where site->copied has the bit
+};
+
+struct frec_history;
+typedef bool frec_wanted_fn(const struct frec_recorder *recorder, void *context);
+
+// `wanted` is asked once for each recorder; null wants all. With `only_new`, it gives the records
+// that no such reading has had before, nor the parent of a fork. Null when there is no memory.
+struct frec_history *frec_history_open(frec_wanted_fn *wanted, void *context, bool only_new);
+// Null at the end. The record and its copies last until the next call.
+const struct frec_record *frec_history_next(struct frec_history *history);
+// Slots that were overwritten before this reading could show them.
+uint64_t frec_history_lost(const struct frec_history *history);
+void frec_history_close(struct frec_history *history);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,69 @@
+// Writes down which process, program and machine a history comes from.
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include "clock.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+static void append_text(char *place, size_t room, const char *text)
+{
+    size_t used = strlen(place), length = strnlen(text, room - used - 1);
+    memcpy(place + used, text, length);
+    place[used + length] = 0;
+}
+
+static void read_boot_id(struct frec_store *store)
+{
+    enum { UUID_LENGTH = 36 };
+    int file = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return;
+    if (read(file, store->boot_id, UUID_LENGTH) != UUID_LENGTH)
+        store->boot_id[0] = 0;
+    close(file);
+}
+
+static uint64_t new_identity(const struct frec_store *store)
+{
+    const uint64_t odd = UINT64_C(0x9E3779B97F4A7C15);
+    return (((uint64_t)store->start_ns * odd + frec_read_counter()) * odd + store->pid) | 1;
+}
+
+void frec_describe_process(struct frec_store *store)
+{
+    store->pid = (uint32_t)getpid();
+    store->identity = new_identity(store);
+    struct utsname system;
+    if (uname(&system) == 0) {
+        append_text(store->host, sizeof store->host, system.nodename);
+        const char *parts[] = {system.sysname, " ", system.release, " ", system.machine};
+        for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+            append_text(store->system, sizeof store->system, parts[i]);
+    }
+    const char *started_as = (const char *)getauxval(AT_EXECFN);
+    if (readlink("/proc/self/exe", store->program, sizeof store->program - 1) < 0 && started_as)
+        append_text(store->program, sizeof store->program, started_as);
+    read_boot_id(store);
+
+    const char *order = frec_getenv("FLIGHTREC_ORDER");
+    if (order && strcmp(order, "clock") == 0)
+        store->flags |= FREC_ORDER_FROM_CLOCK;
+    else if (order && *order && strcmp(order, "exact") != 0)
+        frec_complain("FLIGHTREC_ORDER is neither exact nor clock: ", order, NULL);
+}
+
+void frec_become_child(struct frec_store *store, uint64_t fork_order)
+{
+    memmove(store->ancestors + 1, store->ancestors,
+            sizeof store->ancestors - sizeof *store->ancestors);
+    store->ancestors[0] = (struct frec_ancestor){store->identity, fork_order, store->pid};
+    store->ancestor_count += store->ancestor_count < FREC_MAX_ANCESTORS;
+    store->pid = (uint32_t)getpid();
+    store->identity = new_identity(store);
+    store->fault_thread = store->fault_signal = 0;
+}

@@ -1,0 +1,23 @@
+// What ring files and the snapshots that a program writes have in common. Async-signal-safe.
+#ifndef FLIGHTREC_IMAGE_FILE_H
+#define FLIGHTREC_IMAGE_FILE_H
+
+#include "layout.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#pragma GCC visibility push(hidden)
+
+struct frec_image frec_image_of(const struct frec_store *store, enum frec_image_kind kind);
+// Writing past the process's limit would raise SIGXFSZ.
+bool frec_exceeds_file_limit(uint64_t size);
+// Returns 0 or an errno.
+int frec_write_at(int descriptor, const void *data, size_t size, uint64_t offset);
+// `size` is a multiple of 8.
+bool frec_is_zero(const void *data, size_t size);
+const char *frec_file_trouble(int error);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,166 @@
+#include "lane_view.h"
+
+// Keeps the copying before the second look at what tells whether it was good.
+static void finish_copying(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+    FREC_COMPILER_FENCE();
+#else
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+#endif
+}
+
+// Not memcpy, which sanitizers watch even from here.
+FREC_RACES static void copy_racing(void *to, const void *from, size_t size)
+{
+    typedef uint64_t __attribute__((may_alias, aligned(1))) loose_word;
+    size_t done = 0;
+    for (; done + sizeof(loose_word) <= size; done += sizeof(loose_word))
+        *(loose_word *)((char *)to + done) =
+            *(const volatile loose_word *)((const char *)from + done);
+    for (; done < size; done++)
+        ((char *)to)[done] = ((const volatile char *)from)[done];
+}
+
+struct frec_lane_view frec_view_in_place(const struct frec_lane *owned)
+{
+    // Pairs with (D).
+    uint64_t head = FREC_LOAD(owned->head, ACQUIRE);
+    return (struct frec_lane_view){owned, frec_first_intact(owned, head), head};
+}
+
+bool frec_read_slot(const struct frec_lane *lane, uint64_t index, struct frec_slot *slot)
+{
+    copy_racing(slot, frec_slot_at(lane, index), sizeof *slot);
+    finish_copying();
+    return lane->shared || index >= frec_first_intact(lane, FREC_LOAD(lane->head, RELAXED));
+}
+
+bool frec_read_bytes(const struct frec_lane *lane, uint64_t position, size_t size,
+                     unsigned char *out)
+{
+    size_t offset = (size_t)(position & (lane->byte_capacity - 1));
+    size_t stored = size + (lane->shared ? FREC_CHECK_SIZE : 0);
+    if (offset + stored > lane->byte_capacity)
+        return false;
+    copy_racing(out, lane->bytes + offset, stored);
+    finish_copying();
+    // Pairs with (F).
+    if (size && ((FREC_LOAD(lane->bytes_head, RELAXED) - position) & FREC_COPY_POSITION) >
+                    lane->byte_capacity)
+        return false;
+    uint32_t check = 0;
+    for (size_t i = stored; i > size; i--)
+        check = check << 8 | out[i - 1];
+    return !lane->shared || check == frec_check_of(out, size);
+}
+
+FREC_RACES uint64_t frec_view_search(const struct frec_lane_view *view, uint64_t order)
+{
+    uint64_t low = view->first, high = view->end;
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2;
+        struct frec_slot slot;
+        if (!frec_read_slot(view->lane, middle, &slot) || slot.order < order)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+size_t frec_still_size(const struct frec_lane *lane)
+{
+    return sizeof *lane + (size_t)(lane->capacity * sizeof(struct frec_slot) + lane->byte_capacity);
+}
+
+static bool slot_comes_before(const struct frec_slot *a, const struct frec_slot *b)
+{
+    uint32_t a_note = a->site & FREC_SLOT_NOTE ? a->extra : 0;
+    uint32_t b_note = b->site & FREC_SLOT_NOTE ? b->extra : 0;
+    if (a->order != b->order)
+        return a->order < b->order;
+    return a_note != b_note ? a_note < b_note : a->site < b->site;
+}
+
+// Shell sort: it needs no memory, and the slots are nearly sorted already.
+static void sort_slots(struct frec_slot *slots, size_t count)
+{
+    for (size_t gap = count / 64 + 1;; gap = gap / 3 + 1) {
+        for (size_t i = gap; i < count; i++) {
+            if (!slot_comes_before(&slots[i], &slots[i - gap]))
+                continue;
+            struct frec_slot moving = slots[i];
+            size_t place = i;
+            for (; place >= gap && slot_comes_before(&moving, &slots[place - gap]); place -= gap)
+                slots[place] = slots[place - gap];
+            slots[place] = moving;
+        }
+        if (gap == 1)
+            return;
+    }
+}
+
+FREC_RACES static bool copy_shared_slot(struct frec_slot *slot, struct frec_slot *copy,
+                                        bool mark_printed)
+{
+    // Pairs with the release of `state` in write_shared.
+    uint16_t state = FREC_LOAD(slot->state, ACQUIRE);
+    if (state == FREC_SLOT_DONE && mark_printed)
+        FREC_SWAP_IF(slot->state, state, FREC_SLOT_PRINTED);
+    struct frec_slot again;
+    copy_racing(copy, slot, sizeof *slot);
+    finish_copying();
+    bool finished = FREC_LOAD(slot->state, ACQUIRE) >= FREC_SLOT_DONE;
+    copy_racing(&again, slot, sizeof *slot);
+    copy->state = again.state = state;
+    return state >= FREC_SLOT_DONE && finished && memcmp(copy, &again, sizeof again) == 0;
+}
+
+static uint64_t copy_shared_slots(struct frec_lane *lane, struct frec_slot *copies,
+                                  bool mark_printed)
+{
+    uint64_t head = FREC_LOAD(lane->head, ACQUIRE), count = 0;
+    for (uint64_t index = head > lane->capacity ? head - lane->capacity : 0; index < head;
+         index++) {
+        if (!copy_shared_slot(&lane->slots[index % lane->capacity], &copies[count], mark_printed))
+            continue;
+        if (index < lane->printed) // inherited at a fork
+            copies[count].state = FREC_SLOT_PRINTED;
+        count++;
+    }
+    sort_slots(copies, (size_t)count);
+    return count;
+}
+
+FREC_RACES struct frec_lane_view frec_view_still(struct frec_lane *lane, void *memory,
+                                                 uint64_t from, bool mark_printed)
+{
+    struct frec_lane *still = memory;
+    *still = (struct frec_lane){.slots = (struct frec_slot *)(still + 1),
+                                .capacity = lane->capacity,
+                                .byte_capacity = lane->byte_capacity,
+                                .shared = lane->shared};
+    still->bytes = (unsigned char *)(still->slots + lane->capacity);
+    struct frec_lane_view view = {still, 0, 0};
+    if (lane->shared) {
+        view.end = copy_shared_slots(lane, still->slots, mark_printed);
+    } else {
+        view = frec_view_in_place(lane);
+        view.lane = still;
+        from = from > view.first ? from : view.first;
+        // Newest first: what a busy writer takes from us is then only the oldest.
+        for (view.first = view.end; view.first > from; view.first--)
+            if (!frec_read_slot(lane, view.first - 1,
+                                &still->slots[(view.first - 1) % lane->capacity]))
+                break;
+    }
+    still->head = view.end;
+    uint64_t bytes = FREC_LOAD(lane->bytes_head, ACQUIRE);
+    if (view.first < view.end)
+        copy_racing(still->bytes, lane->bytes,
+                    (size_t)(bytes < lane->byte_capacity ? bytes : lane->byte_capacity));
+    finish_copying();
+    still->bytes_head = FREC_LOAD(lane->bytes_head, RELAXED);
+    return view;
+}

@@ -1,0 +1,383 @@
+// Keeps the store in a file, which outlives SIGKILL. The chunks stay at their addresses, so
+// recording does not know the difference.
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include "core.h"
+#include "image_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { FILE_NAME_ROOM = 96, HIGH_DESCRIPTOR = 200, COPY_BLOCK = 4096 };
+
+struct ring_file {
+    uint32_t lock;
+    bool told_full;
+    int descriptor;
+    dev_t device;
+    ino_t inode;
+    _Alignas(8) uint64_t size;
+    // The lists as they were before a fork: the parent goes on adding to those in its file.
+    struct frec_recorder *recorders;
+    struct frec_tweak *tweaks;
+    struct frec_module *modules;
+    char directory[FREC_PATH_SIZE - FILE_NAME_ROOM];
+};
+
+static struct ring_file *ring_file(void)
+{
+    return frec_common(FREC_PART_RING_FILE, sizeof(struct ring_file));
+}
+
+bool frec_has_ring_file(void)
+{
+    // Pairs with the release in move_into_file.
+    return FREC_LOAD(frec_control()->has_ring_file, ACQUIRE);
+}
+
+static bool is_our_file(const struct ring_file *file, int descriptor)
+{
+    struct stat status;
+    return fstat(descriptor, &status) == 0 && status.st_dev == file->device &&
+           status.st_ino == file->inode;
+}
+
+// Takes the disk space now, so that no later store can raise SIGBUS. Returns 0 or an errno.
+static int reserve_space(int descriptor, uint64_t offset, uint64_t size)
+{
+    if (frec_exceeds_file_limit(offset + size))
+        return EFBIG;
+    while (fallocate64(descriptor, 0, (off64_t)offset, (off64_t)size) != 0) {
+        if (errno == EINTR)
+            continue;
+        if (errno != EOPNOTSUPP)
+            return errno;
+        static const char zeros[COPY_BLOCK];
+        int error = 0;
+        for (uint64_t done = 0; done < size && !error; done += sizeof zeros)
+            error = frec_write_at(descriptor, zeros, sizeof zeros, offset + done);
+        return error;
+    }
+    return 0;
+}
+
+static void *map_file(void *address, size_t size, int descriptor, uint64_t offset)
+{
+    void *memory = mmap64(address, size, PROT_READ | PROT_WRITE,
+                          MAP_SHARED | (address ? MAP_FIXED : 0), descriptor, (off64_t)offset);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+void *frec_map_in_file(size_t size)
+{
+    if (!frec_has_ring_file())
+        return NULL;
+    struct ring_file *file = ring_file();
+    const char *path = frec_control()->ring_file;
+    // A daemon may have closed our descriptor, and opened something else with its number.
+    bool reopened = !is_our_file(file, file->descriptor);
+    int descriptor = reopened
+                         ? open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_LARGEFILE)
+                         : file->descriptor;
+    uint64_t offset = FREC_ADD(file->size, size, RELAXED);
+    int error = reopened && !is_our_file(file, descriptor)
+                    ? ENOENT
+                    : reserve_space(descriptor, offset, size);
+    void *memory = error ? NULL : map_file(NULL, size, descriptor, offset);
+    if (reopened && descriptor >= 0)
+        close(descriptor);
+    if (!memory) {
+        uint64_t end = offset + size;
+        FREC_SWAP_IF(file->size, end, offset);
+        if (!__atomic_exchange_n(&file->told_full, true, __ATOMIC_RELAXED))
+            frec_complain("some rings stay in memory only, as ", path,
+                          " cannot grow: ", frec_file_trouble(error ? error : ENOMEM), NULL);
+    }
+    return memory;
+}
+
+// ---------------------------------------------------------------- opening
+
+static char *append_decimal(char *end, uint64_t number)
+{
+    if (number >= 10)
+        end = append_decimal(end, number / 10);
+    *end++ = (char)('0' + number % 10);
+    *end = 0;
+    return end;
+}
+
+// DIRECTORY/PROGRAM.PID.ring, or PROGRAM.PID.N.ring beside an earlier run or an earlier exec.
+static int create_file(const struct ring_file *file, const struct frec_store *store, char *path)
+{
+    const char *slash = strrchr(store->program, '/'), *name = slash ? slash + 1 : store->program;
+    char *end = stpcpy(stpcpy(path, file->directory), "/");
+    end = mempcpy(end, name, strnlen(name, FILE_NAME_ROOM / 2));
+    end = append_decimal(stpcpy(end, "."), store->pid);
+    for (unsigned attempt = 0; attempt < 100000; attempt++) {
+        stpcpy(attempt ? append_decimal(stpcpy(end, "."), attempt) : end, ".ring");
+        int descriptor =
+            open(path, O_RDWR | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC | O_LARGEFILE, 0600);
+        if (descriptor >= 0) {
+            // Out of the way of programs that count on the lowest numbers.
+            int high = fcntl(descriptor, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
+            if (high >= 0)
+                close(descriptor);
+            return high >= 0 ? high : descriptor;
+        }
+        if (errno != EEXIST)
+            break;
+    }
+    return -1;
+}
+
+static int write_chunk(int descriptor, const struct frec_chunk *chunk, uint64_t offset)
+{
+    int error = 0;
+    for (uint64_t done = 0; done < chunk->size && !error; done += COPY_BLOCK)
+        if (!frec_is_zero((const char *)chunk + done, COPY_BLOCK))
+            error =
+                frec_write_at(descriptor, (const char *)chunk + done, COPY_BLOCK, offset + done);
+    return error;
+}
+
+static bool await_threads(const struct frec_store *store, bool on_fast_path)
+{
+    for (uint32_t i = 0; i < FREC_LOAD(store->thread_count, ACQUIRE); i++) {
+        const struct frec_thread *thread = FREC_LOAD(store->threads[i].thread, ACQUIRE);
+        for (int wait = 0; thread &&
+                           (on_fast_path ? !!FREC_LOAD(thread->writing, ACQUIRE)
+                                         : FREC_LOAD(thread->on_slow_path, ACQUIRE)) &&
+                           !frec_thread_has_ended(thread);
+             wait++) {
+            if (wait == 20000)
+                return false;
+            nanosleep(&(struct timespec){0, 100000}, NULL);
+        }
+    }
+    return true;
+}
+
+// A fence in every thread, so that the writers need none of their own.
+static void fence_all_threads(const struct frec_store *store)
+{
+    enum { PRIVATE_EXPEDITED = 8, REGISTER_PRIVATE_EXPEDITED = 16 };
+    if (store->thread_count > (frec_current_thread != NULL) &&
+        (syscall(SYS_membarrier, REGISTER_PRIVATE_EXPEDITED, 0, 0) != 0 ||
+         syscall(SYS_membarrier, PRIVATE_EXPEDITED, 0, 0) != 0))
+        nanosleep(&(struct timespec){0, 1000000}, NULL);
+}
+
+// Until attention.paused is cleared, other threads count their records instead of storing them.
+static bool hold_writers(struct frec_control *control)
+{
+    struct frec_store *store = control->store;
+    FREC_STORE(control->attention.paused, 1, SEQ_CST);
+    fence_all_threads(store);
+    if (!frec_await_store_users() || !await_threads(store, false))
+        return false;
+    for (struct frec_recorder *recorder = store->recorders; recorder; recorder = recorder->next)
+        frec_cool_lanes(recorder);
+    fence_all_threads(store);
+    return await_threads(store, true);
+}
+
+// A thread that was only finding out about the pause may have been copied with its mark set.
+static void clear_stale_marks(const struct frec_store *store)
+{
+    for (uint32_t i = 0; i < store->thread_count; i++) {
+        struct frec_thread *thread = store->threads[i].thread;
+        if (thread) {
+            FREC_STORE(thread->writing, NULL, RELAXED);
+            FREC_STORE(thread->on_slow_path, 0, RELAXED);
+        }
+    }
+}
+
+static uint64_t chunks_size(void)
+{
+    uint64_t size = 0;
+    for (const struct frec_chunk *chunk = frec_chunks(); chunk; chunk = chunk->next)
+        size += chunk->size;
+    return size;
+}
+
+static int move_chunks(struct ring_file *file, uint64_t start)
+{
+    uint64_t offset = start;
+    file->size = start + chunks_size();
+    int error = reserve_space(file->descriptor, 0, file->size);
+    for (struct frec_chunk *chunk = frec_chunks(); chunk && !error;
+         offset += chunk->size, chunk = chunk->next)
+        error = write_chunk(file->descriptor, chunk, offset);
+    offset = start;
+    for (struct frec_chunk *chunk = frec_chunks(); chunk && !error;
+         offset += chunk->size, chunk = chunk->next)
+        if (map_file(chunk, (size_t)chunk->size, file->descriptor, offset))
+            chunk->in_file = true;
+    return error;
+}
+
+static int move_into_file(struct ring_file *file)
+{
+    struct frec_control *control = frec_control();
+    struct frec_store *store = control->store;
+    struct frec_image image = frec_image_of(store, FREC_IMAGE_RING_FILE);
+    image.alignment = (uint32_t)getauxval(AT_PAGESZ);
+    memcpy(image.parent_file, control->ring_file,
+           strnlen(control->ring_file, sizeof image.parent_file - 1));
+
+    struct stat status;
+    file->descriptor = create_file(file, store, control->ring_file);
+    int error = file->descriptor < 0 || fstat(file->descriptor, &status) != 0 ? errno : 0;
+    if (!error) {
+        file->device = status.st_dev;
+        file->inode = status.st_ino;
+        for (struct frec_recorder *recorder = store->recorders; recorder; recorder = recorder->next)
+            frec_prepare_lane(recorder);
+        frec_mirror_values();
+        // The slow part of taking space is done before anyone is held.
+        error = reserve_space(file->descriptor, 0, image.alignment + chunks_size());
+    }
+    if (!error) {
+        bool held = hold_writers(control);
+        error = held ? move_chunks(file, image.alignment) : EBUSY;
+        if (!error) {
+            clear_stale_marks(store);
+            frec_write_at(file->descriptor, &image, sizeof image, 0);
+            FREC_STORE(control->has_ring_file, 1, RELEASE);
+        }
+        FREC_STORE(control->attention.paused, 0, SEQ_CST);
+        frec_settle_unattributed();
+    }
+    if (error) {
+        if (file->descriptor >= 0) {
+            unlink(control->ring_file);
+            close(file->descriptor);
+        }
+        control->ring_file[0] = 0;
+    } else if (FREC_TWEAK(recorder_lock_memory)) {
+        frec_lock_chunks();
+    }
+    return error;
+}
+
+// The path is made absolute, since the program may change its directory and a core must find it.
+static int choose_directory(struct ring_file *file, const char *directory)
+{
+    char *end = file->directory;
+    if (*directory != '/') {
+        if (!getcwd(file->directory, sizeof file->directory - 1))
+            return errno;
+        end = stpcpy(end + strlen(end), "/");
+    }
+    if (strlen(directory) >= sizeof file->directory - (size_t)(end - file->directory))
+        return ENAMETOOLONG;
+    stpcpy(end, directory);
+    mkdir(file->directory, 0700);
+    return 0;
+}
+
+int flightrec_keep_in(const char *directory)
+{
+    struct ring_file *file = ring_file();
+    if (!file || !directory || !*directory)
+        return file ? EINVAL : ENOMEM;
+    int saved = errno;
+    frec_lock(&file->lock);
+    int error = frec_has_ring_file() ? EALREADY : choose_directory(file, directory);
+    error = error ? error : move_into_file(file);
+    frec_unlock(&file->lock);
+    errno = saved;
+    return error;
+}
+
+static void tell_failure(const char *directory, int error)
+{
+    if (error)
+        frec_complain("the rings stay in memory only, as no file can be kept in ", directory, ": ",
+                      frec_file_trouble(error), NULL);
+}
+
+void frec_ring_file_start(void)
+{
+    const char *directory = frec_getenv("FLIGHTREC_DIR");
+    if (directory && *directory)
+        tell_failure(directory, flightrec_keep_in(directory));
+}
+
+// ---------------------------------------------------------------- fork
+
+void frec_ring_file_before_fork(void)
+{
+    if (!frec_has_ring_file())
+        return;
+    struct ring_file *file = ring_file();
+    const struct frec_store *store = frec_store();
+    FREC_STORE(file->recorders, FREC_LOAD(store->recorders, ACQUIRE), RELAXED);
+    FREC_STORE(file->tweaks, FREC_LOAD(store->tweaks, ACQUIRE), RELAXED);
+    FREC_STORE(file->modules, FREC_LOAD(store->modules, ACQUIRE), RELAXED);
+}
+
+// Names and tables are copied. The rings start empty: their records are in the parent's file.
+static void make_private(struct frec_chunk *chunk)
+{
+    size_t size = (size_t)chunk->size;
+    char *copy = frec_map(size);
+    if (!copy) {
+        frec_complain("no memory to leave the parent's ring file", NULL);
+        return;
+    }
+    size_t used = chunk->holds_rings ? sizeof *chunk : (size_t)FREC_LOAD(chunk->used, RELAXED);
+    for (size_t done = 0; done < used; done += COPY_BLOCK)
+        if (!frec_is_zero((char *)chunk + done, COPY_BLOCK))
+            memcpy(copy + done, (char *)chunk + done, COPY_BLOCK);
+    ((struct frec_chunk *)copy)->in_file = false;
+    mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, chunk);
+}
+
+bool frec_ring_file_detach(void)
+{
+    if (!frec_has_ring_file())
+        return false;
+    struct ring_file *file = ring_file();
+    struct frec_control *control = frec_control();
+    struct frec_store *store = control->store;
+    control->has_ring_file = 0;
+    if (is_our_file(file, file->descriptor))
+        close(file->descriptor);
+    for (struct frec_chunk *chunk = frec_chunks(); chunk; chunk = chunk->next)
+        make_private(chunk);
+    frec_arena_start_afresh();
+
+    store->recorders = file->recorders;
+    store->tweaks = file->tweaks;
+    store->modules = file->modules;
+    store->unattributed = 0;
+    for (size_t i = 0; i < FREC_SITE_PAGES; i++)
+        if (store->site_pages[i].page && !frec_arena_holds(store->site_pages[i].page))
+            store->site_pages[i].page = NULL;
+    for (struct frec_recorder *recorder = store->recorders; recorder; recorder = recorder->next) {
+        recorder->lanes = recorder->shared_lane = NULL;
+        recorder->dropped = recorder->lane_count = 0;
+        if (!frec_arena_holds(recorder->argument_names))
+            recorder->argument_names = NULL;
+    }
+    return true;
+}
+
+void frec_ring_file_restart(void)
+{
+    struct ring_file *file = ring_file();
+    file->told_full = false;
+    tell_failure(file->directory, move_into_file(file));
+}

@@ -1,0 +1,183 @@
+// Copies each record statement into the store at its first use, so that a core is enough.
+// Equal statements share an entry: a plugin that is loaded again and again adds nothing.
+#include "core.h"
+
+#include <string.h>
+
+enum { SITE_BUCKETS = 1024, SITE_TEXTS = 3 + FREC_MAX_ARGS };
+
+struct site_index {
+    struct frec_site *buckets[SITE_BUCKETS];
+};
+
+struct site_texts {
+    const char *text[SITE_TEXTS];
+    size_t length[SITE_TEXTS];
+    unsigned count;
+    uint8_t mark;
+};
+
+static void add_site_text(struct site_texts *texts, const char *text)
+{
+    texts->text[texts->count] = text ? text : "";
+    texts->length[texts->count++] = text ? strlen(text) : 0;
+}
+
+static void gather_texts(struct site_texts *texts, const struct flightrec_site *site,
+                         const uint64_t *args)
+{
+    const char *format = site->format ? site->format : "";
+    texts->count = 0;
+    texts->mark = *format == '>' || *format == '<' || *format == '=' ? (uint8_t)*format++ : 0;
+    add_site_text(texts, format);
+    if (texts->length[0] && format[texts->length[0] - 1] == '\n')
+        texts->length[0]--;
+    add_site_text(texts, site->file);
+    add_site_text(texts, site->function);
+    for (unsigned i = 0; i < site->arg_count; i++) {
+        if (((site->kinds >> (4 * i)) & 15) != FLIGHTREC_KIND_BLOB)
+            continue;
+        const struct flightrec_blob *blob = args ? (const void *)(uintptr_t)args[i] : NULL;
+        add_site_text(texts, blob ? blob->type_name : NULL);
+    }
+}
+
+static uint32_t hash_site(const struct site_texts *texts, uintptr_t line)
+{
+    uint32_t hash = (uint32_t)line;
+    for (size_t i = 0; i < texts->length[0]; i++)
+        hash = hash * 31 + (unsigned char)texts->text[0][i];
+    return hash;
+}
+
+static bool is_same_site(const struct frec_site *entry, const struct flightrec_site *site,
+                         const struct site_texts *texts)
+{
+    if (entry->line != site->line || entry->kinds != site->kinds ||
+        entry->arg_count != site->arg_count || entry->mark != texts->mark)
+        return false;
+    const char *stored = entry->text;
+    for (unsigned i = 0; i < texts->count; stored += texts->length[i++] + 1)
+        if (strncmp(stored, texts->text[i], texts->length[i]) != 0 || stored[texts->length[i]])
+            return false;
+    return true;
+}
+
+static bool number_site(struct frec_store *store, struct frec_site *entry)
+{
+    entry->number = FREC_ADD(store->site_count, 1, RELAXED) + 1;
+    if (entry->number > FREC_SITE_NUMBER)
+        return false;
+    struct frec_site_page **place = &store->site_pages[entry->number / FREC_SITE_PAGE].page;
+    struct frec_site_page *page = FREC_LOAD(*place, ACQUIRE);
+    if (!page) {
+        struct frec_site_page *made = frec_allocate(sizeof *made);
+        if (!made)
+            return false;
+        page = FREC_SWAP_IF(*place, page, made) ? made : page;
+    }
+    // Pairs with the acquire in frec_site_numbered.
+    FREC_STORE(page->entries[entry->number % FREC_SITE_PAGE].site, entry, RELEASE);
+    return true;
+}
+
+static struct frec_site *new_site(const struct flightrec_site *site, const struct site_texts *texts,
+                                  uint32_t hash)
+{
+    struct frec_store *store = frec_store();
+    size_t text_size = 0;
+    for (unsigned i = 0; i < texts->count; i++)
+        text_size += texts->length[i] + 1;
+    if (FREC_LOAD(store->site_count, RELAXED) >= FREC_SITE_NUMBER)
+        return NULL;
+    struct frec_site *entry = frec_allocate(sizeof *entry + text_size);
+    if (!entry)
+        return NULL;
+    entry->kinds = site->kinds;
+    entry->line = (uint32_t)site->line;
+    entry->text_size = (uint32_t)text_size;
+    entry->arg_count = (uint8_t)site->arg_count;
+    entry->mark = texts->mark;
+    entry->hash = hash;
+    char *next = entry->text;
+    for (unsigned i = 0; i < texts->count; next += texts->length[i++] + 1)
+        memcpy(next, texts->text[i], texts->length[i]);
+    frec_plan_site(entry);
+    return number_site(store, entry) ? entry : NULL;
+}
+
+const struct frec_site *frec_register_site(struct flightrec_site *site, const uint64_t *args)
+{
+    const struct frec_site *known = FREC_LOAD(site->entry, ACQUIRE);
+    if (known)
+        return known;
+    struct site_index *index = frec_common(FREC_PART_SITES, sizeof *index);
+    if (!index || site->arg_count > FREC_MAX_ARGS)
+        return NULL;
+    struct site_texts texts;
+    gather_texts(&texts, site, args);
+    uint32_t hash = hash_site(&texts, site->line);
+    struct frec_site **bucket = &index->buckets[hash % SITE_BUCKETS];
+    struct frec_site *entry = FREC_LOAD(*bucket, ACQUIRE);
+    while (entry && (entry->hash != hash || !is_same_site(entry, site, &texts)))
+        entry = entry->same_hash;
+    if (!entry) {
+        entry = new_site(site, &texts, hash);
+        if (!entry)
+            return NULL;
+        FREC_PUSH(*bucket, entry, same_hash);
+    }
+    // Both pair with the acquires in recorder.c.
+    FREC_STORE(site->entry, entry, RELEASE);
+    if (!entry->copied && !entry->flags && !entry->mark && !(site->flags & FLIGHTREC_SITE_NOTE))
+        FREC_STORE(site->plain_number, entry->number, RELEASE);
+    return entry;
+}
+
+bool flightrec_site_for(const char *format, const char *file, unsigned line, const char *function,
+                        unsigned arg_count, uint64_t kinds, unsigned flags,
+                        struct flightrec_site *out)
+{
+    *out = (struct flightrec_site){
+        0, (uint16_t)flags, (uint16_t)arg_count, kinds, format, file, function, line, NULL};
+    if (!frec_control() || !frec_enter_store())
+        return false;
+    bool registered = frec_register_site(out, NULL) != NULL;
+    frec_leave_store();
+    return registered;
+}
+
+const struct frec_site *frec_site_numbered(uint32_t number)
+{
+    if (number > FREC_SITE_NUMBER)
+        return NULL;
+    const struct frec_site_page *page =
+        FREC_LOAD(frec_store()->site_pages[number / FREC_SITE_PAGE].page, ACQUIRE);
+    return page ? FREC_LOAD(page->entries[number % FREC_SITE_PAGE].site, ACQUIRE) : NULL;
+}
+
+static const char *site_text(const struct frec_site *site, unsigned position)
+{
+    const char *text = site->text;
+    while (position--)
+        text += strlen(text) + 1;
+    return text;
+}
+
+const char *frec_site_file(const struct frec_site *site)
+{
+    return site_text(site, 1);
+}
+
+const char *frec_site_function(const struct frec_site *site)
+{
+    return site_text(site, 2);
+}
+
+const char *frec_site_blob_type(const struct frec_site *site, unsigned argument)
+{
+    unsigned position = 3;
+    for (unsigned i = 0; i < argument; i++)
+        position += frec_kind(site, i) == FLIGHTREC_KIND_BLOB;
+    return site_text(site, position);
+}

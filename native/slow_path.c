@@ -1,0 +1,286 @@
+// Everything that a record may need beyond a slot in its thread's own lane.
+#include "slots.h"
+
+#include <errno.h>
+
+enum { NOTE_COUNT_BITS = 20, SHARED_ATTEMPTS = 64 };
+
+#define NOT_RECORDED UINTPTR_MAX
+
+// A record as it will be stored, before it is cut into slots.
+struct staged_record {
+    struct frec_slot first;
+    uint64_t words[FREC_MAX_ARGS];
+    unsigned parts;
+};
+
+static void stage_record(struct staged_record *staged, const struct frec_call *call,
+                         struct frec_thread *thread, struct frec_lane *lane)
+{
+    const struct frec_site *site = call->site;
+    *staged = (struct staged_record){.first = {.order = call->order,
+                                               .ticks = call->ticks,
+                                               .site = site->number,
+                                               .thread = frec_follow_mark(thread, site->mark),
+                                               .extra = call->suborder,
+                                               .error = (uint16_t)call->error},
+                                     .parts = frec_parts(site->arg_count)};
+    for (unsigned i = 0; i < site->arg_count; i++)
+        staged->words[i] = call->args[i];
+    frec_copy_arguments(lane, site, call->args, staged->words);
+    if (call->suborder)
+        staged->first.site |= FREC_SLOT_NOTE;
+}
+
+__attribute__((noinline)) static void
+stage_extras(struct staged_record *staged, const struct frec_call *call, struct frec_lane *lane)
+{
+    union {
+        struct frec_extras head;
+        uint64_t words[FREC_EXTRAS_SIZE / sizeof(uint64_t)];
+    } block;
+    size_t size = frec_collect_extras(call, &block.head);
+    if (size) {
+        staged->first.extra = (uint32_t)frec_keep_bytes(lane, &block, size);
+        staged->first.site |= FREC_SLOT_EXTRAS;
+    }
+}
+
+// Leaves `state` alone.
+static void fill_slot(struct frec_slot *slot, const struct staged_record *staged, unsigned part)
+{
+    slot->order = staged->first.order;
+    slot->ticks = staged->first.ticks;
+    slot->site = staged->first.site | part << FREC_SLOT_PART_SHIFT;
+    slot->thread = staged->first.thread;
+    for (unsigned i = 0; i < FREC_SLOT_ARGS; i++)
+        slot->args[i] = staged->words[part * FREC_SLOT_ARGS + i];
+    slot->extra = staged->first.extra;
+    slot->error = staged->first.error;
+}
+
+static uintptr_t write_owned(struct frec_lane *lane, const struct staged_record *staged)
+{
+    uint64_t index = lane->head;
+    for (unsigned part = 0; part < staged->parts; part++) {
+        fill_slot(lane->cursor, staged, part);
+        lane->cursor = frec_slot_after(lane, lane->cursor);
+    }
+    FREC_STORE(lane->last_ticks, staged->first.ticks, RELAXED);
+    // (D) Pairs with a reader's acquire of `head`: slots below it are whole.
+    FREC_STORE(lane->head, index + staged->parts, RELEASE);
+    FREC_STORE(lane->spent, lane->spent + staged->parts - 1, RELAXED);
+    return (uintptr_t)index;
+}
+
+// Fails when a lapped writer is still in the slot, or when this one has been lapped itself and the
+// slot holds a newer record. The swap pairs with the release of `state` in write_shared.
+static bool claim_slot(struct frec_lane *lane, uint64_t index)
+{
+    struct frec_slot *slot = &lane->slots[index % lane->capacity];
+    uint16_t state = FREC_LOAD(slot->state, RELAXED);
+    if (state == FREC_SLOT_BUSY || !FREC_SWAP_IF(slot->state, state, FREC_SLOT_BUSY))
+        return false;
+    if (FREC_LOAD(lane->head, SEQ_CST) - index <= lane->capacity)
+        return true;
+    FREC_STORE(slot->state, state, RELEASE);
+    return false;
+}
+
+static uintptr_t write_shared(struct frec_lane *lane, const struct staged_record *staged)
+{
+    for (int attempt = 0; attempt < SHARED_ATTEMPTS; attempt++) {
+        uint64_t index = FREC_ADD(lane->head, staged->parts, SEQ_CST);
+        unsigned claimed = 0;
+        while (claimed < staged->parts && claim_slot(lane, index + claimed))
+            claimed++;
+        bool whole = claimed == staged->parts;
+        if (!whole || claimed > 1)
+            FREC_ADD(lane->spent, staged->parts - whole, RELAXED);
+        // The first slot is finished last, so a record that has one has them all.
+        while (claimed--) {
+            struct frec_slot *slot = &lane->slots[(index + claimed) % lane->capacity];
+            if (whole)
+                fill_slot(slot, staged, claimed);
+            // Pairs with the swap in claim_slot, and with readers of `state`.
+            FREC_STORE(slot->state, whole ? FREC_SLOT_DONE : FREC_SLOT_EMPTY, RELEASE);
+        }
+        if (whole)
+            return (uintptr_t)index;
+    }
+    return NOT_RECORDED;
+}
+
+// `owned` is announced if it is not null, and is left here.
+static uintptr_t store_record(const struct frec_call *call, struct frec_thread *thread,
+                              struct frec_lane *owned)
+{
+    struct frec_control *control = thread->control;
+    bool admitted = call->suborder || call->order < FREC_LOAD(control->stop.from, RELAXED) ||
+                    frec_stop_admits(call->order);
+    // (C) The owner may have changed since the first look. Pairs with the swap in claim_lane.
+    bool still_owned = owned && FREC_LOAD(owned->owner, RELAXED) == thread;
+    struct frec_lane *lane = !admitted     ? NULL
+                             : still_owned ? owned
+                                           : frec_shared_lane(call->recorder);
+    uintptr_t index = NOT_RECORDED;
+    if (lane) {
+        struct staged_record staged;
+        stage_record(&staged, call, thread, lane);
+        if (FREC_LOAD(call->recorder->extras, RELAXED) && !call->suborder)
+            stage_extras(&staged, call, lane);
+        index = still_owned ? write_owned(lane, &staged) : write_shared(lane, &staged);
+    } else {
+        frec_follow_mark(thread, call->site->mark);
+    }
+    if (index == NOT_RECORDED)
+        FREC_ADD(call->recorder->dropped, 1, RELAXED);
+    if (owned)
+        frec_leave_lane(thread);
+    return index;
+}
+
+// What the user asked for beyond recording. It may block, so no lane is held any more.
+static void serve_record(const struct frec_call *call, struct frec_control *control)
+{
+    intptr_t trace = FREC_LOAD(call->info->trace, RELAXED);
+    if (trace) {
+        frec_export_record(call);
+        if (trace != (intptr_t)RECORDER_CHAN_MAGIC)
+            frec_print_trace(call);
+    }
+    if (FREC_LOAD(control->attention.breaks, RELAXED) ||
+        (!call->suborder && call->order >= FREC_LOAD(control->stop.from, RELAXED)))
+        frec_stop_after(call);
+}
+
+uint64_t frec_next_order(void)
+{
+    struct frec_control *control = frec_control();
+    if (control->store->flags & FREC_ORDER_FROM_CLOCK)
+        return frec_order_at(frec_ticks_now() - frec_start_ticks(), FREC_MAX_THREADS - 1) + 1;
+    return FREC_LOAD(control->next_order, SEQ_CST);
+}
+
+// The next k for a note after the newest record.
+static void number_note(struct frec_call *call)
+{
+    uint64_t *last = frec_common(FREC_PART_NOTES, sizeof *last);
+    uint64_t previous = FREC_LOAD(*last, SEQ_CST), next;
+    do {
+        call->order = frec_next_order() - 1;
+        uint64_t first = call->order << NOTE_COUNT_BITS;
+        next = (previous - first) >> NOTE_COUNT_BITS ? first + 1 : previous + 1;
+    } while (!FREC_SWAP_IF(*last, previous, next));
+    call->suborder = (uint32_t)(next & ((1 << NOTE_COUNT_BITS) - 1));
+    call->suborder += !call->suborder;
+}
+
+static uintptr_t take_record(struct frec_call *call, struct flightrec_site *site,
+                             struct frec_thread *thread, bool listed)
+{
+    call->recorder = frec_entry_of(call->info);
+    call->site = frec_register_site(site, call->args);
+    if (!call->recorder || !call->site) {
+        frec_count_unattributed();
+        return NOT_RECORDED;
+    }
+    bool note = site->flags & FLIGHTREC_SITE_NOTE;
+    // A thread that is writing already has been interrupted by the handler that we are in.
+    struct frec_lane *lane = !listed || note || FREC_LOAD(thread->writing, RELAXED)
+                                 ? NULL
+                                 : frec_enter_lane(thread, call->info, call->recorder);
+    call->thread_id = thread->id;
+    call->ticks = listed ? frec_thread_ticks(thread) : frec_ticks_now();
+    if (note)
+        number_note(call);
+    else if (!listed && thread->orders_by_clock)
+        call->order = frec_clock_order(&thread->control->next_order,
+                                       call->ticks - thread->order_origin, thread->index);
+    else
+        call->order = frec_take_order(thread, call->ticks, thread->orders_by_clock);
+    return store_record(call, thread, lane);
+}
+
+// For a thread that the table has no room for. It owns no lane and has no name.
+__attribute__((noinline)) static uintptr_t
+take_unlisted(struct frec_call *call, struct flightrec_site *site, struct frec_control *control)
+{
+    if (!frec_enter_store()) {
+        frec_count_unattributed();
+        return NOT_RECORDED;
+    }
+    struct frec_thread thread = {.control = control,
+                                 .index = FREC_MAX_THREADS - 1,
+                                 .orders_by_clock = control->store->flags & FREC_ORDER_FROM_CLOCK,
+                                 .order_origin = frec_start_ticks()};
+    thread.tag = thread.id = frec_thread_id();
+    uintptr_t index = take_record(call, site, &thread, false);
+    frec_leave_store();
+    return index;
+}
+
+static uintptr_t take_listed(struct frec_call *call, struct flightrec_site *site,
+                             struct frec_thread *thread)
+{
+    // Pairs with hold_writers in ring_file.c, which supplies the fence for both sides.
+    uint8_t nested = thread->on_slow_path;
+    FREC_STORE(thread->on_slow_path, 1, RELAXED);
+    FREC_COMPILER_FENCE();
+    uintptr_t index = NOT_RECORDED;
+    if (FREC_LOAD(thread->control->attention.paused, ACQUIRE))
+        frec_count_unattributed();
+    else
+        index = take_record(call, site, thread, true);
+    FREC_STORE(thread->on_slow_path, nested, RELEASE);
+    return index;
+}
+
+static uintptr_t conclude(struct frec_call *call, struct frec_control *control, uintptr_t index)
+{
+    if (index == NOT_RECORDED)
+        call->order = 0;
+    else
+        serve_record(call, control);
+    errno = call->error;
+    return index;
+}
+
+uintptr_t frec_record_slowly(struct frec_call *call, struct flightrec_site *site)
+{
+    call->error = errno;
+    struct frec_control *control = frec_control();
+    if (!control) {
+        frec_count_unattributed();
+        return conclude(call, NULL, NOT_RECORDED);
+    }
+    if (FREC_LOAD(control->attention.mailbox, RELAXED) && !(site->flags & FLIGHTREC_SITE_NOTE)) {
+        intptr_t before = FREC_LOAD(call->info->trace, RELAXED);
+        frec_apply_mailbox();
+        if (before != -1 && FREC_LOAD(call->info->trace, RELAXED) == -1)
+            return conclude(call, control, NOT_RECORDED);
+    }
+    struct frec_thread *thread = frec_this_thread();
+    return conclude(call, control,
+                    thread ? take_listed(call, site, thread) : take_unlisted(call, site, control));
+}
+
+uintptr_t frec_record_late(struct frec_call *call, struct frec_thread *thread)
+{
+    call->error = errno;
+    call->recorder = call->info->flightrec_entry;
+    call->thread_id = thread->id;
+    if (!call->ticks)
+        call->ticks = frec_thread_ticks(thread);
+    return conclude(call, thread->control, store_record(call, thread, thread->writing));
+}
+
+uintptr_t *flightrec_order_counter_(void)
+{
+    static uintptr_t without_library;
+    struct frec_control *control = frec_control();
+    if (!control)
+        return &without_library;
+    size_t low_half = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 8 - sizeof(uintptr_t) : 0;
+    return (uintptr_t *)((char *)&control->next_order + low_half);
+}

@@ -1,0 +1,158 @@
+// flightrec_save: an image of the store that is whole although other threads go on recording.
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include "image_file.h"
+#include "lane_view.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { PIECE_BLOCK = 512, SNAPSHOT_SUFFIX_ROOM = 32 };
+
+// In a mapping of its own: a signal stack has no room for it.
+struct snapshot_file {
+    int descriptor, error;
+    uint64_t size;
+    struct frec_image image;
+    char temporary[FREC_PATH_SIZE + SNAPSHOT_SUFFIX_ROOM];
+};
+
+static void put_snapshot_bytes(struct snapshot_file *file, const void *data, size_t size)
+{
+    if (!file->error)
+        file->error = frec_write_at(file->descriptor, data, size, file->size);
+    file->size += size;
+}
+
+// Writes `data` as the memory at `address`, leaving out runs of zeros. The size is a multiple of 8.
+static void put_memory(struct snapshot_file *file, const void *address, const void *data,
+                       size_t size)
+{
+    const char *bytes = data;
+    for (size_t start = 0, end = 0; start < size; start = end) {
+        size_t stored_end = start;
+        while (end < size) {
+            size_t block = size - end < PIECE_BLOCK ? size - end : PIECE_BLOCK;
+            if (!frec_is_zero(bytes + end, block)) {
+                if (stored_end != end)
+                    break;
+                stored_end = end + block;
+            }
+            end += block;
+        }
+        struct frec_piece piece = {(uintptr_t)address + start, end - start, stored_end - start};
+        put_snapshot_bytes(file, &piece, sizeof piece);
+        put_snapshot_bytes(file, bytes + start, stored_end - start);
+    }
+}
+
+// The slots that could not be copied whole are left as zeros, which readers take for absent.
+FREC_RACES static void put_lane(struct snapshot_file *file, struct frec_lane *lane,
+                                struct frec_lane *header)
+{
+    size_t size = frec_still_size(lane);
+    struct frec_lane *still = frec_map(size);
+    if (!still) {
+        file->error = ENOMEM;
+        return;
+    }
+    struct frec_lane_view view = frec_view_still(lane, still, 0, false);
+    if (!lane->shared && view.first > frec_first_intact(lane, view.end))
+        still->slots[(view.first - 1) % lane->capacity] = (struct frec_slot){0};
+    *header = (struct frec_lane){.head = lane->shared ? FREC_LOAD(lane->head, RELAXED) : view.end,
+                                 .bytes_head = still->bytes_head,
+                                 .slots = lane->slots,
+                                 .capacity = lane->capacity,
+                                 .byte_capacity = lane->byte_capacity,
+                                 .spent = FREC_LOAD(lane->spent, RELAXED),
+                                 .bytes = lane->bytes,
+                                 .next = lane->next,
+                                 .recorder = lane->recorder,
+                                 .shared = lane->shared};
+    put_memory(file, lane->slots, still->slots, size - sizeof *still);
+    munmap(still, size);
+}
+
+// The rings come first, so that the tables cover every record in them. The lanes' headers lie
+// among the tables, and must stay as they were when their rings were copied.
+FREC_RACES static void put_store(struct snapshot_file *file, struct frec_store *store)
+{
+    size_t room = 64, count = 0;
+    struct frec_recorder *newest = FREC_LOAD(store->recorders, ACQUIRE);
+    for (const struct frec_recorder *recorder = newest; recorder; recorder = recorder->next)
+        room += FREC_LOAD(recorder->lane_count, RELAXED) + 1;
+    struct saved_lane {
+        struct frec_lane header;
+        const struct frec_lane *address;
+    } *saved = frec_map(room * sizeof *saved);
+    if (!saved) {
+        file->error = ENOMEM;
+        return;
+    }
+    for (const struct frec_recorder *recorder = newest; recorder; recorder = recorder->next) {
+        struct frec_lane *lists[] = {FREC_LOAD(recorder->lanes, ACQUIRE),
+                                     FREC_LOAD(recorder->shared_lane, ACQUIRE)};
+        for (size_t i = 0; i < 2; i++)
+            for (struct frec_lane *lane = lists[i]; lane && count < room; lane = lane->next) {
+                saved[count].address = lane;
+                put_lane(file, lane, &saved[count++].header);
+            }
+    }
+    for (const struct frec_chunk *chunk = frec_chunks(); chunk; chunk = chunk->next)
+        if (!chunk->holds_rings)
+            put_memory(file, chunk, chunk, (size_t)chunk->size);
+    for (size_t i = 0; i < count; i++)
+        put_memory(file, saved[i].address, &saved[i].header, sizeof saved[i].header);
+    put_memory(file, &store->recorders, &(union {
+                   struct frec_recorder *first;
+                   uint64_t room;
+               }){newest},
+               8);
+    munmap(saved, room * sizeof *saved);
+}
+
+static int open_temporary(struct snapshot_file *file, const char *path)
+{
+    char *end = stpcpy(stpcpy(file->temporary, path), ".part-");
+    uint64_t unique = frec_read_counter() << 22 | frec_thread_id();
+    for (int digit = 0; digit < 16; digit++, unique >>= 4)
+        *end++ = "0123456789abcdef"[unique & 15];
+    return open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC | O_LARGEFILE, 0600);
+}
+
+static int write_snapshot(struct snapshot_file *file, struct frec_store *store, const char *path)
+{
+    file->descriptor = open_temporary(file, path);
+    if (file->descriptor < 0)
+        return errno;
+    frec_mirror_values();
+    file->image = frec_image_of(store, FREC_IMAGE_SNAPSHOT);
+    put_snapshot_bytes(file, &file->image, sizeof file->image);
+    put_store(file, store);
+    put_snapshot_bytes(file, &(struct frec_piece){0}, sizeof(struct frec_piece));
+    if (close(file->descriptor) != 0 && !file->error)
+        file->error = errno;
+    if (!file->error && rename(file->temporary, path) != 0)
+        file->error = errno;
+    if (file->error)
+        unlink(file->temporary);
+    return file->error;
+}
+
+int flightrec_save(const char *path)
+{
+    if (!path || strlen(path) >= FREC_PATH_SIZE)
+        return path ? ENAMETOOLONG : EINVAL;
+    struct frec_store *store = frec_store();
+    struct snapshot_file *file = store ? frec_map(sizeof *file) : NULL;
+    if (!file)
+        return ENOMEM;
+    int saved = errno, error = write_snapshot(file, store, path);
+    munmap(file, sizeof *file);
+    errno = saved;
+    return error;
+}
