@@ -8,6 +8,7 @@ import lldb
 
 from flightrec.commands import table
 from flightrec.commands.embedded import Front
+from flightrec.lldbext.completion import COMPLETION_TYPE, Vocabulary
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,8 +49,11 @@ def register(debugger: lldb.SBDebugger, entry_module: ModuleType) -> None:
     debugger.HandleCommand(
         "command container add -o -h 'Read the flight recorder; also short for frame.' fr"
     )
-    for entry in table.entries("lldb"):
-        add(entry.name, _VerbCommand, entry.name)
+    verbs = table.entries("lldb")
+    for entry in verbs:
+        completion = "disk-file" if entry.takes_file else COMPLETION_TYPE
+        add(entry.name, _VerbCommand, entry.name, f"-C {completion}")
+    Vocabulary(front.debugger).replace(table.flag_names(verbs))
     for word in _FRAME_SUBCOMMANDS:
         for name in (word, word[0]):
             add(name, _FrameCommand, word, "-C variable-path" if word == "variable" else "")

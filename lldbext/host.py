@@ -12,6 +12,7 @@ from flightrec.commands.host import colour_allowed, terminal_columns
 from flightrec.commands.runner import one_line, run_verb
 from flightrec.commands.words import split_words
 from flightrec.errors import FlightrecError
+from flightrec.lldbext.completion import Vocabulary
 
 if TYPE_CHECKING:
     from flightrec.memory import Memory
@@ -55,6 +56,7 @@ class LldbHost(DebuggerHost):
         self.debugger = debugger
         self._context: lldb.SBExecutionContext | None = None
         self._reply: _Reply | None = None
+        self._recorder_names = Vocabulary(debugger)
 
     @property
     def context(self) -> lldb.SBExecutionContext:
@@ -101,6 +103,8 @@ class LldbHost(DebuggerHost):
                 run_verb(self, verb, split_words(text))
             finally:
                 reply.flush()
+                if self._history is not None:
+                    self._recorder_names.replace(each.name for each in self._history.recorders)
             result.SetStatus(lldb.eReturnStatusSuccessFinishResult)
         except FlightrecError as error:
             result.SetError(one_line(str(error)))

@@ -51,6 +51,7 @@ class Recording:
     def records(
         self,
         *patterns: str,
+        head: int | None = None,
         tail: int | None = None,
         per_thread: bool = False,
         since: Bound | None = None,
@@ -60,8 +61,8 @@ class Recording:
         timezone: str | None = None,
     ) -> Iterator[Record]:
         """The records that `dump` prints for these patterns and flags."""
-        if (tail is None and per_thread) or (tail is not None and tail < 0):
-            raise UsageError("tail must be a count, 0 or more, and per_thread needs one")
+        if (tail is None and per_thread) or min(head or 0, tail or 0) < 0:
+            raise UsageError("head and tail are counts, 0 or more, and per_thread needs a tail")
         history = self._history()
         window = window_of(history, patterns)
         if since is not None or until is not None:
@@ -70,6 +71,7 @@ class Recording:
             window=window,
             threads=() if thread is None else (str(thread),),
             grep=compile_grep(grep) if isinstance(grep, str) else grep,
+            head=head,
             tail=tail,
             per_thread=per_thread,
         ).records(history)

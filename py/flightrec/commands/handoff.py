@@ -40,7 +40,7 @@ def run_installed(
         snapshot = os.path.join(directory, "snapshot")
         write_snapshot(snapshot, history, records, host.session.names if names is None else names)
         done = subprocess.run(
-            [command, verb, snapshot, *arguments],
+            [*command, verb, snapshot, *arguments],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
@@ -58,18 +58,21 @@ def run_installed(
         raise FlightrecError(failure or f"`flightrec {verb}` ended with status {done.returncode}")
 
 
-def _installed_command() -> str:
+def _installed_command() -> list[str]:
     """The command of the installation that this code belongs to, else the one on the PATH."""
+    python = os.environ.get("FLIGHTREC_PYTHON")  # `flightrec gdb` leaves word of its own
+    if python and checkout() is None and os.access(python, os.X_OK):
+        return [python, "-m", "flightrec"]
     top = checkout()
     # Installed, the package is PREFIX/lib/pythonX.Y/site-packages/flightrec.
     prefixes = [top / ".venv", top / "build"] if top else list(PACKAGE.parents)[3:4]
     for command in (prefix / "bin" / "flightrec" for prefix in prefixes):
         if os.access(command, os.X_OK):
-            return str(command)
+            return [str(command)]
     found = shutil.which("flightrec")
     if found is None:
         raise FlightrecError("this needs the `flightrec` command: put it on the PATH")
-    return found
+    return [found]
 
 
 def _environment(host: Host) -> dict[str, str]:

@@ -6,6 +6,7 @@ The debugger's Python is not the one that we were installed with. Adding our sit
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
@@ -35,8 +36,11 @@ def _site_directories() -> list[str]:
     from flightrec.installation import PACKAGE, checkout
 
     top = checkout()
-    found = top.glob(".venv/lib/python*/site-packages") if top else [PACKAGE.parent]
-    return [str(directory) for directory in found]
+    if top is None:
+        return [str(PACKAGE.parent)]
+    python = os.environ.get("FLIGHTREC_PYTHON")  # `flightrec gdb` leaves word of its own
+    prefix = Path(python).parent.parent if python else top / ".venv"
+    return [str(directory) for directory in prefix.glob("lib/python*/site-packages")]
 
 
 def _we_are_importing() -> bool:

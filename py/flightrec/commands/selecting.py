@@ -38,6 +38,7 @@ NAMES_FLAG = Flag(
 SELECTING_FLAGS = (
     Flag(("--tail",), "only the last N of the selected records", "N", count),
     Flag(("--per-thread",), "with --tail: each thread's last N"),
+    Flag(("--head",), "only the first N; applies before --tail", "N", count),
     Flag(("--since",), "from this order number or time on; an epoch time starts with @", "X"),
     Flag(("--until",), "up to and including this order number or time", "X"),
     THREAD_FLAG,
@@ -66,6 +67,7 @@ def selection_from(
         window=window,
         threads=threads,
         grep=None if given("grep") is None else compile_grep(arguments.grep),
+        head=given("head"),
         tail=given("tail"),
         per_thread=bool(given("per_thread")),
         names=argument_names(history, host.session.names, given("names") or ()),

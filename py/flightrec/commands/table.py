@@ -25,6 +25,7 @@ class Entry:
         self.name = name
         with open(os.path.join(_DIRECTORY, name + ".py"), encoding="utf-8") as file:
             source = file.read()
+        self.takes_file = "Completes.FILES" in source.rpartition("Operands(")[2].partition("\n")[0]
         self.doc = source.split('"""', 2)[1].replace("\\\\", "\\").strip()
         self.summary = self.doc.partition("\n")[0]
         self._declaration = source[source.rfind(_DECLARATION) :]
@@ -54,6 +55,18 @@ def entries(front_end: str) -> list[Entry]:
     """The verbs that "gdb", "lldb" or "shell" has."""
     found = [Entry(name) for name in names()]
     return [e for e in found if (e.in_shell if front_end == "shell" else e.in_debuggers)]
+
+
+def flag_names(verbs: list[Entry]) -> set[str]:
+    """The long flags that these verbs' files, and the shared lists of flags, spell out."""
+    shared = os.path.dirname(__file__)
+    paths = [os.path.join(shared, name + ".py") for name in ("parser", "printing", "selecting")]
+    found = set()
+    for path in paths + [os.path.join(_DIRECTORY, entry.name + ".py") for entry in verbs]:
+        with open(path, encoding="utf-8") as file:
+            for declaration in file.read().split("Flag(")[1:]:
+                found.update(declaration.partition(")")[0].split('"')[1::2])
+    return {"--help", *(name for name in found if name.startswith("--"))}
 
 
 def load(name: str) -> Verb:

@@ -1,8 +1,9 @@
-"""Chooses records: filters intersect, and the tail is taken last."""
+"""Chooses records: filters intersect, then the head is taken, and last the tail."""
 
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -27,6 +28,7 @@ class Selection:
     #: Thread ids or names, as they were typed; a record may be from any of them.
     threads: Collection[str] = ()
     grep: re.Pattern[str] | None = None
+    head: int | None = None
     tail: int | None = None
     per_thread: bool = False
     names: Names = field(default_factory=dict)
@@ -35,13 +37,19 @@ class Selection:
 
     @property
     def is_whole_window(self) -> bool:
-        return not self.threads and self.grep is None and self.tail is None
+        return not self.threads and self.grep is self.head is self.tail is None
 
     def records(self, history: History) -> Iterator[Record]:
         """The selected records, oldest first, in bounded memory."""
         if self.tail is None:
-            return self._matching(history, self.window)
-        return self._tail(history, self.tail)
+            return islice(self._matching(history, self.window), self.head)
+        window = self.window
+        if self.head is not None:
+            end = deque(islice(self._matching(history, window), self.head), maxlen=1)
+            if not end:
+                return iter(())
+            window = window._replace(last=end[0].key)
+        return self._tail(history, window, self.tail)
 
     def filtered(self, records: Iterable[Record]) -> Iterator[Record]:
         """Those that --thread and --grep let through."""
@@ -57,8 +65,8 @@ class Selection:
     def _matching(self, history: History, window: Window, back: bool = False) -> Iterator[Record]:
         return self.filtered(self.watch(history.records(window, reverse=back)))
 
-    def _tail(self, history: History, count: int) -> Iterator[Record]:
-        newest_first = self._matching(history, self.window, back=True) if count else iter(())
+    def _tail(self, history: History, window: Window, count: int) -> Iterator[Record]:
+        newest_first = self._matching(history, window, back=True) if count else iter(())
         if self.per_thread:
             newest_first = _first_of_each_thread(newest_first, count)
         else:
@@ -70,7 +78,7 @@ class Selection:
             last_unheld = last_unheld or record.key
             starts[_thread_of(record)] = record.key
         if starts:
-            older = self.window._replace(first=min(starts.values()), last=last_unheld)
+            older = window._replace(first=min(starts.values()), last=last_unheld)
             for record in self._matching(history, older):
                 start = starts.get(_thread_of(record))
                 if start and record.key >= start:
