@@ -3,12 +3,16 @@
 #define FLIGHTREC_DUMP_H
 
 #include "internal.h"
+#include "pattern.h"
 
 #pragma GCC visibility push(hidden)
 
 // Prints the whole history if `everything`, else what no dump has printed yet. It keeps errno, may
 // interrupt another dump, and is async-signal-safe but for the program's own hooks.
 void frec_dump_after_signal(bool everything);
+
+// One pass of the background dump; a null pattern selects everything. Returns the slots printed.
+unsigned frec_dump_in_background(const struct frec_pattern *pattern);
 
 // Like frec_print_trace, for a call whose time does not come from its ticks. errno may change.
 void frec_print_trace_at(const struct frec_call *call, struct frec_time time);

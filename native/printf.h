@@ -68,7 +68,7 @@ void frec_read_conversion(struct frec_format_reader *reader, const char *percent
 // ---------------------------------------------------------------- printf_render.c
 
 // A string or blob as the record kept it. `bytes` is null once it is overwritten.
-struct frec_copy {
+struct frec_bytes {
     const void *bytes;
     size_t size;
     bool cut;
@@ -85,7 +85,7 @@ struct frec_message {
     uint64_t kinds;
     unsigned count;
     unsigned copied; // bit n: argument n is copies[n], not words[n]
-    const struct frec_copy *copies;
+    const struct frec_bytes *copies;
     int error;
     intptr_t trace; // not 0 while the statement runs, and its pointers are good
     const unsigned char *custom_letters;
@@ -121,13 +121,13 @@ void frec_to_decimal(struct frec_decimal *decimal, uint64_t mantissa, int expone
 
 // ---------------------------------------------------------------- printf_string.c
 
-void frec_put_string(struct frec_text *text, struct frec_copy string, bool wide,
+void frec_put_string(struct frec_text *text, struct frec_bytes string, bool wide,
                      struct frec_field field);
 void frec_put_wide_character(struct frec_text *text, uint32_t code);
 void frec_put_error(struct frec_text *text, int number, struct frec_field field);
 // The string at an address that may be bad, as far as `precision` needs it; else null `bytes`.
-struct frec_copy frec_string_at(struct frec_readable *readable, uintptr_t address, bool wide,
-                                int precision);
+struct frec_bytes frec_string_at(struct frec_readable *readable, uintptr_t address, bool wide,
+                                 int precision);
 
 #pragma GCC visibility pop
 

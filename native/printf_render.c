@@ -140,7 +140,7 @@ static void render_uncopied_string(struct frec_text *text, const struct frec_mes
     }
     bool pointer = value.kind == FLIGHTREC_KIND_POINTER || value.kind == FLIGHTREC_KIND_WORD;
     bool lasts = pointer && (field.flags & FREC_FLAG_PLUS);
-    struct frec_copy string = {0};
+    struct frec_bytes string = {0};
     if (!conversion->odd_length && (lasts || message->trace))
         string = frec_string_at(message->readable, address, conversion->wide, field.precision);
     if (string.bytes)
@@ -183,7 +183,7 @@ static void render_custom(struct frec_text *text, const struct frec_message *mes
 }
 
 static void render_copy(struct frec_text *text, const struct frec_conversion *conversion,
-                        enum flightrec_kind kind, struct frec_copy copy, struct frec_field field)
+                        enum flightrec_kind kind, struct frec_bytes copy, struct frec_field field)
 {
     if (!copy.bytes) {
         render_label(text, "<overwritten>", field);

@@ -32,7 +32,7 @@ void frec_put_wide_character(struct frec_text *text, uint32_t code)
 }
 
 // True if the limit, which never splits a character, was reached.
-static bool string_put_wide(struct frec_text *text, struct frec_copy string, size_t limit)
+static bool string_put_wide(struct frec_text *text, struct frec_bytes string, size_t limit)
 {
     size_t start = text->length;
     uint32_t code;
@@ -48,7 +48,7 @@ static bool string_put_wide(struct frec_text *text, struct frec_copy string, siz
     return text->length - start == limit;
 }
 
-void frec_put_string(struct frec_text *text, struct frec_copy string, bool wide,
+void frec_put_string(struct frec_text *text, struct frec_bytes string, bool wide,
                      struct frec_field field)
 {
     size_t start = text->length;
@@ -69,7 +69,7 @@ void frec_put_error(struct frec_text *text, int number, struct frec_field field)
     const char *known = by_name ? STRING_ERROR_NAME(number) : STRING_ERROR_TEXT(number);
     uint64_t magnitude = (uint64_t)(number < 0 ? -(int64_t)number : number);
     if (known) {
-        frec_put_string(text, (struct frec_copy){known, strlen(known), false}, false, field);
+        frec_put_string(text, (struct frec_bytes){known, strlen(known), false}, false, field);
     } else if (by_name) {
         frec_put_integer(text, magnitude, number < 0, 'd', field);
     } else {
@@ -77,7 +77,7 @@ void frec_put_error(struct frec_text *text, int number, struct frec_field field)
         struct frec_text unknown = FREC_TEXT_IN(room);
         frec_text_string(&unknown, number < 0 ? "Unknown error -" : "Unknown error ");
         frec_text_number(&unknown, magnitude, 10, 1);
-        frec_put_string(text, (struct frec_copy){room, unknown.length, false}, false, field);
+        frec_put_string(text, (struct frec_bytes){room, unknown.length, false}, false, field);
     }
 }
 
@@ -108,17 +108,17 @@ static size_t string_span(const char *bytes, size_t size, bool wide)
     return at;
 }
 
-struct frec_copy frec_string_at(struct frec_readable *readable, uintptr_t address, bool wide,
-                                int precision)
+struct frec_bytes frec_string_at(struct frec_readable *readable, uintptr_t address, bool wide,
+                                 int precision)
 {
     size_t unit = wide ? sizeof(uint32_t) : 1;
     size_t limit = precision == FREC_ABSENT ? SIZE_MAX : (size_t)precision * unit;
     const char *bytes = (const char *)address; // NOLINT(performance-no-int-to-ptr)
-    struct frec_copy string = {.bytes = bytes};
+    struct frec_bytes string = {.bytes = bytes};
     while (string.size < limit) {
         uintptr_t next = address + string.size;
         if (address % unit || !string_is_readable(readable, next))
-            return (struct frec_copy){0};
+            return (struct frec_bytes){0};
         size_t in_page = STRING_PAGE - next % STRING_PAGE;
         size_t wanted = limit - string.size < in_page ? limit - string.size : in_page;
         size_t found = string_span(bytes + string.size, wanted, wide);

@@ -10,27 +10,30 @@ unsigned recorder_indent(void)
 }
 
 // Blobs are shown as the record keeps them; strings come whole from the caller's pointers.
-static unsigned trace_find_blobs(const struct frec_call *call, struct frec_copy *copies)
+static unsigned trace_arguments(const struct frec_call *call, uint64_t *words,
+                                struct frec_bytes *copies)
 {
-    unsigned found = 0;
+    intptr_t tweak = FREC_TWEAK(recorder_blob_size);
+    size_t limit = tweak > 0 ? (size_t)tweak : 0;
+    unsigned copied = 0;
     for (unsigned i = 0; i < call->site->arg_count; i++) {
-        if (frec_kind(call->site, i) != FLIGHTREC_KIND_BLOB || !call->args[i])
+        words[i] = call->args[i];
+        if (frec_kind(call->site, i) != FLIGHTREC_KIND_BLOB || !words[i])
             continue;
-        // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        const struct flightrec_blob *blob = (const void *)(uintptr_t)call->args[i];
-        intptr_t tweak = FREC_TWEAK(recorder_blob_size);
-        size_t limit = tweak > 0 && blob->data ? (size_t)tweak : 0;
-        copies[i] = (struct frec_copy){blob->data ? (const void *)blob->data : "",
-                                       blob->size < limit ? blob->size : limit, blob->size > limit};
-        found |= 1U << i;
+        const struct flightrec_blob *blob = (const void *)(uintptr_t)words[i];
+        size_t size = blob->size < limit ? blob->size : limit;
+        words[i] = 0;
+        copies[i] = (struct frec_bytes){(const void *)blob->data, size, size < blob->size};
+        copied |= blob->data ? 1U << i : 0;
     }
-    return found;
+    return copied;
 }
 
 void frec_print_trace_at(const struct frec_call *call, struct frec_time time)
 {
     struct frec_readable readable = {0};
-    struct frec_copy copies[FREC_MAX_ARGS];
+    uint64_t words[FREC_MAX_ARGS];
+    struct frec_bytes copies[FREC_MAX_ARGS];
     intptr_t trace = FREC_LOAD(call->info->trace, RELAXED);
 
     struct frec_line line;
@@ -40,9 +43,9 @@ void frec_print_trace_at(const struct frec_call *call, struct frec_time time)
     line.order = call->order;
     line.suborder = call->suborder;
     line.time = time;
-    line.message.words = call->args;
+    line.message.words = words;
     line.message.copies = copies;
-    line.message.copied = trace_find_blobs(call, copies);
+    line.message.copied = trace_arguments(call, words, copies);
     line.message.error = call->error;
     line.message.trace = trace ? trace : 1; // it may have been switched off a moment ago
 

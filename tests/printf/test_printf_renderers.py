@@ -21,10 +21,10 @@ ffi = cffi.FFI()
 ffi.cdef("""
     int snprintf(char *, size_t, const char *, ...);
     int mprotect(void *, size_t, int);
-    struct frec_copy { const void *bytes; size_t size; bool cut; };
+    struct frec_bytes { const void *bytes; size_t size; bool cut; };
     void twin_set_custom_letters(const char *);
     size_t twin_render(char *, size_t, const char *, unsigned, uint64_t, const uint64_t *,
-                       unsigned, const struct frec_copy *, int);
+                       unsigned, const struct frec_bytes *, int);
     size_t twin_escape(char *, size_t, const char *, size_t);
     void twin_plan(int32_t *, const char *, unsigned, uint64_t);
 """)
@@ -50,7 +50,7 @@ class Twin:
 
     def render(self, format, args, error=0, letters="", kinds=None):
         parsed = parse_format(format, 8, letters)
-        words, copies, buffers, copied = [], ffi.new("struct frec_copy[12]"), [], 0
+        words, copies, buffers, copied = [], ffi.new("struct frec_bytes[12]"), [], 0
         for index, value in enumerate(args):
             number = isinstance(value, (int, float))
             words.append(wrap(bits_of(value), 64, signed=False) if number else 0)

@@ -26,7 +26,7 @@ static size_t hand_over(struct frec_text *text, char *out, size_t room)
 }
 
 size_t twin_render(char *out, size_t room, const char *format, unsigned count, uint64_t kinds,
-                   const uint64_t *words, unsigned copied, const struct frec_copy *copies,
+                   const uint64_t *words, unsigned copied, const struct frec_bytes *copies,
                    int error)
 {
     char small[48]; // so that texts often outgrow it
