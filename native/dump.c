@@ -1,0 +1,217 @@
+// Prints the history from inside the program. A dump takes no lock and changes no record, so any
+// number may run at once, and one may interrupt another.
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include "dump.h"
+#include "history.h"
+#include "line.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { DUMP_BATCH = 1 << 15 };
+
+struct dump_request {
+    struct frec_hooks hooks;
+    const struct frec_pattern *pattern; // null for every recorder
+    bool everything;                    // also what was printed before
+    bool after_signal;
+    bool tell_losses;
+};
+
+// Lines on their way out. Each write ends with a whole line.
+struct dump_printer {
+    struct frec_hooks hooks;
+    struct frec_text waiting;
+    size_t batch; // most bytes in a write of several lines; 0 to pass each line on at once
+    struct frec_line line;
+    struct frec_bytes copies[FREC_MAX_ARGS];
+    const struct frec_segment *time_hint;
+};
+
+static bool dump_wants(const struct frec_recorder *recorder, void *request)
+{
+    const struct frec_pattern *pattern = ((const struct dump_request *)request)->pattern;
+    return !pattern || frec_pattern_matches(pattern, recorder->name);
+}
+
+static bool dump_has_custom_letters(void)
+{
+    const unsigned char *letters = frec_store()->custom_letters;
+    for (size_t i = 0; i < sizeof frec_store()->custom_letters; i++)
+        if (FREC_LOAD(letters[i], RELAXED))
+            return true;
+    return false;
+}
+
+static size_t dump_batch_size(const struct dump_request *request)
+{
+    // After a crash a custom conversion may crash too, and must not take earlier lines with it.
+    if (request->hooks.format || request->hooks.show ||
+        (request->after_signal && dump_has_custom_letters()))
+        return 0;
+    // Another thread's trace could land in the middle of a larger write to a pipe.
+    struct stat status;
+    bool known = fstat(frec_output_descriptor(request->hooks.output), &status) == 0;
+    return known && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)) ? PIPE_BUF : DUMP_BATCH;
+}
+
+static void dump_flush(struct dump_printer *printer, size_t size)
+{
+    struct frec_text *waiting = &printer->waiting;
+    if (!size)
+        return;
+    frec_output_write(printer->hooks.output, waiting->bytes, size);
+    waiting->length -= size;
+    memmove(waiting->bytes, waiting->bytes + size, waiting->length);
+}
+
+static unsigned dump_take_copies(const struct frec_record *record, struct frec_bytes *copies)
+{
+    unsigned copied = 0;
+    for (unsigned rest = record->site->copied; rest; rest &= rest - 1) {
+        int index = __builtin_ctz(rest);
+        const struct frec_copy *copy = &record->copies[index];
+        copies[index] =
+            (struct frec_bytes){copy->data, copy->size, copy->state == FREC_COPIED_IN_PART};
+        copied |= copy->state == FREC_NOT_COPIED ? 0 : 1U << index;
+    }
+    return copied;
+}
+
+static void dump_record(struct dump_printer *printer, const struct frec_record *record)
+{
+    struct frec_line *line = &printer->line;
+    frec_line_set_site(line, record->site);
+    line->name = record->recorder->name;
+    line->order = record->order;
+    line->suborder = record->suborder;
+    line->depth = record->depth;
+    line->time = frec_time_of(record->ticks, &printer->time_hint);
+    line->message.words = record->args;
+    line->message.copies = printer->copies;
+    line->message.copied = dump_take_copies(record, printer->copies);
+    line->message.error = record->error;
+    if (!printer->batch) {
+        frec_line_print(&printer->hooks, line);
+        return;
+    }
+    size_t earlier = printer->waiting.length;
+    frec_line_append(&printer->waiting, line);
+    if (printer->waiting.length > printer->batch)
+        dump_flush(printer, earlier);
+}
+
+static void dump_tell_losses(uint64_t slots)
+{
+    if (!slots)
+        return;
+    char room[128];
+    struct frec_text text = FREC_TEXT_IN(room);
+    frec_text_string(&text, "flightrec: overwritten before this dump: ");
+    frec_text_number(&text, slots, 10, 1);
+    frec_text_string(&text, slots == 1 ? " slot\n" : " slots\n");
+    frec_output_write(NULL, text.bytes, text.length);
+}
+
+// While a line is made, recorder_indent() gives its depth. Afterwards it gives the depth behind
+// the last of this thread's own lines.
+static unsigned dump_records(struct dump_printer *printer, struct frec_history *history,
+                             bool after_signal)
+{
+    struct frec_thread *thread = frec_this_thread();
+    uint32_t own_depth = thread ? thread->shown_depth : 0;
+    unsigned slots = 0;
+    for (const struct frec_record *record; (record = frec_history_next(history));) {
+        if (thread)
+            thread->shown_depth = record->depth;
+        if (thread && !after_signal && record->thread_id == thread->id)
+            own_depth = record->depth + (record->site->mark == '>');
+        dump_record(printer, record);
+        slots += record->slots;
+    }
+    dump_flush(printer, printer->waiting.length);
+    if (thread)
+        thread->shown_depth = own_depth;
+    return slots;
+}
+
+static unsigned dump_history(struct dump_request *request, struct frec_history *history)
+{
+    char room[FREC_LINE_ROOM];
+    struct frec_readable readable = {0};
+    struct dump_printer printer = {
+        .hooks = request->hooks, .waiting = FREC_TEXT_IN(room), .batch = dump_batch_size(request)};
+    frec_line_start(&printer.line, &readable);
+
+    // Programs compare the output of their own dumps, so that is left as the original has it.
+    bool hooked = request->hooks.format || request->hooks.show;
+    bool tell = !hooked && (request->tell_losses || isatty(STDERR_FILENO));
+    uint64_t lost_at_first = frec_history_lost(history);
+    dump_tell_losses(tell ? lost_at_first : 0);
+    unsigned slots = dump_records(&printer, history, request->after_signal);
+    dump_tell_losses(tell ? frec_history_lost(history) - lost_at_first : 0);
+    frec_text_release(&printer.waiting);
+    return slots;
+}
+
+static unsigned dump_run(struct dump_request *request)
+{
+    static const char no_memory[] =
+        "flightrec: no memory for a dump; a debugger can still read it\n";
+    int saved_errno = errno;
+    unsigned slots = 0;
+    struct frec_history *history = frec_history_open(dump_wants, request, !request->everything);
+    if (history) {
+        slots = dump_history(request, history);
+        frec_history_close(history);
+    } else {
+        frec_output_write(NULL, no_memory, sizeof no_memory - 1);
+    }
+    errno = saved_errno;
+    return slots;
+}
+
+static unsigned dump_matching(const char *text, struct frec_hooks hooks)
+{
+    struct frec_pattern pattern;
+    if (text && !frec_pattern_compile(&pattern, text, strlen(text)))
+        return 0;
+    return dump_run(&(struct dump_request){.hooks = hooks, .pattern = text ? &pattern : NULL});
+}
+
+unsigned recorder_sort(const char *pattern, recorder_format_fn format, recorder_show_fn show,
+                       void *output)
+{
+    return dump_matching(pattern, frec_given_hooks(format, show, output));
+}
+
+// The note comes first, so that this dump shows it as every later reader will.
+unsigned recorder_dump_for(const char *pattern)
+{
+    FREC_NOTE(recorder, "Recorder dump for %s", pattern);
+    return dump_matching(pattern, frec_configured_hooks());
+}
+
+unsigned recorder_dump(void)
+{
+    FREC_NOTE(recorder, "Recorder dump");
+    return dump_matching(NULL, frec_configured_hooks());
+}
+
+void frec_dump_after_signal(bool everything)
+{
+    dump_run(&(struct dump_request){.hooks = frec_configured_hooks(),
+                                    .everything = everything,
+                                    .after_signal = true,
+                                    .tell_losses = true});
+}
+
+unsigned frec_dump_in_background(const struct frec_pattern *pattern)
+{
+    return dump_run(&(struct dump_request){
+        .hooks = frec_configured_hooks(), .pattern = pattern, .tell_losses = true});
+}
