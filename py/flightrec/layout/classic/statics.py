@@ -1,0 +1,78 @@
+"""The library's static variables: when its clock started, and the custom conversions."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from flightrec.errors import UnreadableError
+from flightrec.layout.classic.discovery import Found
+from flightrec.layout.classic.target import Spans, Target
+
+_SECOND = 10**9
+_DAY_IN_MICROSECONDS = 86_400 * 10**6
+#: Seconds since the epoch at which a program may have started: 2010 to 2080.
+_PLAUSIBLE = range(1_262_304_000, 3_471_292_800)
+_START_SYMBOLS = (
+    "initialTick",
+    "recorder_tick.initialTick",
+    *(f"initialTick.{number}" for number in range(4)),
+)
+_MOST_SEARCHED = 1 << 26
+_STEP = 1 << 20
+#: Two statics of one source file are no further apart than this.
+_NEAR = 8192
+
+
+class Clock(NamedTuple):
+    tick_ns: int
+    start_ns: int | None
+
+
+def read_clock(found: Found) -> Clock:
+    target = found.target
+    if target.word_size == 4:
+        return Clock(10**6, None)  # the start is cut to 32 bits, which is 49.7 days
+    start = _search_for_start(found) or next(filter(None, map(target.variable, _START_SYMBOLS)), 0)
+    for tick_ns in (10**3, 10**6, 1):
+        if start * tick_ns // _SECOND in _PLAUSIBLE:
+            return Clock(tick_ns, start * tick_ns)
+    return Clock(10**3, None)
+
+
+def _search_for_start(found: Found) -> int:
+    """The library keeps its first time and also that time modulo a day, which no chance does."""
+    own, target = found.own_recorder, found.target
+    if own is None:
+        return 0
+    address = own.node.address
+    end = address + min(Spans(target.memory.regions()).room(address), _MOST_SEARCHED)
+    end = next((min(end, m.end) for m in found.modules if m.start <= address < m.end), end)
+    high_bytes = re.compile(rb"[\x04-\x0c]\0" if target.endian == "<" else rb"\0[\x04-\x0c]")
+    skip = 6 if target.endian == "<" else 0
+    starts = set()
+    for place in range(address, end, _STEP - _NEAR):
+        try:
+            data = target.memory.read(place, min(_STEP, end - place) & ~7)
+        except UnreadableError:
+            break
+        for match in high_bytes.finditer(data):
+            at = match.start() - skip
+            if at % 8 == 0:
+                (word,) = target.unpack(data, at, 1)
+                time_of_day = word % _DAY_IN_MICROSECONDS
+                nearby = data[max(0, at - _NEAR) : at + _NEAR]
+                if (
+                    time_of_day
+                    and word // 10**6 in _PLAUSIBLE
+                    and target.pack(time_of_day) in nearby
+                ):
+                    starts.add(word)
+    return starts.pop() if len(starts) == 1 else 0
+
+
+def read_custom_letters(target: Target) -> str:
+    """The letters that have a callback, if the table has kept its symbol."""
+    table = target.words(target.memory.symbol("recorder_types") or 0, 256) or ()
+    letters = "".join(chr(code) for code, callback in enumerate(table) if callback)
+    return letters if letters.isascii() and letters.isprintable() else ""
