@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from flightrec.commands.host import Host
+from flightrec.errors import FlightrecError
 
 if TYPE_CHECKING:
     from flightrec.history.base import History
@@ -65,11 +66,9 @@ class DebuggerHost(Host):
         return self._memory
 
     def history(self) -> History:
-        from flightrec.layout import read_history
-
-        memory = self.memory()
+        self._notice_run()
         if self._history is None:
-            self._history = read_history(memory)
+            self._history = self._read_history()
         if self._overlaid is None or self._overlaid[0] != self.session.overlays:
             history = self._history
             for overlay in self.session.overlays:
@@ -99,6 +98,17 @@ class DebuggerHost(Host):
             self._services[name] = import_module(module).create(self) if find_spec(module) else None
         service: T | None = self._services[name]
         return service
+
+    def _read_history(self) -> History:
+        from flightrec.layout import read_history
+
+        try:
+            return read_history(self.memory())
+        except FlightrecError:
+            history = self.session.fallback() if self.session.fallback else None
+            if history is None:
+                raise
+            return history
 
     def _notice_run(self) -> None:
         moment = self.moment()

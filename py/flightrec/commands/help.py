@@ -24,8 +24,7 @@ def overview(front_end: str) -> str:
     rows = [(entry.name, entry.summary) for entry in table.entries(front_end)]
     return _page(
         "usage: flightrec VERB [SOURCE] [ARGS]",
-        "Reads the flight recorder of a C or C++ program, and runs none of its code.\n"
-        + _SOURCE,
+        "Reads the flight recorder of a C or C++ program, and runs none of its code.\n" + _SOURCE,
         _section("Verbs", rows),
         _section(
             "Examples",

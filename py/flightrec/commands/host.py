@@ -32,6 +32,8 @@ class Session:
     names: dict[str, tuple[str, ...]] = field(default_factory=dict)
     #: Each wraps the target's history before commands see it, as probes do.
     overlays: list[Callable[[History], History]] = field(default_factory=list)
+    #: May give a history for the overlays to wrap when the target has none, or has exited.
+    fallback: Callable[[], History | None] | None = None
 
 
 class Host(ABC):

@@ -53,8 +53,10 @@ def accepted_flags(verb: Verb) -> dict[str, Flag]:
 
 
 def parse(verb: Verb, words: Sequence[str], *, with_source: bool = False) -> SimpleNamespace:
-    """The flags' values by name, with `operands` and `source`."""
-    return _Parser(verb, with_source).parse(iter(words))
+    """The flags' values by name, with `operands`, `source`, and the `words` as they were given."""
+    arguments = _Parser(verb, with_source).parse(iter(words))
+    arguments.words = list(words)
+    return arguments
 
 
 class _Parser:

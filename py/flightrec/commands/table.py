@@ -14,7 +14,14 @@ if TYPE_CHECKING:
 #: An empty line in a debugger runs these again, and no others.
 REPEATED_BY_RETURN = ("next", "prev")
 
-_DIRECTORY = os.path.join(os.path.dirname(os.path.dirname(__file__)), "verbs")
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+_DIRECTORY = os.path.join(_PACKAGE, "verbs")
+_SHARED_FLAG_FILES = (
+    "commands/parser.py",
+    "commands/printing.py",
+    "commands/selecting.py",
+    "cursor/flags.py",
+)
 _DECLARATION = "\nVERB"
 
 
@@ -59,8 +66,7 @@ def entries(front_end: str) -> list[Entry]:
 
 def flag_names(verbs: list[Entry]) -> set[str]:
     """The long flags that these verbs' files, and the shared lists of flags, spell out."""
-    shared = os.path.dirname(__file__)
-    paths = [os.path.join(shared, name + ".py") for name in ("parser", "printing", "selecting")]
+    paths = [os.path.join(_PACKAGE, file) for file in _SHARED_FLAG_FILES]
     found = set()
     for path in paths + [os.path.join(_DIRECTORY, entry.name + ".py") for entry in verbs]:
         with open(path, encoding="utf-8") as file:

@@ -1,0 +1,161 @@
+"""Writes the command reference: `python -m flightrec.commands.reference > docs/commands.md`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from flightrec.commands import table
+from flightrec.commands.help import flag_usage, usage
+from flightrec.commands.parser import SOURCE_FLAGS, TIMEZONE_FLAG, listed_flags, takes_source
+from flightrec.commands.printing import OUTPUT_FLAGS
+from flightrec.commands.selecting import SELECTING_FLAGS
+from flightrec.commands.verb import Flag
+
+_SHARED_FLAGS = {
+    "selecting": SELECTING_FLAGS,
+    "output": OUTPUT_FLAGS,
+    "common": (TIMEZONE_FLAG, *SOURCE_FLAGS),
+}
+
+_PAGE = """\
+<!-- Generated: python -m flightrec.commands.reference > docs/commands.md -->
+# Commands
+
+| GDB | LLDB | Shell |
+|---|---|---|
+| `fr-VERB ARGS` | `fr VERB ARGS` | `flightrec VERB SOURCE ARGS` |
+
+The same data and arguments give the same output in all three. Every verb has `--help`. `fr 1` in
+GDB, and `fr v` or `fr s 1` in LLDB, still mean `frame`.
+
+{index}
+
+## Writing a command
+
+- **SOURCE** is a core, snapshot, ring file or spool directory, told apart by content, or a process
+  id (all digits, and no such file).
+- **PATTERN** is a POSIX extended regular expression, matched against a recorder's whole name in any
+  letter case. Several are a union; none, or `all`, is everything. One that matches nothing is an
+  error. Back references are not supported.
+- **Quotes** group words. In a debugger, backslashes and unmatched quotes are literal.
+- **Flags** are never abbreviated. `--flag=VALUE` works, and `--` ends the flags. For a verb whose
+  operand is free text (`trace`, `goto`, `wallclock`), whatever is not a known flag is the operand.
+- **Backticks**: LLDB runs text in backticks as an expression, even inside quotes. Tools pass an
+  operand as `--base64 TEXT`.
+- **Tab** completes verbs, flags and recorder names. In bash, add `eval "$(flightrec --completion)"`
+  to `~/.bashrc`. LLDB offers one list for all verbs, which has the recorder names after the first
+  `fr` command on a target; its words appear as empty categories in `type category list`.
+
+### Selecting flags
+
+Filters intersect, and `--tail` applies last. An empty selection is a success. For `--since` and
+`--until`, a bare integer is an order number.
+
+{selecting}
+
+### Output flags
+
+{output}
+
+### Common flags
+
+{common}
+
+## Output
+
+A line of text is `[ORDER SECONDS] NAME: message`, shaped by the program's display tweaks. Control
+characters and invalid UTF-8 are shown as escapes, so one record is one line. Colour appears only on
+a terminal, and honours `NO_COLOR` and the debugger's own setting. The file of `-o` appears when it
+is complete, and never replaces the SOURCE.
+
+`--format json` prints one strict JSON object a line, with `null` for what is unknown:
+
+| Key | Value |
+|---|---|
+| `order`, `suborder` | The order number; `suborder` is the k of `N.k`, else 0 |
+| `time`, `uncertainty_ns` | RFC 3339 in UTC with nine decimals, and how far off it may be |
+| `elapsed` | Seconds since the program started |
+| `recorder`, `host`, `pid`, `thread` | Who recorded it; `thread` is the kernel's id |
+| `file`, `line`, `function`, `format` | The record statement |
+| `args` | Pointers and blobs are hex strings; `"nan"`, `"inf"` and `"-inf"` are strings |
+| `fields` | The arguments that have names, by name |
+| `message` | The text without escapes; invalid UTF-8 becomes U+FFFD |
+
+`--format csv` has the same columns, with JSON in `args` and `fields`. Text that a spreadsheet would
+run as a formula gets an apostrophe in front; numbers do not.
+
+Notes, such as how many records were overwritten, go to the error stream. The shell exits 0 on
+success, 1 when it could not do what was asked, 2 on wrong usage and 130 after Ctrl-C. In a debugger
+a failure is that debugger's own kind of error, so scripts stop. `FLIGHTREC_DEBUG=1` turns a failure
+into a traceback.
+
+{verbs}
+"""
+
+
+def page() -> str:
+    entries = [table.Entry(name) for name in table.names()]
+    rows = [(f"[`{e.name}`](#{e.name})", _where(e), _prose(e.summary)) for e in entries]
+    return _PAGE.format(
+        index=_table(("Verb", "Where", "Does"), rows),
+        verbs="\n\n".join(map(_section, entries)),
+        **{group: _flag_table(flags) for group, flags in _SHARED_FLAGS.items()},
+    )
+
+
+def _where(entry: table.Entry) -> str:
+    if entry.in_shell:
+        return "everywhere" if entry.in_debuggers else "shell"
+    return "debuggers"
+
+
+def _section(entry: table.Entry) -> str:
+    verb = table.load(entry.name)
+    front_ends = ["gdb", "lldb"] * entry.in_debuggers + ["shell"] * entry.in_shell
+    flags = listed_flags(verb)
+    groups = [group for group, shared in _SHARED_FLAGS.items() if set(shared) <= set(flags)]
+    own = [flag for flag in flags if not any(flag in _SHARED_FLAGS[group] for group in groups)]
+    links = ", ".join(f"[{group}](#{group}-flags)" for group in groups)
+    command = table.spell(front_ends[0], entry.name)
+    command += " core" if takes_source(verb, front_ends[0]) else ""
+    examples = [
+        (_code(f"{command} {words}".strip()), _prose(does)) for words, does in verb.examples
+    ]
+    parts = (
+        f"## {entry.name}",
+        "\n".join("    " + usage(front_end, entry.name, verb) for front_end in front_ends),
+        "\n\n".join(map(_paragraph, entry.doc.split("\n\n"))),
+        own and _flag_table(own),
+        links and f"Shared flags: {links}.",
+        examples and _table(("Example", "Does"), examples),
+    )
+    return "\n\n".join(part for part in parts if part)
+
+
+def _paragraph(text: str) -> str:
+    return f"```\n{text}\n```" if "\n " in "\n" + text else _prose(text)
+
+
+def _prose(text: str) -> str:
+    """Help text is plain: outside backticks, nothing in it is meant as Markdown."""
+    return re.sub(r"(`[^`]*`)|[*<]", lambda found: found[1] or "\\" + found[0], text)
+
+
+def _code(text: str) -> str:
+    return f"`{text}`"
+
+
+def _flag_table(flags: Iterable[Flag]) -> str:
+    return _table(("Flag", "Does"), [(_code(flag_usage(f)), _prose(f.help)) for f in flags])
+
+
+def _table(heading: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+    lines = [
+        "| " + " | ".join(c.replace("|", "\\|") for c in row) + " |" for row in (heading, *rows)
+    ]
+    return "\n".join([lines[0], "|---" * len(heading) + "|", *lines[1:]])
+
+
+if __name__ == "__main__":
+    print(page(), end="")
