@@ -22,6 +22,10 @@ enum {
     STOP_TRACER, // the task that traces us for the debugger; 0 if unknown, as under an emulator
 };
 
+// A recorder's stop_here while attention.breaks is set. The debugger knows the patterns, and cannot
+// have seen a recorder that appeared after it last ran: that one's first record asks it.
+enum { STOP_UNDECIDED, STOP_YES, STOP_NO, STOP_ASKED_BY_THREAD = 1 << 30 };
+
 enum {
     STOP_HOLD_MS = 2000,
     STOP_TAG_BITS = 20,
@@ -67,7 +71,7 @@ static void stop_withdraw_requests(struct frec_control *control)
     // Acquire: pairs with the release that links a new recorder.
     for (struct frec_recorder *recorder = FREC_LOAD(control->store->recorders, ACQUIRE); recorder;
          recorder = recorder->next)
-        FREC_STORE(recorder->stop_here, 0, RELAXED);
+        FREC_STORE(recorder->stop_here, STOP_UNDECIDED, RELAXED);
 }
 
 // A debugger that was killed leaves its breakpoint in the hook, where it would end the program.
@@ -137,16 +141,47 @@ static void stop_publish(struct frec_stop *stop, const struct frec_call *call)
     FREC_STORE(stop->thread, call->thread_id, RELAXED);
 }
 
+static void stop_call_hook(const struct frec_stop *stop)
+{
+    void (*hook)(void) = FREC_LOAD(stop->hook, RELAXED);
+    (hook ? hook : frec_stop_hook)();
+}
+
+static bool stop_is_break(struct frec_control *control, const struct frec_call *call)
+{
+    if (!FREC_LOAD(control->attention.breaks, RELAXED))
+        return false;
+    uint32_t *verdict = &call->recorder->stop_here;
+    uint32_t undecided = STOP_UNDECIDED;
+    uint32_t question = STOP_ASKED_BY_THREAD | call->thread_id;
+    if (FREC_LOAD(*verdict, RELAXED) == undecided && FREC_SWAP_IF(*verdict, undecided, question)) {
+        if (stop_debugger_remains(control))
+            stop_call_hook(&control->stop);
+        (void)FREC_SWAP_IF(*verdict, question, STOP_NO); // if nobody answered
+    }
+    // Another thread's question is answered in a moment; our own means that we interrupted it.
+    for (int waited_ms = 0; waited_ms < STOP_HOLD_MS; waited_ms++) {
+        const uint32_t seen = FREC_LOAD(*verdict, RELAXED);
+        if (!(seen & STOP_ASKED_BY_THREAD) || seen == (STOP_ASKED_BY_THREAD | call->thread_id))
+            return seen == STOP_YES;
+        const long millisecond[2] = {0, 1000000};
+        syscall(SYS_nanosleep, millisecond, NULL);
+    }
+    FREC_STORE(*verdict, STOP_UNDECIDED, RELAXED);
+    return false;
+}
+
 void frec_stop_after(const struct frec_call *call)
 {
     static FREC_THREAD_LOCAL uint32_t passed;
     struct frec_control *control = frec_control();
     struct frec_stop *stop = &control->stop;
+    const bool is_break = stop_is_break(control, call);
     uint64_t from = FREC_LOAD(stop->from, RELAXED);
     const uint64_t chosen = FREC_LOAD(stop->state[STOP_CHOSEN], RELAXED);
     const bool is_chosen = chosen >= from && call->order == chosen && !call->suborder;
 
-    if (!is_chosen && !FREC_LOAD(call->recorder->stop_here, RELAXED)) {
+    if (!is_chosen && !is_break) {
         if (++passed % STOP_RECORDS_PER_CHECK == 0)
             (void)stop_debugger_remains(control);
         return;
@@ -155,8 +190,7 @@ void frec_stop_after(const struct frec_call *call)
         return;
     if (is_chosen || chosen < from)
         stop_publish(stop, call);
-    void (*hook)(void) = FREC_LOAD(stop->hook, RELAXED);
-    (hook ? hook : frec_stop_hook)();
+    stop_call_hook(stop);
     // The debugger may have made its next request meanwhile.
     if (is_chosen)
         (void)FREC_SWAP_IF(stop->from, from, UINT64_MAX);

@@ -30,7 +30,7 @@ class Companion(ABC):
         """Where the debugger finds a source file that the compiler called `file`."""
 
     @abstractmethod
-    def aim_list(self, path: str, line: int) -> None:
+    def aim_list(self, file: str, path: str, line: int) -> None:
         """Make the next `list` show the source around that line."""
 
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from flightrec.commands.printing import FORMAT_FLAG, LINE_FLAGS
+from flightrec.commands.printing import OUTPUT_FLAGS
 from flightrec.commands.selecting import count
 from flightrec.commands.verb import Flag
 
 VIEW_FLAGS = (
     Flag(("--context",), "show N records to each side (3 at first)", "N", count, default=3),
-    *LINE_FLAGS,
-    FORMAT_FLAG,
+    *OUTPUT_FLAGS,
 )
 RUN_FLAGS = (
     Flag(("--run",), "move the program itself to the record; in a debugger"),
     Flag(("--exact",), "with --run: leave the innermost frame selected"),
+    Flag(("--yes",), "with --run: start the program again, if need be, without asking"),
 )

@@ -68,10 +68,10 @@ def read_line(text: str, recorders: Collection[str] = ()) -> Line:
 
 
 def _is_ours(match: re.Match[str], recorders: Collection[str]) -> bool:
-    if match["order"] and match["elapsed"] and ("." in match["elapsed"] or not recorders):
+    if match["order"] and match["elapsed"] and "." in match["elapsed"]:
         return True
     after_word = match.start() > 0 and match.string[match.start() - 1].isalnum()
-    return match["recorder"] in recorders and not after_word
+    return not after_word and (match["recorder"] in recorders or not recorders)
 
 
 def _json_line(text: str) -> Line | None:

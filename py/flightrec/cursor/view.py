@@ -7,7 +7,7 @@ from itertools import islice
 from types import SimpleNamespace
 
 from flightrec.commands.host import Host
-from flightrec.commands.printing import line_style, print_records
+from flightrec.commands.printing import line_style, open_output, print_records
 from flightrec.cursor.companion import Companion, variables_of
 from flightrec.cursor.numbers import key_after, key_before
 from flightrec.cursor.source import find_source, source_excerpt
@@ -30,7 +30,7 @@ def move_cursor(host: Host, history: History, record: Record) -> str | None:
     programs = (host.exe, history.process.program)
     path = find_source(known or record.file, programs, host.sysroot)
     if companion and path:
-        companion.aim_list(path, record.line)
+        companion.aim_list(record.file, path, record.line)
     return path
 
 
@@ -42,16 +42,18 @@ def show_cursor(
     if arguments.format != "text":
         print_records(host, history, [record], arguments)
         return
-    lines = _neighbours(host, history, record, arguments)
+    colour = host.colour and arguments.output is None
+    lines = _neighbours(history, record, arguments, colour)
     lines.append(_summary(record, zone_named(arguments.timezone)))
     if record.file:
         place = f"{record.file}:{record.line}" if record.line else record.file
         lines.append(escape(f"In {record.function} at {place}" if record.function else f"At {place}"))
     if path and record.line:
-        lines += source_excerpt(path, record.line, colour=host.colour)
+        lines += source_excerpt(path, record.line, colour=colour)
     if stack and record.extras and record.extras.stack:
         lines += _call_stack(host, record, record.extras.stack)
-    host.write("\n".join(lines) + "\n")
+    with open_output(host, arguments.output) as output:
+        output.write("\n".join(lines) + "\n")
 
 
 def wall_time(record: Record, zone: tzinfo) -> str:
@@ -60,14 +62,14 @@ def wall_time(record: Record, zone: tzinfo) -> str:
     return f"{format_time(record.time_ns, zone)} {format_uncertainty(record.uncertainty_ns)}"
 
 
-def _neighbours(host: Host, history: History, record: Record, arguments: SimpleNamespace) -> list[str]:
+def _neighbours(history: History, record: Record, arguments: SimpleNamespace, coloured: bool) -> list[str]:
     count = arguments.context
     earlier = history.records(Window(last=key_before(record.key)), reverse=True)
     before = list(islice(earlier, count if record.key > (0, 0) else 0))
     after = islice(history.records(Window(first=key_after(record.key))), count)
     style = line_style(history, arguments)
     lines = [style.line(shown) for shown in (*reversed(before), record, *after)]
-    if host.colour:
+    if coloured:
         from flightrec.output.lexer import colour
 
         lines = [colour(line) for line in lines]

@@ -39,6 +39,10 @@ def zone_label(zone: tzinfo) -> str:
     return str(zone)
 
 
+def describe_default(name: str | None) -> str:
+    return f"The default time zone is {zone_label(zone_named(name))}."
+
+
 @lru_cache(maxsize=None)
 def zone_names() -> tuple[str, ...]:
     """The IANA names that this machine knows."""

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 from flightrec.commands.host import Host
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
 from flightrec.errors import UsageError
-from flightrec.times.zones import zone_label, zone_named
+from flightrec.times.zones import describe_default, zone_label, zone_named
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
@@ -21,7 +21,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
         host.session.timezone = zone_label(zone_named(arguments.operands[0]))
     elif arguments.unset:
         host.session.timezone = None
-    host.write(f"The default time zone is {zone_label(zone_named(host.session.timezone))}.\n")
+    host.write(describe_default(host.session.timezone) + "\n")
 
 
 VERB = Verb(

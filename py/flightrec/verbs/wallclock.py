@@ -11,7 +11,7 @@ from __future__ import annotations
 from types import SimpleNamespace
 
 from flightrec.commands.host import Host
-from flightrec.commands.printing import print_records
+from flightrec.commands.printing import open_output, print_records
 from flightrec.commands.verb import Flag, Operands, Verb
 from flightrec.cursor.flags import RUN_FLAGS, VIEW_FLAGS
 from flightrec.cursor.jump import check_run_flags, jump
@@ -54,7 +54,8 @@ def _show_times(host: Host, arguments: SimpleNamespace) -> None:
         move_cursor(host, history, records[0])
         lines = [wall_time(records[0], zone) + "\n"]
     if arguments.format == "text":
-        host.write("".join(lines))
+        with open_output(host, arguments.output) as output:
+            output.write("".join(lines))
     else:
         print_records(host, history, records, arguments)
 

@@ -1,0 +1,89 @@
+"""Convenience variables and `list`, in LLDB."""
+
+from __future__ import annotations
+
+import os
+import struct
+from collections.abc import Mapping
+
+import lldb
+
+from flightrec.cursor.companion import LINES_BEFORE, Companion, Variable, text_bytes
+from flightrec.history.values import Pointer
+from flightrec.lldbext.host import LldbHost
+
+_LONGEST_TEXT = 1023
+_LISTED = 2 * LINES_BEFORE + 1
+
+
+class LldbCompanion(Companion):
+    def __init__(self, host: LldbHost) -> None:
+        self._host = host
+        self._published: set[str] = set()
+
+    def publish(self, variables: Mapping[str, Variable]) -> None:
+        target = self._host.target
+        self._published |= variables.keys()
+        # LLDB cannot delete a variable, nor declare it again with another type. This renames it.
+        for name in self._published:
+            target.CreateValueFromExpression("$__flightrec_old", f"${name}")
+        options = lldb.SBExpressionOptions()
+        options.SetAllowJIT(False)  # LLDB interprets it, and the program does not run
+        options.SetLanguage(lldb.eLanguageTypeC_plus_plus)
+        options.SetSuppressPersistentResult(True)
+        order = "<" if target.GetByteOrder() == lldb.eByteOrderLittle else ">"
+        statements = (_declaration(f"${name}", value, order) for name, value in variables.items())
+        target.EvaluateExpression("".join(statements), options)
+
+    def source_path(self, file: str, line: int) -> str | None:
+        if os.path.isabs(file) and os.path.isfile(file):
+            return file
+        name = lldb.SBFileSpec(os.path.basename(file), False)
+        units = self._host.target.FindCompileUnits(name)
+        tail = os.path.normpath(file).replace("../", "")
+        for context in units:
+            unit = context.GetCompileUnit()
+            for path in (unit.GetFileSpec().fullpath, _mapped(unit)):
+                if path and path.endswith(os.path.basename(tail)) and os.path.isfile(path):
+                    if units.GetSize() == 1 or path.endswith(tail):
+                        return str(path)
+        return None
+
+    def aim_list(self, file: str, path: str, line: int) -> None:
+        # `list` shows the lines that follow the last ones shown. Line numbers are 32 bits and wrap,
+        # so those may lie before the file's start; only 0 and -1 have other meanings.
+        before = max(line - LINES_BEFORE, 1) - _LISTED
+        before = (-2 if before in (0, -1) else before) % 2**32
+        self._host.target.GetSourceManager().DisplaySourceLinesWithLineNumbers(
+            lldb.SBFileSpec(path, False), before, 0, _LISTED - 1, "", lldb.SBStream()
+        )
+
+
+def _mapped(unit: lldb.SBCompileUnit) -> str | None:
+    """Line entries have target.source-map applied; the unit's own name has not."""
+    return unit.GetLineEntryAtIndex(0).GetFileSpec().fullpath  # type: ignore[no-any-return]
+
+
+def _declaration(name: str, value: Variable, order: str) -> str:
+    """Whole words only: the interpreter cannot copy a string, and no text can act as code."""
+    if isinstance(value, str):
+        data = text_bytes(value)[:_LONGEST_TEXT] + b"\0"
+        data += b"\0" * (-len(data) % 8)
+        return f"char {name}[{len(data)}];" + _stores(name, data, order)
+    if isinstance(value, float):
+        return f"double {name};" + _stores(f"&{name}", struct.pack(order + "d", value), order)
+    if isinstance(value, Pointer):
+        return f"void *{name} = (void *){int(value)}ULL;"
+    sign = "unsigned " if value >= 2**63 else ""
+    return f"{sign}long long {name} = {value % 2**64}ULL;"
+
+
+def _stores(address: str, data: bytes, order: str) -> str:
+    return "".join(
+        f"((unsigned long long *){address})[{index}] = {word}ULL;"
+        for index, (word,) in enumerate(struct.iter_unpack(order + "Q", data))
+    )
+
+
+def create(host: LldbHost) -> Companion:
+    return LldbCompanion(host)
