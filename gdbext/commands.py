@@ -10,7 +10,7 @@ from flightrec.commands.help import start_up_help
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from flightrec.gdbext.host import GdbHost
+    from .host import GdbHost
 
 
 def register() -> None:
@@ -27,7 +27,7 @@ def register() -> None:
 
 
 def _make_host() -> GdbHost:
-    from flightrec.gdbext.host import GdbHost
+    from .host import GdbHost
 
     return GdbHost()
 

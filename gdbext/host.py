@@ -87,8 +87,9 @@ class GdbHost(DebuggerHost):
         return program, str(gdb.parameter("sysroot") or "").removeprefix("target:")
 
     def open_memory(self) -> Memory:
-        from flightrec.gdbext.memory import GdbMemory
         from flightrec.memory.direct import direct_or
+
+        from .memory import GdbMemory
 
         if not gdb.selected_inferior().pid:
             raise FlightrecError(

@@ -8,13 +8,14 @@ import lldb
 
 from flightrec.commands import table
 from flightrec.commands.embedded import Front
-from flightrec.lldbext.completion import COMPLETION_TYPE, Vocabulary
+
+from .completion import COMPLETION_TYPE, Vocabulary
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import ModuleType
 
-    from flightrec.lldbext.host import LldbHost
+    from .host import LldbHost
 
 # `fr` abbreviated `frame`. Each first letter is registered, so that no verb makes it ambiguous.
 _FRAME_SUBCOMMANDS = ("variable", "select", "info", "diagnose", "recognizer")
@@ -26,7 +27,7 @@ class LldbFront(Front):
         self.debugger = lldb.SBDebugger(debugger)  # the caller's object lives only for its call
 
     def _new_host(self) -> LldbHost:
-        from flightrec.lldbext.host import LldbHost
+        from .host import LldbHost
 
         return LldbHost(self.debugger)
 

@@ -12,7 +12,8 @@ from flightrec.commands.host import colour_allowed, terminal_columns
 from flightrec.commands.runner import one_line, run_verb
 from flightrec.commands.words import split_words
 from flightrec.errors import FlightrecError
-from flightrec.lldbext.completion import Vocabulary
+
+from .completion import Vocabulary
 
 if TYPE_CHECKING:
     from flightrec.memory import Memory
@@ -138,7 +139,7 @@ class LldbHost(DebuggerHost):
         return process.GetUniqueID(), process.GetStopID(), process.GetState() in _NO_PROCESS
 
     def may_change_unseen(self) -> bool:
-        from flightrec.lldbext.memory import is_core
+        from .memory import is_core
 
         # Nothing tells of `memory write` or of an assignment in an expression.
         return not is_core(self.process)
@@ -147,8 +148,9 @@ class LldbHost(DebuggerHost):
         return self.target.GetExecutable().fullpath, None
 
     def open_memory(self) -> Memory:
-        from flightrec.lldbext.memory import LldbMemory
         from flightrec.memory.direct import direct_or
+
+        from .memory import LldbMemory
 
         if self.process.GetState() in _NO_PROCESS:
             raise FlightrecError(

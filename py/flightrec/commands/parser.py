@@ -25,7 +25,7 @@ SOURCE_FLAGS = (
 _BASE64_FLAG = Flag(("--base64",), "an operand, encoded so that nothing interprets it", "TEXT")
 
 
-class HelpWanted(Exception):  # noqa: N818 - no error
+class HelpWanted(Exception):
     """The words ask for help, not for work."""
 
 

@@ -37,7 +37,7 @@ class Selection:
 
     @property
     def is_whole_window(self) -> bool:
-        return not self.threads and self.grep is self.head is self.tail is None
+        return not self.threads and (self.grep, self.head, self.tail) == (None, None, None)
 
     def records(self, history: History) -> Iterator[Record]:
         """The selected records, oldest first, in bounded memory."""
