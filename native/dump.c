@@ -29,6 +29,7 @@ struct dump_printer {
     size_t batch; // most bytes in a write of several lines; 0 to pass each line on at once
     struct frec_line line;
     struct frec_bytes copies[FREC_MAX_ARGS];
+    struct frec_readable readable; // forgotten after output, which may have taken long
     const struct frec_segment *time_hint;
 };
 
@@ -65,6 +66,7 @@ static void dump_flush(struct dump_printer *printer, size_t size)
     if (!size)
         return;
     frec_output_write(printer->hooks.output, waiting->bytes, size);
+    printer->readable = (struct frec_readable){0};
     waiting->length -= size;
     memmove(waiting->bytes, waiting->bytes + size, waiting->length);
 }
@@ -97,6 +99,7 @@ static void dump_record(struct dump_printer *printer, const struct frec_record *
     line->message.error = record->error;
     if (!printer->batch) {
         frec_line_print(&printer->hooks, line);
+        printer->readable = (struct frec_readable){0};
         return;
     }
     size_t earlier = printer->waiting.length;
@@ -142,10 +145,9 @@ static unsigned dump_records(struct dump_printer *printer, struct frec_history *
 static unsigned dump_history(struct dump_request *request, struct frec_history *history)
 {
     char room[FREC_LINE_ROOM];
-    struct frec_readable readable = {0};
     struct dump_printer printer = {
         .hooks = request->hooks, .waiting = FREC_TEXT_IN(room), .batch = dump_batch_size(request)};
-    frec_line_start(&printer.line, &readable);
+    frec_line_start(&printer.line, &printer.readable);
 
     // Programs compare the output of their own dumps, so that is left as the original has it.
     bool hooked = request->hooks.format || request->hooks.show;

@@ -74,7 +74,7 @@ struct frec_bytes {
     bool cut;
 };
 
-// Pages that were found readable; it starts zeroed, and is good for one trace or dump.
+// Pages that were found readable; it starts zeroed, and must not be kept for long.
 struct frec_readable {
     uintptr_t pages[16];
 };

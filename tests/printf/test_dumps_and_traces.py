@@ -211,6 +211,104 @@ def test_a_child_prints_only_its_own_records_and_may_dump_in_the_background(prin
     assert lines == ["background A: child", "A: inherited"]
 
 
+def test_a_hook_may_stop_the_background_dump_which_then_starts_again(printed):
+    lines = printed(
+        r"""
+        recorder_configure_show(show);
+        for (int round = 1; round <= 2; round++) {
+            record(A, "%d", round);
+            for (; __atomic_load_n(&shown, __ATOMIC_RELAXED) < round; usleep(1000))
+                recorder_background_dump("A");
+        }""",
+        r"""
+        static int shown;
+        static unsigned show(const char *text, size_t length, void *output)
+        {
+            (void)output;
+            SAY("%.*s\n", (int)length, text);
+            recorder_background_dump_stop();
+            return __atomic_add_fetch(&shown, 1, __ATOMIC_RELAXED);
+        }""",
+    )
+    assert lines == ["A: 1", "A: 2"]
+
+
+def test_a_plugins_copy_shares_the_hooks_and_takes_its_thread_with_it(lab):
+    plugin = lab.compile(
+        r"""
+        #include "recorder.h"
+        RECORDER(P, 8, "");
+        void enter(void)
+        {
+            RECORDER_TRACE(P) = 1;
+            record(P, "%+s %t", "lasting", 5);
+            recorder_background_dump("nothing");
+        }""",
+        plugin=True,
+    )
+    host = lab.compile(
+        PROLOGUE
+        + r"""
+        #include <dlfcn.h>
+        static size_t tree(intptr_t trace, const char *format, char *out, size_t room, uintptr_t n)
+        {
+            return snprintf(out, room, "%s(%d, %d)", format, (int)trace, (int)n);
+        }
+        int main(int argc, char **argv)
+        {
+            recorder_configure_output(stdout);
+            recorder_configure_type('t', tree);
+            void *plugin = dlopen(argv[argc - 1], RTLD_NOW);
+            ((void (*)(void))dlsym(plugin, "enter"))();
+            dlclose(plugin);
+            usleep(150000);
+            recorder_dump_for("P");
+        }"""
+    )
+    traced, dumped = lab.run(host, plugin).lines
+    assert traced.endswith("] P: lasting %t(1, 5)")
+    assert re.fullmatch(r"\[1 [\d.]+\] P: 0x[\da-f]+ %t\(0, 5\)", dumped)
+
+
+def test_a_dump_fits_a_small_signal_stack(printed):
+    lines = printed(
+        r"""
+        record(A, "%.700g %m %+s", 1e-300, "lasting");
+        recorder_dump_for("nothing"); // binding libc's functions lazily takes stack too
+        memset(stack, 1, sizeof stack);
+        sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = dump, .sa_flags = SA_ONSTACK}, NULL);
+        raise(SIGUSR1);
+        SAY("%ld\n", (long)(frame - stack - strspn(stack, "\1")));""",
+        r"""
+        static char stack[1 << 16], *frame;
+        static void dump(int everything)
+        {
+            frame = __builtin_frame_address(0);
+            frec_dump_after_signal(everything);
+        }""",
+    )
+    assert own(lines)[0].endswith(" lasting")
+    assert 1000 < int(lines[-1]) < 8192
+
+
+@pytest.mark.parametrize("arch", ["i686", "s390x"])
+def test_other_targets_print_what_their_snprintf_prints(lab, arch):
+    source = r"""
+        #define BOTH(f, ...) (record(A, f, __VA_ARGS__), printf("A: " f "\n", __VA_ARGS__))
+        int main(void)
+        {
+            bare();
+            BOTH("%ld %lu %zx %lld %hhd %p %c", -5L, -5UL, (size_t)-1, -1LL << 40, 300, &main, 'c');
+            BOTH("%f %.20e %g %a %.300f", 1e300, 0.1, 1e-5, -0.1, 1e-290);
+            BOTH("%*s|%.2s|%ls|%+s", -7, "copied", "cut", L"wide", "lasting");
+            recorder_dump_for("A");
+        }"""
+    result = lab.run(lab.compile(PROLOGUE + source, arch=arch, flags=["-Wno-format"]))
+    assert len(result.lines) == 3
+    assert result.stderr == result.stdout
+
+
 COUNTED_WRITES = r"""
 #include <sys/syscall.h>
 static int writes, partial;
