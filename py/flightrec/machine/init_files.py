@@ -12,7 +12,7 @@ from flightrec.errors import FlightrecError
 from flightrec.machine.debuggers import load_command
 from flightrec.machine.writing import write_all
 
-_MARK = b"# added by `flightrec install`"
+_MARK = b"# added by flightrec install"
 
 
 def candidates(debugger: str) -> list[Path]:
@@ -44,6 +44,7 @@ def marked_line(debugger: str) -> bytes:
         loader = installation.lldb_loader()
     present = f"__import__('os').path.exists({str(loader)!a})"
     code = f"{execute}({load_command(debugger)!a}) if {present} else None"
+    code = code.replace("`", r"\x60")  # LLDB would run what is between backticks
     return f"{keyword} {code}  ".encode() + _MARK
 
 

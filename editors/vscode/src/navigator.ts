@@ -1,0 +1,116 @@
+// Takes the user to a record: through the debug session if there is one, else from a file.
+
+import * as fs from "node:fs";
+import * as vscode from "vscode";
+import { dialectOf } from "./adapters";
+import type { HistoryView } from "./history";
+import type { Query } from "./links";
+import { locate, type Reader, zoneWords } from "./reader";
+import type { FlightRecord } from "./records";
+import { SessionReader } from "./session";
+import { flightrecCommand, setting } from "./settings";
+import { FileReader, runFlightrec } from "./shell";
+import type { Sources } from "./sources";
+
+const SOURCE_KEY = "source";
+
+export class UntrustedError extends Error {}
+
+function requireTrust(): void {
+  if (!vscode.workspace.isTrusted) {
+    throw new UntrustedError("going to a record runs a program: trust this workspace first");
+  }
+}
+
+/** Not in the log's place, so that the next line is still there to click. */
+function sourceColumn(): vscode.ViewColumn {
+  const isLog = (editor: vscode.TextEditor) =>
+    vscode.languages.match({ pattern: setting("logFilePattern") }, editor.document) > 0;
+  const active = vscode.window.activeTextEditor;
+  if (!active || !isLog(active)) {
+    return vscode.ViewColumn.Active;
+  }
+  const other = vscode.window.visibleTextEditors.find(
+    (editor) => editor.viewColumn && !isLog(editor),
+  );
+  return other?.viewColumn ?? vscode.ViewColumn.Beside;
+}
+
+export class Navigator {
+  private directory: string | undefined;
+
+  constructor(
+    private readonly state: vscode.Memento,
+    private readonly history: HistoryView,
+    private readonly sources: Sources,
+  ) {}
+
+  async goTo(query: Query): Promise<void> {
+    requireTrust();
+    const launch = vscode.debug.activeDebugSession?.configuration;
+    const zone = zoneWords(launch?.timezone ?? setting("timezone"));
+    const reader = (await this.sessionReader()) ?? (await this.fileReader());
+    if (reader) {
+      await this.visit(reader, query, zone);
+    }
+  }
+
+  async runTo(record = this.history.current): Promise<void> {
+    requireTrust();
+    if (!record) {
+      throw new Error("there is no record to run to yet: go to a time first");
+    }
+    const reader = await this.sessionReader();
+    if (!reader) {
+      throw new Error("running to a record needs GDB or LLDB: start a debug session first");
+    }
+    await this.visit(reader, { verb: "goto", operand: record.order }, ["--run"]);
+  }
+
+  open(record: FlightRecord): Promise<void> {
+    return this.sources.open(record, this.directory, sourceColumn());
+  }
+
+  async chooseSource(): Promise<string | undefined> {
+    const picked = await vscode.window.showOpenDialog({
+      title: "Choose the core or snapshot to read",
+      defaultUri: vscode.workspace.workspaceFolders?.[0]?.uri,
+    });
+    const file = picked?.[0]?.fsPath;
+    if (file) {
+      await this.state.update(SOURCE_KEY, file);
+    }
+    return file;
+  }
+
+  private async visit(reader: Reader, query: Query, flags: string[]): Promise<void> {
+    const progress = { location: vscode.ProgressLocation.Window, title: "Going to the record" };
+    const place = await vscode.window.withProgress(progress, () => locate(reader, query, flags));
+    this.directory = reader.directory;
+    await this.history.show(place, reader.name);
+    await this.open(place.record);
+  }
+
+  private async sessionReader(): Promise<SessionReader | undefined> {
+    const session = vscode.debug.activeDebugSession;
+    const dialect = session && dialectOf(session.configuration);
+    if (!dialect) {
+      return undefined;
+    }
+    const cwd: unknown = session.configuration.cwd;
+    const directory = typeof cwd === "string" ? cwd : undefined;
+    const reader = new SessionReader(session, dialect, flightrecCommand(), directory);
+    await reader.load();
+    return reader;
+  }
+
+  private async fileReader(): Promise<FileReader | undefined> {
+    const command = flightrecCommand();
+    let file = this.state.get<string>(SOURCE_KEY);
+    if (!file || !fs.existsSync(file)) {
+      await runFlightrec(command, ["--version"]); // if it is missing, say so before asking anything
+      file = await this.chooseSource();
+    }
+    return file ? new FileReader(command, file) : undefined;
+  }
+}

@@ -1,0 +1,97 @@
+// Our commands in a running GDB or LLDB.
+
+import * as fs from "node:fs/promises";
+import * as os from "node:os";
+import * as path from "node:path";
+import type { Dialect } from "./adapters";
+import type { Answer, Reader } from "./reader";
+import { parseRecords } from "./records";
+import { runFlightrec } from "./shell";
+
+/** The part of vscode.DebugSession that is needed. */
+export interface Session {
+  readonly name: string;
+  customRequest(command: string, args: object): PromiseLike<unknown>;
+}
+
+interface Outcome {
+  /** The file that the command wrote, which it does only if it succeeds. */
+  written: string | undefined;
+  messages: string[];
+}
+
+export class SessionReader implements Reader {
+  readonly name: string;
+
+  constructor(
+    private readonly session: Session,
+    private readonly dialect: Dialect,
+    private readonly command: string,
+    readonly directory: string | undefined,
+  ) {
+    this.name = session.name;
+  }
+
+  /** Loads our commands, unless an init file or an earlier click did. */
+  async load(): Promise<void> {
+    if (await this.isLoaded()) {
+      return;
+    }
+    const printed = await runFlightrec(this.command, [
+      "config",
+      "--load-command",
+      this.dialect.debugger,
+    ]);
+    const messages = await this.evaluate(printed.output.trim());
+    if (!(await this.isLoaded())) {
+      const cause = messages.at(-1) ?? "it must be stopped, have Python and run on this machine";
+      throw new Error(`the debugger cannot load the commands (${cause}): see \`flightrec doctor\``);
+    }
+  }
+
+  async ask(verb: string, words: string[]): Promise<Answer> {
+    const spelled = this.dialect.debugger === "gdb" ? `fr-${verb}` : `fr ${verb}`;
+    const { written, messages } = await this.withFile(
+      (file) => `${spelled} ${words.join(" ")} --format json -o "${file}"`,
+    );
+    if (written === undefined) {
+      throw new Error(messages.at(-1) ?? `${spelled} failed: the Debug Console says why`);
+    }
+    return { records: parseRecords(written), notes: messages };
+  }
+
+  private async isLoaded(): Promise<boolean> {
+    const python = this.dialect.debugger === "gdb" ? "python" : "script";
+    const loaded = "'flightrec' in __import__('sys').modules";
+    const probe = (file: string) => `${python} open('${file}', 'w').close() if ${loaded} else None`;
+    return (await this.withFile(probe)).written !== undefined;
+  }
+
+  // Adapters differ in whether they return a command's output, or say that it failed.
+  private async withFile(command: (file: string) => string): Promise<Outcome> {
+    const temporary = /^[\w /.-]+$/.test(os.tmpdir()) ? os.tmpdir() : "/tmp";
+    const directory = await fs.mkdtemp(path.join(temporary, "flightrec-"));
+    try {
+      const file = path.join(directory, "answer");
+      const messages = await this.evaluate(command(file));
+      return { messages, written: await fs.readFile(file, "utf8").catch(() => undefined) };
+    } finally {
+      await fs.rm(directory, { recursive: true, force: true });
+    }
+  }
+
+  private async evaluate(command: string): Promise<string[]> {
+    const request = { expression: this.dialect.prefix + command, context: this.dialect.context };
+    let text: string;
+    try {
+      const reply = (await this.session.customRequest("evaluate", request)) as { result?: string };
+      text = reply.result ?? "";
+    } catch (error) {
+      text = error instanceof Error ? error.message : String(error);
+    }
+    return text
+      .split(/\r?\n/)
+      .filter((line) => line.trim() && !line.startsWith("(lldb) "))
+      .map((line) => line.replace(/^(error|warning|note|flightrec): /, ""));
+  }
+}

@@ -1,0 +1,161 @@
+// A real editor: code-server on loopback with the packaged extension, driven in Chromium.
+
+import { type ChildProcess, execFileSync, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import * as fs from "node:fs";
+import * as path from "node:path";
+import { type Browser, chromium, type Locator, type Page } from "playwright-core";
+
+const PATIENCE = 60_000;
+
+/** The program that a variable names, else the first of `names` on the PATH. */
+export function tool(variable: string, ...names: string[]): string {
+  const chosen = process.env[variable];
+  const directories = (process.env.PATH ?? "").split(":");
+  const found = (chosen ? [chosen] : names)
+    .flatMap((name) => directories.map((directory) => path.resolve(directory, name)))
+    .find((file) => fs.existsSync(file));
+  if (!found) {
+    throw new Error(
+      `${chosen ?? names.join(" or ")} is not installed: install it, or set ${variable}`,
+    );
+  }
+  return found;
+}
+
+export function writeJson(file: string, value: unknown): void {
+  fs.mkdirSync(path.dirname(file), { recursive: true });
+  fs.writeFileSync(file, JSON.stringify(value));
+}
+
+function installAdapters(home: string): void {
+  const adapters = path.join(home, "extensions", "flightrec.debug-adapters-1.0.0");
+  fs.cpSync("test/editor/adapters", adapters, { recursive: true });
+  fs.symlinkSync(tool("LLDB_DAP", "lldb-dap-19", "lldb-dap"), path.join(adapters, "lldb-dap"));
+  fs.symlinkSync(tool("GDB_DAP", "gdb"), path.join(adapters, "gdb"));
+}
+
+function addressOf(server: ChildProcess): Promise<string> {
+  return new Promise((resolve, reject) => {
+    let printed = "";
+    server.stdout?.on("data", (data) => {
+      printed += String(data);
+      const address = /listening on (http:\/\/127\.0\.0\.1:\d+)/.exec(printed)?.[1];
+      if (address) {
+        resolve(address);
+      }
+    });
+    server.on("exit", () => {
+      reject(new Error(`code-server ended: ${printed}`));
+    });
+  });
+}
+
+export class Server {
+  private readonly password = randomUUID();
+  private readonly process: ChildProcess;
+  private readonly address: Promise<string>;
+  private browser: Browser | undefined;
+
+  constructor(home: string, settings: object) {
+    const program = tool("CODE_SERVER", "code-server");
+    const common = ["--user-data-dir", `${home}/data`, "--extensions-dir", `${home}/extensions`];
+    // An empty gallery keeps the editor from looking for a marketplace.
+    const env = { ...process.env, HOME: home, PASSWORD: this.password, EXTENSIONS_GALLERY: "{}" };
+    writeJson(`${home}/data/User/settings.json`, settings);
+    installAdapters(home);
+    const install = ["--install-extension", path.resolve("flightrec.vsix")];
+    execFileSync(program, [...common, ...install], { env, stdio: "pipe" });
+    const options = ["--bind-addr", "127.0.0.1:0", "--disable-telemetry", "--disable-update-check"];
+    this.process = spawn(program, [...common, ...options], {
+      env,
+      detached: true,
+      stdio: ["ignore", "pipe", "ignore"],
+    });
+    this.address = addressOf(this.process);
+  }
+
+  async open(folder: string): Promise<Editor> {
+    this.browser ??= await chromium.launch({
+      executablePath: tool("CHROMIUM", "chromium", "chromium-browser"),
+      args: [
+        "--disable-gpu",
+        "--disable-quic",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+      ],
+    });
+    const page = await this.browser.newPage({ viewport: { width: 1280, height: 760 } });
+    page.setDefaultTimeout(PATIENCE);
+    await page.goto(`${await this.address}/?folder=${encodeURIComponent(folder)}`);
+    await page.locator("input[type=password]").fill(this.password);
+    await page.keyboard.press("Enter");
+    return new Editor(page);
+  }
+
+  async stop(): Promise<void> {
+    await this.browser?.close();
+    if (this.process.pid && this.process.exitCode === null) {
+      process.kill(-this.process.pid, "SIGKILL");
+    }
+  }
+}
+
+export class Editor {
+  constructor(readonly page: Page) {}
+
+  async answerTrust(trusted: boolean): Promise<void> {
+    await this.page
+      .getByRole("button", { name: trusted ? /^Yes, I trust/ : /^No, I don't trust/ })
+      .click();
+  }
+
+  /** Types into the quick input, which is open or about to be. */
+  async answer(title: string, text: string): Promise<void> {
+    await this.page.locator(".quick-input-title", { hasText: title }).waitFor();
+    await this.page.locator(".quick-input-box input").fill(text);
+    await this.page.keyboard.press("Enter");
+  }
+
+  async command(name: string): Promise<void> {
+    await this.page.keyboard.press("F1");
+    await this.page.locator(".quick-input-box input").fill(`>${name}`);
+    await this.page
+      .locator(".quick-input-list .monaco-list-row", { hasText: name })
+      .first()
+      .click();
+  }
+
+  async openFile(name: string): Promise<void> {
+    await this.command("File: Focus on Files Explorer");
+    await this.page.locator(".explorer-item", { hasText: name }).dblclick();
+  }
+
+  /** The first link of the log's line that holds `text`. */
+  async clickLink(text: string | RegExp): Promise<void> {
+    const line = this.page.locator('.monaco-editor:not([data-uri$=".c"]) .view-line', {
+      hasText: text,
+    });
+    await line
+      .locator(".detected-link, .detected-link-active")
+      .first()
+      .click({ modifiers: ["Control"] });
+  }
+
+  row(text: string): Locator {
+    return this.page.locator(".panel .customview-tree .monaco-list-row", { hasText: text });
+  }
+
+  /** Waits for the row to be selected, and for the caret to be on that line of the source. */
+  async isAt(row: string, file: string, line: number): Promise<void> {
+    await this.row(row).and(this.page.locator(".selected")).waitFor();
+    await this.page
+      .locator(".editor-group-container.active .tab.active", { hasText: file })
+      .waitFor();
+    await this.page.locator(".statusbar-item", { hasText: `Ln ${line}, Col` }).waitFor();
+  }
+
+  async notified(text: RegExp): Promise<void> {
+    await this.page.locator(".notification-list-item-message", { hasText: text }).first().waitFor();
+    await this.command("Notifications: Clear All Notifications");
+  }
+}
