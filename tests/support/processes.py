@@ -11,6 +11,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,7 +38,7 @@ def command_directory():
     """A directory whose `flightrec` runs the checkout."""
     directory = BUILD / "bin"
     directory.mkdir(parents=True, exist_ok=True)
-    draft = directory / f"flightrec.{os.getpid()}"
+    draft = directory / f"flightrec.{threading.get_native_id()}"
     draft.write_text(
         f"#!/bin/sh\nPYTHONPATH={shlex.quote(str(ROOT / 'py'))}${{PYTHONPATH:+:$PYTHONPATH}} "
         f'exec {shlex.quote(sys.executable)} -m flightrec "$@"\n'
