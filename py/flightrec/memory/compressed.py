@@ -6,15 +6,14 @@ unnamed temporary file; any other block that is asked for later costs another pa
 
 from __future__ import annotations
 
-import io
 import os
 import sys
 import tempfile
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import Any, NamedTuple
 
 from flightrec.errors import FlightrecError, UnreadableError
+from flightrec.memory.codecs import codec_of
 from flightrec.memory.files import Content, read_exactly
 
 BLOCK = 1 << 16
@@ -27,44 +26,6 @@ _ZEROS = bytes(BLOCK)
 
 #: Told how many compressed bytes have been read, and of how many.
 Progress = Callable[[int, int], None]
-
-
-class Codec(NamedTuple):
-    name: str
-    magics: tuple[bytes, ...]
-    package: str
-    open: Callable[[io.BufferedReader], Any]
-
-
-def _zstd(file: io.BufferedReader) -> Any:
-    import zstandard
-
-    decompressor = zstandard.ZstdDecompressor(max_window_size=1 << 31)
-    return decompressor.stream_reader(file, read_across_frames=True, closefd=False)
-
-
-def _lz4(file: io.BufferedReader) -> Any:
-    import lz4.frame
-
-    return lz4.frame.open(file)
-
-
-def _standard(module: str) -> Callable[[io.BufferedReader], Any]:
-    return lambda file: __import__(module).open(file)
-
-
-CODECS = (
-    # The second magic is a skippable frame, which pzstd starts with.
-    Codec("zstd", (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"), "zstandard", _zstd),
-    Codec("lz4", (b"\x04\x22\x4d\x18",), "lz4", _lz4),
-    Codec("xz", (b"\xfd7zXZ\0",), "lzma", _standard("lzma")),
-    Codec("gzip", (b"\x1f\x8b\x08",), "gzip", _standard("gzip")),
-    Codec("bzip2", (b"BZh",), "bz2", _standard("bz2")),
-)
-
-
-def codec_of(head: bytes) -> Codec | None:
-    return next((codec for codec in CODECS if head.startswith(codec.magics)), None)
 
 
 class _Spill:
@@ -114,19 +75,23 @@ class _Spill:
 class CompressedFile(Content):
     """`size` is known once `survey` has run; until then, only `read_up_to` is of use."""
 
-    def __init__(self, path: str, codec: Codec, progress: Progress | None = None) -> None:
+    def __init__(self, path: str, progress: Progress | None = None) -> None:
         self.path = path
         self.size = sys.maxsize
-        #: Why the stream ended early, if it did.
+        #: A sentence on why the stream ended early, if it did.
         self.damage: str | None = None
         self.passes = 0
-        self._codec = codec
         self._progress = progress
         try:
             self._file = open(path, "rb")  # noqa: SIM115 - closed by close()
             self._spill = _Spill()
         except OSError as error:
             raise FlightrecError(f"cannot read {path}: {error.strerror}") from None
+        codec = codec_of(self._file.read(16))
+        if codec is None:
+            raise FlightrecError(f"{path} is not compressed in any way that flightrec knows")
+        self._codec = codec
+        self._stream_name = f"the {codec.name} stream of {path}"
         self._packed_size = os.fstat(self._file.fileno()).st_size
         self._is_zero = bytearray()  # for each block met so far
         self._rewind()
@@ -202,9 +167,9 @@ class CompressedFile(Content):
             try:
                 piece = self._stream.read1(BLOCK - len(data))
             except EOFError:
-                piece, self.damage = b"", "ends early"
+                piece, self.damage = b"", f"{self._stream_name} ends early"
             except Exception as error:  # each codec has errors of its own
-                piece, self.damage = b"", f"is damaged ({error})"
+                piece, self.damage = b"", f"{self._stream_name} is damaged ({error})"
             data += piece
             if not piece:
                 self._ended = True

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import struct
 from bisect import bisect_right
 from collections.abc import Sequence
 
-from flightrec.errors import FlightrecError, UnreadableError
+from flightrec.errors import UnreadableError
 from flightrec.memory import elf
-from flightrec.memory.compressed import BLOCK, Codec, CompressedFile, Progress
+from flightrec.memory.compressed import BLOCK, CompressedFile
 from flightrec.memory.core import CoreMemory
 from flightrec.memory.core_tables import read_tables
+from flightrec.memory.image import CHUNK_CHECK, chunk_head
 
 PAGE = 4096
 #: Kept on speculation: both ends of every segment, up to this much in all.
@@ -24,32 +24,20 @@ class CompressedCoreMemory(CoreMemory):
     """A core that is streamed once, and again only if a block that was passed over is needed."""
 
     def __init__(
-        self,
-        path: str,
-        codec: Codec,
-        exe: str | None = None,
-        sysroot: str | None = None,
-        progress: Progress | None = None,
+        self, file: CompressedFile, exe: str | None = None, sysroot: str | None = None
     ) -> None:
-        self.file = CompressedFile(path, codec, progress)
-        try:
-            if not elf.is_core(self.file.read_up_to(0, 64)):
-                state = self.file.damage or "holds no core"
-                raise FlightrecError(f"{path} is a {codec.name} file that {state}: unpack it first")
-            self.file.survey(_Picker(*read_tables(self.file.read_up_to, path)).is_wanted)
-            super().__init__(path, exe, sysroot, self.file)
-        except BaseException:
-            self.file.close()
-            raise
-        if self.file.damage:
-            self._notes.insert(0, f"the {codec.name} stream of {path} {self.file.damage}")
+        self.file = file
+        file.survey(_Picker(*read_tables(file.read_up_to, file.path)).is_wanted)
+        super().__init__(file.path, exe, sysroot, file)
+        if file.damage:
+            self._notes.insert(0, file.damage)
 
 
 class _Picker:
-    """Picks notes, modules' data, and mappings that name their own address and size.
+    """Picks notes, modules' data, and the library's chunks.
 
-    The library's mappings begin that way (`struct frec_chunk`), so they are found even where the
-    kernel has joined them to gigabytes of heap. A wrong guess costs time or disk, never truth.
+    A chunk is known by its head, even where the kernel has joined it to gigabytes of heap. A wrong
+    guess costs time or disk, never truth.
     """
 
     def __init__(self, header: elf.Header, segments: Sequence[elf.Segment]) -> None:
@@ -57,7 +45,7 @@ class _Picker:
         stored = (each for each in segments if each.file_size)
         self._segments = sorted(stored, key=lambda each: each.offset)
         self._offsets = [each.offset for each in self._segments]
-        self._chunk = struct.Struct(header.endian + ("8xQQ" if header.word_size == 8 else "8xI4xQ"))
+        self._chunk = chunk_head(header.word_size, header.endian)
         self._wanted = range(0)  # addresses
         self._edge_budget = _EDGE_BUDGET
 
@@ -85,8 +73,8 @@ class _Picker:
     def _look_at(self, address: int, data: bytes) -> bool:
         wanted = address < self._wanted.stop and self._wanted.start < address + len(data)
         for at in range(-address % PAGE, len(data) - self._chunk.size + 1, PAGE):
-            own_address, size = self._chunk.unpack_from(data, at)
-            if own_address != address + at:
+            own_address, size, check = self._chunk.unpack_from(data, at)
+            if own_address != address + at or own_address ^ size ^ CHUNK_CHECK != check:
                 size = _module_size(data[at : at + PAGE]) if data[at] == 0x7F else 0
             if 0 < size < 1 << 40 and address + at + size > self._wanted.stop:
                 self._wanted = range(address + at, address + at + size)

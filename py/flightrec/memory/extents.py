@@ -9,6 +9,9 @@ from typing import NamedTuple
 from flightrec.errors import UnreadableError
 from flightrec.memory.files import Content
 
+#: In place of an offset: the extent is all zeros, and the file does not store it.
+ZEROS = -1
+
 
 class Extent(NamedTuple):
     """The addresses from `start` up to `end` are in the file from `offset` on."""
@@ -17,6 +20,10 @@ class Extent(NamedTuple):
     end: int
     offset: int
     writable: bool = True
+
+    def starting_at(self, address: int) -> Extent:
+        offset = ZEROS if self.offset == ZEROS else self.offset + address - self.start
+        return Extent(address, self.end, offset, self.writable)
 
 
 class Extents:
@@ -27,11 +34,12 @@ class Extents:
         self._label = label
         self.held: list[Extent] = []
         for extent in sorted(extents):
-            start = max(extent.start, self.held[-1].end) if self.held else extent.start
-            end = min(extent.end, extent.start + content.size - extent.offset)
-            if start < end:
-                offset = extent.offset + start - extent.start
-                self.held.append(Extent(start, end, offset, extent.writable))
+            if self.held and extent.start < self.held[-1].end:
+                extent = extent.starting_at(self.held[-1].end)
+            if extent.offset != ZEROS and extent.end - extent.start > content.size - extent.offset:
+                extent = extent._replace(end=extent.start + content.size - extent.offset)
+            if extent.start < extent.end:
+                self.held.append(extent)
         self._starts = [extent.start for extent in self.held]
 
     def read(self, address: int, size: int) -> bytes:
@@ -44,7 +52,9 @@ class Extents:
             if extent is None or not extent.start <= address < extent.end:
                 raise UnreadableError(f"{self._label} does not hold address {address:#x}")
             stop = min(end, extent.end)
-            places.append((extent.offset + address - extent.start, stop - address))
+            places.append((extent.starting_at(address).offset, stop - address))
             address = stop
             index += 1
-        return b"".join([self._content.read(*place) for place in places])
+        return b"".join(
+            [bytes(n) if at == ZEROS else self._content.read(at, n) for at, n in places]
+        )

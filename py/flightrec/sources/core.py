@@ -1,4 +1,4 @@
-"""A core file, plain or compressed."""
+"""An ELF core file."""
 
 from __future__ import annotations
 
@@ -11,27 +11,11 @@ if TYPE_CHECKING:
 
 
 def recognises(path: str, head: bytes) -> bool:
-    if head.startswith(elf.MAGIC):
-        return elf.is_core(head) or len(head) < 18
-    from flightrec.memory.compressed import codec_of
-
-    return codec_of(head) is not None
+    is_stump = 0 < len(head) < 18 and head.startswith(elf.MAGIC[: len(head)])
+    return is_stump or elf.is_core(head)
 
 
 def open_memory(path: str, options: Options) -> Memory:
     from flightrec.memory.core import CoreMemory
-    from flightrec.memory.files import PlainFile
 
-    file = PlainFile(path)
-    head = file.read_up_to(0, 16)
-    if head.startswith(elf.MAGIC):
-        return CoreMemory(path, options.exe, options.sysroot, file)
-    file.close()
-
-    from flightrec.memory.compressed import codec_of
-    from flightrec.memory.compressed_core import CompressedCoreMemory
-
-    codec = codec_of(head)
-    if codec is None:
-        return CoreMemory(path, options.exe, options.sysroot)
-    return CompressedCoreMemory(path, codec, options.exe, options.sysroot, options.progress)
+    return CoreMemory(path, options.exe, options.sysroot)

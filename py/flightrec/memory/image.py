@@ -1,0 +1,186 @@
+"""Images of the library's store: ring files, and the snapshots that a program writes itself.
+
+`struct frec_image` in native/layout.h is their header. Addresses are the program's own.
+"""
+
+from __future__ import annotations
+
+import os
+import struct
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from flightrec.errors import FlightrecError, UnreadableError
+from flightrec.memory import Memory, Region
+from flightrec.memory.extents import ZEROS, Extent, Extents
+from flightrec.memory.files import Content, PlainFile
+
+MAGIC = b"\x7fflightring\r\n\x1a\xfe\0"
+VERSION = 1
+RING_FILE, SNAPSHOT = 1, 2
+HEADER_FIELDS = "16sIHHQQII2048s"
+HEADER_SIZE = struct.calcsize("<" + HEADER_FIELDS)
+CHUNK_CHECK = 0x6B6E756863636572
+MOST_PIECES = 1 << 20
+LARGEST_PIECE = 1 << 40
+
+
+class ImageHeader(NamedTuple):
+    endian: str  # "<" or ">"
+    version: int
+    word_size: int
+    store: int
+    identity: int
+    kind: int
+    alignment: int
+    parent_file: str
+
+
+def read_header(content: Content, label: str) -> ImageHeader:
+    data = content.read_up_to(0, HEADER_SIZE)
+    if not MAGIC.startswith(data[: len(MAGIC)]):
+        raise FlightrecError(f"{label} is not a ring file")
+    if len(data) < HEADER_SIZE:
+        raise FlightrecError(f"{label} is truncated inside its header: nothing survives")
+    endian = "<" if data[len(MAGIC)] == 4 else ">"
+    *fields, parent = struct.unpack(endian + HEADER_FIELDS, data)[2:]
+    header = ImageHeader._make([endian, *fields, os.fsdecode(parent.partition(b"\0")[0])])
+    if header.version != VERSION:
+        raise FlightrecError(
+            f"{label} has format version {header.version}, and this flightrec reads version "
+            f"{VERSION}: upgrade flightrec"
+        )
+    is_ring_file = header.kind == RING_FILE and header.alignment in (1 << n for n in range(12, 22))
+    if header.word_size not in (4, 8) or not (is_ring_file or header.kind == SNAPSHOT):
+        raise FlightrecError(f"the header of {label} is damaged: nothing can be read")
+    return header
+
+
+def chunk_head(word_size: int, endian: str) -> struct.Struct:
+    """The start of a `struct frec_chunk`: its own address, its size, and a check of the two."""
+    return struct.Struct(endian + ("QQQ" if word_size == 8 else "I4xQQ"))
+
+
+class ImageMemory(Memory):
+    """The store begins at `header.store`; an image has no anchor and no control block.
+
+    A ring file counts as running, since its program may be anywhere that shares the disk.
+    """
+
+    def __init__(self, path: str, content: Content | None = None) -> None:
+        self.path = self.label = path
+        self._content = content or PlainFile(path)
+        self.header = read_header(self._content, path)
+        self.running = self.header.kind == RING_FILE and isinstance(self._content, PlainFile)
+        self._notes: list[str] = []
+        self._load()
+        try:
+            self._extents.read(self.header.store, 8)
+        except UnreadableError:
+            raise FlightrecError(
+                f"{path} is truncated or damaged, and its tables are lost: nothing can be read"
+            ) from None
+
+    def read(self, address: int, size: int) -> bytes:
+        try:
+            return self._extents.read(address, size)
+        except UnreadableError:
+            if not self._reload():
+                raise
+        return self._extents.read(address, size)
+
+    def regions(self) -> Sequence[Region]:
+        self._reload()
+        return [Region(each.start, each.end, True) for each in self._extents.held]
+
+    def mappings(self) -> Sequence[Region]:
+        return ()
+
+    def notes(self) -> Sequence[str]:
+        return self._notes
+
+    def close(self) -> None:
+        self._content.close()
+
+    def _load(self) -> None:
+        self._notes = []
+        self._gaps: list[int] = []
+        self._size = self._content.size
+        extents = self._chunks() if self.header.kind == RING_FILE else _layered(self._pieces())
+        self._extents = Extents(self._content, extents, self.label)
+
+    def _reload(self) -> bool:
+        """Take in the chunks that a running program has added, and tell if there were any."""
+        if not (self.running and isinstance(self._content, PlainFile)):
+            return False
+        grown = self._content.refresh_size(self._size + 1) != self._size
+        if not grown and not any(map(self._chunk_at, self._gaps)):
+            return False
+        self._load()
+        return True
+
+    def _chunk_at(self, offset: int) -> Extent | None:
+        head = chunk_head(self.header.word_size, self.header.endian)
+        address, size, check = head.unpack(self._content.read_up_to(offset, 24).ljust(24, b"\0"))
+        if size and size % self.header.alignment == 0 and address ^ size ^ CHUNK_CHECK == check:
+            return Extent(address, address + size, offset)
+        return None
+
+    def _chunks(self) -> Iterator[Extent]:
+        # The program takes space before it writes a chunk's head, so there may be gaps.
+        offset, in_gap = self.header.alignment, False
+        for _ in range(MOST_PIECES):
+            if offset >= self._size:
+                break
+            chunk = self._chunk_at(offset)
+            if chunk is not None:
+                yield chunk
+            elif not in_gap:
+                self._gaps.append(offset)
+            in_gap = chunk is None
+            offset += self.header.alignment if chunk is None else chunk.end - chunk.start
+        if offset > self._size:
+            self._notes.append(
+                f"{self.label} is truncated: it has {self._size:,} of at least {offset:,} bytes"
+            )
+
+    def _pieces(self) -> Iterator[Extent]:
+        piece = struct.Struct(self.header.endian + "QQQ")
+        offset = HEADER_SIZE
+        for _ in range(MOST_PIECES):
+            if offset + piece.size > self._size:
+                break
+            address, size, stored = piece.unpack(self._content.read(offset, piece.size))
+            offset += piece.size
+            if not size:
+                return
+            if not stored <= size <= LARGEST_PIECE:
+                break
+            yield Extent(address, address + stored, offset)
+            yield Extent(address + stored, address + size, ZEROS)
+            offset += stored
+        # The last pieces say how far each ring was valid: without them nothing is sure.
+        raise FlightrecError(
+            f"{self.label} is a snapshot that is truncated or damaged, and its tables are lost: "
+            "copy it again"
+        )
+
+
+def _layered(pieces: Iterator[Extent]) -> list[Extent]:
+    """What shows when each piece is laid over those before it."""
+    shown: list[Extent] = []
+    for piece in pieces:
+        if piece.start == piece.end:
+            continue
+        low = high = bisect_left(shown, (piece.start,))
+        low -= low > 0 and shown[low - 1].end > piece.start
+        while high < len(shown) and shown[high].start < piece.end:
+            high += 1
+        parts = [piece]
+        if low < high and shown[low].start < piece.start:
+            parts.insert(0, shown[low]._replace(end=piece.start))
+        if low < high and shown[high - 1].end > piece.end:
+            parts.append(shown[high - 1].starting_at(piece.end))
+        shown[low:high] = parts
+    return shown

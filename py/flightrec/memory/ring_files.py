@@ -1,0 +1,102 @@
+"""Finds the ring file of a core, which leaves shared files out, and reads the two as one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+from flightrec.errors import FlightrecError, UnreadableError
+from flightrec.memory import Fault, Memory, Region
+from flightrec.memory.files import PlainFile
+from flightrec.memory.image import RING_FILE, ImageMemory, read_header
+
+_MOST_NEIGHBOURS = 2000
+
+
+def find_ring_file(path: str, identity: int, beside: str | None) -> ImageMemory:
+    """The ring file of that run: at `path`, or under any name in the directory of `beside`."""
+    trouble = f"its ring file {path} was not found"
+    for place, is_named in _places(path, beside):
+        try:
+            file = PlainFile(place)
+            header = read_header(file, place)
+        except FlightrecError as error:
+            trouble = str(error) if is_named and os.path.lexists(place) else trouble
+            continue
+        if (header.kind, header.identity) == (RING_FILE, identity):
+            return ImageMemory(place, file)
+        if is_named:
+            trouble = f"{place} is the ring file of another run"
+    raise FlightrecError(trouble)
+
+
+def with_ring_file(core: Memory, path: str, identity: int, store: int) -> Memory:
+    """A core together with the ring file that it names; `store` is the address of the store."""
+    try:
+        return _CoreWithRingFile(core, find_ring_file(path, identity, core.path))
+    except FlightrecError as trouble:
+        try:
+            core.read(store, 8)  # a core does hold a file that had been deleted
+        except UnreadableError:
+            raise FlightrecError(
+                f"the records of {core.label} are not in it, and {trouble}: "
+                f"put that run's {os.path.basename(path)} beside the core"
+            ) from None
+    return core
+
+
+def _places(path: str, beside: str | None) -> Iterator[tuple[str, bool]]:
+    """Each place, and whether it has the file's own name."""
+    yield path, True
+    if beside is None:
+        return
+    directory = os.path.dirname(beside) or "."
+    yield os.path.join(directory, os.path.basename(path)), True
+    try:
+        with os.scandir(directory) as entries:
+            others = [entry.path for entry in islice(entries, _MOST_NEIGHBOURS)]
+    except OSError:
+        return
+    yield from ((other, False) for other in sorted(others))
+
+
+class _CoreWithRingFile(Memory):
+    """What the core holds comes first: it is as at the moment of the core."""
+
+    def __init__(self, core: Memory, file: ImageMemory) -> None:
+        self._core, self._file = core, file
+        self.label, self.path, self.pid = core.label, core.path, core.pid
+        self.running = file.running  # a program goes on after gcore
+
+    def read(self, address: int, size: int) -> bytes:
+        try:
+            return self._core.read(address, size)
+        except UnreadableError:
+            return self._file.read(address, size)
+
+    def read_constant(self, address: int, size: int) -> bytes:
+        return self._core.read_constant(address, size)
+
+    def regions(self) -> Sequence[Region]:
+        held = {region.start: region for region in (*self._file.regions(), *self._core.regions())}
+        return sorted(held.values())
+
+    def mappings(self) -> Sequence[Region]:
+        return self._core.mappings()
+
+    def expect_modules(self, modules: Iterable[tuple[str, int, int, int, str | None]]) -> None:
+        self._core.expect_modules(modules)
+
+    def symbol(self, name: str) -> int | None:
+        return self._core.symbol(name)
+
+    def fault(self) -> Fault | None:
+        return self._core.fault()
+
+    def notes(self) -> Sequence[str]:
+        return [*self._core.notes(), *self._file.notes()]
+
+    def close(self) -> None:
+        self._file.close()
+        self._core.close()

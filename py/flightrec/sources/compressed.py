@@ -1,0 +1,38 @@
+"""A core or ring file that is compressed with zstd, lz4, xz, gzip or bzip2."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from flightrec.errors import FlightrecError
+from flightrec.memory import Memory
+
+if TYPE_CHECKING:
+    from flightrec.sources import Options
+
+
+def recognises(path: str, head: bytes) -> bool:
+    from flightrec.memory.codecs import codec_of
+
+    return codec_of(head) is not None
+
+
+def open_memory(path: str, options: Options) -> Memory:
+    from flightrec.memory import elf, image
+    from flightrec.memory.compressed import CompressedFile
+    from flightrec.memory.compressed_core import CompressedCoreMemory
+
+    file = CompressedFile(path, options.progress)
+    try:
+        head = file.read_up_to(0, 64)
+        if elf.is_core(head):
+            return CompressedCoreMemory(file, options.exe, options.sysroot)
+        if head.startswith(image.MAGIC):
+            file.survey(lambda offset, data: True)
+            return image.ImageMemory(path, file)
+        if file.damage and len(head) < 64:
+            raise FlightrecError(f"{file.damage}: nothing survives")
+        raise FlightrecError(f"{path} holds no core or ring file: unpack it to see what it is")
+    except BaseException:
+        file.close()
+        raise
