@@ -18,6 +18,8 @@ _EDGE = 2 << 20
 _EDGE_BUDGET = 128 << 20
 #: Of a module, what its file initialises is kept, and this much of the zeroed data after it.
 _BSS = 16 << 20
+#: The library's control block follows the anchor that has a page of its own.
+_AFTER_ANCHOR = 128 << 10
 
 
 class CompressedCoreMemory(CoreMemory):
@@ -75,14 +77,18 @@ class _Picker:
         for at in range(-address % PAGE, len(data) - self._chunk.size + 1, PAGE):
             own_address, size, check = self._chunk.unpack_from(data, at)
             if own_address != address + at or own_address ^ size ^ CHUNK_CHECK != check:
-                size = _module_size(data[at : at + PAGE]) if data[at] == 0x7F else 0
+                size = _size_worth_keeping(data[at : at + PAGE]) if data[at] == 0x7F else 0
             if 0 < size < 1 << 40 and address + at + size > self._wanted.stop:
                 self._wanted = range(address + at, address + at + size)
                 wanted = True
         return wanted
 
 
-def _module_size(page: bytes) -> int:
+def _size_worth_keeping(page: bytes) -> int:
+    """From a page that starts with an anchor or with a module's ELF header."""
+    if page.startswith(b"\x7fflightrec"):
+        return _AFTER_ANCHOR
+
     def read(offset: int, size: int) -> bytes:
         if offset + size > len(page):
             raise UnreadableError("the program headers go beyond the first page")

@@ -8,11 +8,12 @@ from __future__ import annotations
 import os
 import struct
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from flightrec.errors import FlightrecError, UnreadableError
 from flightrec.memory import Memory, Region
+from flightrec.memory.binaries import Binaries, Loaded
 from flightrec.memory.extents import ZEROS, Extent, Extents
 from flightrec.memory.files import Content, PlainFile
 
@@ -68,7 +69,15 @@ class ImageMemory(Memory):
     A ring file counts as running, since its program may be anywhere that shares the disk.
     """
 
-    def __init__(self, path: str, content: Content | None = None) -> None:
+    def __init__(
+        self,
+        path: str,
+        exe: str | None = None,
+        sysroot: str | None = None,
+        content: Content | None = None,
+    ) -> None:
+        self._binaries = Binaries((), exe, sysroot)
+        self._binaries.directories.append(os.path.dirname(path))
         self.path = self.label = path
         self._content = content or PlainFile(path)
         self.header = read_header(self._content, path)
@@ -90,6 +99,12 @@ class ImageMemory(Memory):
                 raise
         return self._extents.read(address, size)
 
+    def read_constant(self, address: int, size: int) -> bytes:
+        return self._binaries.read_constant(address, size)
+
+    def expect_modules(self, modules: Iterable[tuple[str, int, int, int, str | None]]) -> None:
+        self._binaries.learn(Loaded(*module) for module in modules)
+
     def regions(self) -> Sequence[Region]:
         self._reload()
         return [Region(each.start, each.end, True) for each in self._extents.held]
@@ -98,10 +113,11 @@ class ImageMemory(Memory):
         return ()
 
     def notes(self) -> Sequence[str]:
-        return self._notes
+        return self._notes + self._binaries.notes
 
     def close(self) -> None:
         self._content.close()
+        self._binaries.close()
 
     def _load(self) -> None:
         self._notes = []

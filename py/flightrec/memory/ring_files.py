@@ -25,7 +25,7 @@ def find_ring_file(path: str, identity: int, beside: str | None) -> ImageMemory:
             trouble = str(error) if is_named and os.path.lexists(place) else trouble
             continue
         if (header.kind, header.identity) == (RING_FILE, identity):
-            return ImageMemory(place, file)
+            return ImageMemory(place, content=file)
         if is_named:
             trouble = f"{place} is the ring file of another run"
     raise FlightrecError(trouble)

@@ -29,7 +29,7 @@ def open_memory(path: str, options: Options) -> Memory:
             return CompressedCoreMemory(file, options.exe, options.sysroot)
         if head.startswith(image.MAGIC):
             file.survey(lambda offset, data: True)
-            return image.ImageMemory(path, file)
+            return image.ImageMemory(path, options.exe, options.sysroot, file)
         if file.damage and len(head) < 64:
             raise FlightrecError(f"{file.damage}: nothing survives")
         raise FlightrecError(f"{path} holds no core or ring file: unpack it to see what it is")

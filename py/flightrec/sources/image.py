@@ -17,4 +17,4 @@ def recognises(path: str, head: bytes) -> bool:
 def open_memory(path: str, options: Options) -> Memory:
     from flightrec.memory.image import ImageMemory
 
-    return ImageMemory(path)
+    return ImageMemory(path, options.exe, options.sysroot)
