@@ -1,0 +1,328 @@
+// Exports: the arguments of a recorder's records, copied into channels as they are recorded.
+//
+// A record finds its channels in recorder_info.exported and takes no lock. So an exported channel
+// is never freed: when it ends, its addresses are left to memory that nobody reads.
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include "channel.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core.h"
+#include "printf.h"
+
+#define EXPORT_TRACE ((intptr_t)RECORDER_CHAN_MAGIC)
+enum { EXPORT_NS_PER_TICK = RECORDER_HZ < 1000000000 ? 1000000000 / RECORDER_HZ : 1 };
+
+// ---------------------------------------------------------------- records
+
+static recorder_type export_type_of(const struct frec_site *site, int argument)
+{
+    struct frec_format_reader reader = {.custom_letters = frec_store()->custom_letters};
+    struct frec_conversion conversion;
+    for (const char *at = site->text; (at = strchr(at, '%')); at = conversion.end) {
+        frec_read_conversion(&reader, at, &conversion);
+        if (conversion.width_argument == argument || conversion.precision_argument == argument)
+            return RECORDER_SIGNED;
+        if (conversion.argument != argument)
+            continue;
+        switch (conversion.meaning) {
+        case FREC_MEANS_SIGNED:
+            return RECORDER_SIGNED;
+        case FREC_MEANS_UNSIGNED:
+            return conversion.letter == 'b' ? RECORDER_SIGNED : RECORDER_UNSIGNED; // the original's
+        case FREC_MEANS_CHARACTER:
+        case FREC_MEANS_STRING:
+        case FREC_MEANS_POINTER:
+            return RECORDER_UNSIGNED;
+        case FREC_MEANS_REAL:
+            return RECORDER_REAL;
+        default:
+            return RECORDER_INVALID;
+        }
+    }
+    return RECORDER_INVALID;
+}
+
+// The first statement that has a fitting conversion gives a channel its type.
+__attribute__((noinline, cold)) static void export_find_types(const struct frec_call *call)
+{
+    for (unsigned i = 0; i < FREC_MAX_ARGS; i++) {
+        struct recorder_chan *channel = FREC_LOAD(call->info->exported[i], ACQUIRE);
+        uint32_t old = channel ? FREC_LOAD(channel->type, RELAXED) : RECORDER_REAL;
+        if (old > RECORDER_INVALID)
+            continue;
+        uint32_t type =
+            i < call->site->arg_count ? export_type_of(call->site, (int)i) : RECORDER_INVALID;
+        FREC_STORE(channel->untyped_site, call->site, RELAXED);
+        if (!FREC_SWAP_IF(channel->type, old, type))
+            continue;
+        uint32_t none = RECORDER_NONE;
+        if (type != RECORDER_INVALID)
+            FREC_STORE(channel->shared->type, type, RELAXED); // published by the next `commit`
+        else
+            FREC_SWAP_IF(channel->shared->type, none, type);
+    }
+}
+
+// For a statement whose argument is not of the channel's type.
+__attribute__((noinline)) static uintptr_t export_convert(uint32_t type, enum flightrec_kind kind,
+                                                          uint64_t word)
+{
+    double real;
+    memcpy(&real, &word, sizeof real);
+    if (kind != FLIGHTREC_KIND_DOUBLE) {
+        bool has_sign = kind == FLIGHTREC_KIND_INT32 || kind == FLIGHTREC_KIND_INT64;
+        real = has_sign ? (double)(int64_t)word : (double)word;
+    }
+    if (type == RECORDER_REAL)
+        return (recorder_data){.real_value = real}.unsigned_value;
+    if (type == RECORDER_UNSIGNED && real >= 0)
+        return real < (double)UINTPTR_MAX ? (uintptr_t)real : UINTPTR_MAX;
+    if (type == RECORDER_UNSIGNED || __builtin_isnan(real))
+        return 0;
+    if (real > (double)INTPTR_MIN && real < (double)INTPTR_MAX)
+        return (uintptr_t)(intptr_t)real;
+    return (uintptr_t)(real > 0 ? INTPTR_MAX : INTPTR_MIN);
+}
+
+static inline uintptr_t export_value(uint32_t type, enum flightrec_kind kind, uint64_t word)
+{
+    bool real = kind == FLIGHTREC_KIND_DOUBLE;
+    if (kind != FLIGHTREC_KIND_WORD &&
+        (real != (type == RECORDER_REAL) || (real && !RECORDER_64BIT)))
+        return export_convert(type, kind, word);
+    // An int is shown as its conversion prints it: -1 under %u, or 0xFFFFFFFF under %d.
+    if (kind == FLIGHTREC_KIND_INT32 || kind == FLIGHTREC_KIND_UINT32)
+        return type == RECORDER_SIGNED ? (uintptr_t)(intptr_t)(int32_t)word : (uint32_t)word;
+    return (uintptr_t)word;
+}
+
+static FREC_THREAD_LOCAL struct {
+    const struct frec_segment *hint;
+    int64_t poll_due_ns;
+} export_thread;
+
+// False while there is no channel file.
+__attribute__((noinline, cold)) static bool export_renew_guard(int64_t now)
+{
+    struct frec_channel_state *state = frec_channel_state();
+    if (!state || !FREC_LOAD(state->exports, RELAXED))
+        return false;
+    export_thread.poll_due_ns = now + frec_poll_interval_ms() * 1000000;
+    frec_guard_windows();
+    return true;
+}
+
+void frec_export_record(const struct frec_call *call)
+{
+    int64_t now = frec_time_of(call->ticks, &export_thread.hint).elapsed_ns;
+    bool poll = now >= export_thread.poll_due_ns && export_renew_guard(now);
+
+    uintptr_t time = (uintptr_t)((uint64_t)now / EXPORT_NS_PER_TICK);
+    const struct frec_site *site = call->site;
+#pragma GCC unroll 12
+    for (unsigned i = 0; i < FREC_MAX_ARGS; i++) {
+        // Pairs with export_set_channel.
+        const struct recorder_chan *channel = FREC_LOAD(call->info->exported[i], ACQUIRE);
+        if (!channel)
+            continue;
+        uint32_t type = FREC_LOAD(channel->type, RELAXED);
+        if (type <= RECORDER_INVALID && FREC_LOAD(channel->untyped_site, RELAXED) != site) {
+            export_find_types(call);
+            type = FREC_LOAD(channel->type, RELAXED);
+        }
+        if (type > RECORDER_INVALID && i < site->arg_count) {
+            uintptr_t value = export_value(type, frec_kind(site, i), call->args[i]);
+            frec_put_sample(channel, (struct frec_sample){time, value});
+        }
+    }
+    if (poll)
+        frec_poll_without_thread();
+}
+
+// ---------------------------------------------------------------- starting and ending
+
+static void export_set_channel(recorder_info *info, unsigned i, struct recorder_chan *channel)
+{
+    struct recorder_chan *old = __atomic_exchange_n(&info->exported[i], channel, __ATOMIC_ACQ_REL);
+    if (old) {
+        frec_channel_unlist(old);
+        frec_window_retire(old->window);
+    }
+}
+
+static void export_swap_trace(recorder_info *info, intptr_t from, intptr_t to)
+{
+    FREC_SWAP_IF(info->trace, from, to);
+}
+
+// Wants the lock. The channels stay listed in the file, for whoever looks at it afterwards.
+static void export_leave_file(struct frec_channel_state *state)
+{
+    struct recorder_chans *set = __atomic_exchange_n(&state->exports, NULL, __ATOMIC_ACQ_REL);
+    if (!set)
+        return;
+    state->last_path = set->path;
+    bool entered = frec_enter_store(); // keeps plugins loaded
+    struct frec_recorder *recorder = FREC_LOAD(frec_store()->recorders, ACQUIRE);
+    for (; recorder; recorder = recorder->next) {
+        recorder_info *info = frec_info_of(recorder);
+        for (unsigned i = 0; info && i < FREC_MAX_ARGS; i++)
+            FREC_STORE(info->exported[i], NULL, RELAXED);
+        if (info)
+            export_swap_trace(info, EXPORT_TRACE, 0);
+    }
+    if (entered)
+        frec_leave_store();
+    for (struct recorder_chan *channel = set->first; channel; channel = channel->next)
+        frec_window_retire(channel->window);
+    frec_window_retire(set->window);
+}
+
+void frec_export_end_all(void)
+{
+    sigset_t saved;
+    if (frec_channels_lock(&saved)) {
+        export_leave_file(frec_channel_state());
+        frec_channels_unlock(&saved);
+    }
+}
+
+struct recorder_chans *frec_export_check_file(void)
+{
+    struct frec_channel_state *state = frec_channel_state();
+    struct recorder_chans *set = state ? FREC_LOAD(state->exports, ACQUIRE) : NULL;
+    if (!set || recorder_chans_valid(set))
+        return set;
+    sigset_t saved;
+    if (!frec_channels_lock(&saved))
+        return NULL;
+    bool lost = state->exports == set;
+    if (lost)
+        export_leave_file(state);
+    frec_channels_unlock(&saved);
+    if (lost)
+        FREC_NOTE(recorder_warning, "Exports have ended: %s was cut short or made anew", set->path);
+    return NULL;
+}
+
+static void export_complain(const char *path, int error)
+{
+    const char *advice = "set RECORDER_SHARE to another file";
+    if (error == ELOOP) {
+        FREC_NOTE(recorder_error, "Cannot export to %s, a symbolic link: %s", path, advice);
+    } else if (error == EPERM) {
+        FREC_NOTE(recorder_error, "Cannot export to %s, another user's file: %s", path, advice);
+    } else if (error == EINVAL) {
+        FREC_NOTE(recorder_error, "Cannot export to %s, which is no plain file: %s", path, advice);
+    } else {
+        errno = error;
+        FREC_NOTE(recorder_error, "Cannot export to %s: %m", path);
+    }
+}
+
+bool frec_export_share(const char *path)
+{
+    int error = errno;
+    sigset_t saved;
+    struct recorder_chans *set = NULL;
+    if (frec_channels_lock(&saved)) {
+        set = recorder_chans_new(path);
+        if (set) {
+            export_leave_file(frec_channel_state());
+            FREC_STORE(frec_channel_state()->exports, set, RELEASE);
+        }
+        frec_channels_unlock(&saved);
+    }
+    if (!set)
+        export_complain(path, errno);
+    errno = error;
+    return set != NULL;
+}
+
+static bool export_has_name(const struct recorder_chan *channel,
+                            const struct frec_channel_plan *plan)
+{
+    const char *name = channel->name;
+    if (plan->recorder) {
+        size_t length = strlen(plan->recorder);
+        if (strncmp(name, plan->recorder, length) != 0 || name[length] != '/')
+            return false;
+        name += length + 1;
+    }
+    return strncmp(name, plan->name, plan->name_length) == 0 && !name[plan->name_length];
+}
+
+// Wants the lock. A channel whose name and size stay the same goes on, with its samples.
+static bool export_arguments(struct recorder_chans *set, recorder_info *info, const char *names,
+                             struct frec_channel_plan *plan)
+{
+    for (unsigned i = 0; i < FREC_MAX_ARGS; i++) {
+        plan->name = names;
+        plan->name_length = strcspn(names, ",");
+        names += plan->name_length + (names[plan->name_length] != 0);
+        struct recorder_chan *channel = info->exported[i];
+        if (channel && channel->size == plan->samples && export_has_name(channel, plan))
+            continue;
+        channel = plan->name_length ? frec_channel_add(set, plan) : NULL;
+        if (plan->name_length && !channel)
+            return false;
+        export_set_channel(info, i, channel);
+    }
+    return true;
+}
+
+// Wants the lock. The file is made anew, at the same place, if somebody has removed it.
+static struct recorder_chans *export_file(struct frec_channel_state *state, const char **path)
+{
+    if (state->exports || state->last_path)
+        *path = state->exports ? state->exports->path : state->last_path;
+    if (state->exports && access(*path, F_OK) != 0)
+        export_leave_file(state);
+    if (!state->exports)
+        FREC_STORE(state->exports, recorder_chans_new(*path), RELEASE);
+    return state->exports;
+}
+
+static void export_name_arguments(struct frec_recorder *recorder, const char *names)
+{
+    const char *old = FREC_LOAD(recorder->argument_names, RELAXED);
+    if (!names || !old || strcmp(old, names) != 0) // readers follow it without a lock
+        FREC_STORE(recorder->argument_names, names ? frec_keep_text(names) : NULL, RELEASE);
+}
+
+bool frec_export_recorder(struct frec_recorder *recorder, const char *names,
+                          bool prefix_with_recorder)
+{
+    recorder_info *info = frec_info_of(recorder);
+    if (!info)
+        return false;
+    int error = errno;
+    bool any = names[strspn(names, ",")] != 0;
+    export_name_arguments(recorder, any ? names : NULL);
+    frec_export_check_file();
+
+    intptr_t size = FREC_TWEAK(recorder_export_size);
+    struct frec_channel_plan plan = {.samples = size > 0 ? (size_t)size : RECORDER_EXPORT_SIZE,
+                                     .recorder = prefix_with_recorder ? recorder->name : NULL,
+                                     .description = info->description ? info->description : "",
+                                     .unit = ""};
+    const char *path = recorder_export_file();
+    bool done = false;
+    sigset_t saved;
+    if (frec_channels_lock(&saved)) {
+        struct recorder_chans *set = any ? export_file(frec_channel_state(), &path) : NULL;
+        done = (set || !any) && export_arguments(set, info, names, &plan);
+        if (done)
+            export_swap_trace(info, any ? 0 : EXPORT_TRACE, any ? EXPORT_TRACE : 0);
+        frec_channels_unlock(&saved);
+    }
+    if (!done)
+        export_complain(path, errno);
+    errno = error;
+    return done;
+}

@@ -1,0 +1,94 @@
+"""The samples of one channel, wherever they came from."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from flightrec.channels.file import ChannelFile
+from flightrec.errors import FlightrecError
+from flightrec.history.patterns import matching_names, near_names
+
+if TYPE_CHECKING:
+    from flightrec.history.model import Key
+
+
+class Run(NamedTuple):
+    """Samples in rising time. A channel file has no order numbers, and most records no suborder."""
+
+    times: Sequence[int]  # nanoseconds since the program started
+    values: Sequence[float]
+    orders: Sequence[int] | None = None
+    suborders: Sequence[int] | None = None
+
+    def key(self, index: int) -> Key | None:
+        if self.orders is None:
+            return None
+        return self.orders[index], self.suborders[index] if self.suborders else 0
+
+    def picked(self, indices: Sequence[int]) -> Run:
+        times, values, orders, suborders = (
+            None if column is None else [column[i] for i in indices] for column in self
+        )
+        return Run(times, values, orders, suborders)  # type: ignore[arg-type]
+
+
+@dataclass(eq=False)
+class Series:
+    """A channel's samples, as runs that may overlap in time."""
+
+    name: str
+    description: str = ""
+    unit: str = ""
+    runs: list[Run] = field(default_factory=list)
+
+    def add(self, run: Run) -> None:
+        times = list(run.times)
+        if times != sorted(times):  # threads take their order number and their time in two steps
+            run = run.picked(sorted(range(len(times)), key=times.__getitem__))
+        if times:
+            self.runs.append(run)
+
+    def __len__(self) -> int:
+        return sum(len(run.times) for run in self.runs)
+
+
+def names_matching(pattern: str, names: Sequence[str]) -> list[str]:
+    """The channels that a pattern selects. `rpm` also stands for `pump/rpm`."""
+    spellings = {name: {name, name.partition("/")[2] or name} for name in names}
+    known = set().union(*spellings.values())
+    found = {pattern} if pattern in known else matching_names(pattern, known)
+    return [name for name, spelled in spellings.items() if spelled & found]
+
+
+def suggest_channels(pattern: str, names: Sequence[str]) -> str:
+    near = near_names(pattern, names)
+    if near:
+        return f"did you mean {', '.join(near)}?"
+    more = ", ..." if len(names) > 8 else ""
+    return f"the channels are {', '.join(names[:8])}{more}" if names else "there are none"
+
+
+def series_in_file(path: str, patterns: Sequence[str]) -> list[Series]:
+    """What a channel file holds now."""
+    with ChannelFile(path) as file:
+        names = [channel.name for channel in file.channels]
+        chosen = []
+        for pattern in patterns:
+            found = names_matching(pattern, names)
+            if not found:
+                hint = suggest_channels(pattern, names)
+                raise FlightrecError(f"no channel in {path} matches '{pattern}': {hint}")
+            chosen += [channel for channel in file.channels if channel.name in found]
+        result = []
+        for channel in dict.fromkeys(chosen):
+            data = file.read(channel).data
+            ticks = "Q" if file.word_size == 8 else "I"
+            code = file.byte_order + ticks + file.value_code(channel.type)
+            pairs = list(struct.iter_unpack(code, data))
+            series = Series(channel.name, channel.description, channel.unit)
+            series.add(Run([t * file.tick_ns for t, _ in pairs], [value for _, value in pairs]))
+            result.append(series)
+        return result

@@ -1,0 +1,1 @@
+"""Draws series of samples, in a terminal or in an image."""

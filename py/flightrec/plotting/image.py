@@ -1,0 +1,91 @@
+"""Stacked graphs as PNG or SVG, drawn by matplotlib. Not for a debugger's Python."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
+
+from flightrec.channels.series import Series
+from flightrec.errors import FlightrecError
+from flightrec.plotting import captions
+from flightrec.plotting.axes import time_axis, value_ticks
+from flightrec.plotting.digest import Cursor, Digest, Sample, Span, digest, span_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_COLUMNS = 2000
+_MOST_GRAPHS = 48
+_FEW_SAMPLES = 100
+_CURSOR_COLOUR = "#d98e04"
+_SETTINGS: Any = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9}
+
+
+def write_image(path: str, kind: str, all_series: Sequence[Series], cursor: Cursor | None) -> None:
+    if len(all_series) > _MOST_GRAPHS:
+        raise FlightrecError(f"{len(all_series)} graphs are too many for an image: name fewer")
+    try:
+        from matplotlib import rc_context
+        from matplotlib.figure import Figure
+    except ImportError as error:
+        raise FlightrecError(f"images need {error.name}: pip install 'flightrec[plot]'") from None
+
+    span = span_of(all_series, _COLUMNS)
+    axis = time_axis(span.start, span.end, 10)
+    with rc_context(_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure(figsize=(11, 0.6 + 2.6 * len(all_series)), dpi=120, layout="constrained")
+        for index, series in enumerate(all_series):
+            axes = figure.add_subplot(len(all_series), 1, index + 1)
+            _draw(axes, digest(series, span, cursor), span, f"C{index % 10}")
+            places = [_across(span, int(tick.place)) for tick in axis.ticks]
+            axes.set_xticks(places, [tick.label for tick in axis.ticks])
+            axes.set_xlim(-0.01, 1.01)
+            if cursor and span.start <= cursor.time <= span.end:
+                axes.axvline(_across(span, cursor.time), color=_CURSOR_COLOUR, linestyle="--", lw=1)
+        footer = [axis.caption, *([captions.cursor_caption(cursor, span)] if cursor else [])]
+        figure.axes[-1].set_xlabel("      ".join(footer))
+        figure.savefig(path, format=kind, metadata={"Date": None} if kind == "svg" else None)
+
+
+def _across(span: Span, time: int) -> float:
+    return (time - span.start) / (span.end - span.start) if span.end > span.start else 0.5
+
+
+def _draw(axes: Axes, found: Digest, span: Span, colour: str) -> None:
+    """Both axes run from 0 to 1, since floats cannot hold every value or time that is recorded."""
+    heading = "  ".join(captions.title(found)) + "\n" + "     ".join(captions.figures(found))
+    axes.set_title(heading, loc="left", fontsize=9.5)
+    axes.set_ylim(-0.05, 1.05)
+    axes.grid(alpha=0.25)
+    axes.spines[["top", "right"]].set_visible(False)
+    marks = {"inf": (1.03, "^"), "-inf": (-0.03, "v"), "nan": (0.5, "x")}
+    for name, oddity in found.oddities.items():
+        across = [_across(span, span.start_of(column)) for column in sorted(oddity.columns)]
+        axes.plot(across, [marks[name][0]] * len(across), marks[name][1], color="crimson", ms=5)
+    if not found.whole or found.mean is None:
+        axes.set_yticks([])
+        return
+    ticks = value_ticks(found.whole.low.value, found.whole.high.value, 7)
+
+    def up(value: float | Fraction) -> float:
+        return float((Fraction(str(value)) - ticks[0].place) / (ticks[-1].place - ticks[0].place))
+
+    def points(samples: Sequence[Sample | None]) -> tuple[list[float], list[float]]:
+        across = [_across(span, sample.time) if sample else math.nan for sample in samples]
+        return across, [up(sample.value) if sample else math.nan for sample in samples]
+
+    breaks = {column for oddity in found.oddities.values() for column in oddity.columns}
+    line: list[Sample | None] = []
+    for number in sorted(found.columns.keys() | breaks):
+        column = found.columns.get(number)
+        samples = sorted(dict.fromkeys(column or ()), key=lambda sample: sample.time)
+        line += samples or [None]
+    dot = "." if found.count <= _FEW_SAMPLES else ""
+    axes.set_yticks([up(tick.place) for tick in ticks], [tick.label for tick in ticks])
+    axes.plot(*points(line), color=colour, linewidth=0.9, marker=dot)
+    axes.axhline(up(found.mean), color="gray", linewidth=0.7, linestyle=":")
+    axes.plot(*points([found.whole.low, found.whole.high]), "o", mfc="none", mec="black", ms=7)
