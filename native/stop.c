@@ -38,6 +38,16 @@ __attribute__((noinline, used)) void frec_stop_hook(void)
     __asm__ volatile("nop\n\tnop" ::: "memory");
 }
 
+// A debugger needs both addresses before the program's own relocations have been applied.
+__asm__(".pushsection .note.flightrec, \"a\", %note\n"
+        ".balign 4\n"
+        ".long 10, 8, 2\n"
+        ".asciz \"flightrec\"\n"
+        ".balign 4\n"
+        ".long frec_stop_hook - .\n"
+        ".long flightrec_startup - .\n"
+        ".popsection");
+
 // ---------------------------------------------------------------- is the debugger still there?
 
 // 0 for none, -1 if /proc does not tell. Plain system calls, which are no cancellation points.
