@@ -35,6 +35,7 @@ bool flightrec_timing_pass_(struct flightrec_timing_ *timing, intptr_t trace, ui
         return false;
     report->amount_rate = (double)timing_take(&timing->amount) / seconds;
     report->pass_rate = (double)passes / seconds;
-    report->microseconds = (double)timing_take(&timing->busy) * 1e6 / (double)hertz / (double)passes;
+    report->microseconds =
+        (double)timing_take(&timing->busy) * 1e6 / (double)hertz / (double)passes;
     return true;
 }

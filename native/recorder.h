@@ -3,6 +3,11 @@
 #ifndef RECORDER_H
 #define RECORDER_H
 
+// Variadic macros are an extension in C++98, and no other pragma keeps GCC from saying so.
+#if defined(__cplusplus) && __cplusplus < 201103L
+#pragma GCC system_header
+#endif
+
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -173,7 +178,8 @@ FLIGHTREC_INLINE_ intptr_t *flightrec_reread_(intptr_t *value)
 #define RECORD_FAST_12(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
 
 // The word that stands for a value in recorder_append. A 32-bit word holds a double as a float.
-#define RECORDER_ARG(value) flightrec_classic_word_(FLIGHTREC_KIND_(value), FLIGHTREC_WORD_(value))
+#define RECORDER_ARG(value)                                                                        \
+    (__extension__ flightrec_classic_word_(FLIGHTREC_KIND_(value), FLIGHTREC_WORD_(value)))
 FLIGHTREC_INLINE_ uintptr_t flightrec_classic_word_(uint64_t kind, uint64_t word)
 {
 #if RECORDER_64BIT
@@ -232,7 +238,7 @@ bool flightrec_timing_pass_(struct flightrec_timing_ *timing, intptr_t trace, ui
 
 #define RECORD_TIMING_BEGIN(name)                                                                  \
     do {                                                                                           \
-        uintptr_t flightrec_start_of_##name = recorder_tick()
+    uintptr_t flightrec_start_of_##name = recorder_tick()
 
 #define RECORD_TIMING_END(name, operation, unit, amount)                                           \
     {                                                                                              \

@@ -1,0 +1,64 @@
+// What the signal handlers, their stacks and their installation share.
+#ifndef FLIGHTREC_SIGNALS_H
+#define FLIGHTREC_SIGNALS_H
+
+#include <pthread.h>
+#include <signal.h>
+
+#include "internal.h"
+
+#pragma GCC visibility push(hidden)
+
+enum { FREC_SIGNAL_LIMIT = 65, FREC_SIGNAL_COPIES = 64 };
+
+typedef void (*frec_signal_handler)(int, siginfo_t *, void *);
+
+struct frec_signal_hook {
+    struct sigaction earlier;
+    const char *description;
+};
+
+struct frec_signal_stack {
+    char *mapping; // starts with a guard page
+    size_t size;
+};
+
+struct frec_signal_state {
+    uint32_t installer;     // a lock, which neither records nor handlers take
+    uint32_t has_hooked;    // threads get stacks from then on
+    uint32_t crash_thread;  // the last one to handle a fatal signal
+    uint32_t crash_dumping; // it is still at it
+    uint64_t crash_order;   // the next order number when it had finished
+    pthread_key_t stack_key;
+    void (*stack_releaser)(void *); // the key's destructor; null while there is no key
+    frec_signal_handler copies[FREC_SIGNAL_COPIES]; // each loaded copy's handler
+    struct frec_signal_hook hooks[FREC_SIGNAL_LIMIT];
+    struct frec_signal_stack stacks[FREC_MAX_THREADS]; // by thread index
+};
+
+static inline struct frec_signal_state *frec_signal_state(void)
+{
+    return frec_common(FREC_PART_SIGNALS, sizeof(struct frec_signal_state));
+}
+
+static inline bool frec_signal_is_in(int number, intptr_t mask)
+{
+    return number < (int)(8 * sizeof mask) && ((uintptr_t)mask >> number & 1);
+}
+
+// signals.c: this copy of the library can take over the handlers of one that is unloaded.
+void frec_signals_start(void);
+
+// signals_handler.c
+void frec_handle_signal(int number, siginfo_t *info, void *context);
+
+// signals_stacks.c: from now on, each thread that records gets a stack, the calling one at once.
+void frec_stacks_begin(struct frec_signal_state *state);
+// This copy's code is about to go away.
+void frec_stacks_unload(struct frec_signal_state *state);
+// Runs `work` on a stack that is large enough for a dump.
+void frec_stacks_run(void (*work)(void *), void *argument);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,240 @@
+// The signal handler: note the signal, dump, call the earlier handler, then die or go on.
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "channel_export.h"
+#include "dump.h"
+#include "signals.h"
+
+enum {
+    HANDLER_PAUSE_MS = 10,
+    HANDLER_DUMP_PATIENCE_MS = 30000, // for another thread's crash dump to end
+    HANDLER_DEATH_PATIENCE_MS = 1000, // for that thread to end the process afterwards
+};
+
+struct handler_delivery {
+    struct frec_signal_state *state;
+    int number;
+    const siginfo_t *info;
+    void *context;
+    bool fatal;
+};
+
+// ---------------------------------------------------------------- dumping
+
+static bool handler_is_fault(int number, const siginfo_t *info)
+{
+    return info && info->si_code > 0 &&
+           (number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+            number == SIGTRAP || number == SIGSYS);
+}
+
+static void handler_read_name(struct frec_thread *thread)
+{
+    static const char directory[] = "/proc/self/task/";
+    char path[sizeof directory + sizeof "4294967295/comm"];
+    char *start = path + sizeof path - sizeof "/comm";
+    memcpy(start, "/comm", sizeof "/comm");
+    for (uint32_t id = FREC_LOAD(thread->id, RELAXED); id; id /= 10)
+        *--start = (char)('0' + id % 10);
+    start -= sizeof directory - 1;
+    memcpy(start, directory, sizeof directory - 1);
+
+    int file = open(start, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return;
+    char name[FREC_THREAD_NAME] = "";
+    ssize_t length = read(file, name, sizeof name);
+    close(file);
+    if (length > 0) {
+        name[length - 1] = '\0'; // the newline
+        memcpy(thread->name, name, sizeof name);
+    }
+}
+
+// Threads are often named after their last record, and a core does not hold their names.
+static void handler_refresh_names(struct frec_store *store)
+{
+    for (size_t i = 0; i < FREC_MAX_THREADS; i++) {
+        struct frec_thread *thread = FREC_LOAD(store->threads[i].thread, ACQUIRE);
+        if (thread)
+            handler_read_name(thread);
+    }
+}
+
+// A dump into a closed pipe or a full file must not become the cause of death.
+static void handler_dump_quietly(bool everything)
+{
+    sigset_t pending;
+    sigset_t ours;
+    sigpending(&pending);
+    sigemptyset(&ours);
+    if (!sigismember(&pending, SIGPIPE))
+        sigaddset(&ours, SIGPIPE);
+    if (!sigismember(&pending, SIGXFSZ))
+        sigaddset(&ours, SIGXFSZ);
+    frec_dump_after_signal(everything);
+    while (sigtimedwait(&ours, NULL, &(struct timespec){0, 0}) > 0)
+        continue;
+}
+
+// Threads that crash together take turns, so that the first gets to dump and to end the process.
+// The waits are bounded: it may be stuck on output, or its earlier handler may have jumped away.
+static void handler_take_turn(struct frec_signal_state *state)
+{
+    uint32_t self = frec_thread_id();
+    int dump_patience = HANDLER_DUMP_PATIENCE_MS;
+    int death_patience = HANDLER_DEATH_PATIENCE_MS;
+    for (;;) {
+        uint32_t first = FREC_LOAD(state->crash_thread, SEQ_CST);
+        if (first == 0 || first == self || dump_patience <= 0 || death_patience <= 0) {
+            if (FREC_SWAP_IF(state->crash_thread, first, self))
+                return;
+            death_patience = HANDLER_DEATH_PATIENCE_MS;
+        }
+        poll(NULL, 0, HANDLER_PAUSE_MS);
+        if (FREC_LOAD(state->crash_dumping, SEQ_CST))
+            dump_patience -= HANDLER_PAUSE_MS;
+        else
+            death_patience -= HANDLER_PAUSE_MS;
+    }
+}
+
+static void handler_report(void *argument)
+{
+    const struct handler_delivery *delivery = argument;
+    struct frec_signal_state *state = delivery->state;
+    struct frec_control *control = frec_control();
+    struct frec_store *store = frec_store();
+    bool fault = handler_is_fault(delivery->number, delivery->info);
+    void *address = fault ? delivery->info->si_addr : NULL;
+
+    if (delivery->fatal) {
+        // A hook has crashed in the crash dump, or the earlier handler answers with abort().
+        if (FREC_LOAD(state->crash_thread, SEQ_CST) == frec_thread_id() &&
+            (FREC_LOAD(state->crash_dumping, SEQ_CST) ||
+             (delivery->number == SIGABRT &&
+              state->crash_order == FREC_LOAD(control->next_order, RELAXED))))
+            return;
+        handler_take_turn(state);
+        FREC_STORE(state->crash_dumping, 1, SEQ_CST);
+        store->fault_thread = frec_thread_id();
+        store->fault_signal = (uint32_t)delivery->number;
+        store->fault_address = (uintptr_t)address;
+    }
+    handler_refresh_names(store);
+    frec_mirror_values();
+    FREC_NOTE(
+        recorder_signals, "Received signal %+s (%d) si_addr=%p, ucontext %p, dumping recorder",
+        state->hooks[delivery->number].description, delivery->number, address, delivery->context);
+    handler_dump_quietly(fault || delivery->fatal);
+    if (delivery->fatal) {
+        state->crash_order = FREC_LOAD(control->next_order, RELAXED);
+        FREC_STORE(state->crash_dumping, 0, SEQ_CST);
+    }
+}
+
+// ---------------------------------------------------------------- passing the signal on
+
+static bool handler_is_function(const struct sigaction *action)
+{
+    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+}
+
+// The call of an earlier handler that is under way. If the program installed that handler between
+// two of ours, it may pass the signal back to us.
+static FREC_THREAD_LOCAL struct {
+    const void *context, *frame;
+} handler_passing;
+
+// With the signals blocked that the kernel would have blocked for it. Returning from our handler
+// restores the mask.
+static void handler_call(const struct sigaction *earlier, int number, siginfo_t *info,
+                         void *context)
+{
+    if (context) {
+        sigset_t mask = earlier->sa_mask;
+        for (int other = 1; other < FREC_SIGNAL_LIMIT; other++)
+            if (sigismember(&((ucontext_t *)context)->uc_sigmask, other) == 1 ||
+                (other == number && !(earlier->sa_flags & SA_NODEFER)))
+                sigaddset(&mask, other);
+        pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    }
+    if (earlier->sa_flags & SA_SIGINFO)
+        earlier->sa_sigaction(number, info, context);
+    else
+        earlier->sa_handler(number);
+}
+
+// The signal strikes again once the handler has returned, so that the core shows the frame and the
+// details of the real fault.
+static void handler_die(int number, siginfo_t *info, void *context, bool may_be_mended)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    pthread_sigmask(SIG_BLOCK, &only, NULL);
+    sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    if (context)
+        sigdelset(&((ucontext_t *)context)->uc_sigmask, number);
+
+    // Running the instruction again also works under emulators, which reject a forged fault.
+    if (!may_be_mended && handler_is_fault(number, info) && info->si_code != SI_KERNEL &&
+        number != SIGTRAP && number != SIGSYS &&
+        !(number == SIGBUS && info->si_code == BUS_MCEERR_AO))
+        return;
+    long thread = syscall(SYS_gettid);
+    if (!info || syscall(SYS_rt_tgsigqueueinfo, getpid(), thread, number, info) != 0)
+        syscall(SYS_tgkill, getpid(), thread, number);
+}
+
+void frec_handle_signal(int number, siginfo_t *info, void *context)
+{
+    int saved_errno = errno;
+    struct frec_signal_state *state = frec_signal_state();
+    const void *frame = __builtin_frame_address(0);
+    bool passed_back = handler_passing.frame && handler_passing.frame != frame &&
+                       handler_passing.context == context;
+    if (passed_back || (number == SIGBUS && info && frec_channel_absorb_fault(info))) {
+        errno = saved_errno;
+        return;
+    }
+
+    struct sigaction *kept = &state->hooks[number].earlier;
+    struct sigaction earlier = *kept;
+    bool handled = handler_is_function(&earlier);
+    // A program that handles SIGPIPE, or ignores a signal, has chosen to survive it.
+    bool survives = (handled && number == SIGPIPE) ||
+                    (earlier.sa_handler == SIG_IGN && !handler_is_fault(number, info));
+    bool exiting = frec_signal_is_in(number, FREC_TWEAK(recorder_signals_exiting));
+    bool fatal = exiting && !survives;
+    bool repeats =
+        exiting ? survives : frec_signal_is_in(number, FREC_TWEAK(recorder_signals_repeating));
+
+    frec_stacks_run(handler_report,
+                    &(struct handler_delivery){state, number, info, context, fatal});
+
+    if (handled && (unsigned)earlier.sa_flags & SA_RESETHAND)
+        kept->sa_handler = SIG_DFL;
+    if (!repeats)
+        sigaction(number, kept, NULL);
+    if (handled) {
+        handler_passing.context = context;
+        handler_passing.frame = frame;
+        errno = saved_errno;
+        handler_call(&earlier, number, info, context);
+        handler_passing.frame = NULL;
+    }
+    if (fatal)
+        handler_die(number, info, context, handled);
+    errno = saved_errno;
+}

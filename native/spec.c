@@ -1,0 +1,226 @@
+// Applies trace specifications to the recorders and tweaks that exist.
+#include "spec.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "channel_export.h"
+#include "core.h"
+#include "signals.h"
+#include "spec_internal.h"
+
+enum { SPEC_MAX_NAMES = 1024, SPEC_MAX_SUBJECT = 256 };
+
+void frec_spec_tell(const char *problem, struct frec_spec_text subject)
+{
+    char text[SPEC_MAX_SUBJECT];
+    subject.length = subject.length < sizeof text ? subject.length : sizeof text - 1;
+    frec_spec_copy(subject, text, sizeof text);
+    intptr_t trace = FREC_LOAD(recorder_info_for_recorder_warning.trace, RELAXED);
+    FREC_NOTE(recorder_warning, "%s%s", problem, text);
+    if (trace == 0 || trace == -1 || trace == (intptr_t)RECORDER_CHAN_MAGIC)
+        frec_complain(problem, text, NULL);
+}
+
+bool frec_spec_compile(struct frec_pattern *pattern, const struct frec_spec_item *item)
+{
+    if (frec_spec_is(item->word, "all"))
+        return frec_pattern_compile(pattern, ".*", 2);
+    return frec_pattern_compile(pattern, item->word.start, item->word.length);
+}
+
+// A sweep over recorders must not switch the crash handlers off or upset the program's settings.
+bool frec_spec_reaches_tweak(const struct frec_pattern *pattern, const char *name, bool builtin)
+{
+    if (!frec_pattern_matches(pattern, name) || frec_pattern_matches(pattern, "~"))
+        return false;
+#define SPEC_MATCHES_BUILTIN(recorder, ...) || frec_pattern_matches(pattern, #recorder)
+    return !builtin || !(false FREC_BUILTIN_RECORDERS(SPEC_MATCHES_BUILTIN));
+}
+
+bool frec_spec_export(struct frec_recorder *recorder, const struct frec_spec_item *item,
+                      bool several)
+{
+    char names[SPEC_MAX_NAMES];
+    return frec_spec_copy(item->value, names, sizeof names) &&
+           frec_export_recorder(recorder, names, several);
+}
+
+static bool spec_names_channels(struct frec_spec_text value)
+{
+    return value.length < SPEC_MAX_NAMES && *value.start != '+' && *value.start != '.';
+}
+
+// Returns how many recorders and tweaks took the number.
+static unsigned spec_set(struct frec_store *store, const struct frec_pattern *pattern,
+                         intptr_t number)
+{
+    unsigned count = 0;
+    // The acquiring loads pair with the registry's publication of a new entry.
+    for (struct frec_recorder *recorder = FREC_LOAD(store->recorders, ACQUIRE); recorder;
+         recorder = recorder->next) {
+        if (!frec_pattern_matches(pattern, recorder->name))
+            continue;
+        intptr_t *value = FREC_LOAD(recorder->value, RELAXED);
+        if (value) {
+            FREC_STORE(*value, number, RELAXED);
+            count++;
+        }
+    }
+    for (struct frec_tweak *tweak = FREC_LOAD(store->tweaks, ACQUIRE); tweak; tweak = tweak->next) {
+        if (!frec_spec_reaches_tweak(pattern, tweak->name, tweak->flags & FREC_RECORDER_BUILTIN))
+            continue;
+        intptr_t *value = FREC_LOAD(tweak->value, RELAXED);
+        if (value) {
+            FREC_STORE(*value, number, RELAXED);
+            count++;
+        }
+    }
+    return count;
+}
+
+// Returns how many recorders matched.
+static unsigned spec_export_all(struct frec_store *store, const struct frec_pattern *pattern,
+                                const struct frec_spec_item *item)
+{
+    struct frec_recorder *newest = FREC_LOAD(store->recorders, ACQUIRE);
+    const char *first_name = NULL;
+    bool several = false;
+    unsigned count = 0;
+    for (struct frec_recorder *recorder = newest; recorder; recorder = recorder->next)
+        if (frec_info_of(recorder) && frec_pattern_matches(pattern, recorder->name)) {
+            first_name = count++ ? first_name : recorder->name;
+            several |= strcmp(first_name, recorder->name) != 0;
+        }
+    if (!spec_names_channels(item->value))
+        return count;
+    for (struct frec_recorder *recorder = newest; recorder; recorder = recorder->next)
+        if (frec_info_of(recorder) && frec_pattern_matches(pattern, recorder->name))
+            frec_spec_export(recorder, item, several);
+    return count;
+}
+
+// Apart, so that the pattern has left the stack before a command dumps.
+__attribute__((noinline)) static unsigned
+spec_apply_pattern(struct frec_store *store, const struct frec_spec_item *item, bool *valid)
+{
+    struct frec_pattern pattern;
+    *valid = frec_spec_compile(&pattern, item);
+    return item->is_number ? spec_set(store, &pattern, item->number)
+                           : spec_export_all(store, &pattern, item);
+}
+
+// False if the pattern is invalid.
+static bool spec_apply_item(struct frec_store *store, const struct frec_spec_item *item,
+                            enum frec_spec_origin origin)
+{
+    if (item->word.length == 0)
+        return true;
+    bool valid = true;
+    unsigned matched = item->is_command ? 0 : spec_apply_pattern(store, item, &valid);
+    if (!matched && frec_spec_run_command(item, origin))
+        return true;
+
+    if (item->is_command) {
+        if (!frec_spec_keep(item, true))
+            frec_spec_tell("Nothing matched the command @", item->word);
+    } else if (!valid) {
+        if (!frec_spec_keep(item, true))
+            frec_spec_tell("Nothing matched the invalid pattern ", item->word);
+    } else if (!item->is_number && !spec_names_channels(item->value)) {
+        frec_spec_tell("Neither a whole number nor names for channels: ", item->value);
+    } else if (matched || origin == FREC_FROM_STARTUP) {
+        frec_spec_keep(item, origin == FREC_FROM_STARTUP);
+    } else if (!frec_spec_keep(item, true)) {
+        frec_spec_tell("Nothing matched ", item->word);
+    }
+    return valid;
+}
+
+int frec_spec_apply(const char *text, enum frec_spec_origin origin)
+{
+    int saved_errno = errno;
+    int result = RECORDER_TRACE_OK;
+    if (!text || !frec_control())
+        return result;
+    if (!(origin == FREC_FROM_PROGRAM ? frec_await_store() : frec_enter_store()))
+        return FREC_SPEC_BUSY;
+    FREC_NOTE(recorder_traces, "Setting traces to %s", text);
+    for (struct frec_spec_item item; frec_spec_next_item(&text, &item);) {
+        if (item.has_rubbish)
+            result = RECORDER_TRACE_INVALID_VALUE;
+        if (!spec_apply_item(frec_store(), &item, origin))
+            result = RECORDER_TRACE_INVALID_NAME;
+    }
+    frec_leave_store();
+    frec_mirror_values();
+    errno = saved_errno;
+    return result;
+}
+
+int frec_apply_spec(const char *text)
+{
+    return frec_spec_apply(text, FREC_FROM_OUTSIDE);
+}
+
+// ---------------------------------------------------------------- the program's calls
+
+static const char *const spec_variables[] = {"RECORDER_TRACES", "RECORDER_TWEAKS"};
+
+static int spec_apply_for_program(const char *text)
+{
+    int result = frec_spec_apply(text, FREC_FROM_PROGRAM);
+    frec_export_start_poller();
+    return result;
+}
+
+#ifndef RECORDER_STANDALONE
+int recorder_trace_set(const char *specification)
+{
+    return spec_apply_for_program(specification);
+}
+#endif
+
+void frec_apply_environment(void)
+{
+    for (size_t i = 0; i < sizeof spec_variables / sizeof *spec_variables; i++)
+        spec_apply_for_program(frec_getenv(spec_variables[i]));
+}
+
+// ---------------------------------------------------------------- start-up
+
+// The variables wait for recorder_dump_on_common_signals, as in the original. Only the tweaks that
+// say how a record is taken, which the original lacks, cannot wait.
+__attribute__((noinline)) static void spec_apply_early_tweaks(const char *text)
+{
+    recorder_tweak *const early[] = {&recorder_info_for_recorder_string_size,
+                                     &recorder_info_for_recorder_blob_size,
+                                     &recorder_info_for_recorder_lock_memory};
+    for (struct frec_spec_item item; text && frec_spec_next_item(&text, &item);) {
+        struct frec_pattern pattern;
+        if (item.is_command || !item.is_number || !frec_spec_compile(&pattern, &item))
+            continue;
+        for (size_t i = 0; i < sizeof early / sizeof(recorder_tweak *); i++)
+            if (frec_spec_reaches_tweak(&pattern, early[i]->name, true))
+                FREC_STORE(early[i]->trace, item.number, RELAXED);
+    }
+}
+
+void frec_spec_start(struct frec_startup *request)
+{
+    frec_signals_start();
+    // Later copies of the library inherit what the first one has set.
+    struct frec_spec_state *state = frec_spec_state();
+    if (!state || __atomic_exchange_n(&state->started, 1, __ATOMIC_RELAXED))
+        return;
+    for (size_t i = 0; i < sizeof spec_variables / sizeof *spec_variables; i++)
+        spec_apply_early_tweaks(frec_getenv(spec_variables[i]));
+    frec_mirror_values();
+
+    struct frec_mailbox *mailbox = &request->mailbox;
+    while (mailbox->applied < mailbox->written && mailbox->written < FREC_MAILBOX_SIZE) {
+        const char *text = mailbox->bytes + mailbox->applied;
+        frec_spec_apply(text, FREC_FROM_STARTUP);
+        mailbox->applied += strlen(text) + 1;
+    }
+}
