@@ -91,6 +91,8 @@ def _compile(toolchain, source):
     rule = output.with_suffix(".d")
     inputs = rule.read_text().partition(":")[2] if rule.exists() else "unknown"
     paths = [word.replace("\\ ", " ") for word in re.findall(r"(?:\\ |[^\s\\])+", inputs)]
+    if b"__has_include" in source.read_bytes():
+        paths.append(source.parent)  # the compiler lists no file that was absent
     if _is_stale(output, [__file__, *paths]):
         flags = [*_LIBRARY_FLAGS, "-iquote", NATIVE, "-MMD", "-MF", rule, "-MT", "object"]
         _make(output, lambda draft: [*toolchain.command(), *flags, "-c", source, "-o", draft])
