@@ -48,8 +48,12 @@ struct recorder_info;
 #ifndef FLIGHTREC_ENTRY_
 #define FLIGHTREC_ENTRY_
 #endif
+#ifdef __cplusplus
+#define FLIGHTREC_INLINE_ inline __attribute__((always_inline, no_instrument_function))
+#else // not static, which an inline function of the program's could not call
 #define FLIGHTREC_INLINE_                                                                          \
-    static __inline__ __attribute__((always_inline, unused, no_instrument_function))
+    extern __inline__ __attribute__((gnu_inline, always_inline, no_instrument_function))
+#endif
 
 #ifdef __cplusplus
 extern "C" {
@@ -165,6 +169,12 @@ FLIGHTREC_TYPE_(flightrec_blob, const flightrec_blob &, FLIGHTREC_KIND_BLOB,
 #pragma GCC diagnostic pop
 
 template <class T> inline typename flightrec_kind_of_<T>::tag *flightrec_tag_of_(const T &)
+{
+    return NULL;
+}
+
+// No template takes an array of variable length.
+inline flightrec_tag_<FLIGHTREC_KIND_POINTER> *flightrec_tag_of_(const volatile void *)
 {
     return NULL;
 }

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
-from flightrec.history.model import Key, Process, Record, RecorderInfo, Tally, Tweak
+from flightrec.history.model import Key, Process, Record, RecorderInfo, Site, Tally, Tweak
+from flightrec.history.values import Value
 
 
 class Window(NamedTuple):
@@ -18,6 +20,17 @@ class Window(NamedTuple):
 
 
 EVERYTHING = Window()
+
+
+class Batch(NamedTuple):
+    """Records of one recorder and one site, as columns that rise by key."""
+
+    origin: RecorderInfo
+    site: Site
+    orders: Sequence[int]
+    suborders: Sequence[int] | None  # None: all 0
+    elapsed_ns: Sequence[int]
+    args: Sequence[Sequence[Value]]
 
 
 class History(ABC):
@@ -36,6 +49,18 @@ class History(ABC):
     @abstractmethod
     def tally(self, recorder: RecorderInfo) -> Tally:
         """Count a recorder's records."""
+
+    def batches(self, window: Window = EVERYTHING) -> Iterator[Batch]:
+        """The window's records in bulk, for sums and plots. Batches come in no particular order."""
+        records = self.records(window)
+        while block := list(islice(records, 1 << 14)):
+            alike: dict[tuple[RecorderInfo, Site, int], list[Record]] = {}
+            for record in block:
+                alike.setdefault((record.origin, record.site, len(record.args)), []).append(record)
+            for (origin, site, _), some in alike.items():
+                orders, suborders, _, elapsed, *_ = zip(*some)
+                args = list(zip(*(record.args for record in some)))
+                yield Batch(origin, site, orders, suborders, elapsed, args)
 
     def plain_lines(self, window: Window, decimals: int) -> Iterator[str] | None:
         """Blocks of finished `[ORDER SECONDS] NAME: message` lines, if there is a faster way.

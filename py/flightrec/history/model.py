@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from flightrec.history.values import Value
+from flightrec.memory import Region
 from flightrec.printf import Format, parse_format
 
 #: A record's place in its history: (order, suborder).
@@ -50,11 +51,13 @@ class Process:
     clock: str = ""  # "cycle counter", "monotonic clock"
     exact_order: bool = True
     ring_file: str | None = None
+    parent_ring_file: str | None = None
     fault_thread: int | None = None
     fault_signal: int | None = None
     fault_address: int | None = None
     ancestors: tuple[Ancestor, ...] = ()  # the parent first
     modules: tuple[Module, ...] = ()
+    mappings: tuple[Region, ...] = ()
     thread_names: dict[int, str] = field(default_factory=dict)
 
     def pid_at(self, order: int) -> int | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from flightrec.errors import FlightrecError
@@ -27,6 +27,17 @@ class Fault(NamedTuple):
     address: int | None = None
 
 
+class ImageInfo(NamedTuple):
+    """What a file that holds only the library's store says about it."""
+
+    store: int
+    identity: int
+    version: int
+    word_size: int
+    byte_order: str
+    parent_file: str | None = None
+
+
 class Memory(ABC):
     """The address space of a process, alive or dead. Its contents are untrusted."""
 
@@ -40,6 +51,8 @@ class Memory(ABC):
     path: str | None = None
     #: The process id, where the source itself tells.
     pid: int | None = None
+    #: Set for a ring file or a program's own snapshot, which need no search for an anchor.
+    image: ImageInfo | None = None
 
     @abstractmethod
     def read(self, address: int, size: int) -> bytes:
@@ -48,6 +61,15 @@ class Memory(ABC):
     @abstractmethod
     def regions(self) -> Sequence[Region]:
         """List what can be read, by rising address; empty where the target does not tell."""
+
+    def mappings(self) -> Sequence[Region]:
+        """The process's whole memory map, with what a core leaves out."""
+        return self.regions()
+
+    def expect_modules(  # noqa: B027 - only sources that open binaries care
+        self, modules: Iterable[tuple[str, int, int, int, str | None]]
+    ) -> None:
+        """Learn the path, start, end, bias and build id of modules, before any read_constant."""
 
     def read_constant(self, address: int, size: int) -> bytes:
         """Like read, but what a core leaves out may come from a binary whose build id matches."""

@@ -1,0 +1,70 @@
+"""Layouts turn a process's bytes into a history. They know no debugger."""
+
+from __future__ import annotations
+
+from flightrec.errors import FlightrecError
+from flightrec.history.base import History
+from flightrec.layout.anchors import Anchor, find_anchors, scan_for_anchors
+from flightrec.layout.v1 import structs
+from flightrec.layout.v1.history import StoredHistory, open_control, open_image
+from flightrec.memory import Memory
+
+
+def read_history(memory: Memory) -> History:
+    """The history in a process's memory, whichever library wrote it."""
+    if memory.image:
+        _check_version(memory, memory.image.version)
+        return open_image(memory, memory.image)
+    anchors = find_anchors(memory, scan=False)
+    if not anchors:
+        from flightrec.layout.classic import read_classic
+
+        classic = read_classic(memory)
+        if classic is not None:
+            return classic
+        anchors = scan_for_anchors(memory)
+    return _read_anchored(memory, anchors)
+
+
+def _read_anchored(memory: Memory, anchors: list[Anchor]) -> History:
+    if not anchors:
+        cause = "".join(f" ({note})" for note in memory.notes()[:1])
+        raise FlightrecError(
+            f"{memory.label} has no flight recorder{cause}: link the program with "
+            "`flightrec config --libs`, or start it with `flightrec run`"
+        )
+    known = [anchor for anchor in anchors if anchor.version == structs.VERSION]
+    if not known:
+        _check_version(memory, anchors[0].version)
+    by_control = {anchor.control: anchor for anchor in known if anchor.control}
+    if not by_control:
+        raise FlightrecError(
+            f"the recorder in {memory.label} has not started yet: let the program run to main"
+        )
+    histories: list[StoredHistory] = []
+    failures: list[FlightrecError] = []
+    for anchor in by_control.values():
+        try:
+            histories.append(open_control(memory, anchor))
+        except FlightrecError as failure:
+            failures.append(failure)
+    if not histories:
+        raise failures[0]
+    main = histories[0]
+    for failure in failures:
+        main.note(f"another copy of the library cannot be read: {failure}")
+    for version in sorted({anchor.version for anchor in anchors} - {structs.VERSION}):
+        main.note(f"a copy of the library with format {version} is left out: upgrade flightrec")
+    if len(histories) == 1:
+        return main
+    from flightrec.layout.copies import with_other_copies
+
+    return with_other_copies(main, histories[1:])
+
+
+def _check_version(memory: Memory, version: int) -> None:
+    if version != structs.VERSION:
+        raise FlightrecError(
+            f"{memory.label} has format version {version}, and this flightrec reads up to "
+            f"{structs.VERSION}: upgrade flightrec"
+        )

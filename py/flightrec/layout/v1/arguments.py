@@ -1,0 +1,118 @@
+"""Turns a group's stored words into values."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from flightrec.errors import UnreadableError
+from flightrec.history.model import Extras
+from flightrec.history.values import Blob, CutText, Kind, Lost, Pointer, Text, Value
+from flightrec.layout.v1 import structs
+from flightrec.layout.v1.groups import Group
+from flightrec.layout.v1.structs import COPY_CUT, COPY_PRESENT
+from flightrec.layout.v1.tables import Tables, read_string
+
+_CODES = {Kind.INT32: "q", Kind.INT64: "q", Kind.UINT32: "Q", Kind.UINT64: "Q", Kind.DOUBLE: "d"}
+_OVERWRITTEN = Lost("overwritten")
+_WIDE_UNIT = 4
+_MOST_CACHED = 1 << 16
+
+
+class Arguments:
+    """Reads arguments, and the permanent strings that they point to."""
+
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+        self._constants: dict[tuple[int, bool], Value] = {}
+
+    def columns(self, group: Group) -> list[Sequence[Value]]:
+        return [self._column(group, index) for index in range(len(group.stored.kinds))]
+
+    def _column(self, group: Group, index: int) -> Sequence[Value]:
+        stored = group.stored
+        kind = stored.kinds[index]
+        if kind in _CODES:
+            return group.words(index, _CODES[kind])
+        words = group.words(index)
+        if stored.copied >> index & 1:
+            return self._copies(group, index, words)
+        parsed = stored.site.parsed
+        permanent = [each for each in parsed.string_conversions(index) if "+" in each.flags]
+        if permanent:
+            return [self._constant(word, permanent[0].wide) for word in words]
+        if kind == Kind.WORD:
+            return list(map(partial(parsed.value_of_word, index), words))
+        return list(map(Pointer, words))
+
+    def _text(self, data: bytes, wide: bool) -> str:
+        if wide:
+            little = self._tables.abi.byte_order == "little"
+            return data.decode("utf-32-le" if little else "utf-32-be", "replace")
+        return data.decode("utf-8", "surrogateescape")
+
+    def _copies(self, group: Group, index: int, words: Sequence[int]) -> list[Value]:
+        position, shift, most = (
+            structs.COPY_POSITION,
+            structs.COPY_LENGTH_SHIFT,
+            structs.COPY_MAX_LENGTH,
+        )
+        places = [(word & position, word >> shift & most) for word in words if word & COPY_PRESENT]
+        next_copy = iter(group.lane.copies(places) if places else ()).__next__
+        make = self._maker(group, index)
+        values: list[Value] = []
+        for word in words:
+            if not word & COPY_PRESENT:
+                values.append(Pointer(word))
+            elif (data := next_copy()) is None:
+                values.append(_OVERWRITTEN)
+            else:
+                values.append(make(data, bool(word & COPY_CUT)))
+        return values
+
+    def _maker(self, group: Group, index: int) -> Callable[[bytes, bool], Value]:
+        if group.stored.kinds[index] == Kind.BLOB:
+            return partial(Blob, group.stored.blob_types.get(index, ""))
+        if group.stored.wide >> index & 1:
+            return lambda data, cut: (CutText if cut else Text)(self._text(data, wide=True))
+        return lambda data, cut: (CutText if cut else Text)(data, "utf-8", "surrogateescape")
+
+    def _constant(self, address: int, wide: bool) -> Value:
+        known = self._constants.get((address, wide))
+        if known is None:
+            if len(self._constants) > _MOST_CACHED:
+                self._constants.clear()
+            known = self._constants[address, wide] = self._read_constant(address, wide)
+        return known
+
+    def _read_constant(self, address: int, wide: bool) -> Value:
+        if not address:
+            return Pointer(0)
+        memory = self._tables.memory
+        try:
+            data = read_string(memory.read_constant, address, _WIDE_UNIT if wide else 1)
+            return Text(self._text(data, wide))
+        except UnreadableError:
+            self._tables.note("a %+s string cannot be read, and is shown as its address")
+            return Pointer(address)
+        finally:
+            for note in memory.notes():
+                self._tables.note(note)
+
+    def extras(self, group: Group) -> list[Extras | None]:
+        return [self._extras_at(group, group.lane.position_of(low)) for low in group.field("extra")]
+
+    def _extras_at(self, group: Group, position: int) -> Extras | None:
+        abi, size = self._tables.abi, structs.EXTRAS.size
+        start = group.lane.peek_bytes(position, size)
+        if len(start) < size:
+            return None
+        head = structs.EXTRAS.unpack(start, abi)
+        count = head.frame_count + head.counter_count
+        (data,) = group.lane.copies([(position, size + 8 * count)])
+        if data is None:
+            return None
+        words = struct.unpack_from(f"{abi.endian}{count}Q", data, size)
+        counters = (number for number in range(32) if head.counter_set >> number & 1)
+        return Extras(words[: head.frame_count], tuple(zip(counters, words[head.frame_count :])))

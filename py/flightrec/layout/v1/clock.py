@@ -1,0 +1,139 @@
+"""Turns ticks into times. native/clock_lookup.c must choose the same segment."""
+
+from __future__ import annotations
+
+import struct
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from flightrec.errors import UnreadableError
+from flightrec.layout.v1 import structs
+from flightrec.layout.v1.tables import Tables
+
+_WINDOW_NS = 10_000_000
+_UNKNOWN_ERROR = (1 << 64) - 1
+_MOST_SEGMENTS = 1 << 16
+#: Outside what it was checked for, a segment may be off by this share of the distance.
+_WANDER = 500
+
+
+class Segment(NamedTuple):
+    """`struct frec_segment`."""
+
+    ticks: int
+    until: int
+    wall_ns: int
+    origin_ns: int
+    rate: int
+    error_ns: int
+
+    @property
+    def end(self) -> int:
+        """Past the last tick that it was made for."""
+        return self.until + ((_WINDOW_NS << 32) // self.rate if self.rate else 0) + 1
+
+    def wall(self, ticks: int) -> int:
+        distance = abs(ticks - self.ticks) * self.rate >> 32
+        return self.wall_ns + distance if ticks >= self.ticks else self.wall_ns - distance
+
+
+class Times(NamedTuple):
+    """Columns for a column of ticks."""
+
+    wall_ns: Sequence[int | None]
+    elapsed_ns: Sequence[int]
+    uncertainty_ns: Sequence[int | None]
+
+
+class _Level(NamedTuple):
+    segments: list[Segment]
+    handovers: list[int]
+    whole: bool  # it reaches back to the start
+
+
+class Clock:
+    """The store's clock table. Each level is read when it is first needed."""
+
+    def __init__(self, tables: Tables, address: int) -> None:
+        self._tables = tables
+        self._address = address
+        self._levels: dict[int, _Level] = {}
+
+    def _level(self, depth: int) -> _Level:
+        if depth not in self._levels:
+            try:
+                segments, whole = self._read_level(depth)
+            except UnreadableError:
+                segments, whole = [], False
+            handovers = [min(one.end, other.ticks) for one, other in zip(segments, segments[1:])]
+            self._levels[depth] = _Level(segments, handovers, whole)
+        return self._levels[depth]
+
+    def _read_level(self, depth: int) -> tuple[list[Segment], bool]:
+        read, abi, shape = self._tables.memory.read, self._tables.abi, structs.CLOCK_LEVEL
+        level = shape.unpack(read(self._address + depth * shape.size, shape.size), abi)
+        if not 0 < level.capacity <= _MOST_SEGMENTS:
+            return [], False
+        data = read(level.segments, min(level.count, level.capacity) * structs.SEGMENT.size)
+        segments = [Segment(*row) for row in struct.iter_unpack(abi.endian + "QQqqQQ", data)]
+        if level.count < level.capacity:
+            return segments, True
+        next_written = level.count % level.capacity
+        return segments[next_written + 1 :] + segments[:next_written], False
+
+    def segment(self, ticks: int) -> Segment:
+        """The finest segment that knows these ticks."""
+        found = None
+        for depth in range(structs.CLOCK_LEVELS):
+            segments, handovers, whole = self._level(depth)
+            if segments:
+                found = segments[bisect_right(handovers, ticks)]
+                if whole or ticks >= segments[0].ticks:
+                    break
+        if found is None:
+            self._tables.note("the clock table is unreadable, so times are unknown")
+        return found or Segment(0, 1 << 64, 0, 0, 0, _UNKNOWN_ERROR)
+
+    def covering(self, least: int, most: int) -> Segment | None:
+        """The segment that all these ticks lie in, if there is one."""
+        segment = self.segment(least)
+        fits = segment.ticks <= least and most < segment.end and segment == self.segment(most)
+        return segment if fits and segment.wall_ns >= segment.origin_ns else None
+
+    def times(self, ticks: Sequence[int]) -> Times:
+        segment = self.covering(min(ticks), max(ticks))
+        if segment is None:
+            if len(ticks) == 1:
+                return self._time_outside(ticks[0])
+            half = len(ticks) // 2
+            halves = zip(self.times(ticks[:half]), self.times(ticks[half:]))
+            return Times(*([*early, *late] for early, late in halves))
+        start, rate, wall_ns = segment.ticks, segment.rate, segment.wall_ns
+        base = wall_ns - segment.origin_ns
+        elapsed = [base + ((each - start) * rate >> 32) for each in ticks]
+        if not wall_ns:
+            return Times([None] * len(ticks), elapsed, [None] * len(ticks))
+        error = None if segment.error_ns == _UNKNOWN_ERROR else segment.error_ns
+        return Times(list(map(segment.origin_ns.__add__, elapsed)), elapsed, [error] * len(ticks))
+
+    def _time_outside(self, ticks: int) -> Times:
+        segment = self.segment(ticks)
+        wall_ns = segment.wall(ticks)
+        distance_ns = max(segment.ticks - ticks, ticks - segment.end, 0) * segment.rate >> 32
+        # Far before the oldest segment, steps of the clock are forgotten.
+        forgotten = ticks < segment.ticks and distance_ns > 100 * _WINDOW_NS
+        known = segment.error_ns != _UNKNOWN_ERROR and not forgotten
+        error = segment.error_ns + distance_ns // _WANDER + 1 if known else None
+        return Times([wall_ns], [max(wall_ns - segment.origin_ns, 0)], [error])
+
+    def steps(self) -> list[int]:
+        """The ticks from which the wall clock had been set to another time."""
+        found: set[int] = set()
+        for depth in range(structs.CLOCK_LEVELS):
+            segments, handovers, whole = self._level(depth)
+            pairs = zip(segments, segments[1:], handovers)
+            found.update(at for one, other, at in pairs if one.origin_ns != other.origin_ns)
+            if whole:
+                break
+        return sorted(found)

@@ -1,0 +1,79 @@
+"""A recorder in the store, and which of its slots are shown."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from types import SimpleNamespace
+
+from flightrec.errors import UnreadableError
+from flightrec.history.model import Process, RecorderInfo, Tally
+from flightrec.layout.v1 import structs
+from flightrec.layout.v1.lanes import Lane, keep_newest
+from flightrec.layout.v1.store import label
+from flightrec.layout.v1.tables import Tables
+
+
+class StoredRecorder:
+    """Its lanes are read when they are first needed."""
+
+    def __init__(
+        self, tables: Tables, address: int, raw: SimpleNamespace, process: Process, busy: set[int]
+    ) -> None:
+        """`busy` holds the lanes that stopped threads had announced."""
+        self._tables = tables
+        self._address = address
+        self._raw = raw
+        self._busy = busy
+        names = label(tables, raw.argument_names)
+        self.info = RecorderInfo(
+            label(tables, raw.name),
+            label(tables, raw.description),
+            raw.size,
+            process,
+            tables.value(raw),
+            structs.SCHEMES.get(raw.scheme, "unknown"),
+            builtin=bool(raw.flags & structs.RECORDER_BUILTIN),
+            loaded=bool(raw.value),
+            argument_names=tuple(names.split(",")) if names else (),
+            value_address=raw.value or None,
+            entry_address=address,
+        )
+
+    @cached_property
+    def lanes(self) -> list[Lane]:
+        what = f"rings of {self.info.name}"
+        lanes = []
+        for first in (self._raw.lanes, self._raw.shared_lane):
+            for address, header in self._tables.walk(structs.LANE, first, what):
+                try:
+                    if header.recorder != self._address:
+                        raise UnreadableError("it belongs to another recorder")
+                    if header.head or address in self._busy:
+                        lanes.append(Lane(self._tables, address, header))
+                except UnreadableError as error:
+                    self._tables.note(f"a ring of {self.info.name} is left out: {error}")
+        if self._was_reused():
+            return []
+        size = max(self.info.size, 1)
+        for together in [[lane] for lane in lanes] if self.info.scheme == "per-thread" else [lanes]:
+            keep_newest(together, size)
+        return lanes
+
+    def _was_reused(self) -> bool:
+        """Whether a running process gave this memory to a new recorder since we read its name."""
+        if not (self._raw.flags & structs.RECORDER_DYNAMIC):
+            return False
+        generation = self._raw.generation
+        if self._tables.memory.running:
+            data = self._tables.memory.read(self._address, structs.RECORDER.size)
+            generation = structs.RECORDER.unpack(data, self._tables.abi).generation
+        return bool(generation != self._raw.generation or generation % 2)
+
+    @cached_property
+    def tally(self) -> Tally:
+        begun = sum(lane.is_being_written() for lane in self.lanes if lane.address in self._busy)
+        kept = sum(lane.count_shown() for lane in self.lanes)
+        unfinished = begun + sum(lane.unfinished for lane in self.lanes)
+        stored = sum(lane.head - lane.spent for lane in self.lanes) + begun
+        dropped = self._raw.dropped
+        return Tally(max(stored, kept + unfinished) + dropped, kept, dropped, unfinished)

@@ -1,0 +1,79 @@
+"""The record statements that the library copied, read as records name them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from flightrec.errors import UnreadableError
+from flightrec.history.model import Site
+from flightrec.history.values import Kind
+from flightrec.layout.v1 import structs
+from flightrec.layout.v1.tables import MOST_TEXT, Tables
+
+_KINDS = {kind.value: kind for kind in Kind}
+
+
+class StoredSite(NamedTuple):
+    """A site, and how its arguments are stored."""
+
+    site: Site
+    kinds: tuple[Kind, ...]
+    copied: int
+    wide: int
+    uses_errno: bool
+    blob_types: dict[int, str]
+
+    @property
+    def parts(self) -> int:
+        return max(-(-len(self.kinds) // structs.SLOT_ARGS), 1)
+
+
+class Sites:
+    """The store's table of sites."""
+
+    def __init__(self, tables: Tables, pages_address: int, custom_letters: str) -> None:
+        self._tables = tables
+        self._pages_address = pages_address
+        self._custom_letters = custom_letters
+        self._known: dict[int, StoredSite | None] = {}
+
+    def numbered(self, number: int) -> StoredSite | None:
+        """None if there is no sound site of that number."""
+        if number not in self._known:
+            found = self._read(number)
+            if found is None and self._tables.memory.running:
+                self._tables.forget()
+                found = self._read(number)
+            self._known[number] = found
+        return self._known[number]
+
+    def _read(self, number: int) -> StoredSite | None:
+        tables = self._tables
+        page_index, index = divmod(number, structs.SITE_PAGE)
+        try:
+            (page,) = tables.pointers(self._pages_address + 8 * page_index, 1)
+            (address,) = tables.pointers(page + 8 * index, 1) if page else (0,)
+            raw = tables.structure(structs.SITE, address) if address else None
+            if raw is None or raw.number != number or raw.text_size > MOST_TEXT:
+                return None
+            data = tables.read(address + structs.SITE.offsets["text"], raw.text_size)
+        except UnreadableError:
+            return None
+        texts = data.decode("utf-8", "surrogateescape").split("\0")
+        if raw.arg_count > structs.MAX_ARGS or len(texts) < 4:
+            return None
+        kinds = tuple(_KINDS.get(raw.kinds >> 4 * i & 15, Kind.WORD) for i in range(raw.arg_count))
+        site = Site(
+            texts[0],
+            texts[1] or None,
+            raw.line or None,
+            texts[2] or None,
+            chr(raw.mark) if raw.mark in b"<=>" else "",
+            tables.abi.word_size,
+            self._custom_letters,
+        )
+        blobs = (index for index, kind in enumerate(kinds) if kind == Kind.BLOB)
+        uses_errno = bool(raw.flags & structs.SITE_ERRNO)
+        return StoredSite(
+            site, kinds, raw.copied, raw.wide, uses_errno, dict(zip(blobs, texts[3:]))
+        )

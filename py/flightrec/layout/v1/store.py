@@ -1,0 +1,112 @@
+"""Reads what a store says about its process, threads and tweaks."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from types import SimpleNamespace
+
+from flightrec.errors import UnreadableError
+from flightrec.history.model import Ancestor, Module, Process, Tweak
+from flightrec.layout.v1 import structs
+from flightrec.layout.v1.tables import Tables, decode
+
+_LARGEST_LOCK_TABLE = 1 << 16
+
+
+def read_threads(tables: Tables, address: int, store: SimpleNamespace) -> list[SimpleNamespace]:
+    count = min(store.thread_count, structs.MAX_THREADS)
+    threads = []
+    try:
+        for entry in tables.pointers(address + structs.STORE.offsets["threads"], count):
+            if entry:
+                threads.append(tables.structure(structs.THREAD, entry))
+    except UnreadableError:
+        tables.note("the table of threads is damaged; some names may be missing")
+    return threads
+
+
+def read_lock_tables(tables: Tables, threads: list[SimpleNamespace]) -> bytes:
+    """Each starts with its own size."""
+    found = []
+    for thread in threads:
+        try:
+            if thread.locks:
+                (size,) = struct.unpack(tables.abi.endian + "I", tables.read(thread.locks, 4))
+                if 4 <= size <= _LARGEST_LOCK_TABLE:
+                    found.append(tables.read(thread.locks, size))
+        except UnreadableError:
+            tables.note(f"the locks of thread {thread.id} are unreadable")
+    return b"".join(found)
+
+
+def read_process(tables: Tables, store: SimpleNamespace, threads: list[SimpleNamespace]) -> Process:
+    abi = tables.abi
+    ancestors = (
+        structs.ANCESTOR.unpack(store.ancestors, abi, index * structs.ANCESTOR.size)
+        for index in range(min(store.ancestor_count, structs.MAX_ANCESTORS))
+    )
+    process = Process(
+        pid=store.pid,
+        host=decode(store.host) or None,
+        program=decode(store.program) or None,
+        system=decode(store.system) or None,
+        boot_id=decode(store.boot_id) or None,
+        start_ns=store.start_ns,
+        identity=store.identity,
+        word_size=abi.word_size,
+        byte_order=abi.byte_order,
+        layout=f"flightrec {structs.VERSION}",
+        clock="monotonic clock" if store.flags & structs.COUNTER_IS_CLOCK else "cycle counter",
+        exact_order=not store.flags & structs.ORDER_FROM_CLOCK,
+        ancestors=tuple(Ancestor(each.identity, each.fork_order, each.pid) for each in ancestors),
+        modules=tuple(_modules(tables, store.modules))[::-1],
+        mappings=() if tables.memory.image else tuple(tables.memory.mappings()),
+        thread_names={each.id: decode(each.name) for each in threads if decode(each.name)},
+    )
+    if store.fault_signal:
+        process.fault_thread, process.fault_signal = store.fault_thread, store.fault_signal
+        process.fault_address = store.fault_address
+    elif fault := tables.memory.fault():
+        process.fault_thread, process.fault_signal, process.fault_address = fault
+    return process
+
+
+def _modules(tables: Tables, first: int) -> Iterator[Module]:
+    for _, raw in tables.walk(structs.MODULE, first, "modules"):
+        yield Module(
+            label(tables, raw.path),
+            raw.start,
+            raw.end,
+            raw.bias,
+            raw.build_id[: raw.build_id_size].hex() or None,
+            raw.loaded_order,
+            raw.unloaded_order or None,
+        )
+
+
+def label(tables: Tables, address: int) -> str:
+    try:
+        return tables.text(address)[: structs.PATH_SIZE]
+    except UnreadableError:
+        return "?"
+
+
+def read_tweaks(tables: Tables, store: SimpleNamespace) -> list[Tweak]:
+    """Those of the first copy of the library come first, so they shape the output."""
+    entries = [raw for _, raw in tables.walk(structs.TWEAK, store.tweaks, "tweaks")]
+    return [
+        Tweak(
+            label(tables, raw.name),
+            label(tables, raw.description),
+            tables.value(raw),
+            bool(raw.flags & structs.RECORDER_BUILTIN),
+            raw.value or None,
+        )
+        for raw in sorted(reversed(entries), key=lambda raw: not raw.value)
+    ]
+
+
+def custom_letters(store: SimpleNamespace) -> str:
+    bits = int.from_bytes(store.custom_letters, "little")
+    return "".join(chr(code) for code in range(256) if bits >> code & 1)
