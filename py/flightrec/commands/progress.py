@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 _QUIET_SECONDS = 1.0
 _REDRAW_SECONDS = 0.1
-_ITEMS_PER_UPDATE = 2048
+_ITEMS_PER_UPDATE = 256
 
 
 class Progress:

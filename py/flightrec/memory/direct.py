@@ -64,13 +64,11 @@ def direct_or(seen: Memory, exe: str | None, sysroot: str | None) -> Memory:
 
 def _is_traced_by_us(pid: int) -> bool:
     """By this process, or by the lldb-server that it started; so the id is not a remote one."""
-    tracer = _status_field(pid, "TracerPid")
-    return bool(tracer) and os.getpid() in (
-        _status_field(tracer, "Tgid"),
-        _status_field(tracer, "PPid"),
-    )
+    tracer = _status(_status(str(pid))["TracerPid"])
+    us = str(os.getpid())
+    return tracer["Tgid"] == us or (tracer["PPid"] == us and "lldb-server" in tracer["Name"])
 
 
-def _status_field(pid: int, name: str) -> int:
-    with open(f"/proc/{pid}/status", errors="replace") as status:
-        return next((int(line.split()[1]) for line in status if line.startswith(name + ":")), 0)
+def _status(pid: str) -> dict[str, str]:
+    with open(f"/proc/{pid}/status", errors="replace") as lines:
+        return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
