@@ -41,8 +41,8 @@ __attribute__((noinline, used)) void frec_stop_hook(void)
 // A debugger needs both addresses before the program's own relocations have been applied.
 __asm__(".pushsection .note.flightrec, \"a\", %note\n"
         ".balign 4\n"
-        ".long 10, 8, 2\n"
-        ".asciz \"flightrec\"\n"
+        ".long 11, 8, 1\n"
+        ".asciz \"flightstop\"\n"
         ".balign 4\n"
         ".long frec_stop_hook - .\n"
         ".long flightrec_startup - .\n"
