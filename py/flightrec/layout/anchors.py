@@ -16,6 +16,7 @@ _SCAN_BLOCK = 1 << 22
 _MOST_SCANNED_IN_REGION = 1 << 26
 _MOST_SCANNED = 1 << 30
 _MOST_NOTE_BYTES = 1 << 16
+_ANCHOR_NOTE_TYPE = 1
 
 
 class Anchor(NamedTuple):
@@ -93,9 +94,10 @@ def _noted_places(memory: Memory, endian: str, address: int, size: int) -> Itera
         notes = bytes(memory.read(address, size))
     except UnreadableError:
         return
-    name = b"flightrec\0\0\0"
-    at = notes.find(name) + len(name)
-    if len(name) <= at <= size - 4:
+    # Not Header.notes: the distance counts from where it stands.
+    type_and_name = struct.pack(endian + "I12s", _ANCHOR_NOTE_TYPE, b"flightrec")
+    at = notes.find(type_and_name) + len(type_and_name)
+    if len(type_and_name) <= at <= size - 4:
         yield address + at + struct.unpack_from(endian + "i", notes, at)[0]
 
 
