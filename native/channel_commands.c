@@ -13,8 +13,6 @@
 
 #include "spec.h"
 
-#pragma weak frec_apply_spec
-
 enum { COMMANDS_MAX_SLEEP_MS = 60000, COMMANDS_SEND_TRIES = 1000 };
 
 bool recorder_chans_configure(recorder_chans_p set, const char *specification)

@@ -41,7 +41,7 @@ static size_t ring_run(recorder_ring_p ring, ringidx_t index, size_t count)
 
 recorder_ring_p recorder_ring_init(recorder_ring_p ring, size_t size, size_t item_size)
 {
-    *ring = (recorder_ring_t){.size = size, .item_size = item_size};
+    *ring = (recorder_ring_t){size, item_size, 0, 0, 0, 0};
     return ring;
 }
 
