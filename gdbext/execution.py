@@ -1,0 +1,227 @@
+"""Running, stopping and reverse execution, in GDB."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+import gdb
+
+from flightrec.commands.host import Host
+from flightrec.errors import FlightrecError
+from flightrec.execution.service import (
+    SIGNAL_FRAME,
+    Execution,
+    Frame,
+    Listener,
+    Replay,
+    Replayed,
+    State,
+)
+from flightrec.gdbext.memory import GdbMemory
+
+
+class _Trap(gdb.Breakpoint):
+    def __init__(self, host: Host, address: int, listener: Listener) -> None:
+        super().__init__(f"*{address:#x}", internal=True)
+        self.silent = True
+        self._host = host
+        self.listener = listener
+        self.stopping: set[int] = set()
+
+    def stop(self) -> bool:
+        thread = thread_id(gdb.selected_thread())
+        try:
+            if not self.listener.should_stop(thread):
+                return False
+        except FlightrecError as error:
+            self._host.note(str(error))
+        self.stopping.add(thread)
+        return True
+
+    def remove(self) -> None:
+        if self.is_valid():
+            self.delete()
+
+
+class GdbExecution(Execution):
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._listener: Listener | None = None
+        self._traps: dict[int, _Trap] = {}
+        gdb.events.new_objfile.connect(self._on_module)
+        gdb.events.stop.connect(self._on_stop)
+        # An address means nothing in the next process, nor after an exec.
+        gdb.events.exited.connect(self._drop_traps)
+        gdb.events.clear_objfiles.connect(self._drop_traps)
+
+    def state(self) -> State:
+        inferior = gdb.selected_inferior()
+        if not inferior.pid:
+            return State.NOT_STARTED
+        if not self._host.memory().live:
+            return State.CORE
+        if gdb.selected_thread().is_running():
+            return State.RUNNING
+        kind = getattr(getattr(inferior, "connection", None), "type", "native")
+        return State.ATTACHED if inferior.was_attached or kind == "remote" else State.LAUNCHED
+
+    def trap_hooks(self, listener: Listener, known: Iterable[int]) -> None:
+        self._listener = listener
+        self._trap(listener, known)
+
+    def release_hooks(self) -> None:
+        self._listener = None
+        self._drop_traps(None)
+
+    def resume(self, *, quiet: bool) -> None:
+        with setting("exec-direction", "forward"):
+            _run("continue -a" if gdb.parameter("non-stop") else "continue", quiet)
+
+    def start(self, *, ask: bool, quiet: bool) -> None:
+        if not gdb.current_progspace().filename:
+            raise FlightrecError("there is no program to start: load one with `file PROGRAM`")
+        if ask and gdb.selected_inferior().pid:
+            try:
+                gdb.execute("run", from_tty=True)
+            except gdb.error as error:
+                if "not restarted" not in str(error):
+                    raise
+                raise FlightrecError("the program was not restarted; --yes does it unasked") from None
+        else:
+            with setting("confirm", "off"):
+                _run("run", quiet)
+
+    def selected_thread(self) -> int:
+        return thread_id(gdb.selected_thread())
+
+    def stack(self, thread: int, limit: int) -> list[Frame]:
+        self._switch(thread)
+        frames: list[Frame] = []
+        frame = gdb.newest_frame()
+        while frame is not None and len(frames) < limit:
+            name = SIGNAL_FRAME if frame.type() == gdb.SIGTRAMP_FRAME else frame.name()
+            frames.append(Frame(frame.pc(), name))
+            frame = frame.older()
+        return frames
+
+    def select(self, thread: int, depth: int) -> None:
+        self._switch(thread)
+        gdb.execute(f"select-frame {depth}")  # unlike Frame.select, this tells a user interface
+
+    def show_selected_frame(self) -> None:
+        gdb.execute("frame")
+
+    def replay(self) -> Replay | None:
+        try:
+            with setting("exec-direction", "reverse"):
+                return _GdbReplay()
+        except gdb.error:
+            return None
+
+    def _switch(self, thread: int) -> None:
+        if self.selected_thread() != thread:
+            next(t for t in gdb.selected_inferior().threads() if thread_id(t) == thread).switch()
+
+    def _trap(self, listener: Listener, hooks: Iterable[int]) -> None:
+        for address in hooks:
+            if address not in self._traps:
+                self._traps[address] = _Trap(self._host, address, listener)
+
+    def _on_module(self, _: object) -> None:
+        """GDB holds the program while it reads a module; even a static one has the vDSO."""
+        if self._listener and gdb.selected_inferior().pid:
+            with suppress(FlightrecError, gdb.error):  # the process may be gone, or half made
+                memory = GdbMemory(None, None)
+                starts = [region.start for region in memory.regions() if not region.file_offset]
+                if memory.live:
+                    self._trap(self._listener, self._listener.prepare(memory, starts))
+
+    def _on_stop(self, event: gdb.StopEvent) -> None:
+        for trap in getattr(event, "breakpoints", ()):
+            if isinstance(trap, _Trap) and trap.stopping:
+                try:
+                    while trap.stopping:
+                        trap.listener.stopped(trap.stopping.pop())
+                except FlightrecError as error:
+                    self._host.note(str(error))
+
+    def _drop_traps(self, _: object) -> None:
+        while self._traps:
+            self._traps.popitem()[1].remove()
+
+
+class _Watch(gdb.Breakpoint):
+    def __init__(self, address: int, value: int) -> None:
+        with setting("language", "c"):
+            word = f"*(unsigned long long *){address:#x}"
+            super().__init__(word, gdb.BP_WATCHPOINT, gdb.WP_WRITE, internal=True)
+            self.condition = f"{word} == {value}"
+        self.silent = True
+
+
+class _GdbReplay(Replay):
+    def run_until_word(self, address: int, value: int, *, backward: bool, quiet: bool) -> Replayed:
+        # `record full` replays without the processor, and so without its watchpoints.
+        hardware = 0 if gdb.current_recording() else gdb.parameter("can-use-hw-watchpoints")
+        with setting("can-use-hw-watchpoints", str(hardware)):
+            return self._run_to(_Watch(address, value), backward, quiet)
+
+    def run_until_return(self, pc: int, *, quiet: bool) -> Replayed:
+        after = gdb.Breakpoint(f"*{pc:#x}", internal=True)
+        after.silent, after.thread = True, gdb.selected_thread().global_num
+        end = self._run_to(after, False, quiet)
+        if end is Replayed.ARRIVED:
+            with setting("exec-direction", "reverse"), setting("suppress-cli-notifications", "on"):
+                gdb.execute("stepi", to_string=True)
+        return end
+
+    def _run_to(self, goal: gdb.Breakpoint, backward: bool, quiet: bool) -> Replayed:
+        stops: list[gdb.StopEvent] = []
+        gdb.events.stop.connect(listener := stops.append)
+        try:
+            with setting("exec-direction", "reverse" if backward else "forward"):
+                _run("continue", quiet)
+                if not backward and _is_end_of_recording(stops):
+                    _run("continue", quiet)  # from there the program runs on
+            if stops and goal in getattr(stops[-1], "breakpoints", ()):
+                return Replayed.ARRIVED
+            at_start = backward and _is_end_of_recording(stops)
+            return Replayed.AT_ITS_START if at_start else Replayed.ELSEWHERE
+        finally:
+            gdb.events.stop.disconnect(listener)
+            if goal.is_valid():
+                goal.delete()
+
+
+def thread_id(thread: gdb.InferiorThread) -> int:
+    """A remote stub may give its id in either place."""
+    return int(thread.ptid[1] or thread.ptid[2] or thread.ptid[0])
+
+
+def _is_end_of_recording(stops: list[gdb.StopEvent]) -> bool:
+    return bool(stops) and type(stops[-1]) is gdb.StopEvent  # neither a breakpoint nor a signal
+
+
+def _run(command: str, quiet: bool) -> None:
+    printed = gdb.execute(command, to_string=quiet)
+    if printed:
+        gdb.write(printed, gdb.STDERR)
+
+
+@contextmanager
+def setting(name: str, value: str) -> Iterator[None]:
+    before = gdb.parameter(name)
+    before = {True: "on", False: "off"}[before] if isinstance(before, bool) else str(before)
+    if before == value:
+        yield
+        return
+    gdb.execute(f"set {name} {value}", to_string=True)
+    try:
+        yield
+    finally:
+        gdb.execute(f"set {name} {before}", to_string=True)
+
+
+def create(host: Host) -> Execution:
+    return GdbExecution(host)

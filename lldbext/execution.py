@@ -1,0 +1,169 @@
+"""Running and stopping, in LLDB, which has no reverse execution."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+
+import lldb
+
+from flightrec.errors import FlightrecError
+from flightrec.execution.control import started_by_debugger
+from flightrec.execution.service import SIGNAL_FRAME, Execution, Frame, Listener, State
+from flightrec.lldbext.callbacks import call_at, resolved_by
+from flightrec.lldbext.host import LldbHost
+from flightrec.lldbext.memory import LldbMemory, is_core
+
+_GONE = (lldb.eStateInvalid, lldb.eStateUnloaded, lldb.eStateExited, lldb.eStateDetached)
+_SIGNAL_RETURNS = ("__restore_rt", "__kernel_rt_sigreturn", "__kernel_sigreturn")
+_POLL_SECONDS = 0.05
+
+
+class LldbExecution(Execution):
+    def __init__(self, host: LldbHost) -> None:
+        self._host = host
+        self._release: Callable[[], None] = lambda: None
+        self._at_trap = False
+        self._stopped_at_trap = False
+
+    def state(self) -> State:
+        process = self._host.process
+        if process.GetState() in _GONE:
+            return State.NOT_STARTED
+        if is_core(process):
+            return State.CORE
+        if process.GetState() in (lldb.eStateRunning, lldb.eStateStepping):
+            return State.RUNNING
+        return State.LAUNCHED if started_by_debugger(process.GetProcessID()) else State.ATTACHED
+
+    def trap_hooks(self, listener: Listener, known: Iterable[int]) -> None:
+        target = self._host.target
+        if not target.IsValid():
+            raise FlightrecError("there is no program yet: load one with `file PROGRAM`")
+        self.release_hooks()
+        point = resolved_by(target, lambda module: _hooks_in(target, module, listener))
+        self._release = call_at(target, point, lambda frame: self._on_hit(frame, listener))
+
+    def release_hooks(self) -> None:
+        self._release()
+
+    def resume(self, *, quiet: bool) -> None:
+        process = self._host.process
+        self._stopped_at_trap = False
+        error = self._interruptibly(process.Continue)
+        if error.Fail() and process.GetState() not in _GONE:
+            raise FlightrecError(f"the program cannot go on: {error.GetCString()}")
+        if not quiet and not self._stopped_at_trap:
+            self._host.write(self._command("process status").GetOutput() or "")
+
+    def start(self, *, ask: bool, quiet: bool) -> None:
+        if self.state() is not State.NOT_STARTED:
+            if not ask:
+                self._host.process.Kill()
+            elif not self._can_ask():
+                raise FlightrecError("that needs the program to start again: add --yes")
+        launched = self._command("process launch --stop-at-entry")
+        if not launched.Succeeded():
+            reason = (launched.GetError() or "").strip().removeprefix("error: ")
+            raise FlightrecError(reason or "the program was not restarted; --yes does it unasked")
+        self.resume(quiet=quiet)
+
+    def selected_thread(self) -> int:
+        return int(self._host.process.GetSelectedThread().GetThreadID())
+
+    def stack(self, thread: int, limit: int) -> list[Frame]:
+        frames = []
+        for frame in map(self._host.process.GetThreadByID(thread).GetFrameAtIndex, range(limit)):
+            if not frame.IsValid():
+                break
+            name = frame.GetFunctionName()
+            frames.append(Frame(frame.GetPC(), SIGNAL_FRAME if name in _SIGNAL_RETURNS else name))
+        return frames
+
+    def select(self, thread: int, depth: int) -> None:
+        process = self._host.process
+        process.SetSelectedThreadByID(thread)
+        process.GetThreadByID(thread).SetSelectedFrame(depth)
+
+    def show_selected_frame(self) -> None:
+        if not self._at_trap:  # there LLDB is about to report the stop itself
+            self._host.write(f"{self._host.process.GetSelectedThread().GetSelectedFrame()}".strip() + "\n")
+
+    def _on_hit(self, frame: lldb.SBFrame, listener: Listener) -> bool:
+        thread = frame.GetThread().GetThreadID()
+        self._at_trap = True
+        try:
+            if not listener.should_stop(thread):
+                return False
+            listener.stopped(thread)
+        except FlightrecError as error:
+            self._host.note(str(error))
+        finally:
+            self._release: Callable[[], None] = lambda: None
+        self._at_trap = False
+        self._stopped_at_trap = True
+        return True
+
+    def _can_ask(self) -> bool:
+        """Under a debug adapter the question would go into the protocol's stream."""
+        program = os.path.basename(os.path.realpath("/proc/self/exe"))
+        return "dap" not in program and "vscode" not in program
+
+    def _command(self, command: str) -> lldb.SBCommandReturnObject:
+        result = lldb.SBCommandReturnObject()
+        interpreter = self._host.debugger.GetCommandInterpreter()
+        # Otherwise it would get the context in which our own command began.
+        process = self._host.process
+        context = lldb.SBExecutionContext(process if process.is_alive else self._host.target)
+        self._synchronously(lambda: interpreter.HandleCommand(command, context, result))
+        return result
+
+    def _synchronously(self, action: Callable[[], lldb.SBError]) -> lldb.SBError:
+        debugger = self._host.debugger
+        was_asynchronous = debugger.GetAsync()
+        debugger.SetAsync(False)
+        try:
+            return action()
+        finally:
+            debugger.SetAsync(was_asynchronous)
+
+    def _interruptibly(self, action: Callable[[], lldb.SBError]) -> lldb.SBError:
+        """Only the command's own thread learns of Ctrl-C, so another one waits for the program."""
+        process = self._host.process
+        # A caller that holds LLDB's lock, such as a debug adapter, would shut that thread out.
+        trial = threading.Thread(target=process.GetState, daemon=True)
+        trial.start()
+        trial.join(1)
+        if trial.is_alive():
+            return self._synchronously(action)
+        results: list[lldb.SBError] = []
+        waiter = threading.Thread(target=lambda: results.append(self._synchronously(action)))
+        waiter.start()
+        while waiter.is_alive():
+            try:
+                waiter.join(_POLL_SECONDS)
+                if waiter.is_alive():
+                    self._host.check_interrupt()
+            except KeyboardInterrupt:
+                process.SendAsyncInterrupt()
+                waiter.join()
+                raise
+        return results[0]
+
+
+def _hooks_in(target: lldb.SBTarget, module: lldb.SBModule, listener: Listener) -> list[int]:
+    process = target.GetProcess()
+    start = module.GetObjectFileHeaderAddress().GetLoadAddress(target)
+    if not process.is_alive or is_core(process) or start == lldb.LLDB_INVALID_ADDRESS:
+        return []
+    memory = LldbMemory(process, None, None)
+    memory.running = False  # to the user it may run, but LLDB is holding it
+    try:
+        return listener.prepare(memory, [start])
+    except FlightrecError:
+        return []
+
+
+def create(host: LldbHost) -> Execution:
+    return LldbExecution(host)

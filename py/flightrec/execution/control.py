@@ -1,0 +1,174 @@
+"""The words of a live program through which it is stopped. native/stop.c is the other side."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from flightrec.errors import FlightrecError, UnreadableError
+from flightrec.layout.anchors import Anchor, find_anchors
+from flightrec.layout.v1 import structs
+from flightrec.memory import Memory
+
+NEVER = 2**64 - 1
+
+# A recorder's stop_here.
+UNDECIDED, STOP, PASS, ASKED_BY_THREAD = 0, 1, 2, 1 << 30
+
+_CHOSEN, _HOLD, _TRACER = range(3)  # the words of stop.state
+_MOST_RECORDERS = 1 << 20
+_LONGEST_NAME = 4096
+
+
+class Arrival(NamedTuple):
+    """The record that last reached the hook."""
+
+    order: int
+    caller: int
+    thread: int
+
+
+class _Words:
+    """Integers in the target's byte order."""
+
+    def __init__(self, memory: Memory, anchor: Anchor) -> None:
+        self.memory = memory
+        self._order = anchor.abi.byte_order
+        self._pointer_size = anchor.abi.word_size
+
+    def get(self, address: int, size: int = 8) -> int:
+        return int.from_bytes(self.memory.read(address, size), self._order)
+
+    def pointer(self, address: int) -> int:
+        return self.get(address, self._pointer_size)
+
+    def put(self, address: int, value: int, size: int = 8) -> None:
+        self.memory.write(address, value.to_bytes(size, self._order))
+
+
+class Control:
+    """A process's `struct frec_control`. Nothing is cached that the program changes."""
+
+    def __init__(self, memory: Memory, anchor: Anchor) -> None:
+        self._words = _Words(memory, anchor)
+        self._address = anchor.control
+        self.next_order_address = anchor.control + structs.CONTROL.offsets["next_order"]
+
+    @property
+    def next_order(self) -> int:
+        return self._words.get(self.next_order_address)
+
+    @property
+    def exact_order(self) -> bool:
+        return not self._words.get(self._in_store("flags"), 4) & structs.ORDER_FROM_CLOCK
+
+    @property
+    def hook(self) -> int:
+        return self._words.pointer(self._in_stop("hook"))
+
+    @property
+    def arrival(self) -> Arrival:
+        return Arrival(*(self._words.get(self._in_stop(name)) for name in Arrival._fields))
+
+    def stop_at(self, order: int) -> None:
+        """Ask for a stop at that record, or with NEVER for none."""
+        if order != NEVER:
+            for word in (_CHOSEN, _HOLD):
+                self._words.put(self._in_stop("state") + 8 * word, 0)
+            self._words.put(self._in_stop("order"), 0)
+            self._name_tracer()
+        self._words.put(self._in_stop("from"), order)
+
+    def watch_breaks(self, watching: bool) -> None:
+        """Have each recorder's next record ask whether to stop, or have none do so."""
+        for entry in self._entries():
+            self._words.put(entry + structs.RECORDER.offsets["stop_here"], UNDECIDED, 4)
+        if watching:
+            self._name_tracer()
+        breaks = self._address + structs.CONTROL.offsets["attention.breaks"]
+        self._words.put(breaks, watching, 1)
+
+    def verdicts(self) -> Iterator[tuple[int, int]]:
+        """Each recorder's entry and its stop_here."""
+        for entry in self._entries():
+            yield entry, self._words.get(entry + structs.RECORDER.offsets["stop_here"], 4)
+
+    def decide(self, entry: int, verdict: int) -> None:
+        self._words.put(entry + structs.RECORDER.offsets["stop_here"], verdict, 4)
+
+    def name_of(self, entry: int) -> str:
+        address = self._words.pointer(entry + structs.RECORDER.offsets["name"])
+        return read_text(self._words.memory, address, _LONGEST_NAME)
+
+    def own_thread_id(self, thread: int) -> int:
+        """What the program calls a thread: in a container, not what the debugger does."""
+        ids = _status(f"{self._words.memory.pid}/task/{thread}").get("NSpid")
+        return int(ids[-1]) if ids and _local_tracer(self._words.memory.pid) else thread
+
+    def _name_tracer(self) -> None:
+        pid = self._words.memory.pid
+        in_our_namespace = len(_status(pid).get("NSpid", ())) == 1
+        tracer = _local_tracer(pid) if in_our_namespace else 0
+        self._words.put(self._in_stop("state") + 8 * _TRACER, tracer)
+
+    def _entries(self) -> Iterator[int]:
+        entry = self._words.pointer(self._in_store("recorders"))
+        seen: set[int] = set()
+        while entry:
+            if entry in seen or len(seen) > _MOST_RECORDERS:
+                raise FlightrecError("the program's list of recorders is damaged")
+            seen.add(entry)
+            yield entry
+            entry = self._words.pointer(entry + structs.RECORDER.offsets["next"])
+
+    def _in_stop(self, field: str) -> int:
+        return self._address + structs.CONTROL.offsets[f"stop.{field}"]
+
+    def _in_store(self, field: str) -> int:
+        store = self._words.pointer(self._address + structs.CONTROL.offsets["store"])
+        return store + structs.STORE.offsets[field]
+
+
+def find_control(memory: Memory, anchors: list[Anchor] | None = None) -> Control | None:
+    """None until a copy of the library has started."""
+    started = (anchor for anchor in anchors or find_anchors(memory, scan=False) if anchor.control)
+    return next((Control(memory, anchor) for anchor in started), None)
+
+
+def read_text(memory: Memory, address: int, limit: int) -> str:
+    """A C string of at most `limit` bytes, read so as not to touch a page beyond its end."""
+    data = b""
+    while len(data) < limit and b"\0" not in data:
+        start = address + len(data)
+        try:
+            data += memory.read(start, min(limit - len(data), 256 - start % 256))
+        except UnreadableError:
+            if not data:
+                raise
+            break
+    return data.partition(b"\0")[0].decode("utf-8", "surrogateescape")
+
+
+def is_local(pid: int | None) -> bool:
+    """Whether the debugger's process is one of this machine, and shares our clock."""
+    return bool(_local_tracer(pid))
+
+
+def started_by_debugger(pid: int) -> bool:
+    tracer = _local_tracer(pid)
+    return bool(tracer) and _status(pid).get("PPid") == _status(tracer).get("Tgid")
+
+
+def _local_tracer(pid: int | None) -> int:
+    """The task through which we trace that process: our own, or our lldb-server's. Else 0."""
+    tracer = int(_status(pid).get("TracerPid", ["0"])[0])
+    fields = _status(tracer)
+    return tracer if [str(os.getpid())] in (fields.get("Tgid"), fields.get("PPid")) else 0
+
+
+def _status(task: object) -> dict[str, list[str]]:
+    with suppress(OSError), open(f"/proc/{task}/status", errors="replace") as file:
+        return {name: rest.split() for name, _, rest in (line.partition(":") for line in file)}
+    return {}

@@ -1,0 +1,49 @@
+"""Finding the user's frame on a stack that ends in the library. It needs no symbols."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from flightrec.execution.control import find_control
+from flightrec.execution.service import SIGNAL_FRAME, Execution, Frame
+from flightrec.layout.anchors import Anchor, find_anchors
+from flightrec.memory import Memory
+
+_DEEPEST = 24
+#: Functions of our headers, which the compiler inlines into the user's.
+_OURS = ("flightrec_", "_recorder_arg")
+
+
+def statement_depth(execution: Execution, memory: Memory, thread: int) -> int:
+    """The depth of the record statement's frame, for a thread at the hook."""
+    frames = execution.stack(thread, _DEEPEST)
+    anchors = find_anchors(memory, scan=False)
+    control = find_control(memory, anchors)
+    pcs = [frame.pc for frame in frames]
+    if control and (arrival := control.arrival).caller in pcs:
+        if arrival.thread == control.own_thread_id(thread):
+            return _past_our_headers(frames, pcs.index(arrival.caller))
+    return _caller_of_library(frames, anchors)
+
+
+def library_caller(execution: Execution, memory: Memory, thread: int) -> tuple[int, int]:
+    """The depth and pc of the statement's frame, for a thread anywhere in a record."""
+    frames = execution.stack(thread, _DEEPEST)
+    depth = _caller_of_library(frames, find_anchors(memory, scan=False))
+    return depth, frames[depth].pc
+
+
+def _caller_of_library(frames: Sequence[Frame], anchors: Sequence[Anchor]) -> int:
+    depth = 0
+    for index, frame in enumerate(frames[:-1]):
+        if frame.function == SIGNAL_FRAME and depth:
+            break  # what lies beyond is a record that a handler interrupted
+        if any(anchor.code_start <= frame.pc < anchor.code_end for anchor in anchors):
+            depth = index + 1
+    return _past_our_headers(frames, depth)
+
+
+def _past_our_headers(frames: Sequence[Frame], depth: int) -> int:
+    while depth + 1 < len(frames) and (frames[depth].function or "").startswith(_OURS):
+        depth += 1
+    return depth

@@ -1,0 +1,132 @@
+"""Our breakpoint on the library's stop hook, which --run and `break` share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import islice
+
+from flightrec.commands.host import Host
+from flightrec.errors import FlightrecError
+from flightrec.execution import control as words
+from flightrec.execution.control import Control, find_control
+from flightrec.execution.copies import copies_in
+from flightrec.execution.frames import statement_depth
+from flightrec.execution.service import Execution, State
+from flightrec.history.patterns import matching_names
+from flightrec.layout.v1.structs import STARTUP_BREAKS
+from flightrec.memory import Memory
+from flightrec.output.text import LineStyle
+
+
+def hook_of(host: Host) -> Hook:
+    execution = host.service(Execution)  # type: ignore[type-abstract]
+    if execution.hook is None:
+        execution.hook = Hook(host, execution)
+    return execution.hook
+
+
+class Hook:
+    """Keeps traps and requests in the program for as long as something is wanted, and no longer."""
+
+    def __init__(self, host: Host, execution: Execution) -> None:
+        self._host = host
+        self._execution = execution
+        #: The patterns of `break`.
+        self.patterns: Sequence[str] = ()
+        self._goal: int | None = None
+        #: The thread that reached the goal of the last `running_to`.
+        self.arrived: int | None = None
+
+    def break_at(self, patterns: Sequence[str]) -> None:
+        self.patterns = patterns
+        if control := self._update():
+            control.watch_breaks(bool(patterns))
+
+    @contextmanager
+    def running_to(self, order: int, *, in_this_process: bool) -> Iterator[None]:
+        """Within this, the program, or else its next run, stops at that record."""
+        self._goal, self.arrived = order, None
+        try:
+            control = self._update()
+            if control and in_this_process:
+                control.stop_at(order)
+            yield
+        finally:
+            self._goal = None
+            with suppress(FlightrecError):  # the process may be gone
+                if control := self._update():
+                    control.stop_at(words.NEVER)
+
+    # ------------------------------------------------------------ at the hook
+
+    def should_stop(self, thread: int) -> bool:
+        control = find_control(self._host.memory())
+        if control is None:
+            return False
+        own_id = control.own_thread_id(thread)
+        if self._answer(control, own_id):
+            return False
+        arrival = control.arrival
+        reached = self._goal is not None and arrival.order >= self._goal
+        if reached and (arrival.thread == own_id or not self.patterns):
+            self.arrived = thread
+            return True
+        return bool(self.patterns)
+
+    def stopped(self, thread: int) -> None:
+        if self.arrived == thread and self._goal is not None:
+            return
+        memory = self._host.memory()
+        control = find_control(memory)
+        own_id = control.own_thread_id(thread) if control else thread
+        self._execution.select(thread, statement_depth(self._execution, memory, thread))
+        self._announce(own_id)
+        self._execution.show_selected_frame()
+
+    def _answer(self, control: Control, thread: int) -> bool:
+        """Tell recorders whether to stop. True if that is all that this thread came for."""
+        asked = False
+        for entry, verdict in control.verdicts():
+            asking = verdict == words.ASKED_BY_THREAD | thread
+            if asking or (verdict == words.UNDECIDED and self.patterns):
+                wanted = self._is_wanted(control.name_of(entry))
+                control.decide(entry, words.STOP if wanted else words.PASS)
+            asked |= asking
+        return asked
+
+    def _is_wanted(self, name: str) -> bool:
+        return any(matching_names(pattern, [name]) for pattern in self.patterns)
+
+    def _announce(self, thread: int) -> None:
+        from flightrec.history.base import Window
+
+        history = self._host.history()
+        wanted = [recorder for recorder in history.recorders if self._is_wanted(recorder.name)]
+        for record in islice(history.records(Window(wanted), reverse=True), 4096):
+            if record.thread == thread:
+                self._host.write(f"Stopped at {LineStyle.of(history).line(record)}\n")
+                return
+
+    # ------------------------------------------------------------ traps and requests
+
+    def prepare(self, memory: Memory, module_starts: Iterable[int]) -> list[int]:
+        request = (self._goal or 0) | (STARTUP_BREAKS if self.patterns else 0)
+        copies = [copy for start in module_starts for copy in copies_in(memory, start)]
+        for copy in copies:
+            copy.request_at_start(memory, request)
+        return [copy.hook for copy in copies]
+
+    def _update(self) -> Control | None:
+        """Bring traps and start-up requests in line with what is wanted."""
+        wanted = self._goal is not None or bool(self.patterns)
+        if not wanted:
+            self._execution.release_hooks()
+        control, hooks = None, []
+        if self._execution.state() is not State.NOT_STARTED:
+            memory = self._host.memory()
+            starts = (region.start for region in memory.regions() if not region.file_offset)
+            control, hooks = find_control(memory), self.prepare(memory, starts)
+        if wanted:
+            self._execution.trap_hooks(self, [*hooks, *filter(None, [control and control.hook])])
+        return control

@@ -1,0 +1,108 @@
+"""The little that running to a record asks of a debugger."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from enum import Enum, auto
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from flightrec.execution.hook import Hook
+    from flightrec.memory import Memory
+
+
+#: The function of the frame that the kernel makes for a signal handler.
+SIGNAL_FRAME = "<signal>"
+
+
+class State(Enum):
+    NOT_STARTED = auto()  # or it has ended
+    LAUNCHED = auto()
+    ATTACHED = auto()  # or remote: not the debugger's to start again
+    RUNNING = auto()
+    CORE = auto()
+
+
+class Replayed(Enum):
+    """How a move through a recording ended."""
+
+    ARRIVED = auto()
+    AT_ITS_START = auto()
+    ELSEWHERE = auto()
+
+
+class Frame(NamedTuple):
+    """An inlined function has a frame of its own, with its caller's pc."""
+
+    pc: int
+    function: str | None
+
+
+class Listener(Protocol):
+    def prepare(self, memory: Memory, module_starts: Iterable[int]) -> list[int]:
+        """These modules are loaded, and perhaps not relocated yet. Returns their hooks."""
+
+    def should_stop(self, thread: int) -> bool:
+        """A thread has hit a trap. Memory may be read and written, but nothing selected."""
+
+    def stopped(self, thread: int) -> None:
+        """The program has stopped because `should_stop` said so."""
+
+
+class Execution(ABC):
+    """Threads are named by their kernel ids."""
+
+    service = "execution"
+
+    #: What the common code keeps for the session.
+    hook: Hook | None = None
+
+    @abstractmethod
+    def state(self) -> State: ...
+
+    @abstractmethod
+    def trap_hooks(self, listener: Listener, known: Iterable[int]) -> None:
+        """Break silently at the known hooks, and at those of every module, in later runs too."""
+
+    @abstractmethod
+    def release_hooks(self) -> None:
+        """Undo `trap_hooks`, however often that was called."""
+
+    @abstractmethod
+    def resume(self, *, quiet: bool) -> None:
+        """Run until the program stops or ends, or Ctrl-C. `quiet` keeps results apart."""
+
+    @abstractmethod
+    def start(self, *, ask: bool, quiet: bool) -> None:
+        """The same from the beginning. With `ask`, a process ends only if the user confirms."""
+
+    @abstractmethod
+    def selected_thread(self) -> int: ...
+
+    @abstractmethod
+    def stack(self, thread: int, limit: int) -> list[Frame]:
+        """A stopped thread's innermost frames."""
+
+    @abstractmethod
+    def select(self, thread: int, depth: int) -> None: ...
+
+    @abstractmethod
+    def show_selected_frame(self) -> None:
+        """As the debugger does after a stop."""
+
+    def replay(self) -> Replay | None:
+        """Reverse execution, while the target has it."""
+        return None
+
+
+class Replay(ABC):
+    """Moves through a recorded execution. Writing to memory would discard its future."""
+
+    @abstractmethod
+    def run_until_word(self, address: int, value: int, *, backward: bool, quiet: bool) -> Replayed:
+        """Run until the 64-bit word there takes this value."""
+
+    @abstractmethod
+    def run_until_return(self, pc: int, *, quiet: bool) -> Replayed:
+        """Run the selected thread on, to the last instruction before it returns to `pc`."""

@@ -1,0 +1,227 @@
+"""--run: taking the program itself to a record."""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+from typing import NamedTuple
+
+from flightrec.commands.host import Host
+from flightrec.cursor.lines import Line, read_line
+from flightrec.cursor.numbers import record_at, spell_key
+from flightrec.cursor.view import show_cursor
+from flightrec.errors import FlightrecError
+from flightrec.execution.control import Control, find_control
+from flightrec.execution.frames import library_caller, statement_depth
+from flightrec.execution.hook import hook_of
+from flightrec.execution.service import Execution, Replay, Replayed, State
+from flightrec.history.base import History
+from flightrec.history.model import Key, Record
+from flightrec.layout.v1.structs import STARTUP_BREAKS
+from flightrec.output.escape import escape
+
+
+class Goal(NamedTuple):
+    """Where to go, and what is known of that record from this run or from a pasted line."""
+
+    key: Key
+    record: Record | None = None
+    line: Line | None = None
+
+
+class _Stop(NamedTuple):
+    order: int
+    thread: int
+    depth: int
+
+
+def travel_by_number(host: Host, text: str, arguments: SimpleNamespace) -> bool:
+    """Run to the order number in `text`, which no history needs to hold. False if it has none."""
+    execution = host.find_service(Execution)  # type: ignore[type-abstract]
+    not_started = execution is not None and execution.state() is State.NOT_STARTED
+    history = None if not_started else _history_so_far(host)
+    line = read_line(text, {recorder.name for recorder in history.recorders} if history else ())
+    if line.key is None and not_started:
+        if text.lower() != "start":
+            raise FlightrecError(
+                "the program is not running, so only an order number leads to a record:"
+                " look the line up in a core or a live process, or run the program first"
+            )
+        line = read_line("1")
+    if line.key is None:
+        return False
+    record = record_at(history, line.key) if history else None
+    if not line.is_number and arguments.format == "text":
+        host.write("Going by the line's order number.\n")
+    travel(host, Goal(line.key, record, line), arguments)
+    return True
+
+
+def travel(host: Host, goal: Goal, arguments: SimpleNamespace) -> None:
+    execution = _execution(host, goal)
+    goal = _runnable(host, goal)
+    stop = _Journey(host, execution, goal.key[0], arguments).go()
+    if stop is None:
+        return
+    history = host.history()
+    execution.select(stop.thread, 0 if arguments.exact else stop.depth)
+    if arguments.format == "text":
+        execution.show_selected_frame()
+    reached = record_at(history, (stop.order, 0))
+    if reached is None:
+        host.note(f"stopped at record {stop.order}, but the history does not hold it")
+        return
+    if difference := _difference(goal, reached):
+        host.note(difference)
+    show_cursor(host, history, reached, arguments)
+
+
+def _history_so_far(host: Host) -> History | None:
+    try:
+        return host.history()
+    except FlightrecError:
+        if host.name == "shell" or not host.memory().live:
+            raise
+        return None  # the library has not started yet
+
+
+def _execution(host: Host, goal: Goal) -> Execution:
+    execution = host.find_service(Execution)  # type: ignore[type-abstract]
+    if execution is None or execution.state() is State.CORE:
+        why = "the shell cannot run a program" if execution is None else "a core cannot run"
+        debugger, goto = ("lldb", "fr goto") if host.name == "lldb" else ("gdb", "fr-goto")
+        raise FlightrecError(
+            f"{why}: load the program alone with `flightrec {debugger} PROGRAM`, give it the same"
+            f" arguments and input, and `{goto} {goal.key[0]} --run` starts it and stops there"
+        )
+    if execution.state() is State.RUNNING:
+        raise FlightrecError("the program is running: interrupt it first")
+    return execution
+
+
+def _runnable(host: Host, goal: Goal) -> Goal:
+    order, suborder = goal.key
+    if order >= STARTUP_BREAKS:
+        raise FlightrecError(f"no program takes as many as {order} records")
+    if order and not suborder:
+        return goal
+    host.note(f"{spell_key(goal.key)} is no statement of the program: running to record {order or 1}")
+    history = goal.record and host.history()
+    return Goal((order or 1, 0), record_at(history, (order or 1, 0)) if history else None)
+
+
+def _difference(goal: Goal, reached: Record) -> str | None:
+    if reached.order != goal.key[0]:
+        why = "never came" if reached.origin.process.exact_order else "is a reading of the clock"
+        return f"{goal.key[0]} {why}: stopped at the first record after it, {reached.order}"
+    asked = goal.record
+    if goal.line and goal.line.contradicts(reached):
+        before = f"{goal.line.recorder}: {goal.line.message}"
+    elif asked and _essence(asked) != _essence(reached):
+        before = _described(asked)
+    else:
+        return None
+    return escape(
+        f"this run went differently: record {reached.order} was `{before}`,"
+        f" and now is `{_described(reached)}`"
+    )
+
+
+def _essence(record: Record) -> object:
+    return record.recorder, record.file, record.line, record.message
+
+
+def _described(record: Record) -> str:
+    return f"{record.recorder}: {record.message} ({record.file}:{record.line})"
+
+
+class _Journey:
+    """Picks the way to one order number. Each way ends in a stop there, or in None elsewhere."""
+
+    def __init__(self, host: Host, execution: Execution, order: int, flags: SimpleNamespace) -> None:
+        self._host = host
+        self._execution = execution
+        self._order = order
+        self._quiet = flags.format != "text"
+        self._ask = not flags.yes
+
+    def go(self) -> _Stop | None:
+        if self._execution.state() is State.NOT_STARTED:
+            return self._by_hook(again=True)
+        control = find_control(self._host.memory())
+        if control is None:
+            if _history_so_far(self._host):
+                raise FlightrecError("--run needs a program that is linked with flightrec's library")
+            return self._by_hook(again=False)
+        if here := self._already_there(control):
+            return here
+        if not control.exact_order:
+            newest = self._host.history().newest()
+            if newest and self._order <= newest.order:
+                raise FlightrecError(
+                    "with FLIGHTREC_ORDER=clock the numbers differ in every run,"
+                    " so --run can only go forward"
+                )
+            return self._by_hook(again=False)
+        backward = self._order < control.next_order
+        if replay := self._execution.replay():
+            return self._by_replay(replay, control, backward)
+        return self._by_running_again() if backward else self._by_hook(again=False)
+
+    def _already_there(self, control: Control) -> _Stop | None:
+        arrival, thread = control.arrival, self._execution.selected_thread()
+        at_hook = [frame.pc for frame in self._execution.stack(thread, 1)] == [control.hook]
+        if at_hook and (arrival.order, arrival.thread) == (self._order, control.own_thread_id(thread)):
+            return self._stop_at_hook(thread)
+        return None
+
+    def _by_running_again(self) -> _Stop | None:
+        if self._execution.state() is State.ATTACHED:
+            raise FlightrecError(
+                f"record {self._order} is in the past, and a process that the debugger did not"
+                " start is never restarted: leave out --run to read the record, or load the"
+                " program in a debugger of its own and run to it there"
+            )
+        return self._by_hook(again=True)
+
+    def _by_hook(self, *, again: bool) -> _Stop | None:
+        hook = hook_of(self._host)
+        with hook.running_to(self._order, in_this_process=not again):
+            if again:
+                self._execution.start(ask=self._ask, quiet=self._quiet)
+            else:
+                self._execution.resume(quiet=self._quiet)
+        return self._fell_short() if hook.arrived is None else self._stop_at_hook(hook.arrived)
+
+    def _stop_at_hook(self, thread: int) -> _Stop:
+        memory = self._host.memory()
+        control = find_control(memory)
+        order = control.arrival.order if control else self._order
+        return _Stop(order, thread, statement_depth(self._execution, memory, thread))
+
+    def _by_replay(self, replay: Replay, control: Control, backward: bool) -> _Stop | None:
+        # The counter changes in the very call that takes the number, whichever way it is run.
+        value = self._order if backward else self._order + 1
+        address = control.next_order_address
+        end = replay.run_until_word(address, value, backward=backward, quiet=self._quiet)
+        if end is Replayed.AT_ITS_START:
+            self._host.note(f"record {self._order} was taken before the recording began")
+            return self._by_running_again()
+        if end is Replayed.ARRIVED:
+            thread = self._execution.selected_thread()
+            _, pc = library_caller(self._execution, self._host.memory(), thread)
+            if replay.run_until_return(pc, quiet=self._quiet) is Replayed.ARRIVED:
+                depth, _ = library_caller(self._execution, self._host.memory(), thread)
+                return _Stop(self._order, thread, depth)
+        return self._fell_short()
+
+    def _fell_short(self) -> _Stop | None:
+        if self._execution.state() is State.NOT_STARTED:
+            raise FlightrecError(
+                f"the program ended without reaching record {self._order}:"
+                " if an earlier run got there, this one went differently"
+            )
+        self._host.note(
+            f"the program stopped before it reached record {self._order};"
+            f" `{self._host.spell('goto')} {self._order} --run` goes on"
+        )
+        return None

@@ -1,0 +1,207 @@
+"""--run and break, in real debuggers."""
+
+import json
+import os
+import re
+import signal
+from pathlib import Path
+
+import pytest
+from support import wait_until
+from support.processes import ROOT
+
+from flightrec.installation import find_debugger, gdb_loader
+
+#: `record full` cannot step through the C library's vector instructions.
+NO_VECTORS = {
+    "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX2,-AVX,-AVX_Fast_Unaligned_Load,-AVX512F,-AVX512VL,-XSAVEC"
+}
+
+
+@pytest.fixture(scope="module")
+def steps(module_lab):
+    return module_lab.compile("jump_steps.c", flags=["-O0"])
+
+
+@pytest.fixture(scope="module")
+def threads(module_lab):
+    return module_lab.compile("jump_threads.c", flags=["-O0"])
+
+
+def value(result):
+    return result.stdout.split()[-1]
+
+
+def frame(debugger):
+    return {"gdb": "frame", "lldb": "frame info"}[debugger]
+
+
+def test_start_forward_and_back(lab, steps, debugger):
+    listing = {"gdb": "maint info breakpoints", "lldb": "breakpoint list"}[debugger]
+    session = lab.debug(
+        debugger,
+        *("fr-goto 1 --run", "p step", "fr-goto 2 --run", "fr-goto 141 --run", "p step"),
+        *("fr-dump net disk", "fr-prev 2", "fr-goto --run", "p step"),
+        *("fr-goto 139 --run --exact", frame(debugger), listing, "continue"),
+        program=steps,
+    )
+    assert [value(session[i]) for i in (1, 4, 8)] == ["1", "71", "70"]
+    assert re.search(r"=> \d+ .*// DISK", session[2].stdout)
+    assert [line.split()[0] for line in session[5].lines] == [f"[{n}" for n in range(126, 142)]
+    assert "differently" not in session.stderr
+    assert "frec_stop_hook" in session[10].stdout
+    assert "stop_hook" not in session[11].stdout
+    assert "finished" in session[12].stdout
+
+
+@pytest.mark.parametrize(
+    "build",
+    [{"link": "shared"}, {"flags": ["-static"]}, {"flags": ["-static-pie", "-fPIE"]}],
+    ids=["shared", "static", "static-pie"],
+)
+def test_however_it_is_linked(lab, debugger, build):
+    program = lab.compile("jump_steps.c", **build)
+    session = lab.debug(debugger, "fr-goto 1 --run", frame(debugger), "fr-goto 9 --run", program=program)
+    assert "work" in session[1].stdout
+    assert "=> [9 " in session[2].stdout
+
+
+def test_a_stripped_program(lab, debugger):
+    program = lab.compile("jump_steps.c", flags=["-O2", "-s", "-Wl,--export-dynamic-symbol=work"])
+    session = lab.debug(debugger, "fr-goto 50 --run", frame(debugger), program=program)
+    assert "work" in session[1].stdout
+
+
+def test_a_run_that_goes_differently(lab, steps, debugger):
+    session = lab.debug(
+        debugger,
+        *("fr-goto 8 --run", "fr-goto 4 --run", "fr-goto [5 0.000100] net: step 9 --run"),
+        "fr-goto 5000 --run",
+        program=steps,
+        env={"JUMP_VARY": "1"},
+        check=False,
+    )
+    assert re.search(r"differently: record 4 was `disk: echo \d+.*now is `disk", session[1].stderr)
+    assert "was `net: step 9`, and now is `net: step 3" in session[2].stderr
+    assert session[3].failed
+    assert "ended without reaching record 5000" in session[3].stderr
+
+
+def test_the_users_breakpoint_stops_it_and_ends_the_request(lab, steps, debugger):
+    session = lab.debug(
+        debugger, "b pause_here", "fr-goto 50 --run", frame(debugger), "continue", program=steps
+    )
+    assert "stopped before it reached record 50" in session[1].stderr
+    assert "pause_here" in session[2].stdout
+    assert "finished" in session[3].stdout
+
+
+def test_other_threads_leave_the_history_alone(lab, threads, debugger):
+    goals = (200_000, 450_000)
+    commands = [
+        command
+        for goal in goals
+        for command in (f"fr-goto {goal} --run --format json", "p worker", "p turn", "fr-dump tiny")
+    ]
+    session = lab.debug(debugger, *commands, program=threads)
+    for goal, (reached, worker, turn, dumped) in zip(goals, (session[:4], session[4:])):
+        record = json.loads(reached.lines[-1])
+        assert record["order"] == goal
+        assert record["args"] == [int(value(worker)), int(value(turn))]
+        assert len(dumped.lines) > 1
+        assert dumped.lines[-1].startswith(f"[{goal} ")
+
+
+def test_numbers_from_the_clock_only_go_forward(lab, steps, debugger):
+    session = lab.debug(
+        debugger,
+        *("fr-goto 1 --run", "p step", "finish", "fr-goto 1 --run"),
+        program=steps,
+        env={"FLIGHTREC_ORDER": "clock"},
+        check=False,
+    )
+    assert "first record after it" in session[0].stderr
+    assert value(session[1]) == "1"
+    assert "can only go forward" in session[3].stderr
+
+
+def test_reverse_execution(lab, steps):
+    session = lab.gdb(
+        *("fr-goto 19 --run", "record full", "fr-goto 26 --run", "p step", "info inferiors"),
+        *("fr-goto 21 --run", "p step", "fr-goto 24 --run", "p step", "fr-goto 29 --run", "p step"),
+        *("info inferiors", "fr-goto 3 --run", "p step"),
+        program=steps,
+        env=NO_VECTORS,
+    )
+    assert [value(session[i]) for i in (3, 6, 8, 10, 13)] == ["13", "11", "12", "15", "2"]
+    assert "=> [21 " in session[5].stdout
+    assert "[22 " not in session[5].stdout
+    assert session[4].stdout == session[11].stdout  # the same process
+    assert "before the recording began" in session[12].stderr
+
+
+def test_an_attached_process_is_not_restarted_and_keeps_nothing_of_ours(lab, threads, debugger):
+    running = lab.start(threads, "wait")
+    session = lab.debug(
+        debugger, "fr-goto 1 --run", "fr-break rare", "detach", pid=running.pid, check=False
+    )
+    assert "never restarted" in session[0].stderr
+    assert not session[1].failed
+    (lab.directory / "go").touch()
+    running.wait_for("finished at 900005")
+
+
+def test_the_program_outlives_a_debugger_that_is_killed(lab, threads):
+    running = lab.start(threads, "wait")
+    words = ["-nx", "-batch", "-x", gdb_loader(), "-p", str(running.pid), "-ex", "fr-goto 5000 --run"]
+    gdb = lab.start(find_debugger("gdb"), *words, ready=None)
+
+    def is_on_its_way():
+        status = Path(f"/proc/{running.pid}/status").read_text()
+        return f"TracerPid:\t{gdb.pid}\n" in status and "State:\tS" in status
+
+    wait_until(is_on_its_way)
+    os.kill(gdb.pid, signal.SIGKILL)
+    wait_until(lambda: "TracerPid:\t0\n" in Path(f"/proc/{running.pid}/status").read_text())
+    (lab.directory / "go").touch()
+    running.wait_for("finished at 900005")
+    assert "worker" in lab.flightrec("dump", running.pid, "rare", "--tail", "1").stdout
+
+
+def test_break(lab, steps, debugger):
+    session = lab.debug(
+        debugger,
+        *("fr-break disk", "run", "p step", "continue", "p step", "fr-break nosuch", "fr-break NET"),
+        *("continue", frame(debugger), "fr-goto 100 --run", "fr-break --delete", "continue"),
+        program=steps,
+        check=False,
+    )
+    assert [i for i, result in enumerate(session) if result.failed] == [5]
+    assert [value(session[i]) for i in (2, 4)] == ["1", "2"]
+    assert "disk: echo 2" in session[3].stdout
+    assert "net: step 3" in session[7].stdout
+    assert "work" in session[8].stdout
+    assert "stopped before it reached" in session[9].stderr
+    assert "finished" in session[11].stdout
+
+
+def test_break_misses_no_thread(lab, threads, debugger):
+    stops = ("continue", "p worker") * 3
+    session = lab.debug(debugger, "fr-break rare", "run", *stops, "continue", program=threads)
+    assert sorted(value(session[i]) for i in (3, 5, 7)) == ["0", "1", "2"]
+    assert "finished at 900005" in session[-1].stdout
+
+
+def test_from_a_log_line_to_the_failing_call(lab, debugger):
+    program = lab.compile(ROOT / "examples" / "sine.c", flags=["-O0"])
+    if debugger == "gdb":
+        run = "run > log"
+        paste = "python gdb.execute('fr-goto --run ' + LINE)"
+    else:
+        run = "process launch -o log"
+        paste = "script lldb.debugger.HandleCommand('fr goto --run ' + LINE)"
+    paste = paste.replace("LINE", "next(line for line in open('log') if ' fail ' in line).strip()")
+    session = lab.debug(debugger, "b summarise", run, paste, "p x", "p verdict", program=program)
+    assert '"fail"' in session[4].stdout
+    assert float(value(session[3])) > 1e8
+    assert "Found by the line's message" in session[2].stdout
