@@ -24,8 +24,11 @@ from flightrec.history.model import (
     Tweak,
 )
 from flightrec.history.values import Blob, CutText, Lost, Pointer, Text
+from flightrec.memory import Region
+from flightrec.output.text import LineStyle
 from flightrec.snapshot import SnapshotHistory, frames, write_snapshot, writer
 from flightrec.snapshot.blocks import BlockDecoder, BlockEncoder
+from flightrec.snapshot.lines import block_lines
 
 PROCESS = Process(
     pid=7,
@@ -41,11 +44,13 @@ PROCESS = Process(
     clock="cycle counter",
     exact_order=False,
     ring_file="/r",
+    parent_ring_file="/p",
     fault_thread=8,
     fault_signal=11,
     fault_address=16,
     ancestors=(Ancestor(3, 4, 6),),
     modules=(Module("/lib/a.so", 4096, 8192, 4096, "ab", 1, 9),),
+    mappings=(Region(4096, 8192, True, "/lib/a.so", 12288),),
     thread_names={8: "worker"},
 )
 RECORDERS = [
@@ -127,11 +132,22 @@ records = st.builds(
 )
 
 
-@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@settings(
+    max_examples=60,
+)
 @given(st.lists(records, min_size=1, max_size=20))
 def test_a_block_gives_back_any_records(block):
     data = BlockEncoder({each: n for n, each in enumerate(RECORDERS)}).encode(block)
     assert list(map(exactly, BlockDecoder(RECORDERS).decode(data))) == list(map(exactly, block))
+
+
+@settings(max_examples=40)
+@given(st.lists(records, min_size=1, max_size=20), st.integers(0, 9))
+def test_the_quick_lines_are_the_records_lines(block, decimals):
+    block = [record._replace(depth=record.depth % 50) for record in block]
+    data = BlockEncoder({each: n for n, each in enumerate(RECORDERS)}).encode(block)
+    expected = "".join(LineStyle(decimals=decimals).line(record) + "\n" for record in block)
+    assert block_lines(BlockDecoder(RECORDERS).unpack(data), decimals) == expected
 
 
 def test_a_malformed_block_is_only_ever_unreadable():
@@ -185,6 +201,10 @@ def test_windows(saved):
             ]
             assert [record.order for record in history.records(window)] == expected
             assert [r.order for r in history.records(window, reverse=True)] == expected[::-1]
+            lines = "".join(history.plain_lines(window, 9)).splitlines()
+            assert lines == [f"[{n} 0.{n:09}] net: {n} secret{n}" for n in expected]
+            rows = [row for b in history.batches(window) for row in zip(b.orders, *b.args)]
+            assert sorted(rows) == [(n, n, f"secret{n}") for n in expected]
 
 
 def test_a_tail_unpacks_one_block(saved, monkeypatch):

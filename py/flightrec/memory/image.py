@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from flightrec.errors import FlightrecError, UnreadableError
-from flightrec.memory import Memory, Region
+from flightrec.memory import ImageInfo, Memory, Region
 from flightrec.memory.binaries import Binaries, Loaded
 from flightrec.memory.extents import ZEROS, Extent, Extents
 from flightrec.memory.files import Content, PlainFile
@@ -80,7 +80,15 @@ class ImageMemory(Memory):
         self._binaries.directories.append(os.path.dirname(path))
         self.path = self.label = path
         self._content = content or PlainFile(path)
-        self.header = read_header(self._content, path)
+        self.header = header = read_header(self._content, path)
+        self.image = ImageInfo(
+            header.store,
+            header.identity,
+            header.version,
+            header.word_size,
+            "little" if header.endian == "<" else "big",
+            header.parent_file or None,
+        )
         self.running = self.header.kind == RING_FILE and isinstance(self._content, PlainFile)
         self._notes: list[str] = []
         self._load()

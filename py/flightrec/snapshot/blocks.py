@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from flightrec.errors import UnreadableError
 from flightrec.history.model import Extras, Key, Record, RecorderInfo, Site
+from flightrec.history.values import Value
 from flightrec.snapshot.columns import ColumnReader, ColumnWriter, interleave
 from flightrec.snapshot.description import pack_site, unpack_site
 from flightrec.snapshot.frames import MALFORMED
@@ -61,9 +62,7 @@ class BlockEncoder:
         shapes = list(zip(fields["origin"], fields["site"], map(len, fields["args"])))
         numbers = {shape: number for number, shape in enumerate(dict.fromkeys(shapes))}
         tags = list(map(numbers.__getitem__, shapes))
-        rows: list[list[Any]] = [[] for _ in numbers]
-        for tag, args in zip(tags, fields["args"]):
-            rows[tag].append(args)
+        rows = _split(tags, fields["args"], len(numbers))
 
         writer = ColumnWriter(redact=self._redact)
         outline: dict[str, Any] = {name: writer.numbers(fields[name]) for name in _NUMBERS}
@@ -83,6 +82,39 @@ class BlockEncoder:
         return json.dumps(outline, separators=(",", ":")).encode() + b"\n" + writer.data
 
 
+class Shape(NamedTuple):
+    """A block's records of one recorder, site and number of arguments."""
+
+    origin: RecorderInfo
+    site: Site
+    args: list[list[Value]]  # a column for each argument
+
+
+class Block(NamedTuple):
+    """Unpacked columns. `tags` gives each record's place in `shapes`."""
+
+    numbers: dict[str, list[Any]]
+    tags: list[int]
+    shapes: list[Shape]
+    extras: list[Extras | None] | None
+
+    def records(self) -> list[Record]:
+        origins, sites, columns = zip(*self.shapes)
+        fields: dict[str, Any] = {
+            **self.numbers,
+            "origin": map(origins.__getitem__, self.tags),
+            "site": map(sites.__getitem__, self.tags),
+            "args": interleave(self.tags, [zip(*args) if args else repeat(()) for args in columns]),
+            "extras": self.extras or repeat(None),
+        }
+        rows = zip(*(fields[name] for name in Record._fields))
+        return list(map(tuple.__new__, repeat(Record), rows))
+
+    def by_shape(self, name: str) -> list[list[Any]]:
+        """A numeric field, as a column for each shape."""
+        return _split(self.tags, self.numbers[name], len(self.shapes))
+
+
 class BlockDecoder:
     """Unpacks blocks. A site that several blocks hold becomes one object."""
 
@@ -92,41 +124,39 @@ class BlockDecoder:
 
     def decode(self, data: bytes) -> list[Record]:
         """The block's records; UnreadableError if it is malformed."""
+        return self.unpack(data).records()
+
+    def unpack(self, data: bytes) -> Block:
         try:
-            return self._decode(data)
+            return self._unpack(data)
         except MALFORMED as error:
             raise UnreadableError(f"it is malformed ({error})") from None
 
-    def _decode(self, data: bytes) -> list[Record]:
+    def _unpack(self, data: bytes) -> Block:
         end = data.index(b"\n")
         outline = json.loads(data[:end])
         count = outline["count"]
         if not 0 < count <= MOST_BLOCK_RECORDS:
             raise ValueError("its count is absurd")
         reader = ColumnReader(data, end + 1)
-        fields: dict[str, Any] = {
+        numbers = {
             name: reader.numbers(outline[name], count, optional=optional)
             for name, optional in _NUMBERS.items()
         }
         tags = reader.numbers(outline["shape"], count)
         counts = Counter(tags)
-        recorders, sites, rows = [], [], []
+        if counts.keys() != set(range(len(outline["shapes"]))):
+            raise ValueError("its records and its shapes do not agree")
+        shapes = []
         for tag, (recorder, number, site, columns) in enumerate(outline["shapes"]):
             if len(columns) > _MOST_ARGUMENTS:
                 raise ValueError("a record has too many arguments")
-            recorders.append(self._recorders[recorder])
-            sites.append(self._site(number, site))
-            values = [reader.values(column, counts[tag]) for column in columns]
-            rows.append(zip(*values) if values else repeat(()))
-        fields["origin"] = map(recorders.__getitem__, tags)
-        fields["site"] = map(sites.__getitem__, tags)
-        fields["args"] = interleave(tags, rows)
-        fields["extras"] = map(_extras, outline["extras"]) if "extras" in outline else repeat(None)
-        whole = zip(*(fields[name] for name in Record._fields))
-        records: list[Record] = list(map(tuple.__new__, repeat(Record), whole))
-        if len(records) != count:
-            raise ValueError("a column is short")
-        return records
+            args = [reader.values(column, counts[tag]) for column in columns]
+            shapes.append(Shape(self._recorders[recorder], self._site(number, site), args))
+        extras = list(map(_extras, outline["extras"])) if "extras" in outline else None
+        if extras is not None and len(extras) != count:
+            raise ValueError("a column has the wrong length")
+        return Block(numbers, tags, shapes, extras)
 
     def _site(self, number: int, fields: Sequence[Any]) -> Site:
         key = (number, *fields)
@@ -140,3 +170,13 @@ def _extras(stored: Any) -> Extras | None:
         return None
     stack, counters = stored
     return Extras(tuple(map(int, stack)), tuple((int(n), int(value)) for n, value in counters))
+
+
+def _split(tags: Sequence[int], column: Sequence[Any], count: int) -> list[list[Any]]:
+    """Undoes `interleave`."""
+    if count == 1:
+        return [list(column)]
+    parts: list[list[Any]] = [[] for _ in range(count)]
+    for tag, item in zip(tags, column):
+        parts[tag].append(item)
+    return parts

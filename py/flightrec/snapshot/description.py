@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from flightrec.history.model import Ancestor, Module, Process, RecorderInfo, Site, Tweak
+from flightrec.memory import Region
 
 _INT, _STR, _BOOL = (int,), (str,), (bool,)
 _INT_OR_NONE, _STR_OR_NONE = (int, type(None)), (str, type(None))
@@ -30,6 +31,7 @@ PROCESS: Schema = {
     "clock": _STR,
     "exact_order": _BOOL,
     "ring_file": _STR_OR_NONE,
+    "parent_ring_file": _STR_OR_NONE,
     "fault_thread": _INT_OR_NONE,
     "fault_signal": _INT_OR_NONE,
     "fault_address": _INT_OR_NONE,
@@ -63,6 +65,7 @@ MODULE: Schema = {
     "loaded_order": _INT,
     "unloaded_order": _INT_OR_NONE,
 }
+MAPPING: Schema = {"start": _INT, "end": _INT, "writable": _BOOL, "path": _STR, "file_offset": _INT}
 
 
 def _pack(thing: object, schema: Schema) -> dict[str, Any]:
@@ -86,6 +89,7 @@ def pack_process(process: Process) -> dict[str, Any]:
         **_pack(process, PROCESS),
         "ancestors": [_pack(each, ANCESTOR) for each in process.ancestors],
         "modules": [_pack(each, MODULE) for each in process.modules],
+        "mappings": [_pack(each, MAPPING) for each in process.mappings],
         "thread_names": list(process.thread_names.items()),
     }
 
@@ -95,6 +99,7 @@ def unpack_process(stored: Mapping[str, Any]) -> Process:
         **_unpack(stored, PROCESS),
         ancestors=tuple(Ancestor(**_unpack(each, ANCESTOR)) for each in stored["ancestors"]),
         modules=tuple(Module(**_unpack(each, MODULE)) for each in stored["modules"]),
+        mappings=tuple(Region(**_unpack(each, MAPPING)) for each in stored["mappings"]),
         thread_names={int(thread): str(name) for thread, name in stored["thread_names"]},
     )
 

@@ -11,11 +11,13 @@ from functools import lru_cache
 from typing import Any
 
 from flightrec.errors import FlightrecError, UnreadableError
-from flightrec.history.base import EVERYTHING, History, Window
+from flightrec.history.base import EVERYTHING, Batch, History, Window
 from flightrec.history.model import Key, Record, RecorderInfo, Tally
 from flightrec.memory.files import PlainFile
+from flightrec.output.text import LineStyle
 from flightrec.snapshot import description, frames
-from flightrec.snapshot.blocks import BlockDecoder, Summary, summarise
+from flightrec.snapshot.blocks import Block, BlockDecoder, Summary, summarise
+from flightrec.snapshot.lines import block_lines
 
 REDACTION_NOTE = "this snapshot was saved with --redact: its strings and blobs are left out"
 
@@ -31,27 +33,35 @@ class SnapshotHistory(History):
         self._tallies: dict[RecorderInfo, Tally] = {}
         self._time_breaks: list[Key] = []
         self._attachments: dict[str, bytes] = {}
-        self._block = lru_cache(maxsize=4)(self._read_block)
+        self._records = lru_cache(maxsize=4)(self._read_records)
         try:
             self._read_closing()
         except (UnreadableError, *frames.MALFORMED):
             self._salvage()
 
     def records(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Record]:
-        chosen = set(self.recorders if window.recorders is None else window.recorders)
-        numbers = {number for recorder, number in self._numbers.items() if recorder in chosen}
-        for offset in reversed(self._index) if reverse else self._index:
-            summary = self._index[offset]
-            first = max(summary.first, window.first or summary.first)
-            last = min(summary.last, window.last or summary.last)
-            if first > last or numbers.isdisjoint(summary.counts):
-                continue
-            records = self._block(offset)
-            if (first, last) != (summary.first, summary.last):
-                records = [record for record in records if first <= record[:2] <= last]
-            if not numbers.issuperset(summary.counts):
-                records = [record for record in records if record.origin in chosen]
+        for offset, is_whole in self._blocks_in(window, reverse=reverse):
+            records = self._records(offset) if is_whole else self._some_records(offset, window)
             yield from reversed(records) if reverse else records
+
+    def batches(self, window: Window = EVERYTHING) -> Iterator[Batch]:
+        if window.first or window.last:
+            yield from super().batches(window)
+            return
+        for offset, _ in self._blocks_in(window):
+            if block := self._unpack(offset):
+                columns = map(block.by_shape, ("order", "suborder", "elapsed_ns"))
+                for shape, orders, suborders, elapsed in zip(block.shapes, *columns):
+                    if window.recorders is None or shape.origin in window.recorders:
+                        yield Batch(*shape[:2], orders, suborders, elapsed, shape.args)
+
+    def plain_lines(self, window: Window, decimals: int) -> Iterator[str]:
+        line = LineStyle(decimals=decimals).line
+        for offset, is_whole in self._blocks_in(window):
+            if not is_whole:
+                yield "".join([line(each) + "\n" for each in self._some_records(offset, window)])
+            elif block := self._unpack(offset):
+                yield block_lines(block, decimals)
 
     def tally(self, recorder: RecorderInfo) -> Tally:
         return self._tallies[recorder]
@@ -65,16 +75,36 @@ class SnapshotHistory(History):
     def close(self) -> None:
         self._file.close()
 
-    def _read_block(self, offset: int) -> list[Record]:
+    def _blocks_in(self, window: Window, *, reverse: bool = False) -> Iterator[tuple[int, bool]]:
+        """The offset of each block that the window touches, and whether it lies wholly inside."""
+        chosen = set(self.recorders if window.recorders is None else window.recorders)
+        numbers = {number for recorder, number in self._numbers.items() if recorder in chosen}
+        for offset in reversed(self._index) if reverse else self._index:
+            first, last, counts = self._index[offset]
+            low, high = max(first, window.first or first), min(last, window.last or last)
+            if low <= high and not numbers.isdisjoint(counts):
+                yield offset, (low, high) == (first, last) and numbers.issuperset(counts)
+
+    def _some_records(self, offset: int, window: Window) -> list[Record]:
+        chosen = set(self.recorders if window.recorders is None else window.recorders)
+        first = window.first or self._index[offset].first
+        last = window.last or self._index[offset].last
+        return [r for r in self._records(offset) if r.origin in chosen and first <= r[:2] <= last]
+
+    def _read_records(self, offset: int) -> list[Record]:
+        block = self._unpack(offset)
+        return block.records() if block else []
+
+    def _unpack(self, offset: int) -> Block | None:
         try:
-            return self._decoder.decode(frames.read_frame(self._file, offset).data)
+            return self._decoder.unpack(frames.read_frame(self._file, offset).data)
         except UnreadableError as error:
             first, last, counts = self._index[offset]
             self.note(
                 f"{self.path} is damaged: {sum(counts.values()):,} records from {first[0]} to "
                 f"{last[0]} are lost, as their block is unreadable: {error}"
             )
-            return []
+            return None
 
     def _describe(self, stored: Mapping[str, Any]) -> None:
         processes = [description.unpack_process(each) for each in stored["processes"]]
