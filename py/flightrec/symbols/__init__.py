@@ -29,8 +29,6 @@ class Symbolizer:
         )
         self._files: dict[str, ObjectFile] = {}
         self._locations: dict[tuple[Module | None, int, bool], Location] = {}
-        #: No address has had two owners, so its name may be remembered whatever the order.
-        self.is_timeless = all(each.unloaded_order is None for each in self._modules)
 
     @property
     def notes(self) -> Sequence[str]:
@@ -60,6 +58,24 @@ class Symbolizer:
         if not found:
             return None
         return f"{found[0]}+{found[1]:#x}" if found[1] else found[0]
+
+    def is_timeless(self, address: int) -> bool:
+        """Whether an address has the same name at every order."""
+        owners = (each for each in self._modules if each.start <= address < each.end)
+        return all(each.unloaded_order is None for each in owners)
+
+    def keeps_frame_pointer(self, address: int, order: int | None = None) -> bool:
+        """Whether the function that a return address leads into links its frame to its caller's."""
+        module = self._module_at(address - 1, order)
+        file = self._file_of(module)
+        return bool(module and file and file.keeps_frame_pointer(address - 1 - module.bias))
+
+    def source_text(self, location: Location, order: int | None = None) -> str | None:
+        """The line itself, unless its file is missing or has changed since the build."""
+        file = self._file_of(self._module_at(location.address - 1, order))
+        if file is None or not location.file or not location.line:
+            return None
+        return file.source_text(location.file, location.line)
 
     def close(self) -> None:
         for file in self._files.values():

@@ -69,7 +69,9 @@ class Addr2line:
             place = self._PLACE.fullmatch(self._line())
             # Without a line, its function is only the nearest symbol, which may be another's.
             if place and place[1] != "??":
-                frames.append(Frame(None if function == "??" else function, place[1], int(place[2])))
+                frames.append(
+                    Frame(None if function == "??" else function, place[1], int(place[2]))
+                )
         self._line()
         self._line()
         return frames

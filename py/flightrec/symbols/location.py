@@ -3,7 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import NamedTuple
+
+_SYSTEM_HEADER = re.compile(r"^/usr/include/|/include/(?:[\w-]+/)?c\+\+/")
+_SYSTEM_LIBRARY = re.compile(r"/lib(?:stdc\+\+|c\+\+|c|pthread|flightrec-threads)\.so[.\d]*$")
+_SYSTEM_NAME = re.compile(r"(?:\w+ )?(?:std::|__gthread_)|run_traced_thread$")
 
 
 class Location(NamedTuple):
@@ -31,6 +36,15 @@ class Location(NamedTuple):
     def frames(self) -> tuple[Location, ...]:
         """This and the calls that it was inlined in."""
         return (self, *self.inlined_in)
+
+    @property
+    def is_system(self) -> bool:
+        """Whether it is in the C or C++ library, such as std::mutex, and not the program's own."""
+        return bool(
+            _SYSTEM_HEADER.search(self.file or "")
+            or _SYSTEM_LIBRARY.search(self.module or "")
+            or _SYSTEM_NAME.match(self.function or "")
+        )
 
     def __str__(self) -> str:
         if self.file and self.line:

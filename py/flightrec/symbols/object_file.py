@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 import struct
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 from elftools.elf.elffile import ELFFile
 
@@ -17,6 +19,11 @@ from flightrec.symbols.lines import LineTable
 from flightrec.symbols.location import Location
 
 _STT_OBJECT, _STT_FUNC = 1, 2
+_FRAME_PROLOGUE = re.compile(
+    rb"(?:\xf3\x0f\x1e[\xfa\xfb])?\x55\x48?\x89\xe5"  # x86: [endbr;] push bp; mov bp, sp
+    rb"|(?:....){1,5}?\xfd..\x91",  # AArch64: add x29, sp, N
+    re.DOTALL,
+)
 
 
 class ObjectFile:
@@ -24,6 +31,7 @@ class ObjectFile:
 
     def __init__(self, binary: Binary, sysroot: str | None) -> None:
         self.note: str | None = None
+        self._binary = binary
         self._path = binary.path
         self._debug_path = _debug_file(binary, sysroot)
         self._lines = LineTable(self._debug_path or binary.path)
@@ -50,6 +58,24 @@ class ObjectFile:
         if symbol:  # debug information leaves the scope and parameters out of local C++ names
             frames[-1] = frames[-1]._replace(function=symbol[0])
         return frames[0]._replace(inlined_in=tuple(frames[1:]))
+
+    def keeps_frame_pointer(self, address: int) -> bool:
+        symbol = self.symbol_at(address)
+        if symbol is None:
+            return False
+        try:
+            return bool(_FRAME_PROLOGUE.match(self._binary.read_constant(address - symbol[1], 24)))
+        except FlightrecError:
+            return False
+
+    def source_text(self, path: str, line: int) -> str | None:
+        try:
+            if not os.path.isfile(path) or os.path.getmtime(path) > os.path.getmtime(self._path):
+                return None
+            with open(path, encoding="utf-8", errors="replace", newline="\n") as source:
+                return next(islice(source, line - 1, None), "").strip()[:200] or None
+        except OSError:
+            return None
 
     def close(self) -> None:
         self._lines.close()

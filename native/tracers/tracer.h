@@ -1,0 +1,42 @@
+// What the tracers have in common. They are clients of the recorder, each in a library of its own.
+#ifndef FLIGHTREC_TRACER_H
+#define FLIGHTREC_TRACER_H
+
+#include "../clock.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+
+#define FREC_EXPORT __attribute__((visibility("default")))
+
+// A tracer's recorder. Its symbol is private, so a program may have a recorder of the same name.
+// FLIGHTREC_TRACER_SIZE replaces `slots`; this constructor runs before the one that registers it.
+#define FREC_TRACER_RECORDER(object, name, slots, text)                                            \
+    extern __attribute__((visibility("hidden"))) recorder_info object;                             \
+    __attribute__((constructor(101))) static void object##_resize(void)                            \
+    {                                                                                              \
+        const char *wanted = frec_getenv("FLIGHTREC_TRACER_SIZE");                                 \
+        long size = wanted ? strtol(wanted, NULL, 10) : 0;                                         \
+        if (size > 0 && !(object).flightrec_entry)                                                 \
+            (object).ring.size = (size_t)size;                                                     \
+    }                                                                                              \
+    FLIGHTREC_DEFINE_(object, name, slots, text, FLIGHTREC_DEFAULT, 0)
+
+// Plugins that do not link the library load and go unnoticed, and their addresses would have no
+// names. dlopen cannot be wrapped, as it searches by its caller; so look before they go, and at
+// exit.
+#define FREC_TRACER_FOLLOWS_PLUGINS()                                                              \
+    __attribute__((destructor(103))) static void notice_modules_at_exit(void)                      \
+    {                                                                                              \
+        frec_notice_modules();                                                                     \
+    }                                                                                              \
+    FREC_EXPORT __attribute__((weak)) int dlclose(void *handle)                                    \
+    {                                                                                              \
+        int (*next)(void *) = (int (*)(void *))dlsym(RTLD_NEXT, "dlclose");                        \
+        frec_notice_modules();                                                                     \
+        int result = next ? next(handle) : 0;                                                      \
+        frec_notice_modules();                                                                     \
+        return result;                                                                             \
+    }
+
+#endif

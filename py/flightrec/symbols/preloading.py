@@ -1,0 +1,82 @@
+"""Whether a library can be preloaded into a program, told from the program's file."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+from typing import NamedTuple
+
+from flightrec.errors import FlightrecError
+from flightrec.memory import elf
+from flightrec.memory.files import PlainFile
+
+_PT_INTERP = 3
+_MOST_INTERPRETERS = 4
+#: The names that a program imports lie near its start.
+_IMPORTS_WITHIN = 16 << 20
+
+
+class Program(NamedTuple):
+    """None where that cannot be told, as of a script."""
+
+    is_instrumented: bool | None = None
+    has_address_sanitizer: bool = False
+
+
+def inspect_program(path: str, library: str) -> Program:
+    """Raises FlightrecError if the loader would leave the library out without a word."""
+    executable = path
+    for _ in range(_MOST_INTERPRETERS):
+        script = re.match(rb"#![ \t]*([^\s\0]+)", _head(executable, 256))
+        if script is None:
+            break
+        executable = os.fsdecode(script[1])
+    if not os.path.exists(executable):
+        raise FlightrecError(f"{path} needs the interpreter {executable}, which is missing")
+    _refuse_set_id(executable)
+    head = _head(executable, _IMPORTS_WITHIN)
+    if not head.startswith(elf.MAGIC):
+        return Program()
+    if _machine(head) != _machine(_head(library, 64)):
+        raise FlightrecError(
+            f"{executable} is for another kind of processor than flightrec's libraries: "
+            "build those for it, and link the program with them"
+        )
+    _refuse_static(executable)
+    instrumented = b"__cyg_profile_func_enter\0" in head if executable == path else None
+    return Program(instrumented, b"libasan.so" in head)
+
+
+def _head(path: str, size: int) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read(size)
+    except OSError:  # a program may be executable and not readable
+        return b""
+
+
+def _machine(head: bytes) -> bytes:
+    return head[4:6] + head[18:20]
+
+
+def _refuse_set_id(path: str) -> None:
+    status = os.stat(path)
+    if (status.st_mode & stat.S_ISUID) or (status.st_mode & 0o2010) == 0o2010:
+        raise FlightrecError(
+            f"{path} is set-id, and such programs ignore preloaded libraries: "
+            "run a copy that has no set-user-id or set-group-id bit"
+        )
+
+
+def _refuse_static(path: str) -> None:
+    file = PlainFile(path)
+    try:
+        tables = elf.module_tables(file.read, 0)
+    finally:
+        file.close()
+    is_loader = os.path.basename(path).startswith(("ld-", "ld.", "ld64."))
+    if tables and not is_loader and all(segment.type != _PT_INTERP for segment in tables[1]):
+        raise FlightrecError(
+            f"{path} is statically linked, so no library can be preloaded: link it dynamically"
+        )
