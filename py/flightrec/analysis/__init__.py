@@ -1,0 +1,1 @@
+"""What records and lock tables say about threads, locks, spans and rates."""

@@ -1,0 +1,23 @@
+"""The performance counters that a record may carry, numbered as native/extras.c has them."""
+
+from __future__ import annotations
+
+_NAMES = (
+    "task-clock",
+    "cpu-clock",
+    "page-faults",
+    "minor-faults",
+    "major-faults",
+    "context-switches",
+    "cpu-migrations",
+    "cycles",
+    "instructions",
+    "cache-references",
+    "cache-misses",
+    "branches",
+    "branch-misses",
+)
+
+
+def counter_name(number: int) -> str:
+    return _NAMES[number] if number < len(_NAMES) else f"counter-{number}"

@@ -1,0 +1,122 @@
+"""The state of the locks with names put to it, as plain values."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from flightrec.analysis.lock_tables import Contention, Use
+from flightrec.analysis.locks import Lock, LockState, Step
+from flightrec.history.model import Process
+from flightrec.output.json_lines import rfc3339
+from flightrec.symbols import Location, Symbolizer
+
+Plain = dict[str, Any]
+
+_MOST_CALLERS = 3
+
+
+class LockReport:
+    """Makes what `locks --format json` prints, and its text is written from."""
+
+    def __init__(self, state: LockState, process: Process, symbols: Symbolizer) -> None:
+        self._state = state
+        self._process = process
+        self._symbols = symbols
+
+    def make(self, deadlocks: list[list[Step]], most_contended: int | None) -> Plain:
+        return {
+            "deadlocks": [self._deadlock(cycle) for cycle in deadlocks],
+            "locks": [self._lock(lock) for lock in self._state.locks],
+            "contended": list(map(self._contention, self._state.contention()[:most_contended])),
+        }
+
+    def _deadlock(self, cycle: list[Step]) -> Plain:
+        return {
+            "threads": [step.wait.thread for step in cycle],
+            "times_out": any(step.wait.timed for step in cycle),
+            "steps": [self._step(step) for step in cycle],
+        }
+
+    def _step(self, step: Step) -> Plain:
+        cause = step.cause and self._use(step.cause)
+        return {
+            "lock": self._object(step.wait.kind, step.wait.address, step.wait.order),
+            "waiter": self._waiter(step.wait),
+            "holder": None if step.queued else cause,
+            "queued_behind": cause if step.queued else None,
+        }
+
+    def _lock(self, lock: Lock) -> Plain:
+        return {
+            **self._object(lock.kind, lock.address, (lock.holders + lock.waiters)[0].order),
+            "holders": [self._use(hold) for hold in lock.holders],
+            "waiters": [self._waiter(wait) for wait in lock.waiters],
+        }
+
+    def _contention(self, entry: Contention) -> Plain:
+        return {
+            **self._object(entry.kind, entry.address, entry.longest_order or None),
+            "waits": entry.waits,
+            "total_ns": entry.total_ns,
+            "longest_ns": entry.longest_ns,
+            "longest_order": entry.longest_order or None,
+        }
+
+    def _object(self, kind: str, address: int, order: int | None) -> Plain:
+        named: Plain = {"kind": kind, "address": hex(address)}
+        if kind != "thread":
+            return {**named, "name": self._symbols.variable_name(address, order)}
+        thread = self._state.thread_of(address)
+        return {**named, "name": None, **({} if thread is None else self._thread(thread))}
+
+    def _thread(self, thread: int) -> Plain:
+        table = self._state.tables.get(thread)
+        start = self._symbols.describe_entry(table.start) if table and table.start else None
+        return {
+            "thread": thread,
+            "thread_name": self._process.thread_names.get(thread),
+            "thread_function": None if start is None or start.is_system else start.function,
+            "thread_state": self._state.life_of(thread),
+        }
+
+    def _waiter(self, wait: Use) -> Plain:
+        with_mutex = wait.kind == "condition"
+        return {
+            **self._use(wait),
+            "timed": wait.timed,
+            "mutex": self._object("mutex", wait.partner, wait.order) if with_mutex else None,
+        }
+
+    def _use(self, use: Use) -> Plain:
+        own, *callers = self._program_frames(use)
+        return {
+            **self._thread(use.thread),
+            "mode": use.mode or None,
+            "count": use.depth,
+            "order": use.order,
+            "time": rfc3339(use.time_ns),
+            "time_ns": use.time_ns,
+            "elapsed": use.elapsed_ns / 1e9,
+            **self._place(own),
+            "source": self._symbols.source_text(own, use.order),
+            "callers": [self._place(caller) for caller in callers[:_MOST_CALLERS]],
+        }
+
+    @staticmethod
+    def _place(location: Location) -> Plain:
+        return {
+            "caller": hex(location.address),
+            "function": location.name,
+            "file": location.file,
+            "line": location.line,
+            "module": location.module,
+        }
+
+    def _program_frames(self, use: Use) -> list[Location]:
+        """The program's own frames, without std::mutex and the like; at least one."""
+        frames: list[Location] = []
+        for address in use.frames or (0,):
+            frames += self._symbols.describe(address, use.order).frames
+            if not use.unwound and not self._symbols.keeps_frame_pointer(address, use.order):
+                break
+        return [frame for frame in frames if not frame.is_system] or frames[-1:]

@@ -1,0 +1,52 @@
+"""Remembered names for the addresses in records, which may come from several processes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from flightrec.history.model import Process, Record
+from flightrec.symbols import Symbolizer
+
+
+class Names:
+    """Each takes the record that holds the address."""
+
+    def __init__(self, exe: str | None = None, sysroot: str | None = None) -> None:
+        self._places = exe, sysroot
+        self._symbolizers: dict[Process, Symbolizer] = {}
+        self._functions: dict[object, str] = {}
+
+    def symbolizer(self, process: Process) -> Symbolizer:
+        if process not in self._symbolizers:
+            self._symbolizers[process] = Symbolizer(process, *self._places)
+        return self._symbolizers[process]
+
+    def function(self, record: Record, address: int) -> str:
+        process = record.origin.process
+        name = self._functions.get((process, address))
+        if name is None:
+            symbols = self.symbolizer(process)
+            name = symbols.function_name(address, record.order)
+            if symbols.is_timeless(address):
+                self._functions[process, address] = name
+        return name
+
+    def variable(self, record: Record, address: int) -> str:
+        symbols = self.symbolizer(record.origin.process)
+        return symbols.variable_name(address, record.order) or hex(address)
+
+    def caller(self, record: Record, address: int) -> str:
+        """The innermost of the inlined frames that is the program's own."""
+        frames = self.symbolizer(record.origin.process).describe(address, record.order).frames
+        return str(next((frame for frame in frames if not frame.is_system), frames[-1]))
+
+    def notes(self) -> Iterator[str]:
+        for symbols in self._symbolizers.values():
+            yield from symbols.notes
+
+    def __enter__(self) -> Names:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for symbols in self._symbolizers.values():
+            symbols.close()

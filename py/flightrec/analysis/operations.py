@@ -1,0 +1,69 @@
+"""Recognises the thread tracer's records: native/tracers/threads/records.c and lifetimes.c."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from flightrec.analysis.lock_tables import LockTable, Use
+from flightrec.history.model import Record, RecorderInfo, Site
+from flightrec.history.values import Pointer
+
+_DESCRIPTIONS = {
+    "threads": "Creation, exit and joining of threads",
+    "locks": "Mutexes, conditions, barriers and semaphores",
+}
+_FORMAT = re.compile(r"(mutex|rwlock|condition|barrier|semaphore|thread) \S+ ([a-z-]+)")
+
+#: Actions with which a wait ends well, and the others with which it may end.
+ACQUIRING = frozenset({"lock", "read-lock", "write-lock", "wake", "pass", "take", "join"})
+ENDING_A_WAIT = ACQUIRING | {"timeout", "abandoned", "failed"}
+
+
+class Operation(NamedTuple):
+    """What a site's records say. Their first argument is the object."""
+
+    kind: str  # mutex, rwlock, condition, barrier, semaphore or thread
+    action: str
+    words: str  # the action in full: "wait to read"
+    has_caller: bool  # as its last argument
+    has_mutex: bool  # as its second
+
+
+def is_tracers(recorder: RecorderInfo) -> bool:
+    """A program may have a recorder of the same name."""
+    return _DESCRIPTIONS.get(recorder.name) == recorder.description
+
+
+def operation_of(record: Record) -> Operation | None:
+    text = record.site.format
+    match = _FORMAT.match(text) if is_tracers(record.origin) else None
+    if match is None or len(record.args) != text.count("%"):
+        return None
+    words = re.split(r" (?:from|with|as) | %", text[match.start(2) :])[0]
+    return Operation(match[1], match[2], words, text.endswith(" from %p"), " mutex %p" in text[5:])
+
+
+def overwritten_uses(tables: list[LockTable], origin: RecorderInfo, before: int) -> list[Record]:
+    """The records of present holds and waits that the ring has lost, made again from the tables."""
+    sites: dict[str, Site] = {}
+    records = []
+    for use, words in (each for table in tables for each in _uses(table)):
+        if use.order and use.order < before and use.kind != "thread":
+            args = (use.address, *([use.partner] * (use.kind == "condition")), (*use.frames, 0)[0])
+            text = f"{use.kind} %p {words} from %p"
+            site = sites.setdefault(text, Site(text))
+            times = use.time_ns, use.elapsed_ns, None
+            records.append(
+                Record(use.order, 0, *times, origin, site, use.thread, tuple(map(Pointer, args)))
+            )
+    return sorted(records, key=lambda record: record.order)
+
+
+def _uses(table: LockTable) -> Iterator[tuple[Use, str]]:
+    for hold in table.holds:
+        yield hold, f"{hold.mode}-lock" if hold.mode else "lock"
+    if wait := table.wait:
+        with_mutex = " with mutex %p" if wait.kind == "condition" else ""
+        yield wait, f"wait to {wait.mode}" if wait.mode else "wait" + with_mutex

@@ -1,0 +1,40 @@
+"""The history in other tools' formats: one module for each, named as --format has it.
+
+A format's module has `write(path: str, timeline: Timeline) -> None`. A name that starts with an
+underscore is no format.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from importlib import import_module
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from flightrec.analysis.naming import Names
+    from flightrec.history.model import Record
+
+
+class Timeline(NamedTuple):
+    """What there is to export. The records can be read once."""
+
+    records: Iterable[Record]
+    names: Names
+    #: By recorder name. A named numeric argument is a channel.
+    argument_names: Mapping[str, Sequence[str]]
+    #: The records come from several processes, so only wall-clock times compare.
+    merged: bool = False
+    #: Before this order number lock records were overwritten, so a thread may have been blocked.
+    locks_known_from: int = 0
+    thread_states: bool = True
+    thread_attributes: bool = False
+
+
+def format_names() -> tuple[str, ...]:
+    files = (os.path.splitext(name) for name in sorted(os.listdir(os.path.dirname(__file__))))
+    return tuple(name for name, extension in files if extension == ".py" and name[0] != "_")
+
+
+def write_export(format_name: str, path: str, timeline: Timeline) -> None:
+    import_module(f"{__name__}.{format_name}").write(path, timeline)

@@ -1,0 +1,189 @@
+"""Chrome's JSON trace format, which ui.perfetto.dev opens."""
+
+from __future__ import annotations
+
+from json.encoder import encode_basestring_ascii
+from typing import TextIO
+
+from flightrec.analysis.counters import counter_name
+from flightrec.analysis.operations import ENDING_A_WAIT, Operation
+from flightrec.analysis.spans import SpanStack, function_of
+from flightrec.analysis.wakeups import Wakeups
+from flightrec.exports import Timeline
+from flightrec.exports._walk import Handler, Walk, finite_number, process_label
+from flightrec.history.model import Process, Record
+from flightrec.output.json_lines import valid_text
+
+_BEYOND_PIDS = 1 << 22
+
+#: Where an arrow starts: a thread's fields, and a time.
+_Mark = tuple[str, str]
+
+
+def write(path: str, timeline: Timeline) -> None:
+    with open(path, "a", encoding="ascii") as file:
+        file.write('{"displayTimeUnit":"ns","traceEvents":[')
+        _Perfetto(file, timeline).run()
+        file.write("\n]}\n")
+
+
+def _string(text: str) -> str:
+    return encode_basestring_ascii(valid_text(text))
+
+
+class _Thread:
+    def __init__(self, fields: str, wakeups: Wakeups[_Mark]) -> None:
+        self.fields = fields
+        self.wakeups = wakeups
+        self.spans = SpanStack()
+        self.waits_for: object = None
+
+
+class _Perfetto(Walk[_Thread]):
+    clean = staticmethod(valid_text)
+    quote = staticmethod(encode_basestring_ascii)  # type: ignore[assignment]
+
+    def __init__(self, file: TextIO, timeline: Timeline) -> None:
+        super().__init__(timeline)
+        self._file = file
+        self._events: list[str] = []
+        self._separator = "\n"
+        self._pids: dict[object, int] = {}
+        self._wakeups: dict[Process, Wakeups[_Mark]] = {}
+        self._arrows = 0
+
+    def stamps(self, times_ns: list[int]) -> list[str]:
+        return [f"{time / 1000:.3f}" for time in times_ns]
+
+    def end_batch(self) -> None:
+        if self._events:
+            self._file.write(self._separator + ",\n".join(self._events))
+            self._separator = ",\n"
+            self._events.clear()
+
+    def new_thread(self, record: Record, stamp: str) -> _Thread:
+        pid = self._pid_of(record)
+        tid = pid if record.thread is None else record.thread + pid - pid % _BEYOND_PIDS
+        fields = f'"pid":{pid},"tid":{tid}'
+        self._name("thread_name", fields, record.thread_name or "thread")
+        return _Thread(fields, self._wakeups.setdefault(record.origin.process, Wakeups()))
+
+    def _pid_of(self, record: Record) -> int:
+        key = record.host, record.origin.process.boot_id, record.pid
+        if key not in self._pids:
+            pid = record.pid or 1
+            while pid in self._pids.values():  # another machine has the same
+                pid += _BEYOND_PIDS
+            self._pids[key] = pid
+            self._name("process_name", f'"pid":{pid}', process_label(record, self.timeline.merged))
+        return self._pids[key]
+
+    def _name(self, what: str, fields: str, name: str) -> None:
+        self._events.append(
+            f'{{"ph":"M","name":"{what}",{fields},"args":{{"name":{_string(name)}}}}}'
+        )
+
+    # ---------------------------------------------------------------- records, spans and calls
+
+    def record_handler(self, first: Record) -> Handler:
+        emit, site = self._events.append, first.site
+        category = f'"cat":{_string(first.recorder)}'
+        has_place = site.file and function_of(first) is None
+        place = f',"at":{_string(f"{site.file}:{site.line}")}' if has_place else ""
+
+        def instant(record: Record, thread: _Thread, stamp: str, text: str) -> None:
+            more = self._details(record) if record[1] or record[12] else ""
+            emit(
+                f'{{"ph":"i","s":"t","name":{text},{category},{thread.fields},"ts":{stamp},'
+                f'"args":{{"order":{record[0]}{place}{more}}}}}'
+            )
+
+        def begin(record: Record, thread: _Thread, stamp: str, text: str) -> None:
+            for _ in thread.spans.begin(record)[1]:
+                emit(_end_lost(thread, stamp))
+            more = self._details(record) if record[12] else ""
+            emit(
+                f'{{"ph":"B","name":{text},{category},{thread.fields},"ts":{stamp},'
+                f'"args":{{"order":{record[0]}{place}{more}}}}}'
+            )
+
+        def end(record: Record, thread: _Thread, stamp: str, text: str) -> None:
+            span, lost = thread.spans.end(record)
+            for _ in lost:
+                emit(_end_lost(thread, stamp))
+            if span is None:
+                instant(record, thread, stamp, text)
+            else:
+                emit(
+                    f'{{"ph":"E",{thread.fields},"ts":{stamp},'
+                    f'"args":{{"end":{text},"end_order":{record[0]}}}}}'
+                )
+
+        handler = {"": instant, ">": begin}.get(site.mark, end)
+        channels = [(index, _string(label)) for index, label in self.channels_of(first)]
+        if not channels:
+            return handler
+        track = f'"name":{_string(first.recorder)}'
+
+        def with_channels(record: Record, thread: _Thread, stamp: str, text: str) -> None:
+            handler(record, thread, stamp, text)
+            samples = [
+                f"{label}:{number}"
+                for index, label in channels
+                if (number := finite_number(record[8][index]))
+            ]
+            if samples:
+                values = ",".join(samples)
+                emit(f'{{"ph":"C",{track},{thread.fields},"ts":{stamp},"args":{{{values}}}}}')
+
+        return with_channels
+
+    def _details(self, record: Record) -> str:
+        details = f',"suborder":{record.suborder}' if record.suborder else ""
+        if record.extras is None:
+            return details
+        for counter, value in record.extras.counters:
+            details += f',"{counter_name(counter)}":{value}'
+        if stack := [self.timeline.names.caller(record, each) for each in record.extras.stack]:
+            details += f',"stack":[{",".join(map(_string, stack))}]'
+        return details
+
+    # ---------------------------------------------------------------- threads and locks
+
+    def operation_text(self, title: str, caller: str | None) -> str:
+        place = "" if caller is None else f'"at":{self.quote(caller)},'
+        return f'"name":{self.quote(title)},"args":{{{place}"order":'
+
+    def operation_handler(self, first: Record, operation: Operation) -> Handler:
+        emit, category = self._events.append, f'"cat":{_string(first.recorder)}'
+        waits, may_end_wait = operation.action == "wait", operation.action in ENDING_A_WAIT
+        phase = '"ph":"B"' if waits else '"ph":"i","s":"t"'
+        always_follow = waits or operation.kind == "thread"
+
+        def handle(record: Record, thread: _Thread, stamp: str, text: str) -> None:
+            if thread.waits_for is not None and (
+                waits or (may_end_wait and thread.waits_for == record[8][0])
+            ):
+                emit(f'{{"ph":"E",{thread.fields},"ts":{stamp}}}')
+                thread.waits_for = None
+            emit(f'{{{phase},{category},{thread.fields},"ts":{stamp},{text}{record[0]}}}}}')
+            if waits:
+                thread.waits_for = record[8][0]
+            if always_follow or record[8][0] in thread.wakeups.queues:
+                here = thread.fields, stamp
+                if waker := thread.wakeups.follow(record, operation, here):
+                    self._arrow(waker, here, operation)
+
+        return handle
+
+    def _arrow(self, start: _Mark, end: _Mark, operation: Operation) -> None:
+        self._arrows += 1
+        common = f'"cat":"wake-up","name":"{operation.kind}","id":{self._arrows}'
+        # Between threads, time may lag a little behind order; an arrow never points backwards.
+        if float(start[1]) <= float(end[1]):
+            self._events.append(f'{{"ph":"s",{common},{start[0]},"ts":{start[1]}}}')
+            self._events.append(f'{{"ph":"f","bp":"e",{common},{end[0]},"ts":{end[1]}}}')
+
+
+def _end_lost(thread: _Thread, stamp: str) -> str:
+    return f'{{"ph":"E",{thread.fields},"ts":{stamp},"args":{{"end":"not recorded"}}}}'

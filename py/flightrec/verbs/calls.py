@@ -1,0 +1,111 @@
+"""Show each thread's function calls and spans as a tree, with names and durations.
+
+Calls come from a program that was built with -finstrument-functions and started by
+`flightrec run --functions`; spans from FLIGHTREC_SPAN, or from formats marked > and <. Other
+records stand where they were taken. In place of a duration, "open" had not ended when the selected
+records end, "left" was left by a jump, and "ended" began before them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+from types import SimpleNamespace
+from typing import TYPE_CHECKING
+
+from flightrec.commands.host import Host
+from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, open_output
+from flightrec.commands.progress import track
+from flightrec.commands.selecting import SELECTING_FLAGS, count, selection_from
+from flightrec.commands.verb import Completes, Flag, Operands, Verb
+
+if TYPE_CHECKING:
+    from flightrec.analysis.call_tree import Node
+
+_LEVELS_IN_A_LAP = 40
+
+
+def run(host: Host, arguments: SimpleNamespace) -> None:
+    from flightrec.analysis.call_tree import call_trees
+    from flightrec.analysis.naming import Names
+    from flightrec.analysis.spans import records_with_ends
+    from flightrec.history.losses import describe_losses
+
+    history = host.history()
+    selection = selection_from(host, history, arguments, arguments.operands)
+    with Names(host.exe, host.sysroot) as names:
+        records = records_with_ends(selection, history)
+        trees = call_trees((each for each in records if not each.origin.builtin), names)
+        notes = list(names.notes())
+    if trees and all(node.kind == "record" for tree in trees for node in tree):
+        notes.append(
+            "these records hold no calls or spans: build with -finstrument-functions, "
+            "and start the program with `flightrec run --functions`"
+        )
+    if arguments.depth is not None:
+        trees = [[node for node in tree if node.level < arguments.depth] for tree in trees]
+    as_lines = _json_lines if arguments.format == "json" else _text_lines
+    lines = track(host, as_lines([tree for tree in trees if tree]), "writing")
+    with open_output(host, arguments.output) as output:
+        while block := "".join(islice(lines, 512)):
+            output.write(block)
+    losses = describe_losses(history, selection.window.recorders or history.recorders)
+    for note in filter(None, (*notes, losses)):
+        host.note(note)
+
+
+def _text_lines(trees: list[list[Node]]) -> Iterator[str]:
+    from flightrec.output.escape import escape
+    from flightrec.output.text import seconds
+    from flightrec.times.units import format_duration
+
+    for index, tree in enumerate(trees):
+        first, last = tree[0].record, tree[-1].record
+        widths = max(len(last.number), 5), len(seconds(last.elapsed_ns, 6))
+        title = escape(f"thread {first.thread or '?'} {first.thread_name or ''}".rstrip())
+        yield "\n" * (index > 0)
+        yield f"{'ORDER':>{widths[0]}}  {'SECONDS':>{widths[1]}}  DURATION  {title}\n"
+        for node in tree:
+            took = node.state if node.duration_ns is None else format_duration(node.duration_ns)
+            laps, level = divmod(node.level, _LEVELS_IN_A_LAP)
+            indent = (f"({laps * _LEVELS_IN_A_LAP}) " if laps else "") + "  " * level
+            yield (
+                f"{node.record.number:>{widths[0]}}  "
+                f"{seconds(node.record.elapsed_ns, 6):>{widths[1]}}  "
+                f"{took or '':>8}  {indent}{escape(node.name)}\n"
+            )
+
+
+def _json_lines(trees: list[list[Node]]) -> Iterator[str]:
+    from flightrec.output.json_lines import json_line
+
+    for node in (node for tree in trees for node in tree):
+        yield json_line(
+            {
+                "order": node.record.order,
+                "elapsed": node.record.elapsed_ns / 1e9,
+                "thread": node.record.thread,
+                "level": node.level,
+                "kind": node.kind,
+                "name": node.name,
+                "state": node.state,
+                "duration_ns": node.duration_ns,
+            }
+        )
+
+
+VERB = Verb(
+    run,
+    Operands("[PATTERN...]", 0, None, Completes.RECORDERS),
+    (
+        Flag(("--depth",), "only the N outermost levels", "N", count),
+        *SELECTING_FLAGS,
+        REPORT_FORMAT_FLAG,
+        FILE_FLAG,
+    ),
+    examples=(
+        ("", "every thread's tree"),
+        ("functions --depth 3", "the outline, without other records"),
+        ("--tail 40 --thread worker", "what led up to the end, in one thread"),
+    ),
+)
