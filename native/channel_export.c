@@ -15,6 +15,8 @@
 #include "printf.h"
 
 #define EXPORT_TRACE ((intptr_t)RECORDER_CHAN_MAGIC)
+// A line lasts a hundredth of the program's age, or of this: the clock's rate is rough at first.
+enum { EXPORT_YOUNG_NS = 50000000 };
 enum { EXPORT_NS_PER_TICK = RECORDER_HZ < 1000000000 ? 1000000000 / RECORDER_HZ : 1 };
 
 // ---------------------------------------------------------------- records
@@ -48,16 +50,16 @@ static recorder_type export_type_of(const struct frec_site *site, int argument)
 }
 
 // The first statement that has a fitting conversion gives a channel its type.
-__attribute__((noinline, cold)) static void export_find_types(const struct frec_call *call)
+__attribute__((noinline, cold)) static void export_find_types(recorder_info *info,
+                                                              const struct frec_site *site)
 {
     for (unsigned i = 0; i < FREC_MAX_ARGS; i++) {
-        struct recorder_chan *channel = FREC_LOAD(call->info->exported[i], ACQUIRE);
+        struct recorder_chan *channel = FREC_LOAD(info->exported[i], ACQUIRE);
         uint32_t old = channel ? FREC_LOAD(channel->type, RELAXED) : RECORDER_REAL;
         if (old > RECORDER_INVALID)
             continue;
-        uint32_t type =
-            i < call->site->arg_count ? export_type_of(call->site, (int)i) : RECORDER_INVALID;
-        FREC_STORE(channel->untyped_site, call->site, RELAXED);
+        uint32_t type = i < site->arg_count ? export_type_of(site, (int)i) : RECORDER_INVALID;
+        FREC_STORE(channel->untyped_site, site, RELAXED);
         if (!FREC_SWAP_IF(channel->type, old, type))
             continue;
         uint32_t none = RECORDER_NONE;
@@ -101,47 +103,95 @@ static inline uintptr_t export_value(uint32_t type, enum flightrec_kind kind, ui
     return (uintptr_t)word;
 }
 
-static FREC_THREAD_LOCAL struct {
-    const struct frec_segment *hint;
+// Turning ticks into times is slow, so each thread keeps a straight line that is good for a moment.
+struct export_line {
+    uint64_t ticks, span; // a span of 0: there is no line
+    uint64_t ns, rate;
     int64_t poll_due_ns;
-} export_thread;
+    bool drawing;
+};
+static FREC_THREAD_LOCAL struct export_line export_line;
 
-// False while there is no channel file.
-__attribute__((noinline, cold)) static bool export_renew_guard(int64_t now)
+FREC_INLINE void export_samples(recorder_info *info, const struct frec_site *site,
+                                const uint64_t *args, uint64_t ns)
 {
+    uintptr_t time = (uintptr_t)(ns / EXPORT_NS_PER_TICK);
+    unsigned count = site->arg_count;
+    uint64_t kinds = site->kinds;
+    // One further, so that a channel without an argument learns that it has no type.
+    for (unsigned i = 0; i <= count && i < FREC_MAX_ARGS; i++, kinds >>= 4) {
+        // Pairs with export_set_channel.
+        const struct recorder_chan *channel = FREC_LOAD(info->exported[i], ACQUIRE);
+        if (!channel)
+            continue;
+        uint32_t type = FREC_LOAD(channel->type, RELAXED);
+        if (FREC_UNLIKELY(type <= RECORDER_INVALID || i == count)) {
+            if (type <= RECORDER_INVALID && FREC_LOAD(channel->untyped_site, RELAXED) != site)
+                export_find_types(info, site);
+            type = FREC_LOAD(channel->type, RELAXED);
+            if (type <= RECORDER_INVALID || i == count)
+                continue;
+        }
+        uintptr_t value = export_value(type, (enum flightrec_kind)(kinds & 15), args[i]);
+        frec_put_sample(channel, (struct frec_sample){time, value});
+    }
+}
+
+// Draws the thread's next line, and sees to what is due only now and then.
+__attribute__((noinline, cold)) static void export_slowly(recorder_info *info,
+                                                          const struct frec_site *site,
+                                                          const uint64_t *args, uint64_t ticks)
+{
+    int error = errno;
     struct frec_channel_state *state = frec_channel_state();
+    errno = error;
     if (!state || !FREC_LOAD(state->exports, RELAXED))
-        return false;
-    export_thread.poll_due_ns = now + frec_poll_interval_ms() * 1000000;
-    frec_guard_windows();
-    return true;
+        return;
+    const struct frec_segment *segment = NULL;
+    int64_t now = frec_time_of(ticks, &segment).elapsed_ns;
+    bool due = now >= export_line.poll_due_ns;
+    if (due) {
+        export_line.poll_due_ns = now + frec_poll_interval_ms() * 1000000;
+        frec_guard_windows();
+    }
+    // A signal handler that records finds no line or a whole one, and draws none over ours.
+    if (segment && segment->rate && !export_line.drawing) {
+        export_line.drawing = true;
+        FREC_COMPILER_FENCE();
+        FREC_STORE(export_line.span, 0, RELAXED);
+        FREC_COMPILER_FENCE();
+        export_line.ticks = ticks;
+        export_line.ns = (uint64_t)now;
+        export_line.rate = segment->rate;
+        FREC_COMPILER_FENCE();
+        uint64_t line_ns = now < EXPORT_YOUNG_NS ? (uint64_t)now / 100 : EXPORT_YOUNG_NS / 100;
+        FREC_STORE(export_line.span, (line_ns << 32) / segment->rate, RELAXED);
+        FREC_COMPILER_FENCE();
+        export_line.drawing = false;
+    }
+    export_samples(info, site, args, (uint64_t)now);
+    if (due)
+        frec_poll_without_thread();
+    errno = error;
+}
+
+void frec_export_values(recorder_info *info, const struct frec_site *site, const uint64_t *args,
+                        uint64_t ticks)
+{
+    uint64_t start = FREC_LOAD(export_line.ticks, RELAXED), passed = ticks - start;
+    FREC_COMPILER_FENCE();
+    bool on_line = passed < export_line.span;
+    uint64_t ns = export_line.ns + (passed * export_line.rate >> 32);
+    FREC_COMPILER_FENCE();
+    if (FREC_LIKELY(on_line && FREC_LOAD(export_line.ticks, RELAXED) == start))
+        export_samples(info, site, args, ns);
+    else
+        export_slowly(info, site, args, ticks);
 }
 
 void frec_export_record(const struct frec_call *call)
 {
-    int64_t now = frec_time_of(call->ticks, &export_thread.hint).elapsed_ns;
-    bool poll = now >= export_thread.poll_due_ns && export_renew_guard(now);
-
-    uintptr_t time = (uintptr_t)((uint64_t)now / EXPORT_NS_PER_TICK);
-    const struct frec_site *site = call->site;
-#pragma GCC unroll 12
-    for (unsigned i = 0; i < FREC_MAX_ARGS; i++) {
-        // Pairs with export_set_channel.
-        const struct recorder_chan *channel = FREC_LOAD(call->info->exported[i], ACQUIRE);
-        if (!channel)
-            continue;
-        uint32_t type = FREC_LOAD(channel->type, RELAXED);
-        if (type <= RECORDER_INVALID && FREC_LOAD(channel->untyped_site, RELAXED) != site) {
-            export_find_types(call);
-            type = FREC_LOAD(channel->type, RELAXED);
-        }
-        if (type > RECORDER_INVALID && i < site->arg_count) {
-            uintptr_t value = export_value(type, frec_kind(site, i), call->args[i]);
-            frec_put_sample(channel, (struct frec_sample){time, value});
-        }
-    }
-    if (poll)
-        frec_poll_without_thread();
+    frec_export_values(call->info, call->site, call->args, call->ticks);
 }
 
 // ---------------------------------------------------------------- starting and ending

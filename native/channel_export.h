@@ -22,6 +22,10 @@ bool frec_export_share(const char *path);
 // Not async-signal-safe. Until it is called, records look for commands themselves.
 void frec_export_start_poller(void);
 
+// frec_export_record for the fast path: it needs no frec_call, and keeps errno itself.
+void frec_export_values(recorder_info *info, const struct frec_site *site, const uint64_t *args,
+                        uint64_t ticks);
+
 // For a SIGBUS handler: true if the fault came from a channel file that was cut short. It has then
 // been mended, and the handler only has to return.
 bool frec_channel_absorb_fault(const siginfo_t *fault);
