@@ -16,6 +16,7 @@ let server: Server;
 
 before(() => {
   server = new Server(home, {
+    "telemetry.telemetryLevel": "off",
     "workbench.startupEditor": "none",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "chat.disableAIFeatures": true,
@@ -30,6 +31,8 @@ before(() => {
 
 after(async () => {
   await server.stop();
+  fs.rmSync("out/logs", { recursive: true, force: true });
+  fs.cpSync(`${home}/data/logs`, "out/logs", { recursive: true });
   fs.rmSync(home, { recursive: true, force: true, maxRetries: 5 });
 });
 

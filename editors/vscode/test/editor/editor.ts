@@ -35,6 +35,15 @@ function installAdapters(home: string): void {
   fs.symlinkSync(tool("GDB_DAP", "gdb"), path.join(adapters, "gdb"));
 }
 
+/** Colours only: some of the other built-in extensions send telemetry whatever the server is told. */
+function chooseBuiltins(program: string, home: string): string {
+  const all = path.resolve(program, "../../share/code-server/lib/vscode/extensions");
+  for (const name of ["cpp", "log", "theme-defaults"]) {
+    fs.cpSync(path.join(all, name), path.join(home, "builtins", name), { recursive: true });
+  }
+  return path.join(home, "builtins");
+}
+
 function addressOf(server: ChildProcess): Promise<string> {
   return new Promise((resolve, reject) => {
     let printed = "";
@@ -60,13 +69,21 @@ export class Server {
   constructor(home: string, settings: object) {
     const program = tool("CODE_SERVER", "code-server");
     const common = ["--user-data-dir", `${home}/data`, "--extensions-dir", `${home}/extensions`];
-    // An empty gallery keeps the editor from looking for a marketplace.
-    const env = { ...process.env, HOME: home, PASSWORD: this.password, EXTENSIONS_GALLERY: "{}" };
+    const env = {
+      ...process.env,
+      HOME: home,
+      PASSWORD: this.password,
+      // conda-forge's launcher takes the first node on the PATH, and needs its own.
+      PATH: `${path.dirname(program)}:${process.env.PATH ?? ""}`,
+      // An empty gallery keeps the editor from looking for a marketplace.
+      EXTENSIONS_GALLERY: "{}",
+    };
     writeJson(`${home}/data/User/settings.json`, settings);
     installAdapters(home);
     const install = ["--install-extension", path.resolve("flightrec.vsix")];
     execFileSync(program, [...common, ...install], { env, stdio: "pipe" });
     const options = ["--bind-addr", "127.0.0.1:0", "--disable-telemetry", "--disable-update-check"];
+    options.push("--builtin-extensions-dir", chooseBuiltins(program, home));
     this.process = spawn(program, [...common, ...options], {
       env,
       detached: true,
