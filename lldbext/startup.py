@@ -1,0 +1,95 @@
+"""Reaches a program before its constructors in LLDB.
+
+LLDB's only call to a script while it holds a program that has just loaded a module is to a
+breakpoint's resolver. Ours never sets a location, and the breakpoint is not listed.
+"""
+
+from __future__ import annotations
+
+import sys
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import lldb
+
+from flightrec.errors import FlightrecError
+from flightrec.lldbext.memory import LldbMemory, is_core
+from flightrec.memory import Memory
+from flightrec.memory.direct import direct_or
+from flightrec.memory.process import ProcessMemory
+from flightrec.tracing.startup import Startup
+
+if TYPE_CHECKING:
+    from flightrec.lldbext.host import LldbHost
+
+_NAME = "flightrec_startup"
+
+
+class LldbStartup(Startup):
+    def __init__(self, host: LldbHost) -> None:
+        super().__init__()
+        self._host = host
+        self._watch: lldb.SBBreakpoint | None = None
+
+    def executable(self) -> str | None:
+        path: str | None = self._host.target.GetExecutable().fullpath
+        return path
+
+    def look(self) -> None:
+        target = self._host.target
+        if self._watch and (not self.has_work or self._watch.GetTarget() != target):
+            self._watch.GetTarget().BreakpointDelete(self._watch.GetID())
+            self._watch = None
+        if self.has_work and not self._watch:
+            self._watch = self._watch_modules(target)
+        self.on_module(target, None)
+
+    def on_module(self, target: lldb.SBTarget, module: lldb.SBModule | None) -> None:
+        process = target.GetProcess()
+        if not self.has_work or not process.is_alive or is_core(process):
+            return
+        memory: Memory = LldbMemory(process, None, None)
+        memory.running = False  # to the user it runs, but LLDB is holding it
+        with suppress(FlightrecError):
+            # While LLDB launches, it keeps scripts out of memory. A local process is reached
+            # directly; a remote one when its next module comes.
+            if direct_or(memory, None, None) is memory:
+                module = None
+            elif module is not None:
+                memory = ProcessMemory(process.GetProcessID())
+            modules = target.module_iter() if module is None else [module]
+            starts = [m.GetObjectFileHeaderAddress().GetLoadAddress(target) for m in modules]
+            self.deliver(memory, [at for at in starts if at != lldb.LLDB_INVALID_ADDRESS])
+
+    def _watch_modules(self, target: lldb.SBTarget) -> lldb.SBBreakpoint:
+        if not target.IsValid():
+            raise FlightrecError("there is no program yet: use `target create PROGRAM`")
+        _Resolver.startup = self
+        # LLDB finds a class only by its name at the Python prompt.
+        session = f"{self._host.debugger.GetInstanceName()}_dict"
+        vars(sys.modules["__main__"])[session][_NAME] = _Resolver
+        nothing = lldb.SBFileSpecList()
+        watch = target.BreakpointCreateFromScript(_NAME, lldb.SBStructuredData(), nothing, nothing)
+        name = lldb.SBBreakpointName(target, _NAME)
+        name.SetAllowList(False)
+        name.SetAllowDelete(False)
+        name.SetAllowDisable(False)
+        watch.AddName(_NAME)
+        return watch
+
+
+class _Resolver:
+    startup: LldbStartup
+
+    def __init__(self, watch: lldb.SBBreakpoint, _arguments: object, _names: object) -> None:
+        self._watch = watch
+
+    def __callback__(self, context: lldb.SBSymbolContext) -> None:
+        self.startup.on_module(self._watch.GetTarget(), context.module)
+
+    def __get_depth__(self) -> int:
+        return int(lldb.eSearchDepthModule)
+
+
+def create(host: LldbHost) -> Startup:
+    return LldbStartup(host)

@@ -1,0 +1,1 @@
+"""Trace specifications, applied from outside by memory writes; and custom conversions."""

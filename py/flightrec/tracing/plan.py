@@ -1,0 +1,120 @@
+"""Works out what each item of a specification means for a program, before anything is changed."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from enum import Enum, auto
+from typing import NamedTuple
+
+from flightrec.errors import FlightrecError, UsageError
+from flightrec.history.patterns import compile_pattern, near_names
+from flightrec.tracing import builtins
+from flightrec.tracing.spec import COMMANDS, FILE_COMMANDS, Item, parse_spec
+
+_LONGEST_NAMES = 1023
+
+
+class Action(Enum):
+    SET = auto()
+    EXPORT = auto()
+    COMMAND = auto()
+    UNKNOWN = auto()
+
+
+class Names(NamedTuple):
+    """The names that a program has."""
+
+    recorders: Collection[str]
+    tweaks: Collection[str]
+
+
+class Step(NamedTuple):
+    """An item, and the names that it reaches."""
+
+    item: Item
+    action: Action
+    recorders: frozenset[str] = frozenset()
+    tweaks: frozenset[str] = frozenset()
+
+    @property
+    def request(self) -> str:
+        """The item as the library gets it: names that appear meanwhile cannot change its kind."""
+        item = self.item
+        value = "" if item.value is None else f"={item.value}"
+        if self.action is Action.COMMAND:
+            return f"@{item.word}{value}"
+        return f"({item.word}){value or f'={item.number}'}" if item.word in COMMANDS else item.text
+
+
+def plan(spec: str, names: Names, word_size: int = 8) -> list[Step]:
+    """The steps of a specification; a UsageError that names the first malformed item."""
+    steps = []
+    for item in parse_spec(spec, word_size):
+        try:
+            steps.append(_step(item, names))
+        except UsageError as error:
+            raise UsageError(f"in '{_brief(item.text)}': {error}") from None
+    return steps
+
+
+def unknown_name(step: Step, names: Names, way_out: str) -> FlightrecError:
+    """The error for a step that reaches nothing."""
+    near = near_words(step, names)
+    hint = f"did you mean {', '.join(near)}?" if near else "`list` shows the names"
+    what = "recorder" if step.item.number is None else "recorder or tweak"
+    where = "" if step.item.text == step.item.word else f"in '{_brief(step.item.text)}': "
+    return FlightrecError(f"{where}no {what} matches '{_brief(step.item.word)}': {hint}{way_out}")
+
+
+def near_words(step: Step, names: Names) -> list[str]:
+    return near_names(step.item.word, [*names.recorders, *names.tweaks, *COMMANDS])
+
+
+def _step(item: Item, names: Names) -> Step:
+    if "\0" in item.text:
+        raise UsageError("a specification cannot hold a NUL")
+    if not item.word:
+        raise UsageError("a name is missing; a space or a colon ends an item")
+    if item.is_command:
+        return _command(item)
+
+    matches = compile_pattern(".*" if item.word == "all" else item.word).fullmatch
+    recorders = frozenset(filter(matches, names.recorders))
+    tweaks = frozenset(filter(matches, names.tweaks))
+    # As in the library, a sweep over recorders leaves settings alone.
+    if matches("~"):
+        tweaks = frozenset()
+    elif any(map(matches, builtins.RECORDERS)):
+        tweaks = tweaks.difference(builtins.tweak_defaults())
+
+    if item.word in COMMANDS and not recorders and (item.number is None or not tweaks):
+        return _command(item)
+    if item.has_rubbish:
+        raise UsageError(f"'{_brief(item.value or '')}' is not a whole number")
+    if item.number is not None:
+        return Step(item, Action.SET if recorders or tweaks else Action.UNKNOWN, recorders, tweaks)
+    _check_channel_names(item.value or "", is_tweak=bool(tweaks and not recorders))
+    return Step(item, Action.EXPORT if recorders else Action.UNKNOWN, recorders)
+
+
+def _command(item: Item) -> Step:
+    if item.word not in COMMANDS:
+        near = near_names(item.word, COMMANDS)
+        hint = f"did you mean @{near[0]}?" if near else f"there are @{', @'.join(COMMANDS)}"
+        raise UsageError(f"no such command: {hint}")
+    if item.word in FILE_COMMANDS and not item.value:
+        raise UsageError(f"a file name is missing: write @{item.word}=FILE")
+    return Step(item, Action.COMMAND)
+
+
+def _check_channel_names(value: str, *, is_tweak: bool) -> None:
+    if is_tweak:
+        raise UsageError(f"a tweak takes a whole number, not '{_brief(value)}'")
+    if value.startswith(("+", ".")):
+        raise UsageError(f"'{_brief(value)}' is neither a whole number nor names for channels")
+    if len(value.encode(errors="surrogateescape")) > _LONGEST_NAMES:
+        raise UsageError(f"the names may take at most {_LONGEST_NAMES} bytes")
+
+
+def _brief(text: str) -> str:
+    return text if len(text) <= 60 else text[:57] + "..."

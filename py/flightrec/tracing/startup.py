@@ -1,0 +1,106 @@
+"""Requests for a program that has not started, which a debugger delivers at each start."""
+
+from __future__ import annotations
+
+import struct
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from flightrec.errors import FlightrecError, UnreadableError
+from flightrec.layout.v1 import structs
+from flightrec.memory import Memory, elf
+from flightrec.tracing.mailbox import SIZE, Mailbox, encoded
+
+_NOTE_HEAD = struct.Struct("III12s")
+_MOST_NOTE_BYTES = 1 << 16
+_ANCHOR_VERSION = structs.ANCHOR.offsets["version"]
+_ANCHOR_CONTROL = structs.ANCHOR.offsets["control"]
+_STARTUP_MAILBOX = structs.STARTUP.offsets["mailbox.written"]
+
+
+class Startup(ABC):
+    """A debugger's way to the library before its first record."""
+
+    service = "startup"
+
+    def __init__(self) -> None:
+        self.specs: list[str] = []
+        self._callbacks: list[Callable[[Memory, int], None]] = []
+
+    @abstractmethod
+    def executable(self) -> str | None:
+        """The program that `run` would start."""
+
+    @abstractmethod
+    def look(self) -> None:
+        """Deliver to what is loaded now, and watch for more as long as there is work."""
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.specs or self._callbacks)
+
+    def add_spec(self, spec: str) -> None:
+        # Given again, as by a script that is sourced twice, it only moves to the end.
+        earlier, specs = self.specs, [*(other for other in self.specs if other != spec), spec]
+        if sum(len(encoded(each)) for each in specs) >= SIZE:
+            raise FlightrecError(f"what is given before `run` may take {SIZE} bytes: use --forget")
+        self.specs = specs
+        try:
+            self.look()
+        except FlightrecError:
+            self.specs = earlier
+            raise
+
+    def forget_specs(self) -> list[str]:
+        forgotten, self.specs = self.specs, []
+        self.look()
+        return forgotten
+
+    def before_start(self, callback: Callable[[Memory, int], None]) -> None:
+        """Call back, perhaps often, with the address of each unstarted copy's frec_startup."""
+        self._callbacks.append(callback)
+        self.look()
+
+    def cancel(self, callback: Callable[[Memory, int], None]) -> None:
+        self._callbacks = [other for other in self._callbacks if other != callback]
+        self.look()
+
+    def deliver(self, memory: Memory, module_starts: Iterable[int]) -> None:
+        """Write to each copy of the library in these modules that has not started."""
+        for start in module_starts:
+            with suppress(UnreadableError):  # a module that is not wholly mapped is seen again
+                for copy in _unstarted_copies(memory, start):
+                    Mailbox(memory, copy.startup + _STARTUP_MAILBOX, copy.endian).fill(self.specs)
+                    for callback in self._callbacks:
+                        callback(memory, copy.startup)
+
+
+class _Copy(NamedTuple):
+    startup: int
+    endian: str
+
+
+def _unstarted_copies(memory: Memory, start: int) -> Iterator[_Copy]:
+    """From the module's notes, which hold distances: no pointer may have been relocated yet."""
+    tables = elf.module_tables(memory.read, start)
+    if tables is None:
+        return
+    header, segments = tables
+    first = next(segment for segment in segments if segment.type == elf.PT_LOAD)
+    bias = start - (first.address - first.offset)
+    head = struct.pack(header.endian + _NOTE_HEAD.format, 10, 8, 1, b"flightrec")
+    for segment in segments:
+        if segment.type != elf.PT_NOTE:
+            continue
+        notes = memory.read(bias + segment.address, min(segment.file_size, _MOST_NOTE_BYTES))
+        at = notes.find(head, 0, len(notes) - 8) + len(head)
+        if at < len(head):
+            continue
+        to_anchor, to_startup = struct.unpack_from(header.endian + "ii", notes, at)
+        here = bias + segment.address + at
+        anchor = memory.read(here + to_anchor, _ANCHOR_CONTROL + 8)
+        (version,) = struct.unpack_from(header.endian + "H", anchor, _ANCHOR_VERSION)
+        if version == structs.VERSION and not any(anchor[_ANCHOR_CONTROL:]):
+            yield _Copy(here + 4 + to_startup, header.endian)
