@@ -55,7 +55,7 @@ int main(void)
     int failures = 0;
     for (int i = 0; i < 40; i++) {
         random = random * 1664525U + 1013904223U;
-        float scale = random % 41 == 0 ? 1.0F : 1e-7F;
+        float scale = i == 28 ? 1.0F : 1e-7F;
         failures += check((float)random * scale);
     }
     return summarise(failures);

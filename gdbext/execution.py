@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 import gdb
@@ -151,56 +151,58 @@ class GdbExecution(Execution):
             self._traps.popitem()[1].remove()
 
 
-class _Watch(gdb.Breakpoint):
-    def __init__(self, address: int, value: int) -> None:
-        with setting("language", "c"):
-            word = f"*(unsigned long long *){address:#x}"
-            super().__init__(word, gdb.BP_WATCHPOINT, gdb.WP_WRITE, internal=True)
-            self.condition = f"{word} == {value}"
-        self.silent = True
-
-
 class _GdbReplay(Replay):
     def run_until_word(self, address: int, value: int, *, backward: bool, quiet: bool) -> Replayed:
+        word = f"*(unsigned long long *){address:#x}"
+
+        def has_arrived() -> bool:
+            with setting("language", "c"):
+                return int(gdb.parse_and_eval(word)) == value
+
         # `record full` replays without the processor, and so without its watchpoints.
         hardware = 0 if gdb.current_recording() else gdb.parameter("can-use-hw-watchpoints")
         with setting("can-use-hw-watchpoints", str(hardware)):
-            return self._run_to(_Watch(address, value), backward, quiet)
+            with setting("language", "c"):
+                watch = gdb.Breakpoint(word, gdb.BP_WATCHPOINT, gdb.WP_WRITE, internal=True)
+                watch.condition = f"{word} == {value}"
+            return _run_to(watch, has_arrived, backward, quiet)
 
     def run_until_return(self, pc: int, *, quiet: bool) -> Replayed:
         after = gdb.Breakpoint(f"*{pc:#x}", internal=True)
-        after.silent, after.thread = True, gdb.selected_thread().global_num
-        end = self._run_to(after, False, quiet)
+        after.thread = gdb.selected_thread().global_num
+        end = _run_to(after, lambda: gdb.newest_frame().pc() == pc, False, quiet)
         if end is Replayed.ARRIVED:
-            with setting("exec-direction", "reverse"), setting("suppress-cli-notifications", "on"):
+            with setting("exec-direction", "reverse"):
                 gdb.execute("stepi", to_string=True)
         return end
 
-    def _run_to(self, goal: gdb.Breakpoint, backward: bool, quiet: bool) -> Replayed:
-        stops: list[gdb.StopEvent] = []
-        gdb.events.stop.connect(listener := stops.append)
-        try:
+
+def _run_to(goal: gdb.Breakpoint, arrived: Callable[[], bool], backward: bool, quiet: bool) -> Replayed:
+    stops: list[gdb.StopEvent] = []
+    gdb.events.stop.connect(listener := stops.append)
+    goal.silent = True
+    try:
+        # Going forward, the first stop may be the recording's end, from where the program runs on.
+        for _ in range(1 if backward else 2):
+            stops.clear()
             with setting("exec-direction", "reverse" if backward else "forward"):
                 _run("continue", quiet)
-                if not backward and _is_end_of_recording(stops):
-                    _run("continue", quiet)  # from there the program runs on
-            if stops and goal in getattr(stops[-1], "breakpoints", ()):
+            if not stops or isinstance(stops[-1], gdb.SignalEvent):
+                return Replayed.ELSEWHERE
+            if arrived():
                 return Replayed.ARRIVED
-            at_start = backward and _is_end_of_recording(stops)
-            return Replayed.AT_ITS_START if at_start else Replayed.ELSEWHERE
-        finally:
-            gdb.events.stop.disconnect(listener)
-            if goal.is_valid():
-                goal.delete()
+            if any(other is not goal for other in getattr(stops[-1], "breakpoints", ())):
+                return Replayed.ELSEWHERE
+        return Replayed.AT_ITS_START if backward else Replayed.ELSEWHERE
+    finally:
+        gdb.events.stop.disconnect(listener)
+        if goal.is_valid():
+            goal.delete()
 
 
 def thread_id(thread: gdb.InferiorThread) -> int:
     """A remote stub may give its id in either place."""
     return int(thread.ptid[1] or thread.ptid[2] or thread.ptid[0])
-
-
-def _is_end_of_recording(stops: list[gdb.StopEvent]) -> bool:
-    return bool(stops) and type(stops[-1]) is gdb.StopEvent  # neither a breakpoint nor a signal
 
 
 def _run(command: str, quiet: bool) -> None:

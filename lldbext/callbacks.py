@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import builtins
+import sys
 from collections.abc import Callable, Iterable
 from itertools import count
 
@@ -56,6 +56,7 @@ def resolved_by(target: lldb.SBTarget, find: Finder) -> lldb.SBBreakpoint:
         def __get_depth__(self) -> int:
             return int(lldb.eSearchDepthModule)
 
-    setattr(builtins, _RESOLVER, Resolver)
+    session = f"{target.GetDebugger().GetInstanceName()}_dict"  # the names at its Python prompt
+    vars(sys.modules["__main__"])[session][_RESOLVER] = Resolver
     nothing = lldb.SBFileSpecList()
     return target.BreakpointCreateFromScript(_RESOLVER, lldb.SBStructuredData(), nothing, nothing)

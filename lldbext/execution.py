@@ -5,15 +5,17 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import closing
 
 import lldb
 
 from flightrec.errors import FlightrecError
-from flightrec.execution.control import started_by_debugger
+from flightrec.execution.control import is_local, started_by_debugger
 from flightrec.execution.service import SIGNAL_FRAME, Execution, Frame, Listener, State
 from flightrec.lldbext.callbacks import call_at, resolved_by
 from flightrec.lldbext.host import LldbHost
 from flightrec.lldbext.memory import LldbMemory, is_core
+from flightrec.memory.process import ProcessMemory
 
 _GONE = (lldb.eStateInvalid, lldb.eStateUnloaded, lldb.eStateExited, lldb.eStateDetached)
 _SIGNAL_RETURNS = ("__restore_rt", "__kernel_rt_sigreturn", "__kernel_sigreturn")
@@ -157,10 +159,13 @@ def _hooks_in(target: lldb.SBTarget, module: lldb.SBModule, listener: Listener) 
     start = module.GetObjectFileHeaderAddress().GetLoadAddress(target)
     if not process.is_alive or is_core(process) or start == lldb.LLDB_INVALID_ADDRESS:
         return []
-    memory = LldbMemory(process, None, None)
-    memory.running = False  # to the user it may run, but LLDB is holding it
+    pid = process.GetProcessID()
     try:
-        return listener.prepare(memory, [start])
+        # While LLDB launches a program, it keeps scripts out of its memory.
+        memory = ProcessMemory(pid) if is_local(pid) else LldbMemory(process, None, None)
+        memory.running = False  # to the user it may run, but LLDB is holding it
+        with closing(memory):
+            return listener.prepare(memory, [start])
     except FlightrecError:
         return []
 

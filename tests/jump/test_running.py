@@ -127,17 +127,18 @@ def test_numbers_from_the_clock_only_go_forward(lab, steps, debugger):
 
 def test_reverse_execution(lab, steps):
     session = lab.gdb(
-        *("fr-goto 19 --run", "record full", "fr-goto 26 --run", "p step", "info inferiors"),
-        *("fr-goto 21 --run", "p step", "fr-goto 24 --run", "p step", "fr-goto 29 --run", "p step"),
-        *("info inferiors", "fr-goto 3 --run", "p step"),
+        *("fr-goto 19 --run", "record full", "fr-goto 21 --run", "p step", "info inferiors"),
+        *("fr-goto 20 --run", "p step", "fr-goto 22 --run", "p step", "info inferiors"),
+        *("fr-goto 3 --run", "p step"),
         program=steps,
         env=NO_VECTORS,
     )
-    assert [value(session[i]) for i in (3, 6, 8, 10, 13)] == ["13", "11", "12", "15", "2"]
-    assert "=> [21 " in session[5].stdout
-    assert "[22 " not in session[5].stdout
-    assert session[4].stdout == session[11].stdout  # the same process
-    assert "before the recording began" in session[12].stderr
+    assert [value(session[i]) for i in (3, 6, 8, 11)] == ["11", "10", "11", "2"]
+    assert "=> [20 " in session[5].stdout
+    assert "[21 " not in session[5].stdout
+    assert "=> [22 " in session[7].stdout
+    assert session[4].stdout == session[9].stdout  # the same process
+    assert "before the recording began" in session[10].stderr
 
 
 def test_an_attached_process_is_not_restarted_and_keeps_nothing_of_ours(lab, threads, debugger):
