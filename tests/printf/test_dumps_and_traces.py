@@ -13,6 +13,7 @@ PROLOGUE = r"""
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include "dump.h"
@@ -361,6 +362,18 @@ def test_a_trace_shows_whole_strings_and_keeps_its_layout(printed):
         record(A, "%s\t%s\n\033", "abcdef", (char *)NULL);
         recorder_dump_for("A");""")
     assert lines == ["A: abcdef\t<NULL>", r"\x1b", r"A: abc...\t<NULL>\n\x1b"]
+
+
+def test_without_memory_a_long_line_is_marked_as_cut_and_a_dump_says_so(printed):
+    lines = printed(r"""
+        RECORDER_TRACE(A) = 1;
+        record(A, "first");
+        setrlimit(RLIMIT_AS, &(struct rlimit){0, 0});
+        record(A, "wide %-100000d end", 7);
+        record(A, "last");
+        recorder_dump();""")
+    assert lines[:3] == ["A: first", "A: wide 7...", "A: last"]
+    assert lines[3].startswith("flightrec: no memory for a dump")
 
 
 def test_indentation_is_per_thread(printed):

@@ -4,14 +4,14 @@ import random
 
 import pytest
 
-PARTS = [
-    *"%d %5u %-#8lx %lld %hhd %c %lc %p %020p %f %.3g %#a %10.2e %y %t, %m %n %% %b %O".split(),
-    *"%*d %.*f %2$d %1$g %td %ts %E 5%, é \\t \\377 :".split(),
-]
-NUMBERS = [
-    *"0 -1 7 200u -3L -1LL -1ULL 'x' 0.1 -2.5f 1e300 1.0/0.0 (void*)0 (void*)24".split(),
-    "FLIGHTREC_VALUE(int, number)",
-]
+PARTS = r"""
+    %d %5u %-#8lx %lld %hhd %c %lc %p %020p %f %.3g %#a %10.2e %y %t, %m %n %% %b %O
+    %*d %.*f %2$d %1$g %td %ts %E 5%, é \t \377 :
+""".split()  # noqa: SIM905 - a list would take a line for each
+NUMBERS = """
+    0 -1 7 200u -3L -1LL -1ULL 'x' 0.1 -2.5f 1e300 1.0/0.0 (void*)0 (void*)24
+    FLIGHTREC_VALUE(int,number)
+""".split()  # noqa: SIM905 - likewise
 STRINGS = {
     "": ['""', '"text"', '"é€\\n"', '"\\303"', "long_text", "(char*)0", "12", "0.5"],
     "l": ['L""', 'L"wide €"', "odd_wide", "(void*)0"],
