@@ -36,6 +36,13 @@ def test_each_command_has_its_own_output_and_status(lab, debugger, program):
     assert printed.lines[0].endswith(" 42") and len(printed.lines) == 1 and not printed.failed
 
 
+def test_a_command_sees_the_frame_that_the_last_one_stopped_in(lab, debugger, program):
+    shown = lab.debug(
+        debugger, "b main", "run", "p count", program=program, args=["a", "b"], load=False
+    )
+    assert shown[2].lines[0].endswith(" 3")
+
+
 @pytest.mark.parametrize("taken_by_gdb", [False, True])
 def test_a_crash_gives_a_core(lab, debugger, program, taken_by_gdb, monkeypatch):
     if taken_by_gdb:

@@ -25,7 +25,10 @@ def run_plan(debugger, path, _context, _result, _dictionary):
             break
         result = lldb.SBCommandReturnObject()
         interpreter = debugger.GetCommandInterpreter()
-        interpreter.HandleCommand(command, result)
+        # A nested command would otherwise get the context in which the plan began.
+        target = debugger.GetSelectedTarget()
+        frame = target.GetProcess().GetSelectedThread().GetSelectedFrame()
+        interpreter.HandleCommand(command, lldb.SBExecutionContext(frame or target), result)
         process = debugger.GetSelectedTarget().GetProcess()
         while process and (printed := process.GetSTDOUT(65536)):
             _write(1, printed)
