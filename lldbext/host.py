@@ -104,8 +104,8 @@ class LldbHost(DebuggerHost):
                 run_verb(self, verb, split_words(text))
             finally:
                 reply.flush()
-                if self._history is not None:
-                    self._recorder_names.replace(each.name for each in self._history.recorders)
+                if history := self.kept_history():
+                    self._recorder_names.replace(each.name for each in history.recorders)
             result.SetStatus(lldb.eReturnStatusSuccessFinishResult)
         except FlightrecError as error:
             result.SetError(one_line(str(error)))

@@ -84,8 +84,8 @@ class DebuggerHost(Host):
         self.forget()
         self._memory = None
 
-    def history_notes(self) -> Sequence[str]:
-        return self._overlaid[1].notes if self._overlaid else ()
+    def kept_history(self) -> History | None:
+        return self._overlaid[1] if self._overlaid else None
 
     def inputs(self) -> Sequence[str]:
         core = self._memory.path if self._memory else None

@@ -92,15 +92,18 @@ class Host(ABC):
 
     def inputs(self) -> Sequence[str]:
         """The files and directories being read, which no output may replace."""
-        return [path for path in (self.source, self.exe) if path]
+        history = self.kept_history()
+        ring_file = history.process.ring_file if history else None
+        return [path for path in (self.source, self.exe, ring_file) if path]
 
-    def history_notes(self) -> Sequence[str]:
-        """The notes of the history, if it has been read."""
-        return ()
+    def kept_history(self) -> History | None:
+        """The history, if it has been read already."""
+        return None
 
     def show_notes(self) -> None:
         """Print the history's notes that the user has not seen yet."""
-        new = [note for note in self.history_notes() if note not in self._notes_shown]
+        history = self.kept_history()
+        new = [note for note in (history.notes if history else ()) if note not in self._notes_shown]
         self.mark_notes_shown(new)
         for note in new[:_MOST_NOTES]:
             self.note(note)

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from flightrec.errors import UnreadableError
 from flightrec.memory import Memory, Region
-from flightrec.memory.binaries import Binaries, loaded_modules
+from flightrec.memory.binaries import Binaries, Loaded, loaded_modules
 
 ANCHOR_SYMBOL = "flightrec_anchor"
 #: A live process that stopped with another signal has not faulted.
@@ -61,6 +61,10 @@ class DebuggeeMemory(Memory):
     def anchor_hints(self) -> Sequence[int]:
         address = self.symbol(ANCHOR_SYMBOL)
         return [address] if address else []
+
+    def expect_modules(self, modules: Iterable[tuple[str, int, int, int, str | None]]) -> None:
+        if not self.live:
+            self.binaries.learn(Loaded(*module) for module in modules)
 
     def notes(self) -> Sequence[str]:
         return self.binaries.notes if "binaries" in vars(self) else ()

@@ -3,18 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from flightrec.history.model import Record
-from flightrec.output.json_lines import (
-    Names,
-    encoded,
-    joined_fields,
-    keys,
-    rfc3339,
-    seconds,
-    valid_text,
-)
+from flightrec.output.json_lines import Names, SiteText, encoded_parts, valid_text
 
 HEADER = (
     "order,time,elapsed,recorder,suborder,uncertainty_ns,host,fields,"
@@ -37,30 +29,22 @@ def text_cell(text: str | None) -> str:
 
 
 def record_rows(records: Iterable[Record], names: Names) -> Iterator[str]:
-    """One row for each record, without the header. A site's cells are made once."""
-    by_site: dict[object, tuple[str, str, str, Sequence[str]]] = {}
-    for record in records:
-        order, suborder, time_ns, elapsed_ns, uncertainty, origin, site, thread = record[:8]
-        known = by_site.get((origin, site))
-        if known is None:
-            known = by_site[origin, site] = _site_cells(record, names)
-        recorder, host, place, labels = known
-        args = [str(value) if type(value) is int else encoded(value) for value in record.args]
-        fields = _quoted(f"{{{joined_fields(labels, args)}}}") if labels else "{}"
-        listed = ", ".join(args).replace('"', '""')
-        pid = origin.process.pid_at(order)
+    """One row for each record, without the header."""
+    for record, site, moment, elapsed, pid, fields, args in encoded_parts(records, names, _site):
+        uncertainty, thread = record.uncertainty_ns, record.thread
         yield (
-            f"{order},{'' if time_ns is None else rfc3339(time_ns)},{seconds(elapsed_ns)},"
-            f"{recorder},{suborder},{'' if uncertainty is None else uncertainty},{host},{fields},"
-            f"{'' if pid is None else pid},{'' if thread is None else thread},{place},"
-            f'"[{listed}]",{text_cell(record.message)}\n'
+            f"{record.order},{moment},{elapsed},{site.recorder},{record.suborder},"
+            f"{'' if uncertainty is None else uncertainty},{site.host},"
+            f"{fields if fields == '{}' else _quoted(fields)},{'' if pid is None else pid},"
+            f"{'' if thread is None else thread},{site.place},{_quoted(args)},"
+            f"{text_cell(record.message)}\n"
         )
 
 
-def _site_cells(record: Record, names: Names) -> tuple[str, str, str, Sequence[str]]:
+def _site(record: Record) -> SiteText:
     line = None if record.line is None else str(record.line)
     place = ",".join(map(text_cell, (record.file, line, record.function, record.format)))
-    return text_cell(record.recorder), text_cell(record.host), place, keys(record, names)
+    return SiteText(text_cell(record.recorder), text_cell(record.host), place)
 
 
 def _quoted(text: str) -> str:

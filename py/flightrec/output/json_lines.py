@@ -5,10 +5,9 @@ from __future__ import annotations
 import json
 import math
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from json.encoder import encode_basestring_ascii
-from typing import Any
+from typing import Any, NamedTuple
 
 from flightrec.history.model import Record
 from flightrec.history.values import Blob, Lost, Pointer, Value
@@ -17,6 +16,7 @@ Names = Mapping[str, Sequence[str]]
 
 _BILLION = 1_000_000_000
 _NO_NAMES: Names = {}
+_INTEGER = frozenset({int})
 
 
 def record_object(record: Record, names: Names = _NO_NAMES) -> dict[str, Any]:
@@ -44,46 +44,80 @@ def record_object(record: Record, names: Names = _NO_NAMES) -> dict[str, Any]:
 
 
 def record_lines(records: Iterable[Record], names: Names = _NO_NAMES) -> Iterator[str]:
-    """The lines of `record_object`, several times sooner: a site's fields are encoded once."""
-    by_site: dict[object, tuple[str, str, str, Sequence[str]]] = {}
-    for record in records:
-        order, suborder, time_ns, elapsed_ns, uncertainty, origin, site, thread = record[:8]
-        known = by_site.get((origin, site))
-        if known is None:
-            known = by_site[origin, site] = _site_parts(record, names)
-        recorder, host, place, labels = known
-        args = [str(value) if type(value) is int else encoded(value) for value in record.args]
-        moment = "null" if time_ns is None else f'"{rfc3339(time_ns)}"'
-        pid = origin.process.pid_at(order)
+    """The lines of `record_object`, several times sooner."""
+    for record, site, moment, elapsed, pid, fields, args in encoded_parts(records, names, _site):
+        uncertainty, thread = record.uncertainty_ns, record.thread
+        moment = f'"{moment}"' if moment else "null"
         yield (
-            f'{{"order": {order}, "time": {moment}, "elapsed": {seconds(elapsed_ns)}, '
-            f'"recorder": {recorder}, "suborder": {suborder}, '
-            f'"uncertainty_ns": {"null" if uncertainty is None else uncertainty}, "host": {host}, '
-            f'"fields": {{{joined_fields(labels, args) if labels else ""}}}, '
-            f'"pid": {"null" if pid is None else pid}, '
-            f'"thread": {"null" if thread is None else thread}, {place}, '
-            f'"args": [{", ".join(args)}], '
+            f'{{"order": {record.order}, "time": {moment}, "elapsed": {elapsed}, '
+            f'"recorder": {site.recorder}, "suborder": {record.suborder}, '
+            f'"uncertainty_ns": {"null" if uncertainty is None else uncertainty}, '
+            f'"host": {site.host}, "fields": {fields}, "pid": {"null" if pid is None else pid}, '
+            f'"thread": {"null" if thread is None else thread}, {site.place}, "args": {args}, '
             f'"message": {encode_basestring_ascii(valid_text(record.message))}}}\n'
         )
 
 
-def _site_parts(record: Record, names: Names) -> tuple[str, str, str, Sequence[str]]:
-    whole = record_object(record, names)
+class SiteText(NamedTuple):
+    """What all records of one site and recorder share, encoded once."""
+
+    recorder: str
+    host: str
+    place: str  # file, line, function and format
+
+
+def _site(record: Record) -> SiteText:
+    whole = record_object(record)
     place = json.dumps({key: whole[key] for key in ("file", "line", "function", "format")})[1:-1]
-    return json.dumps(whole["recorder"]), json.dumps(whole["host"]), place, keys(record, names)
+    return SiteText(json.dumps(whole["recorder"]), json.dumps(whole["host"]), place)
 
 
-def keys(record: Record, names: Names) -> list[str]:
+def encoded_parts(
+    records: Iterable[Record], names: Names, site_text: Callable[[Record], SiteText]
+) -> Iterator[tuple[Record, SiteText, str, str, int | None, str, str]]:
+    """Each record with its site, time (or ""), seconds, pid, and `fields` and `args` as JSON.
+
+    JSON and CSV spend their time in this loop, so the usual case calls no Python function.
+    """
+    by_site: dict[object, tuple[SiteText, list[str]]] = {}
+    second, date = "", ""
+    for record in records:
+        order, _, time_ns, elapsed_ns, _, origin, site, _, values = record[:9]
+        known = by_site.get((origin, site))
+        if known is None:
+            known = by_site[origin, site] = site_text(record), _keys(record, names)
+        digits = str(time_ns)
+        if time_ns is None or time_ns < _BILLION:
+            moment = "" if time_ns is None else rfc3339(time_ns)
+        else:
+            if digits[:-9] != second:
+                second, date = digits[:-9], _whole_second(time_ns // _BILLION)
+            moment = f"{date}.{digits[-9:]}Z"
+        digits = str(elapsed_ns).zfill(10 if elapsed_ns >= 0 else 11)
+        if _INTEGER.issuperset(map(type, values)):
+            args = str(list(values))
+        else:
+            args = f"[{', '.join(map(encoded, values))}]"
+        process = origin.process
+        pid = process.pid_at(order) if process.ancestors else process.pid
+        fields = _fields(known[1], values) if known[1] else "{}"
+        yield record, known[0], moment, f"{digits[:-9]}.{digits[-9:]}", pid, fields, args
+
+
+def _keys(record: Record, names: Names) -> list[str]:
     """The encoded names of a record's arguments; "" for one that has none."""
     labels = names.get(record.recorder, record.origin.argument_names)
     return [label and json.dumps(valid_text(label)) for label in labels]
 
 
-def joined_fields(labels: Sequence[str], args: Sequence[str]) -> str:
-    return ", ".join([f"{label}: {value}" for label, value in zip(labels, args) if label])
+def _fields(keys: Sequence[str], values: Sequence[Value]) -> str:
+    pairs = [f"{key}: {encoded(value)}" for key, value in zip(keys, values) if key]
+    return f"{{{', '.join(pairs)}}}"
 
 
 def encoded(value: Value) -> str:
+    if type(value) is int:
+        return str(value)
     plain = plain_value(value)
     if isinstance(plain, str):
         return encode_basestring_ascii(plain)
@@ -130,18 +164,10 @@ def valid_text(text: str) -> str:
         return "".join("\ufffd" if "\ud800" <= char <= "\udfff" else char for char in text)
 
 
-def seconds(nanoseconds: int) -> str:
-    """Exact, where a float would round."""
-    if nanoseconds < 0:
-        return "-" + seconds(-nanoseconds)
-    return f"{nanoseconds // _BILLION}.{nanoseconds % _BILLION:09d}"
-
-
 def rfc3339(time_ns: int) -> str:
     return f"{_whole_second(time_ns // _BILLION)}.{time_ns % _BILLION:09d}Z"
 
 
-@lru_cache(maxsize=16)
 def _whole_second(epoch_seconds: int) -> str:
     # Damaged memory can hold any time; RFC 3339 has four digits for the year.
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(min(max(epoch_seconds, 0), 253402300799)))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from flightrec.commands.host import Host, colour_allowed, terminal_columns
@@ -41,8 +40,8 @@ class ShellHost(Host):
     def memory(self) -> Memory:
         return self._source().memory()
 
-    def history_notes(self) -> Sequence[str]:
-        return self._history.notes if self._history else ()
+    def kept_history(self) -> History | None:
+        return self._history
 
     def write(self, text: str) -> None:
         self.clear_progress()
