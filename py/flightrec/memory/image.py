@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import struct
 from bisect import bisect_left
@@ -25,6 +26,7 @@ HEADER_SIZE = struct.calcsize("<" + HEADER_FIELDS)
 CHUNK_CHECK = 0x6B6E756863636572
 MOST_PIECES = 1 << 20
 LARGEST_PIECE = 1 << 40
+_STORE_PID = 16
 
 
 class ImageHeader(NamedTuple):
@@ -64,10 +66,7 @@ def chunk_head(word_size: int, endian: str) -> struct.Struct:
 
 
 class ImageMemory(Memory):
-    """The store begins at `header.store`; an image has no anchor and no control block.
-
-    A ring file counts as running, since its program may be anywhere that shares the disk.
-    """
+    """The store begins at `header.store`; an image has no anchor and no control block."""
 
     def __init__(
         self,
@@ -89,15 +88,34 @@ class ImageMemory(Memory):
             "little" if header.endian == "<" else "big",
             header.parent_file or None,
         )
-        self.running = self.header.kind == RING_FILE and isinstance(self._content, PlainFile)
-        self._notes: list[str] = []
         self._load()
         try:
-            self._extents.read(self.header.store, 8)
+            store = self._extents.read(header.store, _STORE_PID + 4)
         except UnreadableError:
             raise FlightrecError(
                 f"{path} is truncated or damaged, and its tables are lost: nothing can be read"
             ) from None
+        (self._writer,) = struct.unpack_from(header.endian + "I", store, _STORE_PID)
+        self.running = not self.has_ended()
+
+    def has_ended(self) -> bool:
+        """Whether nothing writes to the file any more.
+
+        The writer's lock shows across pid namespaces; its id serves where it could take none.
+        """
+        if self.header.kind != RING_FILE or not isinstance(self._content, PlainFile):
+            return True
+        try:
+            fcntl.flock(self._content, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            fcntl.flock(self._content, fcntl.LOCK_UN)
+        except OSError:
+            return False
+        inode = os.fstat(self._content.fileno()).st_ino
+        try:
+            with open(f"/proc/{self._writer}/maps", "rb") as maps:
+                return not any(int(line.split()[4]) == inode for line in maps)
+        except OSError:
+            return True
 
     def read(self, address: int, size: int) -> bytes:
         try:
@@ -128,7 +146,7 @@ class ImageMemory(Memory):
         self._binaries.close()
 
     def _load(self) -> None:
-        self._notes = []
+        self._notes: list[str] = []
         self._gaps: list[int] = []
         self._size = self._content.size
         extents = self._chunks() if self.header.kind == RING_FILE else _layered(self._pieces())
