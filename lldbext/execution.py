@@ -156,16 +156,18 @@ class LldbExecution(Execution):
 
 def _hooks_in(target: lldb.SBTarget, module: lldb.SBModule, listener: Listener) -> list[int]:
     process = target.GetProcess()
-    start = module.GetObjectFileHeaderAddress().GetLoadAddress(target)
-    if not process.is_alive or is_core(process) or start == lldb.LLDB_INVALID_ADDRESS:
+    if not process.is_alive or is_core(process):
         return []
+    # In a second run LLDB does not announce the executable, if its address is the same.
+    modules = (module, target.GetModuleAtIndex(0))
+    starts = {each.GetObjectFileHeaderAddress().GetLoadAddress(target) for each in modules}
     pid = process.GetProcessID()
     try:
         # While LLDB launches a program, it keeps scripts out of its memory.
         memory = ProcessMemory(pid) if is_local(pid) else LldbMemory(process, None, None)
         memory.running = False  # to the user it may run, but LLDB is holding it
         with closing(memory):
-            return listener.prepare(memory, [start])
+            return listener.prepare(memory, starts - {lldb.LLDB_INVALID_ADDRESS})
     except FlightrecError:
         return []
 
