@@ -13,6 +13,7 @@ HERE = Path(__file__).resolve().parent
 sys.path[:0] = [str(HERE), str(HERE.parent / "py"), str(HERE.parent / "tests")]
 
 from harness import Bench  # noqa: E402
+
 from support.lab import Lab  # noqa: E402
 
 #: The headline comes first.

@@ -3,6 +3,7 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "channel_export.h"
 #include "slots.h"
 
 // Debuggers find the user's frame above the outermost one in this section.
@@ -13,14 +14,14 @@
 enum { FAST_RECORDS_PER_TICK = 256 };
 
 // The lane that this thread may write to at once, announced; or null.
-FREC_INLINE struct frec_lane *enter_hot_lane(struct frec_thread *thread, const recorder_info *info)
+FREC_INLINE struct frec_lane *enter_hot_lane(struct frec_thread *thread, const recorder_info *info,
+                                             intptr_t trace)
 {
     if (FREC_UNLIKELY(!thread))
         return NULL;
     struct frec_lane *lane = thread->cache[FREC_LOAD(info->flightrec_cache_index, RELAXED)].lane;
     // `writing` is set when a signal handler has interrupted this thread's own record.
-    uint64_t unusual = (uintptr_t)FREC_LOAD(thread->writing, RELAXED) |
-                       (uintptr_t)FREC_LOAD(info->trace, RELAXED) |
+    uint64_t unusual = (uintptr_t)FREC_LOAD(thread->writing, RELAXED) | (uintptr_t)trace |
                        FREC_LOAD(thread->control->attention.any, RELAXED);
     if (FREC_UNLIKELY(unusual || !lane))
         return NULL;
@@ -114,13 +115,17 @@ FREC_INLINE uintptr_t record_rich(recorder_info *info, struct flightrec_site *st
     struct frec_thread *thread = frec_current_thread;
     struct frec_lane *lane;
     uint64_t ticks;
+    intptr_t trace = FREC_LOAD(info->trace, RELAXED);
+    bool exported = trace == (intptr_t)RECORDER_CHAN_MAGIC;
     if (FREC_UNLIKELY(!site || site->flags || (statement->flags & FLIGHTREC_SITE_NOTE) ||
-                      !(lane = enter_hot_lane(thread, info)) || !read_ticks(thread, &ticks)))
+                      !(lane = enter_hot_lane(thread, info, exported ? 0 : trace)) ||
+                      !read_ticks(thread, &ticks)))
         return record_slowly(info, statement, args, caller);
     uint64_t order = frec_take_order(thread, ticks, thread->orders_by_clock);
     if (FREC_UNLIKELY(!may_write(thread, lane, order)))
         return record_late(info, statement, args, caller, order, ticks);
 
+    const uint64_t *given = args;
     uint64_t copied[FREC_MAX_ARGS];
     if (count > FREC_SLOT_ARGS && site->copied) {
         memcpy(copied, args, count * sizeof *args);
@@ -144,7 +149,10 @@ FREC_INLINE uintptr_t record_rich(recorder_info *info, struct flightrec_site *st
     }
     if (count && count <= FREC_SLOT_ARGS && site->copied)
         copy_arguments(lane, site, args, slot);
-    return publish(thread, lane, slot, frec_parts(count));
+    uintptr_t index = publish(thread, lane, slot, frec_parts(count));
+    if (FREC_UNLIKELY(exported))
+        frec_export_values(info, site, given, ticks);
+    return index;
 }
 
 // These keep arrays, and so a stack frame, out of the fastest path.
@@ -176,7 +184,8 @@ FREC_INLINE uintptr_t record_plain(recorder_info *info, struct flightrec_site *s
     uint32_t number = FREC_LOAD(site->plain_number, ACQUIRE);
     struct frec_thread *thread = frec_current_thread;
     struct frec_lane *lane;
-    if (FREC_UNLIKELY(!number || !(lane = enter_hot_lane(thread, info))))
+    if (FREC_UNLIKELY(!number ||
+                      !(lane = enter_hot_lane(thread, info, FREC_LOAD(info->trace, RELAXED)))))
         return rich(info, site, a, b, c, d);
 
     bool by_clock = thread->orders_by_clock;

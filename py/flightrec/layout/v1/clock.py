@@ -107,8 +107,8 @@ class Clock:
             if len(ticks) == 1:
                 return self._time_outside(ticks[0])
             half = len(ticks) // 2
-            halves = zip(self.times(ticks[:half]), self.times(ticks[half:]))
-            return Times(*([*early, *late] for early, late in halves))
+            early, late = self.times(ticks[:half]), self.times(ticks[half:])
+            return Times._make([*one, *other] for one, other in zip(early, late))
         start, rate, wall_ns = segment.ticks, segment.rate, segment.wall_ns
         base = wall_ns - segment.origin_ns
         elapsed = [base + ((each - start) * rate >> 32) for each in ticks]

@@ -43,14 +43,29 @@ def open_control(memory: Memory, anchor: Anchor) -> StoredHistory:
     control = structs.CONTROL.unpack(data, anchor.abi)
     ring_file = decode(control.ring_file) if control.has_ring_file else None
     if ring_file and not memory.live:
-        from flightrec.memory.image import with_ring_file
+        from flightrec.memory.ring_files import with_ring_file
 
-        memory = with_ring_file(memory, ring_file, control.identity)
+        memory = with_ring_file(memory, ring_file, control.identity, control.store)
     history = StoredHistory(memory, anchor.abi, control.store, anchor.control)
     history.process.ring_file = ring_file
     if history.process.identity != control.identity:
         raise _missing(memory)
+    if ring_file:
+        _note_ring_file(history, control.next_order)
     return history
+
+
+def _note_ring_file(history: StoredHistory, next_order: int) -> None:
+    process = history.process
+    if process.ancestors:
+        parent = process.ancestors[0]
+        history.note(
+            f"the records before {parent.fork_order} are in the ring file of process {parent.pid}, "
+            "from which this one was forked"
+        )
+    outlived = not history.memory.live and process.exact_order
+    if outlived and history.oldest(Window(first=(next_order, 0))):
+        history.note(f"the ring file went on after the core: records from {next_order} are later")
 
 
 def _missing(memory: Memory) -> FlightrecError:

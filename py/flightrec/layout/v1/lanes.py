@@ -296,7 +296,7 @@ class Lane:
 
     def position_of(self, low_bits: int) -> int:
         """A whole position from the 32 bits that a slot has room for."""
-        head = self._bytes_head + (1 << 30)  # a running writer may be ahead of what we saw
+        head: int = self._bytes_head + (1 << 30)  # a running writer may be ahead of us
         return (head - ((head - low_bits) & 0xFFFFFFFF)) & structs.COPY_POSITION
 
     def _read_bytes(self, spans: Sequence[tuple[int, int]]) -> list[bytes]:
@@ -328,7 +328,7 @@ def keep_newest(lanes: Sequence[Lane], size: int) -> None:
         low = lane.intact if lane.shared else max(oldest - structs.MAX_PARTS, lane.intact)
         lane.first = lane.search(lane.order_at(oldest), low, oldest)
         return
-    # The cutoff is the greatest order that still leaves `size` slots; each lane's range narrows too.
+    # Finds the greatest order that still leaves `size` slots; each lane's range narrows too.
     low, high = 0, max(lane.order_at(lane.end - 1) for lane in lanes)
     lows, highs = [lane.intact for lane in lanes], [lane.end for lane in lanes]
     while low < high:

@@ -103,7 +103,7 @@ def read_tweaks(tables: Tables, store: SimpleNamespace) -> list[Tweak]:
             bool(raw.flags & structs.RECORDER_BUILTIN),
             raw.value or None,
         )
-        for raw in sorted(reversed(entries), key=lambda raw: not raw.value)
+        for raw in sorted(entries[::-1], key=lambda raw: not raw.value)
     ]
 
 
