@@ -24,11 +24,14 @@ class _Probe(gdb.Breakpoint):
         super().__init__(location, internal=True)
         self._expressions = expressions
         self._on_hit = on_hit
+        self._repeats: dict[tuple[int, int], bool] = {}
 
     def stop(self) -> bool:
         if gdb.current_recording() and "Replay mode" in gdb.execute("info record", to_string=True):
             return False  # this pass has been recorded already
         frame = gdb.selected_frame()
+        if self._is_repeat(frame.pc()):
+            return False
         place = frame.find_sal()
         with setting("may-call-functions", "off"):
             values = [_evaluate(expression) for expression in self._expressions]
@@ -36,6 +39,26 @@ class _Probe(gdb.Breakpoint):
         thread = gdb.selected_thread()
         self._on_hit(Hit(thread.inferior.pid, thread_id(thread), file, line, frame.name(), values))
         return False
+
+    def _is_repeat(self, pc: int) -> bool:
+        """A line has a location in each of its blocks, as a macro makes them. The first counts."""
+        key = gdb.selected_inferior().pid, pc
+        if key not in self._repeats:
+            earlier = [each.address for each in getattr(self, "locations", ()) if each.address < pc]
+            function = _function_at(pc)
+            self._repeats[key] = bool(function) and function in map(_function_at, earlier)
+        return self._repeats[key]
+
+
+def _function_at(pc: int) -> tuple[int, int] | None:
+    """The extent of the function there, or of one inlined call of it."""
+    with suppress(RuntimeError):
+        block = gdb.block_for_pc(pc)
+        while block is not None and block.function is None:
+            block = block.superblock
+        if block is not None:
+            return block.start, block.end
+    return None
 
 
 class GdbProbing(Probing):
@@ -56,7 +79,9 @@ class GdbProbing(Probing):
         if places:
             probe.condition = None
         named = (f"{p.symtab.filename}:{p.line}" if p.symtab else f"{p.pc:#x}" for p in places)
-        return Placed(list(dict.fromkeys(named)), probe.delete)
+        # GDB 13 tells where a breakpoint really is, after the function's prologue.
+        exact = [f"{each.source[0]}:{each.source[1]}" for each in getattr(probe, "locations", ()) if each.source]
+        return Placed(list(dict.fromkeys(exact or named)), probe.delete)
 
     def module_count(self) -> int:
         return len(gdb.objfiles())

@@ -102,8 +102,7 @@ class LldbExecution(Execution):
         except FlightrecError as error:
             self._host.note(str(error))
         finally:
-            self._release: Callable[[], None] = lambda: None
-        self._at_trap = False
+            self._at_trap = False
         self._stopped_at_trap = True
         return True
 

@@ -26,7 +26,14 @@ class LldbProbing(Probing):
     def place(
         self, location: str, expressions: Sequence[str], on_hit: Callable[[Hit], None]
     ) -> Placed:
+        repeats: dict[int, bool] = {}
+
         def hit(frame: lldb.SBFrame) -> bool:
+            pc = frame.GetPC()
+            if pc not in repeats:
+                repeats[pc] = _is_repeat(point, frame.GetPCAddress())
+            if repeats[pc]:
+                return False
             thread, entry = frame.GetThread(), frame.GetLineEntry()
             file, line = (entry.GetFileSpec().fullpath, entry.GetLine()) if entry else (None, None)
             values = [_evaluate(frame, expression) for expression in expressions]
@@ -76,6 +83,21 @@ def _is_misspelt(target: lldb.SBTarget, point: lldb.SBBreakpoint, expression: st
         return False
     # Numbers, enumerators and macros are not variables.
     return not (name[0].isdigit() or name[0].isupper() or name in ("true", "false", "errno"))
+
+
+def _is_repeat(point: lldb.SBBreakpoint, address: lldb.SBAddress) -> bool:
+    """A line has a location in each of its blocks, as a macro makes them. The first counts."""
+    function = _function_at(address)
+    return function.IsValid() and any(
+        other.GetFileAddress() < address.GetFileAddress() and _function_at(other) == function
+        for other in (place.GetAddress() for place in point)
+    )
+
+
+def _function_at(address: lldb.SBAddress) -> lldb.SBAddress:
+    """The start of the function there, or of one inlined call of it."""
+    inlined = address.GetBlock().GetContainingInlinedBlock()
+    return inlined.GetRangeStartAddress(0) if inlined else address.GetFunction().GetStartAddress()
 
 
 def _described(address: lldb.SBAddress) -> str:

@@ -58,7 +58,8 @@ def test_a_probe_never_calls_into_the_program(lab, steps, debugger):
 
 def test_a_program_without_a_recorder(lab, debugger):
     text = """#include <string>
-        int greet(const std::string &name, bool loud) { return name.size() + loud; }
+        int greet(const std::string &name, bool loud) {
+            return name.size() + loud; }
         int main() { greet("you", true); greet("them", false); }"""
     program = lab.compile(text, cxx=True, link=None, flags=["-O0"])
     commands = ("fr-probe greet 'hello %s %d' name loud", "run", "run", "fr-dump")
