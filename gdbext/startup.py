@@ -25,7 +25,7 @@ class GdbStartup(Startup):
         return gdb.selected_inferior().progspace.filename
 
     def look(self) -> None:
-        if self.has_work and gdb.selected_inferior().pid:
+        if self.specs and gdb.selected_inferior().pid:
             with suppress(FlightrecError, gdb.error):  # the process may be gone, or half made
                 memory = GdbMemory(None, None)
                 if memory.live:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
 import sys
+from contextlib import suppress
 
 import gdb
 
 from flightrec.commands.host import Host
-from flightrec.tracing.conversions import TypePrinter
+from flightrec.tracing.conversions import TypeName, TypePrinter
 
+_MOST_FRAMES = 100
 _WORD_CODES = (
     gdb.TYPE_CODE_INT,
     gdb.TYPE_CODE_ENUM,
@@ -59,15 +62,49 @@ class GdbTypePrinter(TypePrinter):
 
 def _look_up(type_name: str) -> gdb.Type | None:
     """The name comes from the target, so it is never evaluated as an expression."""
-    name = type_name.rstrip("* ")
+    base, pointers, dimensions = TypeName.parse(type_name)
+    searches = (search(base) for search in (_named, _in_a_namespace, _in_a_frame))
+    found = next((each for each in searches if each is not None), None)
+    if found is None:
+        return None
+    for _ in range(pointers):
+        found = found.pointer()
+    for size in dimensions:
+        found = found.array(size - 1)
+    return found
+
+
+def _named(name: str, *block: gdb.Block) -> gdb.Type | None:
     for spelling in (name, f"struct {name}", f"union {name}", f"enum {name}"):
-        try:
-            found = gdb.lookup_type(spelling)
-        except (gdb.error, UnicodeError):
-            continue
-        for _ in range(type_name.count("*", len(name))):
-            found = found.pointer()
-        return found
+        with suppress(gdb.error, ValueError):
+            return gdb.lookup_type(spelling, *block)
+    return None
+
+
+def _in_a_namespace(name: str) -> gdb.Type | None:
+    """A statement names a type as its own scope sees it. Only one candidate is a sure one."""
+    if not re.fullmatch(r"[\w:]+", name, re.ASCII):
+        return None
+    try:
+        listing = gdb.execute(f"info types -q ::{name}$", to_string=True)
+    except (gdb.error, UnicodeError):
+        return None
+    candidates = set(re.findall(rf"([\w:]+::{name});$", listing, re.MULTILINE))
+    return _named(candidates.pop()) if len(candidates) == 1 else None
+
+
+def _in_a_frame(name: str) -> gdb.Type | None:
+    """GDB has no index of the types that functions define; those on the stack can be searched."""
+    with suppress(gdb.error):
+        frame: gdb.Frame | None = gdb.newest_frame()
+        for _ in range(_MOST_FRAMES):
+            if frame is None:
+                break
+            with suppress(RuntimeError):  # a frame without debug information
+                found = _named(name, frame.block())
+                if found is not None:
+                    return found
+            frame = frame.older()
     return None
 
 

@@ -37,16 +37,16 @@ class LldbStartup(Startup):
 
     def look(self) -> None:
         target = self._host.target
-        if self._watch and (not self.has_work or self._watch.GetTarget() != target):
+        if self._watch and (not self.specs or self._watch.GetTarget() != target):
             self._watch.GetTarget().BreakpointDelete(self._watch.GetID())
             self._watch = None
-        if self.has_work and not self._watch:
+        if self.specs and not self._watch:
             self._watch = self._watch_modules(target)
         self.on_module(target, None)
 
     def on_module(self, target: lldb.SBTarget, module: lldb.SBModule | None) -> None:
         process = target.GetProcess()
-        if not self.has_work or not process.is_alive or is_core(process):
+        if not self.specs or not process.is_alive or is_core(process):
             return
         memory: Memory = LldbMemory(process, None, None)
         memory.running = False  # to the user it runs, but LLDB is holding it
@@ -57,7 +57,8 @@ class LldbStartup(Startup):
                 module = None
             elif module is not None:
                 memory = ProcessMemory(process.GetProcessID())
-            modules = target.module_iter() if module is None else [module]
+            # On a second run, an executable that has not moved may not be announced.
+            modules = target.module_iter() if module is None else [module, target.GetModuleAtIndex(0)]
             starts = [m.GetObjectFileHeaderAddress().GetLoadAddress(target) for m in modules]
             self.deliver(memory, [at for at in starts if at != lldb.LLDB_INVALID_ADDRESS])
 

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 import lldb
 
 from flightrec.errors import UnreadableError
-from flightrec.tracing.conversions import TypePrinter
+from flightrec.tracing.conversions import TypeName, TypePrinter
 
 if TYPE_CHECKING:
     from flightrec.lldbext.host import LldbHost
 
 _MOST_CHILDREN = 200
 _MOST_LEVELS = 20
+_KEYWORDS = ("struct", "union", "enum", "class")
 
 
 class LldbTypePrinter(TypePrinter):
@@ -67,18 +68,21 @@ class LldbTypePrinter(TypePrinter):
         return self._types[type_name]
 
     def _look_up(self, type_name: str) -> lldb.SBType:
-        name = type_name.rstrip("* ")
-        keyword, _, tag = name.partition(" ")
-        bare = tag if keyword in ("struct", "union", "enum", "class") else name
-        found = self._host.target.FindFirstType(bare.encode(errors="replace").decode())
-        for _ in range(type_name.count("*", len(name))):
+        base, pointers, dimensions = TypeName.parse(type_name)
+        keyword, _, tag = base.partition(" ")
+        found = self._host.target.FindFirstType(tag if keyword in _KEYWORDS else base)
+        for _ in range(pointers):
             found = found.GetPointerType()
+        for size in dimensions:
+            found = found.GetArrayType(size)
         return found
 
 
 def _show(value: lldb.SBValue, level: int = 0) -> str:
     """On one line and in GDB's notation; LLDB's own takes a line for each member."""
     scalar, summary = value.GetValue(), value.GetSummary()
+    if value.GetType().IsArrayType():
+        summary = _as_text(value)
     if scalar or (summary and not value.IsSynthetic()):
         return " ".join(filter(None, (scalar, summary)))
     if level >= _MOST_LEVELS:
@@ -92,6 +96,15 @@ def _show(value: lldb.SBValue, level: int = 0) -> str:
     if summary and not members:
         return str(summary)
     return "{" + ", ".join(members) + ("...}" if count > _MOST_CHILDREN else "}")
+
+
+def _as_text(array: lldb.SBValue) -> str | None:
+    """LLDB's own summary of characters needs them to have an address, and a copy has none."""
+    element = array.GetType().GetArrayElementType().GetCanonicalType()
+    if element.GetBasicType() != lldb.eBasicTypeChar:
+        return None
+    data = array.GetData().ReadRawData(lldb.SBError(), 0, array.GetByteSize()) or b""
+    return '"' + data.partition(b"\0")[0].decode(errors="surrogateescape") + '"'
 
 
 def create(host: LldbHost) -> TypePrinter:

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "events.h"
+#include "signals.h"
 #include "spec_internal.h"
 
 // False if it must be tried again later.
@@ -27,11 +28,20 @@ static bool mailbox_drain(struct frec_mailbox *mailbox, char *letter)
     }
 }
 
-void frec_apply_mailbox(void)
+static void mailbox_read(void *letter)
 {
     struct frec_control *control = frec_control();
+    // Cleared before `written` is read: a text that this pass misses sets it again.
+    FREC_STORE(control->attention.mailbox, 0, SEQ_CST);
+    if (!mailbox_drain(&control->mailbox, letter))
+        FREC_STORE(control->attention.mailbox, 1, RELAXED);
+    frec_mirror_values(); // the debugger has written numbers itself
+}
+
+void frec_apply_mailbox(void)
+{
     struct frec_spec_state *state = frec_spec_state();
-    if (!control || !state)
+    if (!state)
         return;
     // One thread reads, and the others go on recording. A reader that was in another process has
     // been left behind by fork.
@@ -39,10 +49,6 @@ void frec_apply_mailbox(void)
     uint32_t reader = FREC_LOAD(state->mailbox_reader, RELAXED);
     if (reader == process || !FREC_SWAP_IF(state->mailbox_reader, reader, process))
         return;
-    // Cleared before `written` is read: a text that this pass misses sets it again.
-    FREC_STORE(control->attention.mailbox, 0, SEQ_CST);
-    if (!mailbox_drain(&control->mailbox, state->letter))
-        FREC_STORE(control->attention.mailbox, 1, RELAXED);
-    frec_mirror_values();                          // the debugger has written numbers itself
+    frec_stacks_run(mailbox_read, state->letter); // the record may be in a signal handler
     FREC_STORE(state->mailbox_reader, 0, RELEASE); // pairs with the next reader's swap
 }

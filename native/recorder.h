@@ -91,12 +91,12 @@ void flightrec_tweak_activate_(recorder_tweak *tweak);
     __attribute__((constructor(102), no_instrument_function)) static void FLIGHTREC_CONCAT_(       \
         object, _loaded)(void)                                                                     \
     {                                                                                              \
-        activate(&object);                                                                         \
+        activate(&(object));                                                                       \
     }                                                                                              \
     __attribute__((destructor(102), no_instrument_function)) static void FLIGHTREC_CONCAT_(        \
         object, _unloaded)(void)                                                                   \
     {                                                                                              \
-        deactivate(&object);                                                                       \
+        deactivate(&(object));                                                                     \
     }
 
 #define FLIGHTREC_DEFINE_(object, name, size, text, scheme, flags)                                 \

@@ -74,15 +74,13 @@ static void command_put_name(struct command_line *line, const char *name, bool f
     command_put(line, description);
 }
 
-// Each copy of the library enters the built-in names again; they are shown as one.
-#define COMMAND_IS_SHOWN(head, entry, shown)                                                       \
-    do {                                                                                           \
-        (shown) = FREC_LOAD((entry)->value, RELAXED) != NULL;                                      \
-        for (__typeof__(entry) newer = (head);                                                     \
-             (shown) && (entry)->flags & FREC_RECORDER_BUILTIN && newer != (entry);                \
-             newer = newer->next)                                                                  \
-            (shown) = !FREC_LOAD(newer->value, RELAXED) || strcmp(newer->name, (entry)->name);     \
-    } while (0)
+// Each copy of the library enters the built-in names again; only this copy's are shown.
+static bool command_is_shown(const intptr_t *place, uint64_t flags)
+{
+#define COMMAND_IS_AT(name, ...) || place == &recorder_info_for_##name.trace
+    return place && (!(flags & FREC_RECORDER_BUILTIN) FREC_BUILTIN_RECORDERS(COMMAND_IS_AT)
+                         FREC_BUILTIN_TWEAKS(COMMAND_IS_AT));
+}
 
 static void command_list_recorders(struct frec_store *store, bool described)
 {
@@ -91,9 +89,7 @@ static void command_list_recorders(struct frec_store *store, bool described)
     command_put(&line, described ? "List of available recorders:\n" : "");
     for (struct frec_recorder *recorder = newest; recorder; recorder = recorder->next) {
         intptr_t *place = FREC_LOAD(recorder->value, RELAXED);
-        bool shown;
-        COMMAND_IS_SHOWN(newest, recorder, shown);
-        if (!place || !shown)
+        if (!command_is_shown(place, recorder->flags))
             continue;
         intptr_t value = FREC_LOAD(*place, RELAXED);
         if (described) {
@@ -117,9 +113,7 @@ static void command_list_tweaks(struct frec_store *store)
     command_put(&line, "List of available tweaks:\n");
     for (struct frec_tweak *tweak = newest; tweak; tweak = tweak->next) {
         intptr_t *place = FREC_LOAD(tweak->value, RELAXED);
-        bool shown;
-        COMMAND_IS_SHOWN(newest, tweak, shown);
-        if (!place || !shown)
+        if (!command_is_shown(place, tweak->flags))
             continue;
         command_put_name(&line, tweak->name, false, tweak->description);
         command_put(&line, " = ");

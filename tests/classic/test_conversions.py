@@ -67,3 +67,31 @@ def test_a_formatter_that_raises_spoils_one_field(lab, crashed, debugger):
     lines = messages(transcript[-1])
     assert re.fullmatch(r"mood 0x1 nobody <\(nil\): ZeroDivisionError.*> lost 2", lines[1])
     assert len(lines) == 6
+
+
+def test_type_names_as_statements_spell_them(lab, debugger):
+    program = lab.compile(
+        """#include <stdlib.h>
+        #include "flightrec.h"
+        RECORDER(MAIN, 8, "");
+        namespace geo {
+        struct Point { int x; } point = {1};
+        void *pointers[1];
+        int grid[2][3] = {{1, 2, 3}, {4, 5, 6}};
+        void run() {
+            record(MAIN, "%s", FLIGHTREC_VALUE(Point, point));
+            record(MAIN, "%s", FLIGHTREC_VALUE(const geo::Point, point));
+            record(MAIN, "%s", FLIGHTREC_VALUE(int[2][3], grid));
+            struct Local { char name[4]; } local = {"Ada"};
+            record(MAIN, "%s", FLIGHTREC_VALUE(Local, local));
+            record(MAIN, "%s", FLIGHTREC_ARRAY(void *const, pointers, 1));
+            abort();
+        } }
+        int main() { geo::run(); }""",
+        cxx=True,
+    )
+    *known, pointers = messages(
+        lab.verb(debugger, "dump", "MAIN", program=program, core=lab.core(program))
+    )
+    assert known == ["{x = 1}", "{x = 1}", "{{1, 2, 3}, {4, 5, 6}}", '{name = "Ada"}']
+    assert re.fullmatch(r"\{0x0+\}", pointers)

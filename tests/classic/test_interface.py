@@ -172,7 +172,11 @@ def test_standalone_takes_the_programs_clock(lab):
         static uintptr_t now;
         uintptr_t recorder_tick(void) { return now; }
         int recorder_trace_set(const char *spec) { return !spec; }
-        int main(void) { now = 3 * RECORDER_HZ; record(MAIN, "late"); recorder_dump_for("MAIN"); }""",
+        int main(void) {
+            now = 3 * RECORDER_HZ;
+            record(MAIN, "late");
+            recorder_dump_for("MAIN");
+        }""",
         *(lab.directory / "recorder").glob("*.c"),
         flags=["-DRECORDER_STANDALONE", "-O0"],
         link=None,

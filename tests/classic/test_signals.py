@@ -37,7 +37,9 @@ def test_f11_a_crash_dumps_everything_and_leaves_a_true_core(lab, program):
     assert "Segmentation fault (11) si_addr=0x1230" in json.loads(last.stdout)["message"]
 
 
-@pytest.mark.parametrize("name", ["QUIT", "ILL", "ABRT", "BUS", "FPE", "SEGV", "XCPU", "XFSZ", "SYS"])
+@pytest.mark.parametrize(
+    "name", ["QUIT", "ILL", "ABRT", "BUS", "FPE", "SEGV", "XCPU", "XFSZ", "SYS"]
+)
 def test_a_sent_signal_kills_as_itself(meet, name):
     number = getattr(signal, f"SIG{name}")
     result = meet("raise", str(int(number)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flightrec.errors import FlightrecError, UsageError
 from flightrec.printf import custom
@@ -14,7 +14,27 @@ if TYPE_CHECKING:
     from flightrec.history.values import Blob
 
 _LINE_BREAK = re.compile(r"\s*\n\s*")
+_TYPE_NAME = re.compile(r"([^*]*?)([* ]*)((?:\[\d{1,9}\] ?)*)")
+_QUALIFIER = re.compile(r"\b(const|volatile|restrict|__restrict)\b(?![^<]*>) ?")
+_LONGEST_TYPE_NAME = 500
 _printer: TypePrinter | None = None
+
+
+class TypeName(NamedTuple):
+    """A type as C spells it, taken apart: debuggers look up only plain names."""
+
+    base: str
+    pointers: int = 0
+    dimensions: tuple[int, ...] = ()  # the innermost first
+
+    @classmethod
+    def parse(cls, text: str) -> TypeName:
+        text = " ".join(text[:_LONGEST_TYPE_NAME].encode(errors="replace").decode().split())
+        match = _TYPE_NAME.fullmatch(_QUALIFIER.sub("", text))
+        if not match:
+            return cls(text)
+        sizes = [int(size) for size in re.findall(r"\d+", match[3])]
+        return cls(match[1], match[2].count("*"), tuple(reversed(sizes)))
 
 
 class TypePrinter(ABC):

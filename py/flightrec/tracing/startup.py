@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -27,7 +27,6 @@ class Startup(ABC):
 
     def __init__(self) -> None:
         self.specs: list[str] = []
-        self._callbacks: list[Callable[[Memory, int], None]] = []
 
     @abstractmethod
     def executable(self) -> str | None:
@@ -35,11 +34,7 @@ class Startup(ABC):
 
     @abstractmethod
     def look(self) -> None:
-        """Deliver to what is loaded now, and watch for more as long as there is work."""
-
-    @property
-    def has_work(self) -> bool:
-        return bool(self.specs or self._callbacks)
+        """Deliver to what is loaded now, and watch for more as long as there are specs."""
 
     def add_spec(self, spec: str) -> None:
         # Given again, as by a script that is sourced twice, it only moves to the end.
@@ -58,23 +53,12 @@ class Startup(ABC):
         self.look()
         return forgotten
 
-    def before_start(self, callback: Callable[[Memory, int], None]) -> None:
-        """Call back, perhaps often, with the address of each unstarted copy's frec_startup."""
-        self._callbacks.append(callback)
-        self.look()
-
-    def cancel(self, callback: Callable[[Memory, int], None]) -> None:
-        self._callbacks = [other for other in self._callbacks if other != callback]
-        self.look()
-
     def deliver(self, memory: Memory, module_starts: Iterable[int]) -> None:
         """Write to each copy of the library in these modules that has not started."""
         for start in module_starts:
             with suppress(UnreadableError):  # a module that is not wholly mapped is seen again
                 for copy in _unstarted_copies(memory, start):
                     Mailbox(memory, copy.startup + _STARTUP_MAILBOX, copy.endian).fill(self.specs)
-                    for callback in self._callbacks:
-                        callback(memory, copy.startup)
 
 
 class _Copy(NamedTuple):

@@ -84,12 +84,14 @@ def _startup_if_due(host: Host) -> Startup | None:
         memory = host.memory()
     except FlightrecError:
         return startup
-    if not memory.live:
+    if not memory.live or (memory.running and not memory.regions()):
         return None
     try:
-        return None if host.history().recorders else startup
-    except FlightrecError:
+        host.history()
+    except FlightrecError as error:
+        host.note(str(error))
         return startup
+    return None
 
 
 def _apply_at_start(host: Host, startup: Startup, spec: str, later: bool) -> None:
