@@ -113,7 +113,7 @@ def test_awkward_values(lab, core):
     ("arguments", "status", "message"),
     [
         (("iter",), 1, "write RECORDER.N"),
-        (("durration", *NAMES), 1, "did you mean SpeedTest/duration"),
+        (("durration", *NAMES), 1, "did you mean duration"),
         (("SpedTest.2",), 1, "did you mean SpeedTest.2"),
         (("SpeedTest.0",), 1, "from 1 to 12"),
         (("SpeedTest.1", "-o", "x.gif"), 2, ".png or .svg"),

@@ -4,11 +4,11 @@ import csv
 import os
 import signal
 import struct
-import subprocess
 
 import pytest
 
 from support import tool, wait_until
+from support.display import virtual_display
 from support.processes import command_directory
 
 WIDTH, HEIGHT = 800, 600
@@ -16,13 +16,8 @@ WIDTH, HEIGHT = 800, 600
 
 @pytest.fixture(scope="module")
 def display():
-    ours, theirs = os.pipe()
-    command = [tool("Xvfb"), "-displayfd", str(theirs), "-screen", "0", "1024x768x24", "-noreset"]
-    with subprocess.Popen([*command, "-nolisten", "tcp"], pass_fds=[theirs]) as server:
-        os.close(theirs)
-        with open(ours) as numbers:
-            yield ":" + numbers.readline().strip()
-        server.terminate()
+    with virtual_display() as name:
+        yield name
 
 
 class Scope:

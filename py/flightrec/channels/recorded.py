@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from flightrec.channels.series import Run, Series, names_matching, suggest_channels
 from flightrec.errors import FlightrecError
+from flightrec.history.base import Batch, History
 from flightrec.history.patterns import matching_names, near_names
 
 if TYPE_CHECKING:
-    from flightrec.history.base import History
-    from flightrec.history.model import Record, RecorderInfo, Site
+    from flightrec.history.model import Record
     from flightrec.history.selection import Names, Selection
 
 MOST_ARGUMENTS = 12
@@ -28,15 +28,6 @@ class Argument(NamedTuple):
     position: int
     #: Not asked for by itself, so it is left out if it holds no number.
     optional: bool = False
-
-
-class _Batch(NamedTuple):
-    origin: RecorderInfo
-    site: Site
-    orders: Sequence[int]
-    suborders: Sequence[int] | None
-    elapsed_ns: Sequence[int]
-    args: Sequence[Sequence[Any]]
 
 
 def named_arguments(names: Names) -> dict[str, Argument]:
@@ -111,8 +102,8 @@ def _empty_series(history: History, names: Names, argument: Argument) -> Series:
     return Series(f"{argument.recorder}/{label}" if shared else label, description)
 
 
-def _batches(history: History, selection: Selection) -> Iterator[_Batch]:
-    if selection.is_whole_window and hasattr(history, "batches"):
+def _batches(history: History, selection: Selection) -> Iterator[Batch]:
+    if selection.is_whole_window:
         yield from history.batches(selection.window)
         return
     records = selection.records(history)
@@ -123,11 +114,11 @@ def _batches(history: History, selection: Selection) -> Iterator[_Batch]:
         for group in groups.values():
             orders, suborders, _, elapsed, _, _, _, _, args, *_ = zip(*group)
             first = group[0]
-            yield _Batch(first.origin, first.site, orders, suborders, elapsed, list(zip(*args)))
+            yield Batch(first.origin, first.site, orders, suborders, elapsed, list(zip(*args)))
 
 
-def _run_of(batch: _Batch, position: int) -> Run:
-    values = batch.args[position]
+def _run_of(batch: Batch, position: int) -> Run:
+    values: Sequence[Any] = batch.args[position]
     run = Run(batch.elapsed_ns, values, batch.orders, batch.suborders)
     conversion = batch.site.parsed.conversion_of(position)
     meaning = conversion.meaning if conversion else ""

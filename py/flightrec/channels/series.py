@@ -64,7 +64,8 @@ def names_matching(pattern: str, names: Sequence[str]) -> list[str]:
 
 
 def suggest_channels(pattern: str, names: Sequence[str]) -> str:
-    near = near_names(pattern, names)
+    short = [name.partition("/")[2] or name for name in names]
+    near = near_names(pattern, names if "/" in pattern else short)
     if near:
         return f"did you mean {', '.join(near)}?"
     more = ", ..." if len(names) > 8 else ""
