@@ -38,7 +38,7 @@ def test_frame_after_frame_draws_what_a_fresh_look_would_and_keeps_spikes():
         for line in ("value", "max"):
             drawn, fresh = track.points(line, shown, 100), track.frozen().points(line, shown, 100)
             assert all(map(np.array_equal, drawn, fresh))
-            assert len(drawn[0]) <= 204
+            assert len(drawn[0]) <= 404
             assert drawn[1].max() == pytest.approx(track.column(line)[shown.start :].max())
     assert track.count < 20000 and track.column("raw")[-1] == values[-1]
 

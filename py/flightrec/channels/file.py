@@ -13,7 +13,7 @@ import struct
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from flightrec.errors import FlightrecError
 
@@ -91,8 +91,8 @@ def is_channel_file(path: str) -> bool:
     return False
 
 
-def _byte_order_of(head: bytes) -> str | None:
-    orders = "<>" if len(head) >= 4 else ""
+def _byte_order_of(head: bytes) -> Literal["<", ">"] | None:
+    orders: tuple[Literal["<", ">"], ...] = ("<", ">") if len(head) >= 4 else ()
     return next((o for o in orders if struct.unpack_from(o + "I", head)[0] in _MAGICS), None)
 
 

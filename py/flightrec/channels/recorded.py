@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -80,14 +80,18 @@ def narrow(history: History, selection: Selection, arguments: Iterable[Argument]
 
 
 def read_series(
-    history: History, selection: Selection, arguments: Sequence[Argument]
+    history: History,
+    selection: Selection,
+    arguments: Sequence[Argument],
+    advance: Callable[[int], object] = int,
 ) -> dict[Argument, Series]:
-    """The samples of each argument, in one pass. What is no number is passed over."""
+    """The samples of each argument, in one pass; `advance` hears how many records were read."""
     series = {argument: _empty_series(history, selection.names, argument) for argument in arguments}
     for batch in _batches(history, selection):
         for argument, samples in series.items():
             if argument.recorder == batch.origin.name and argument.position < len(batch.args):
                 samples.add(_run_of(batch, argument.position))
+        advance(len(batch.orders))
     return {argument: found for argument, found in series.items() if found or not argument.optional}
 
 

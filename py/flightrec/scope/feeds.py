@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from flightrec.channels.file import Channel, ChannelFile, SampleType, UnfinishedFileError
+from flightrec.channels.file import Channel, ChannelFile, Samples, SampleType, UnfinishedFileError
 from flightrec.channels.recorded import find_arguments, named_arguments, narrow, read_series
 from flightrec.channels.series import Series, names_matching, suggest_channels
 from flightrec.errors import FlightrecError
@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from flightrec.history.base import History
     from flightrec.history.selection import Selection
 
+#: A channel of the default size holds 20 ms at 100,000 samples a second: less than a frame.
+_POLL_SECONDS = 0.003
+_SAMPLES_KEPT = 1 << 17
 _SURVEY_SECONDS = 0.2
 _IDLE_SECONDS = 2.0
 _LATE_COMMAND_SECONDS = 2.0
@@ -41,7 +44,10 @@ class Feed(ABC):
     def tracks(self, pattern: str) -> list[Track]: ...
 
     def poll(self) -> None:  # noqa: B027 - a history has nothing new
-        """Take in what is new. Cheap enough for several times a frame."""
+        """Copy what is new before it is overwritten. It may be called as often as one likes."""
+
+    def deliver(self) -> None:  # noqa: B027
+        """Add what `poll` copied to the tracks, which change at no other time."""
 
     def set_tweak(self, name: str, value: int) -> None:  # noqa: B027 - nor does it take commands
         """Have the program change a tweak."""
@@ -62,14 +68,15 @@ class FileFeed(Feed):
     def __init__(self, path: str, options: Options) -> None:
         self.title = self._path = path
         self._options = options
-        self._keep = max(options.samples, 1 << 20 if options.seconds else 1 << 18)
+        self._keep = max(options.samples, _SAMPLES_KEPT)
         self._file: ChannelFile | None = None
         self._channels: list[Channel] = []
         self._tracks: dict[Channel, Track] = {}
         self._tweaks = {slider.name: slider.start for slider in options.sliders}
         self._unsent: dict[object, str] = {}
         self._commands_since: float | None = None
-        self._last_sample = self._survey_due = monotonic()
+        self._last_sample = self._survey_due = self._poll_due = monotonic()
+        self._packed: dict[Channel, tuple[Any, int, list[Samples]]] = {}
         self._starts = 0
         #: Why there is no file to read.
         self.problem = ""
@@ -104,6 +111,7 @@ class FileFeed(Feed):
         if channel not in self._tracks:
             texts = channel.name, channel.description, channel.unit
             self._tracks[channel] = Track(*texts, self._keep, self._options.ratio)
+            self._tracks[channel].seconds_kept = self._options.seconds
             self._tracks[channel].limits = channel.limits
         return self._tracks[channel]
 
@@ -112,6 +120,9 @@ class FileFeed(Feed):
         self._unsent[name] = f"{name}={value}"
 
     def poll(self) -> None:
+        if monotonic() < self._poll_due:
+            return
+        self._poll_due = monotonic() + _POLL_SECONDS
         try:
             if monotonic() >= self._survey_due:
                 self._survey_due = monotonic() + _SURVEY_SECONDS
@@ -138,7 +149,7 @@ class FileFeed(Feed):
             self._commands_since = None
 
     def _read(self, file: ChannelFile) -> None:
-        batches = []
+        fresh = []
         for channel, track in self._tracks.items():
             followed = channel.cursor is not None or channel.type is SampleType.NONE
             try:
@@ -148,18 +159,24 @@ class FileFeed(Feed):
                 continue
             track.problem = "not a number" if channel.type is SampleType.INVALID else ""
             if samples.data or samples.missed:
-                batches.append((channel, track, samples, followed))
-        if batches and not file.is_current():  # they may be another program's bytes
+                fresh.append((channel, samples, followed))
+        if fresh and not file.is_current():  # they may be another program's bytes
             self._survey_due = 0
             return
-        for channel, track, samples, followed in batches:
-            order = file.byte_order
-            ticks, value = f"{order}u{file.word_size}", np.dtype(file.value_code(channel.type))
-            pairs = np.frombuffer(samples.data, [("t", ticks), ("v", value.newbyteorder(order))])  # type: ignore[arg-type]
-            track.miss(samples.missed)
-            track.append(pairs["t"].astype(np.int64) * file.tick_ns, pairs["v"].astype(value))
+        for channel, samples, followed in fresh:
+            if channel not in self._packed:
+                self._packed[channel] = _sample_type(file, channel), file.tick_ns, []
+            self._packed[channel][2].append(samples)
             if followed:
                 self.moving, self._last_sample = True, monotonic()
+
+    def deliver(self) -> None:
+        for channel in list(self._packed):
+            kind, tick_ns, batches = self._packed.pop(channel, (None, 0, []))
+            track = self._tracks.get(channel)
+            if track:
+                _append(track, batches, kind, tick_ns)
+            self.poll()  # a track takes a while when it has to move
 
     def _send(self, file: ChannelFile) -> None:
         for key, text in list(self._unsent.items()):
@@ -198,6 +215,20 @@ class FileFeed(Feed):
         return f"No channel matches '{pattern}' yet: {suggest_channels(pattern, self.names())}"
 
 
+def _sample_type(file: ChannelFile, channel: Channel) -> Any:
+    value = np.dtype(file.value_code(channel.type)).newbyteorder(file.byte_order)
+    return np.dtype([("ticks", f"{file.byte_order}u{file.word_size}"), ("value", value)])
+
+
+def _append(track: Track, batches: Sequence[Samples], kind: Any, tick_ns: int) -> None:
+    starts = [n for n, batch in enumerate(batches) if batch.missed or not n]
+    for start, end in zip(starts, [*starts[1:], len(batches)]):
+        pairs = np.frombuffer(b"".join(batch.data for batch in batches[start:end]), kind)
+        values = pairs["value"].astype(kind["value"].newbyteorder("="))
+        track.miss(batches[start].missed)
+        track.append(pairs["ticks"].astype(np.int64) * tick_ns, values)
+
+
 class HistoryFeed(Feed):
     """A core, a snapshot or any other SOURCE, read once."""
 
@@ -205,10 +236,9 @@ class HistoryFeed(Feed):
         self, title: str, history: History, selection: Selection, options: Options
     ) -> None:
         self.title = title
-        self._patterns = [graph.pattern for graph in options.graphs]
         known = {recorder.name for recorder in history.recorders}
         names = {name: labels for name, labels in selection.names.items() if name in known}
-        wanted = {word: find_arguments(history, names, word) for word in self._patterns}
+        wanted = {word: find_arguments(history, names, word) for word, _ in options.graphs}
         if not wanted:
             wanted = {name: [argument] for name, argument in named_arguments(names).items()}
         if not wanted:

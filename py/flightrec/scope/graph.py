@@ -10,12 +10,13 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QObject, QPointF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent
-from PySide6.QtWidgets import QFrame, QLabel, QSizePolicy, QVBoxLayout
+from PySide6.QtWidgets import QFrame, QGraphicsItem, QLabel, QSizePolicy, QVBoxLayout
 
 from flightrec.output.escape import escape
 from flightrec.plotting.axes import number, seconds
 from flightrec.scope import theme
 from flightrec.scope.axis import Range, TimeAxis, ValueAxis, steady_range, steady_span
+from flightrec.scope.lines import Line, Lines
 from flightrec.scope.options import VIEWS, Options
 from flightrec.scope.track import LINES, Track
 
@@ -35,6 +36,7 @@ class Graph(QFrame):
     zoomed = Signal()
     reset_wanted = Signal()
     chosen = Signal()
+    painting = Signal()
 
     def __init__(self, pattern: str, views: frozenset[str], options: Options) -> None:
         super().__init__()
@@ -51,7 +53,6 @@ class Graph(QFrame):
         self._drawn: object = None
         self._absence = ""
         self._colours: list[str] = []
-        self._curves: dict[tuple[int, str], Any] = {}
         self._pointer: QPointF | None = None
         self._build()
 
@@ -71,6 +72,8 @@ class Graph(QFrame):
             axis.setTextPen(theme.FAINT)
             axis.setStyle(maxTickLevel=0)
             axis.setZValue(-1000)
+            axis.enableAutoSIPrefix(False)
+            axis.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
         axes["left"].setWidth(_AXIS_WIDTH)
         axes["left"].setTickDensity(1.4)
         self._timing_axis = axes["right"]
@@ -82,6 +85,7 @@ class Graph(QFrame):
         axes["bottom"].setGrid(255)
         self.plot.hideButtons()
         self.view = self.plot.getViewBox()
+        self._lines = Lines(self.view)
         self.view.disableAutoRange()
         self.view.setMouseEnabled(x=True, y=False)
         self.view.setLimits(xMin=-_FARTHEST_SECONDS, xMax=_FARTHEST_SECONDS, minXRange=1e-8)
@@ -109,32 +113,19 @@ class Graph(QFrame):
         if self._held is None:
             count = len(theme.LINES)
             self._colours = [theme.LINES[(first_colour + n) % count] for n in range(len(tracks))]
-            self._make_curves()
+            self._views_changed()
 
     def toggle(self, view: str) -> None:
         self.views ^= {view}
-        self._make_curves()
+        self._views_changed()
 
     def set_focused(self, focused: bool) -> None:
         edge = theme.LINES[0] if focused else theme.PANEL
         self.setStyleSheet(f"Graph {{ background: {theme.PANEL}; border-left: 2px solid {edge} }}")
 
-    def _make_curves(self) -> None:
-        for curve in self._curves.values():
-            self.view.removeItem(curve)
-        self._curves = {}
-        for index, colour in enumerate(self._colours):
-            for line in (line for view in "tmna" if view in self.views for line in LINES[view]):
-                curve = pg.PlotCurveItem(pen=_pen(line, colour, len(self._colours) == 1))
-                self.view.addItem(curve, ignoreBounds=True)
-                self._curves[index, line] = curve
-            if "n" in self.views:
-                dots = pg.ScatterPlotItem(pen=None, brush=colour, size=5)
-                self.view.addItem(dots, ignoreBounds=True)
-                self._curves[index, "dots"] = dots
-        self._timing_axis.setStyle(
-            showValues="t" in self.views, tickLength=-4 * ("t" in self.views)
-        )
+    def _views_changed(self) -> None:
+        timed = "t" in self.views
+        self._timing_axis.setStyle(showValues=timed, tickLength=-4 * timed)
         self._drawn = self._values = None
 
     def hold(self) -> None:
@@ -171,7 +162,7 @@ class Graph(QFrame):
         tracks = self.tracks if self._held is None else self._held
         pixels = max(50, int(self.view.width()))
         counts = [track.received for track in tracks]
-        state = counts, pixels, moving, self._zoomed and tuple(self.view.viewRange()[0])
+        state = counts, self.view.size(), moving, self._zoomed and tuple(self.view.viewRange()[0])
         if state == self._drawn:
             return
         self._drawn = state
@@ -202,17 +193,16 @@ class Graph(QFrame):
             )
         self._origin = newest if moving and self._held is None else 0.0
         end = newest - self._origin
-        wanted = [end - self._span * (1 if moving else 1.005), end + self._span / 200]
+        wanted = [end - self._span * (1 if moving else 1.005), end + self._span / 40]
         if wanted != self.view.viewRange()[0]:
             self.view.setXRange(*wanted, padding=0)
 
     def _draw_lines(self, pixels: int) -> None:
         points = {}
-        for index, line in self._curves:
-            track, shown = self.shown[index]
+        for index, (track, shown) in enumerate(self.shown):
             if self._zoomed:  # the lines go on to the samples just outside
                 shown = range(max(0, shown.start - 1), min(track.count, shown.stop + 1))
-            if line != "dots":
+            for line in self._lines_of("tmna"):
                 points[index, line] = track.points(line, shown, pixels)
 
         values = [ys for (_, line), (_, ys, _) in points.items() if line != "timing"]
@@ -228,21 +218,19 @@ class Graph(QFrame):
             self._timing = timing_range
             self._timing_axis.setRange(*timing_range)
 
+        area, (start, end), lines = self.view.rect(), self.period(), []
         for (index, line), (xs, ys, joined) in points.items():
-            if line == "timing":
-                part = (ys - timing_range[0]) / (timing_range[1] - timing_range[0])
-                ys = value_range[0] + part * (value_range[1] - value_range[0])
-            connect = "all" if joined[:-1].all() else joined
-            xs = xs - self._origin
-            self._curves[index, line].setData(xs, ys, connect=connect, skipFiniteCheck=True)
-            if line == "value":
-                self._draw_dots(self._curves[index, "dots"], xs, ys, pixels)
+            low, high = timing_range if line == "timing" else value_range
+            xs = (xs - start) * (area.width() / (end - start))
+            ys = (high - ys) * (area.height() / (high - low))
+            colour = _colour_of(line, self._colours[index], len(self._colours) == 1)
+            dotted = line == "value" and len(xs) * _PIXELS_PER_DOT <= pixels
+            lines.append(Line(xs, ys, joined, colour, dotted))
+        self._lines.show_lines(area, lines)
 
-    def _draw_dots(self, dots: Any, xs: Any, ys: Any, pixels: int) -> None:
-        sparse = len(xs) * _PIXELS_PER_DOT <= pixels
-        dots.setVisible(sparse)
-        if sparse:
-            dots.setData(xs, ys)
+    def _lines_of(self, views: str) -> list[str]:
+        """The lines of those among the views that are on."""
+        return [line for view in views if view in self.views for line in LINES[view]]
 
     def write_heading(self) -> None:
         parts = []
@@ -269,6 +257,8 @@ class Graph(QFrame):
         if kind == QEvent.Type.MouseMove and isinstance(event, QMouseEvent):
             self._pointer = event.position()
             self._show_readout()
+        elif kind == QEvent.Type.Paint:
+            self.painting.emit()
         elif kind == QEvent.Type.Leave:
             self._pointer = None
             self._show_readout()
@@ -315,19 +305,20 @@ class Graph(QFrame):
         said = [f"at {seconds(int(track.column('times')[index]))}"]
         if track.has("orders"):
             said.append(f"order {track.column('orders')[index]}")
-        for line in (line for view in "amt" if view in self.views for line in LINES[view]):
+        for line in self._lines_of("amt"):
             unit = self._timing_axis.suffix if line == "timing" else ""
             said.append(f"{line} {number(float(track.column(line)[index]))}{unit}")
         return _coloured(theme.FAINT, ", ".join(said))
 
 
-def _pen(line: str, colour: str, alone: bool) -> Any:
+def _colour_of(line: str, channels: str, alone: bool) -> QColor:
     if line == "value":
-        return pg.mkPen(colour)
+        return QColor(channels)
     if line == "average":
-        return pg.mkPen(theme.TEXT if alone else QColor(colour).lighter(140))
-    shade = QColor(theme.TIMING if line == "timing" else theme.BOUNDS if alone else colour)
-    return pg.mkPen(shade.darker(100 if alone and line != "timing" else 160))
+        return QColor(theme.TEXT) if alone else QColor(channels).lighter(140)
+    if line == "timing":
+        return QColor(theme.TIMING).darker(160)
+    return QColor(theme.BOUNDS) if alone else QColor(channels).darker(160)
 
 
 def _fitted(current: Range | None, columns: list[Any]) -> Range:

@@ -17,6 +17,7 @@ LINES = {"n": ("value",), "a": ("average",), "m": ("min", "max"), "t": ("timing"
 _ROLLING = ("average", "min", "max")
 _LARGEST_DRAWN = 1e150
 _FIRST_CAPACITY = 4096
+_MOST_KEPT = 1 << 22
 
 
 class _Bins(NamedTuple):
@@ -41,6 +42,7 @@ class Track:
     def __init__(self, name: str, description: str, unit: str, keep: int, ratio: float) -> None:
         self.name, self.description, self.unit = name, description, unit
         self.limits: tuple[float, float] | None = None
+        self.seconds_kept = 0.0
         self.problem = ""
         self.count = 0
         self.received = 0
@@ -95,7 +97,7 @@ class Track:
     def _store(self, **new: NDArray[Any]) -> None:
         added = len(new["times"])
         if self.count + added > len(self._columns.get("times", ())):
-            dropped = max(0, self.count - self._keep)
+            dropped = self._expendable()
             kept = self.count - dropped
             capacity = max(_FIRST_CAPACITY, 2 * kept + added)
             for name, column in new.items():
@@ -113,6 +115,12 @@ class Track:
             self._columns[name][self.count : self.count + added] = column
         self.count += added
         self.received += added
+
+    def _expendable(self) -> int:
+        if self.count <= self._keep:
+            return 0
+        older = self.between(self.newest - self.seconds_kept, self.newest).start
+        return max(min(older, self.count - self._keep), self.count - max(self._keep, _MOST_KEPT))
 
     def has(self, name: str) -> bool:
         return name in self._columns
@@ -154,7 +162,7 @@ class Track:
             values = self.column(line)[shown.start : shown.stop]
             joined = np.append(self.column("joined")[shown.start + 1 : shown.stop], False)
         else:
-            step = 2.0 ** math.ceil(math.log2(max(places[-1] - places[0], 1e-9) / pixels))
+            step = 2.0 ** math.floor(math.log2(max(places[-1] - places[0], 1e-9) / pixels))
             bins = self._binned(line, shown, step)
             places = np.repeat(((bins.numbers + 0.5) * step).clip(places[0], places[-1]), 2)
             values = np.column_stack((bins.lows, bins.highs)).ravel()

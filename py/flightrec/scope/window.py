@@ -18,8 +18,7 @@ from flightrec.scope.options import VIEWS, GraphPlan, Options
 from flightrec.scope.saving import csv_of, save_numbered
 from flightrec.scope.slider import Slider
 
-#: A channel of the default size holds 20 ms at 100,000 samples a second, less than a frame.
-_POLL_MS = 4
+_TICK_MS = 4
 _FRAME_SECONDS = 1 / 36
 _TEXT_SECONDS = 0.25
 _MESSAGE_SECONDS = 5.0
@@ -51,7 +50,7 @@ class Window(QWidget):
         self.resize(*(options.size or (1100, max(height, 480))))
         if options.position:
             self.move(*options.position)
-        self._timer = QTimer(self, interval=_POLL_MS, timerType=Qt.TimerType.PreciseTimer)
+        self._timer = QTimer(self, interval=_TICK_MS, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._tick)
         self._timer.start()
 
@@ -109,6 +108,7 @@ class Window(QWidget):
         graph = Graph(pattern, views, self._options)
         graph.setMinimumHeight(84)
         graph.zoomed.connect(lambda: self._zoom_with(graph))
+        graph.painting.connect(self._feed.poll)
         graph.reset_wanted.connect(lambda: self.pause(False))
         graph.chosen.connect(lambda: self._choose(self.graphs.index(graph)))
         self._stack.addWidget(graph, 1)
@@ -131,17 +131,17 @@ class Window(QWidget):
         self._frame_due = max(self._frame_due + _FRAME_SECONDS, now)
         if self._generation != self._feed.generation and not self.paused:
             self._arrange()
-            self._feed.poll()
+        self._feed.deliver()
         self._draw()
         self.frames += 1
         if now >= self._text_due:
             self._text_due = now + _TEXT_SECONDS
             self._write_texts()
-        self._feed.poll()  # painting comes next
 
     def _draw(self) -> None:
         for graph in self.graphs:
             graph.draw(self._feed.moving, whole=not self._feed.moving)
+            self._feed.poll()
 
     def _write_texts(self) -> None:
         for graph in self.graphs:

@@ -14,6 +14,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from flightrec.commands.host import Host
+from flightrec.commands.progress import Progress
 from flightrec.commands.selecting import SELECTING_FLAGS, selection_from
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
 from flightrec.errors import FlightrecError, UsageError
@@ -46,7 +47,8 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     if arguments.output is not None and host.name != "shell":
         _hand_off(host, history, selection, cursor, arguments)
         return
-    series = list(read_series(history, selection, wanted).values())
+    with Progress(host, "reading") as progress:
+        series = list(read_series(history, selection, wanted, progress.advance).values())
     if not series:
         host.note(f"no numbers to plot in the selected records of {' '.join(arguments.operands)}")
         return
