@@ -12,6 +12,8 @@ from flightrec.errors import FlightrecError
 from flightrec.memory import Fault, Region
 from flightrec.memory.debuggee import FAULT_SIGNALS, DebuggeeMemory
 
+_PAGE_SIZE = 4096
+
 # GDB has no Python interface to these three.
 _CORE_FILE = re.compile(r"^Local core dump file:\n\s*`(.*)',\s+file type", re.MULTILINE)
 _MAPPING = re.compile(
@@ -47,8 +49,8 @@ class GdbMemory(DebuggeeMemory):
     def list_regions(self) -> Iterable[Region]:
         if not self.live:
             return _sections(_ask("maint info sections").partition("Core file:")[2])
-        # qemu's stub has no memory map, but the modules' own data is where anchors are.
-        return _mappings() or _sections(_ask("maint info sections -all-objects"))
+        # qemu's stub has no memory map, but the modules' headers and data lead to the anchors.
+        return _mappings() or _modules(_ask("maint info sections -all-objects"))
 
     def symbol(self, name: str) -> int | None:
         try:
@@ -101,3 +103,13 @@ def _sections(listing: str) -> list[Region]:
         for start, end, name, flags in _SECTION.findall(listing)
         if ("HAS_CONTENTS" in flags or name == ".bss") and name != ".tdata"
     ]
+
+
+def _modules(listing: str) -> list[Region]:
+    """Each module's sections, and its ELF header, which shares a page with the first of them."""
+    regions = []
+    for sections in map(_sections, re.split(r"(?m)^\s*(?:Exec|Object) file:", listing)):
+        if sections:
+            first = min(sections).start
+            regions += [Region(first - first % _PAGE_SIZE, first, False), *sections]
+    return regions

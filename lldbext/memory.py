@@ -11,6 +11,7 @@ from flightrec.errors import FlightrecError
 from flightrec.memory import Fault, Region
 from flightrec.memory.debuggee import ANCHOR_SYMBOL, FAULT_SIGNALS, DebuggeeMemory
 
+_PAGE_SIZE = 4096
 _DATA_SECTIONS = (".data", ".bss")
 
 
@@ -49,7 +50,7 @@ class LldbMemory(DebuggeeMemory):
             raise FlightrecError(f"cannot write to {self.label}: {error.GetCString()}")
 
     def list_regions(self) -> Iterable[Region]:
-        return list(self._mapped()) or list(self._data_sections())
+        return list(self._mapped()) or list(self._headers_and_data())
 
     def anchor_hints(self) -> Sequence[int]:
         return self._addresses(ANCHOR_SYMBOL)
@@ -80,9 +81,12 @@ class LldbMemory(DebuggeeMemory):
                 name = info.GetName() or ""
                 yield Region(info.GetRegionBase(), info.GetRegionEnd(), info.IsWritable(), name)
 
-    def _data_sections(self) -> Iterator[Region]:
-        """Where anchors are, for a stub that has no memory map."""
+    def _headers_and_data(self) -> Iterator[Region]:
+        """What leads to the anchors, for a stub that has no memory map."""
         for module in self._target.module_iter():
+            header = module.GetObjectFileHeaderAddress().GetLoadAddress(self._target)
+            if header != lldb.LLDB_INVALID_ADDRESS:
+                yield Region(header, header + _PAGE_SIZE, False)
             for section in map(module.FindSection, _DATA_SECTIONS):
                 start = section.GetLoadAddress(self._target)
                 if start != lldb.LLDB_INVALID_ADDRESS:

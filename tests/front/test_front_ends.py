@@ -5,8 +5,7 @@ import shutil
 
 import pytest
 
-from support import FRONT_ENDS
-from support.processes import tool
+from support import FRONT_ENDS, tool, wait_until
 
 NO_CALLS = {
     "gdb": "set may-call-functions off",
@@ -88,6 +87,16 @@ def test_through_gdbserver(lab, story):
     results = lab.gdb("set sysroot /", connect, "continue", "fr-dump", program=story.program)
     own = (lab.directory / "own.txt").read_text().splitlines()
     assert results[3].lines == [line for line in own if line.startswith("[")] != []
+
+
+def test_a_stripped_program_under_qemu(lab):
+    program = lab.compile("story.c", arch="aarch64", flags=["-s"])
+    running = lab.start(tool("qemu-aarch64"), "-g", "stub", program, "crash", ready=None)
+    wait_until((lab.directory / "stub").exists)
+    commands = ["target remote stub", "continue", "fr-dump"]
+    dumped = lab.gdb(*commands, program=program, executable=tool("gdb-multiarch"))[2]
+    assert dumped.lines == [line for line in running.stderr.splitlines() if line.startswith("[")]
+    assert len(dumped.lines) > 16
 
 
 def test_a_minidump(lab, story):

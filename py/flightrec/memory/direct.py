@@ -43,7 +43,10 @@ class _DebuggedProcess(ProcessMemory):
         return self._seen.fault()
 
     def write(self, address: int, data: bytes) -> None:
-        self._seen.write(address, data)  # so that the debugger's caches stay right
+        if self.running:  # LLDB refuses then, and no debugger caches a running process
+            super().write(address, data)
+        else:
+            self._seen.write(address, data)  # so that the debugger's caches stay right
 
 
 def direct_or(seen: Memory, exe: str | None, sysroot: str | None) -> Memory:
