@@ -101,7 +101,7 @@ def _show(value: lldb.SBValue, level: int = 0) -> str:
 def _as_text(array: lldb.SBValue) -> str | None:
     """LLDB's own summary of characters needs them to have an address, and a copy has none."""
     element = array.GetType().GetArrayElementType().GetCanonicalType()
-    if element.GetBasicType() != lldb.eBasicTypeChar:
+    if element.GetUnqualifiedType().GetName() != "char":
         return None
     data = array.GetData().ReadRawData(lldb.SBError(), 0, array.GetByteSize()) or b""
     return '"' + data.partition(b"\0")[0].decode(errors="surrogateescape") + '"'
