@@ -53,7 +53,9 @@ class SnapshotHistory(History):
                 columns = map(block.by_shape, ("order", "suborder", "elapsed_ns"))
                 for shape, orders, suborders, elapsed in zip(block.shapes, *columns):
                     if window.recorders is None or shape.origin in window.recorders:
-                        yield Batch(*shape[:2], orders, suborders, elapsed, shape.args)
+                        yield Batch(
+                            shape.origin, shape.site, orders, suborders, elapsed, shape.args
+                        )
 
     def plain_lines(self, window: Window, decimals: int) -> Iterator[str]:
         line = LineStyle(decimals=decimals).line

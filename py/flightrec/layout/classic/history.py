@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from flightrec.errors import UnreadableError
 from flightrec.history.base import EVERYTHING, History, Window
@@ -25,8 +25,6 @@ from flightrec.layout.classic.timeline import Timeline
 
 #: Of all rings together.
 MOST_SLOTS = 1 << 25
-#: The original keeps no errno, so %m has none to show.
-_UNKNOWN_ERROR = -1
 
 LIMITS_NOTE = (
     "the original c3d/recorder keeps no thread ids and copies no strings: %s shows an address"
@@ -42,7 +40,6 @@ class ClassicHistory(History):
         self._clock = read_clock(found)
         self._custom_letters = read_custom_letters(found.target)
         self._stored = sorted(found.recorders, key=lambda each: (_name(each), each.node.address))
-        self._statements: dict[tuple[int, int, int], Statement] = {}
         self.process = _describe_process(found, self._clock)
         self.recorders = [self._describe(each) for each in self._stored]
         self.tweaks = [
@@ -57,39 +54,31 @@ class ClassicHistory(History):
         self._take_memory_notes()
 
     def records(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Record]:
-        rings, line, (tick_ns, start_ns) = self._rings, self._timeline, self._clock
-        chosen = set(self.recorders if window.recorders is None else window.recorders)
-        wanted = [recorder in chosen for recorder in self.recorders]
-        low = 0 if window.first is None else bisect_left(line.orders, window.first[0])
-        high = len(line.orders)
-        if window.last is not None:
-            high = bisect_right(line.orders, window.last[0])
-        for place in reversed(range(low, high)) if reverse else range(low, high):
-            which, number = line.rings[place], line.numbers[place]
-            ring, key = rings[which], line.key(place)
-            if not (
-                wanted[which] and ring and (window.first or key) <= key <= (window.last or key)
-            ):
-                continue
-            statement = self._statement(ring, number)
-            slack = line.slack[place]
+        line, (tick_ns, start_ns) = self._timeline, self._clock
+        chosen = None if window.recorders is None else map(self._numbers.get, window.recorders)
+        places = line.places(chosen, window.first, window.last)
+        rings, recorders, statements = self._rings, self.recorders, self._statements_of
+        for place in reversed(places) if reverse else places:
+            which, number, slack = line.rings[place], line.numbers[place], line.slack[place]
+            ring, statement = rings[which], statements[which][number]
             yield Record(
-                *key,
+                line.orders[place],
+                line.key(place)[1] if line.repeats else 0,
                 None if start_ns is None else start_ns + line.times[place] * tick_ns,
                 ring.stamps[ring.starts[number]] * tick_ns,
                 None if start_ns is None or slack < 0 else (slack + 1) * tick_ns,
-                self.recorders[which],
+                recorders[which],
                 statement.site,
                 None,
                 statement.values(ring.arguments(number)),
                 line.depths[place],
-                _UNKNOWN_ERROR if statement.site.parsed.uses_errno else 0,
+                statement.error,
             )
         self._take_memory_notes()
 
     def tally(self, recorder: RecorderInfo) -> Tally:
         which = self._numbers[recorder]
-        ring = self._rings[which]
+        ring = self._rings.get(which)
         if ring is None:
             return Tally(0, 0)
         false_starts = self._timeline.false_starts[which]
@@ -107,13 +96,14 @@ class ClassicHistory(History):
         return {recorder: number for number, recorder in enumerate(self.recorders)}
 
     @cached_property
-    def _rings(self) -> list[Ring | None]:
+    def _rings(self) -> dict[int, Ring]:
+        """By the number of their recorder; a damaged one has none."""
         mapped, held = Spans(self._memory.mappings()), Spans(self._memory.regions())
         addresses = sorted(each.node.address for each in self._stored)
         slot_size = SLOT_WORDS * self._target.word_size
-        rings: list[Ring | None] = []
+        rings = {}
         slots_left = MOST_SLOTS
-        for each in self._stored:
+        for which, each in enumerate(self._stored):
             start, size = each.slots_address, each.size * slot_size
             neighbours = bisect_left(addresses, start + size) - bisect_left(addresses, start)
             try:
@@ -124,24 +114,31 @@ class ClassicHistory(History):
                 ring = Ring(self._target, each, held.room(start) if held else size)
             except UnreadableError as error:
                 self.note(f"recorder {_name(each)} is left out: {error}")
-                rings.append(None)
                 continue
             slots_left -= each.size
             ring.find_records(self._slots_needed)
             self._note_losses(_name(each), ring)
-            rings.append(ring)
+            rings[which] = ring
         return rings
+
+    @cached_property
+    def _statements_of(self) -> dict[int, list[Statement]]:
+        """For each ring, the statement of each record."""
+        statement = lru_cache(maxsize=None)(self._statement)
+        found = {}
+        for which, ring in self._rings.items():
+            formats, functions = (ring.words[field::SLOT_WORDS] for field in (FORMAT, WHERE))
+            columns = (map(column.__getitem__, ring.starts) for column in (formats, functions))
+            found[which] = list(map(statement, *columns, ring.parts))
+        return found
 
     @cached_property
     def _timeline(self) -> Timeline:
         line = Timeline()
-        for which, ring in enumerate(self._rings):
-            if ring is not None:
-                orders = ring.words[ORDER::SLOT_WORDS]
-                marks = [self._statement(ring, n).site.mark for n in range(len(ring.starts))]
-                line.add(
-                    which, ring.starts, orders, ring.stamps, marks, wrapped=ring.first_index > 0
-                )
+        for which, ring in self._rings.items():
+            orders = ring.words[ORDER::SLOT_WORDS]
+            marks = [statement.site.mark for statement in self._statements_of[which]]
+            line.add(which, ring.starts, orders, ring.stamps, marks, wrapped=ring.first_index > 0)
         line.finish(10**9 // self._clock.tick_ns)
         if line.repeats:
             self.note("order numbers repeat, as with two copies of the library: repeats are N.k")
@@ -161,17 +158,12 @@ class ClassicHistory(History):
             value_address=node.address,
         )
 
-    def _statement(self, ring: Ring, number: int) -> Statement:
-        at = ring.starts[number] * SLOT_WORDS
-        key = ring.words[at + FORMAT], ring.words[at + WHERE], ring.parts[number]
-        statement = self._statements.get(key)
-        if statement is None:
-            site = read_site(self._target, key[0], key[1], self._custom_letters)
-            if site is None:
-                self._note_missing_text()
-                site = unknown_site(self._target, key[0], key[2])
-            statement = self._statements[key] = Statement(site, self._target, self.note)
-        return statement
+    def _statement(self, format_address: int, where: int, slots: int) -> Statement:
+        site = read_site(self._target, format_address, where, self._custom_letters)
+        if site is None:
+            self._note_missing_text()
+            site = unknown_site(self._target, format_address, slots)
+        return Statement(site, self._target, self.note)
 
     def _slots_needed(self, format_address: int, where: int) -> int:
         site = read_site(self._target, format_address, where, self._custom_letters)

@@ -56,6 +56,9 @@ class Ring:
         formats, orders = self.words[FORMAT::SLOT_WORDS], self.words[ORDER::SLOT_WORDS]
         stale = self._stale_slots(orders)
         count = len(formats)
+        if not stale and all(formats):
+            self.starts, self.parts = array("I", range(count)), bytearray(b"\1" * count)
+            return
         slot = 0
         while self.first_index and slot < min(count, _MOST_PARTS - 1) and not formats[slot]:
             slot += 1  # the rest of a record whose beginning was overwritten

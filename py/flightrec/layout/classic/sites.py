@@ -9,7 +9,6 @@ from functools import partial
 from flightrec.history.model import Site
 from flightrec.history.values import Pointer, Value
 from flightrec.layout.classic.target import Target
-from flightrec.printf.numbers import wrap
 
 #: Release 1.0 has no second colon.
 _LOCATION = re.compile(r"(.*?):(\d{1,9}):?")
@@ -21,6 +20,8 @@ class Statement:
 
     def __init__(self, site: Site, target: Target, note: Callable[[str], None]) -> None:
         self.site = site
+        #: The original keeps no errno, so %m shows an unknown error.
+        self.error = -1 if site.parsed.uses_errno else 0
         self._target = target
         self._note = note
         count = min(site.parsed.argument_count, _MOST_ARGUMENTS)
@@ -38,7 +39,8 @@ class Statement:
         if conversion is not None and conversion.meaning in ("signed", "unsigned"):
             # A word holds the integer as its own type extended it, whatever the format says.
             bits = min(max(conversion.bits, 32), 8 * self.site.word_size)
-            return partial(wrap, bits=bits, signed=conversion.meaning == "signed")
+            mask, sign = (1 << bits) - 1, (conversion.meaning == "signed") << bits - 1
+            return lambda word: ((word & mask) ^ sign) - sign
         return partial(parsed.value_of_word, index)
 
     def _permanent_string(self, address: int) -> Value:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from array import array
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import chain
 
 from flightrec.history.model import Key
 
@@ -34,6 +36,7 @@ class Timeline:
         self.false_starts: Counter[int] = Counter()
         self._borrowed = array("B")  # the timestamp may be the previous slot's
         self._marks = array("B")
+        self._ring_numbers: set[int] = set()
 
     def add(
         self,
@@ -46,8 +49,9 @@ class Timeline:
         wrapped: bool,
     ) -> None:
         """Take a ring's records, which begin at the slots `starts`."""
-        self.orders.extend([orders[slot] for slot in starts])
-        self.times.extend([stamps[slot] for slot in starts])
+        self._ring_numbers.add(ring)
+        self.orders.extend(map(orders.__getitem__, starts))
+        self.times.extend(map(stamps.__getitem__, starts))
         self.rings.extend([ring] * len(starts))
         self.numbers.extend(range(len(starts)))
         self._marks.extend([_MARKS[mark] for mark in marks])
@@ -56,9 +60,8 @@ class Timeline:
         )
 
     def finish(self, ticks_a_second: int) -> None:
-        places = self._without_false_starts(
-            sorted(range(len(self.orders)), key=self.orders.__getitem__)
-        )
+        places = array("I", sorted(range(len(self.orders)), key=self.orders.__getitem__))
+        places = self._without_false_starts(places)
         columns = (self.orders, self.rings, self.numbers, self.times, self._borrowed, self._marks)
         for column in columns:
             column[:] = array(column.typecode, map(column.__getitem__, places))
@@ -70,15 +73,41 @@ class Timeline:
         order = self.orders[place]
         return order, place - bisect_left(self.orders, order) if self.repeats else 0
 
-    def _without_false_starts(self, places: list[int]) -> list[int]:
+    def places(
+        self, rings: Iterable[int | None] | None, first: Key | None, last: Key | None
+    ) -> Sequence[int]:
+        """Where the records of those rings are, between two keys that are both included."""
+        low, high = 0, len(self.orders)
+        if first is not None:
+            low = self._count_below(first[0], first[1])
+        if last is not None:
+            high = self._count_below(last[0], last[1] + 1)
+        chosen = self._ring_numbers if rings is None else self._ring_numbers.intersection(rings)
+        if chosen == self._ring_numbers:
+            return range(low, high)
+        columns = (self._places_by_ring[ring] for ring in chosen)
+        parts = [each[bisect_left(each, low) : bisect_left(each, high)] for each in columns]
+        return parts[0] if len(parts) == 1 else sorted(chain.from_iterable(parts))
+
+    def _count_below(self, order: int, suborder: int) -> int:
+        return min(bisect_left(self.orders, order) + suborder, bisect_right(self.orders, order))
+
+    @cached_property
+    def _places_by_ring(self) -> dict[int, array[int]]:
+        places = {ring: array("I") for ring in self._ring_numbers}
+        for place, ring in enumerate(self.rings):
+            places[ring].append(place)
+        return places
+
+    def _without_false_starts(self, places: array[int]) -> array[int]:
         """The record numbered 0 starts the clock, so it is no later than any other."""
         zeros = places[: self.orders.count(0)]
-        others = (self.times[p] for p in places[len(zeros) :] if not self._borrowed[p])
+        others = (self.times[p] for p in places if self.orders[p] and not self._borrowed[p])
         first = min(zeros, key=self.times.__getitem__, default=None)
         if first is not None and self.times[first] > next(others, self.times[first]):
             first = None
         self.false_starts.update(self.rings[place] for place in zeros if place != first)
-        return ([] if first is None else [first]) + places[len(zeros) :]
+        return array("I", [] if first is None else [first]) + places[len(zeros) :]
 
     def _settle_times(self, ticks_a_second: int) -> None:
         times, borrowed = self.times, self._borrowed
