@@ -103,7 +103,9 @@ def _rows(process: Process, facts: dict[str, Any], zone: tzinfo) -> Iterator[tup
     yield "Fault:", _fault_text(facts["fault"]) if facts["fault"] else "none"
     yield "Records:", _records_text(facts)
     if facts["complete_from"] is not None:
-        yield "Complete:", f"from order {facts['complete_from']}"
+        gaps = " and ".join(fate for fate in ("dropped", "unfinished") if facts[fate])
+        reserve = f", but for the {gaps} records" if gaps else ""
+        yield "Complete:", f"from order {facts['complete_from']}{reserve}"
     yield from _listed("Missing:", facts["missing"] or ["nothing"])
     yield from _listed("Modules:", [_module_text(module) for module in process.modules])
 
