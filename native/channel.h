@@ -5,8 +5,11 @@
 #ifndef FLIGHTREC_CHANNEL_H
 #define FLIGHTREC_CHANNEL_H
 
+#include <errno.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/types.h>
+#include <unistd.h>
 
 #include "channel_export.h"
 
@@ -129,6 +132,33 @@ bool frec_claim_role(uint32_t *holder);
 
 // ---------------------------------------------------------------- channel_file.c
 
+#define FREC_SHARE_MAX_BYTES (UINT64_C(1) << (RECORDER_64BIT ? 40 : 30))
+
+static inline void *frec_share_fail(int error)
+{
+    errno = error;
+    return NULL;
+}
+
+static inline void frec_share_close(int file)
+{
+    int error = errno;
+    if (file >= 0)
+        close(file);
+    errno = error;
+}
+
+// Opens a plain file of this user's. ELOOP means a link, and EPERM another user's file.
+int frec_share_open_own(const char *path, struct stat *status);
+// Makes the file longer than `mark`, with real blocks where the file system can promise them.
+bool frec_share_grow(int file, uint64_t mark);
+// Whether that is the set's own file, and long enough for its channels.
+bool frec_share_is_same(const struct recorder_chans *set, const struct stat *status);
+// Whether the mapped header is still that of the file which was opened. No system call.
+bool frec_channels_current(const struct recorder_chans *set);
+
+// ---------------------------------------------------------------- channel_list.c
+
 // Serialises changes to channel lists. Signals wait meanwhile, and nothing may be recorded.
 bool frec_channels_lock(sigset_t *saved);
 void frec_channels_unlock(const sigset_t *saved);
@@ -146,8 +176,9 @@ struct recorder_chan *frec_channel_add(struct recorder_chans *set,
                                        const struct frec_channel_plan *plan);
 void frec_channel_unlist(struct recorder_chan *channel);
 
-// Whether the mapped header is still that of the file which was opened. No system call.
-bool frec_channels_current(const struct recorder_chans *set);
+// Adds the channel at `offset` to the set. Returns the offset of the next, or 0 at any damage.
+off_t frec_share_load_channel(struct recorder_chans *set, int file, off_t offset, off_t file_size);
+void frec_share_free_channel(struct recorder_chan *channel);
 
 // ---------------------------------------------------------------- channel_export.c
 

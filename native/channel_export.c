@@ -260,19 +260,35 @@ struct recorder_chans *frec_export_check_file(void)
     return NULL;
 }
 
-static void export_complain(const char *path, int error)
+static const char *export_refusal(int error)
 {
-    const char *advice = "set RECORDER_SHARE to another file";
-    if (error == ELOOP) {
-        FREC_NOTE(recorder_error, "Cannot export to %s, a symbolic link: %s", path, advice);
-    } else if (error == EPERM) {
-        FREC_NOTE(recorder_error, "Cannot export to %s, another user's file: %s", path, advice);
-    } else if (error == EINVAL) {
-        FREC_NOTE(recorder_error, "Cannot export to %s, which is no plain file: %s", path, advice);
-    } else {
-        errno = error;
+    if (error == ELOOP)
+        return "it is a symbolic link";
+    if (error == EPERM || error == EACCES)
+        return "it is another user's, or its directory is";
+    return error == EINVAL ? "it is no plain file" : NULL;
+}
+
+static void export_note_failure(const char *path, int error)
+{
+    const char *refusal = export_refusal(error);
+    errno = error;
+    if (refusal)
+        FREC_NOTE(recorder_error, "Cannot export to %s: %s", path, refusal);
+    else
         FREC_NOTE(recorder_error, "Cannot export to %s: %m", path);
-    }
+}
+
+// Nobody may be watching the notes, but somebody is waiting for the channels.
+static void export_tell_failure(const char *path, int error)
+{
+    static int last_told;
+    const char *refusal = export_refusal(error);
+    if (__atomic_exchange_n(&last_told, error, __ATOMIC_RELAXED) != error)
+        frec_complain("cannot export channels to ", path, ": ",
+                      refusal ? refusal : "the recorder recorder_error has the cause",
+                      "; RECORDER_SHARE names another file", NULL);
+    export_note_failure(path, error);
 }
 
 bool frec_export_share(const char *path)
@@ -289,7 +305,7 @@ bool frec_export_share(const char *path)
         frec_channels_unlock(&saved);
     }
     if (!set)
-        export_complain(path, errno);
+        export_note_failure(path, errno);
     errno = error;
     return set != NULL;
 }
@@ -372,7 +388,7 @@ bool frec_export_recorder(struct frec_recorder *recorder, const char *names,
         frec_channels_unlock(&saved);
     }
     if (!done)
-        export_complain(path, errno);
+        export_tell_failure(path, errno);
     errno = error;
     return done;
 }

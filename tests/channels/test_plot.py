@@ -161,6 +161,15 @@ def test_any_samples_can_be_drawn(lists, width, height, glyphs, cursor_time):
     assert len(re.findall(r"^ *\S* [│┤|]", text, re.MULTILINE)) <= height
 
 
+def test_no_line_is_drawn_across_a_silence():
+    def row(times):
+        text = draw([series_of([[(time, 1) for time in times]])], None, Style(glyphs=ASCII))
+        return re.search(r" 1 \+(.*)", text)[1]
+
+    assert row([0, 999]) == "-" * 70
+    assert row([*range(100), *range(900, 1000)]) == "-" * 7 + " " * 56 + "-" * 7
+
+
 def test_axes_have_round_labels_and_units():
     assert [tick.label for tick in value_ticks(0.1, 0.3, 4)] == [
         "0.1",

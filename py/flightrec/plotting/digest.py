@@ -80,6 +80,13 @@ class Digest:
     #: The last sample up to the cursor.
     at_cursor: Sample | None = None
 
+    def breaks(self, span: Span) -> set[int]:
+        """Columns that no line may cross: there, a sample is no number, or the program was silent."""
+        found = {column for oddity in self.oddities.values() for column in oddity.columns}
+        silence = span.columns * max(1 / 20, 50 / max(self.count, 1))
+        filled = sorted(self.columns)
+        return found | {a + 1 for a, b in zip(filled, filled[1:]) if b - a > max(silence, 1)}
+
 
 def span_of(all_series: Sequence[Series], columns: int) -> Span:
     runs = [run for series in all_series for run in series.runs]

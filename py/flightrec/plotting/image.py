@@ -21,7 +21,12 @@ _COLUMNS = 2000
 _MOST_GRAPHS = 48
 _FEW_SAMPLES = 100
 _CURSOR_COLOUR = "#d98e04"
-_SETTINGS: Any = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9}
+_SETTINGS: Any = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "",
+    "font.size": 9,
+}
 
 
 def write_image(path: str, kind: str, all_series: Sequence[Series], cursor: Cursor | None) -> None:
@@ -78,9 +83,8 @@ def _draw(axes: Axes, found: Digest, span: Span, colour: str) -> None:
         across = [_across(span, sample.time) if sample else math.nan for sample in samples]
         return across, [up(sample.value) if sample else math.nan for sample in samples]
 
-    breaks = {column for oddity in found.oddities.values() for column in oddity.columns}
     line: list[Sample | None] = []
-    for number in sorted(found.columns.keys() | breaks):
+    for number in sorted(found.columns.keys() | found.breaks(span)):
         column = found.columns.get(number)
         samples = sorted(dict.fromkeys(column or ()), key=lambda sample: sample.time)
         line += samples or [None]

@@ -106,7 +106,7 @@ def _graph(
     spacing = max(1, (style.height - 1) // max(1, len(ticks) - 1))
     rows = spacing * (len(ticks) - 1) + 1 if ticks else 3
     labels = {rows - 1 - n * spacing: tick.label for n, tick in enumerate(ticks)}
-    cells = _cells(_dots(found, ticks, rows, glyphs), glyphs)
+    cells = _cells(_dots(found, span, ticks, rows, glyphs), glyphs)
     marks = {"inf": (0, "^"), "-inf": (rows - 1, "v"), "nan": (rows // 2, "?")}
     for name, oddity in found.oddities.items():
         row, mark = marks[name]
@@ -126,14 +126,16 @@ def _graph(
         yield f"{labels.get(row, ''):>{margin}} {style.paint(side, _FAINT)}{body}"
 
 
-def _dots(found: Digest, ticks: Sequence[Tick], rows: int, glyphs: Glyphs) -> set[tuple[int, int]]:
+def _dots(
+    found: Digest, span: Span, ticks: Sequence[Tick], rows: int, glyphs: Glyphs
+) -> set[tuple[int, int]]:
     """Each column from its lowest to its highest sample, and a line on to the next column."""
 
     def dot_of(value: float) -> int:
         fall = (ticks[-1].place - Fraction(str(value))) / (ticks[-1].place - ticks[0].place)
         return round(fall * (rows - 1) * glyphs.dots_down) + glyphs.dots_down // 2
 
-    breaks = {column for oddity in found.oddities.values() for column in oddity.columns}
+    breaks = found.breaks(span)
     dots: set[tuple[int, int]] = set()
     previous = None
     for x, column in sorted(found.columns.items()):

@@ -305,10 +305,12 @@ class Graph(QFrame):
         said = [f"at {seconds(int(track.column('times')[index]))}"]
         if track.has("orders"):
             said.append(f"order {track.column('orders')[index]}")
+        derived = []
         for line in self._lines_of("amt"):
             unit = self._timing_axis.suffix if line == "timing" else ""
-            said.append(f"{line} {number(float(track.column(line)[index]))}{unit}")
-        return _coloured(theme.FAINT, ", ".join(said))
+            derived.append(f"{line} {number(float(track.column(line)[index]))}{unit}")
+        second_line = "<br>" + _coloured(theme.FAINT, ", ".join(derived)) if derived else ""
+        return _coloured(theme.FAINT, ", ".join(said)) + second_line
 
 
 def _colour_of(line: str, channels: str, alone: bool) -> QColor:

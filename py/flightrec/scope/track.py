@@ -166,9 +166,10 @@ class Track:
             bins = self._binned(line, shown, step)
             places = np.repeat(((bins.numbers + 0.5) * step).clip(places[0], places[-1]), 2)
             values = np.column_stack((bins.lows, bins.highs)).ravel()
-            # Down and up in turn: a line that goes back each time takes twice as long to draw.
-            odd = np.flatnonzero(bins.numbers % 2) * 2
-            values[odd], values[odd + 1] = values[odd + 1], values[odd]
+            # Each bin is crossed the way that the line is going; in noise, up and down in turn.
+            rising, falling = bins.lows[1:] >= bins.highs[:-1], bins.highs[1:] <= bins.lows[:-1]
+            down = 2 + 2 * np.flatnonzero(falling | (~rising & (bins.numbers[1:] % 2 == 1)))
+            values[down], values[down + 1] = values[down + 1], values[down]
             joined = np.ones(len(values), dtype=bool)
         finite = np.isfinite(values)
         joined = joined[: len(values)] & finite & np.append(finite[1:], False)
