@@ -126,10 +126,12 @@ def test_a_compressed_core_keeps_the_rings_and_finds_the_rest_again(tmp_path, mo
     assert memory.read(base + ring_at, ring_size) == heap[ring_at : ring_at + ring_size]
     assert memory.file.passes == 1
     chance = random.Random(4)
-    for _ in range(8):
-        at, size = chance.randrange(len(heap) - 400_000), chance.randrange(400_000)
-        assert memory.read(base + at, size) == heap[at : at + size]
-    assert memory.file.passes > 1 and memory.file.disk_used < 1 << 20
+    with pytest.raises(UnreadableError, match="unpacked"):
+        for _ in range(100):
+            at, size = chance.randrange(len(heap) - 400_000), chance.randrange(400_000)
+            assert memory.read(base + at, size) == heap[at : at + size]
+    assert memory.file.passes == compressed.MOST_PASSES and memory.file.disk_used < 1 << 20
+    assert "unpack it" in memory.notes()[-1]
 
 
 def test_a_compressed_file_that_is_no_core(lab):

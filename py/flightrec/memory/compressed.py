@@ -22,6 +22,8 @@ RECENT_BLOCKS = 4096
 _NEIGHBOURS = 256
 #: The most that a file may expand to: 1 TB.
 MOST_BLOCKS = 1 << 24
+#: So that pointers scattered over a large heap cannot cost a pass each.
+MOST_PASSES = 5
 _ZEROS = bytes(BLOCK)
 
 #: Told how many compressed bytes have been read, and of how many.
@@ -81,6 +83,8 @@ class CompressedFile(Content):
         #: A sentence on why the stream ended early, if it did.
         self.damage: str | None = None
         self.passes = 0
+        #: A read was refused for want of another pass.
+        self.gave_up = False
         self._progress = progress
         try:
             self._file = open(path, "rb")  # noqa: SIM115 - closed by close()
@@ -141,6 +145,9 @@ class CompressedFile(Content):
 
     def _fetch(self, block: int) -> None:
         if block < self._next:
+            if self.passes >= MOST_PASSES:
+                self.gave_up = True
+                raise UnreadableError(f"that part of {self.path} needs the file to be unpacked")
             self._rewind()
         surveyed = self.size != sys.maxsize
         while self._next <= block + surveyed * _NEIGHBOURS and (data := self._advance()):

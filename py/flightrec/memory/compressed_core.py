@@ -31,8 +31,13 @@ class CompressedCoreMemory(CoreMemory):
         self.file = file
         file.survey(_Picker(*read_tables(file.read_up_to, file.path)).is_wanted)
         super().__init__(file.path, exe, sysroot, file)
-        if file.damage:
-            self._notes.insert(0, file.damage)
+
+    def notes(self) -> Sequence[str]:
+        notes = [self.file.damage] if self.file.damage else []
+        notes += super().notes()
+        if self.file.gave_up:
+            notes.append(f"some of {self.label} was passed over: unpack it to have all of it read")
+        return notes
 
 
 class _Picker:
