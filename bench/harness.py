@@ -19,7 +19,10 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
+
+PROGRAMS = Path(__file__).resolve().parent / "programs"
 
 
 class Row(NamedTuple):

@@ -101,6 +101,7 @@ void frec_register_builtins(void);
 void frec_unregister_builtins(void);
 void frec_mirror_builtin_tweaks(void);
 uint32_t frec_resolve_scheme(uint32_t scheme);
+void frec_add_recorder(struct frec_recorder *recorder);
 void frec_publish_recorder(struct frec_recorder *recorder, recorder_info *info);
 void frec_list_recorder(recorder_info *info);
 void frec_retire_recorder(recorder_info *info);

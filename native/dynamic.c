@@ -85,7 +85,7 @@ static recorder_info *create_recorder(const char *name, size_t size, const char 
     FREC_ADD(entry->generation, 1, SEQ_CST);
 
     if (!reused)
-        FREC_PUSH(frec_store()->recorders, entry, next);
+        frec_add_recorder(entry);
     frec_publish_recorder(entry, &made->info);
     frec_list_recorder(&made->info);
     frec_spec_new_name(entry->name, &made->info.trace, entry, entry->flags);

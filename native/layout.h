@@ -108,9 +108,10 @@ struct frec_recorder {
     uint32_t flags;      // enum frec_recorder_flag
     uint32_t generation; // changes when a destroyed recorder's memory is used again
     uint32_t lane_count;
-    uint32_t extras;                      // what each record also carries; 0 for nothing
-    uint32_t stop_here;                   // written by a debugger's `break`
-    FREC_REF(const char, argument_names); // "a,b,c" from the last export, or null
+    uint32_t extras;                       // what each record also carries; 0 for nothing
+    uint32_t stop_here;                    // written by a debugger's `break`
+    FREC_REF(const char, argument_names);  // "a,b,c" from the last export, or null
+    FREC_REF(struct frec_recorder, newer); // the way round a damaged entry
 };
 
 struct frec_tweak {
@@ -266,7 +267,8 @@ struct frec_store {
     char boot_id[40];
     char system[200]; // kernel name, release and machine
     char program[512];
-    uint64_t reserved[16];
+    FREC_REF(struct frec_recorder, oldest_recorder);
+    uint64_t reserved[15];
     struct {
         FREC_REF(struct frec_site_page, page);
     } site_pages[FREC_SITE_PAGES];

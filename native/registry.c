@@ -69,6 +69,13 @@ static struct frec_recorder *adopt_recorder(recorder_info *info, uint64_t size)
     return NULL;
 }
 
+void frec_add_recorder(struct frec_recorder *recorder)
+{
+    struct frec_store *store = frec_store();
+    FREC_PUSH(store->recorders, recorder, next);
+    *(recorder->next ? &recorder->next->newer : &store->oldest_recorder) = recorder;
+}
+
 void frec_publish_recorder(struct frec_recorder *recorder, recorder_info *info)
 {
     uint32_t index = FREC_ADD(registry()->recorder_count, 1, RELAXED) % FREC_LANE_CACHE;
@@ -106,7 +113,7 @@ struct frec_recorder *frec_entry_of(recorder_info *info)
         return known;
     }
     if (!adopted)
-        FREC_PUSH(frec_store()->recorders, entry, next);
+        frec_add_recorder(entry);
     frec_publish_recorder(entry, info);
     frec_spec_new_name(entry->name, &info->trace, entry, entry->flags);
     return entry;

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -240,6 +241,8 @@ static int move_into_file(struct ring_file *file)
     file->descriptor = create_file(file, store, control->ring_file);
     int error = file->descriptor < 0 || fstat(file->descriptor, &status) != 0 ? errno : 0;
     if (!error) {
+        // The mappings keep the lock until exit or exec, which tells readers that we are gone.
+        flock(file->descriptor, LOCK_EX | LOCK_NB);
         file->device = status.st_dev;
         file->inode = status.st_ino;
         for (struct frec_recorder *recorder = store->recorders; recorder; recorder = recorder->next)
@@ -360,6 +363,7 @@ bool frec_ring_file_detach(void)
     frec_arena_start_afresh();
 
     store->recorders = file->recorders;
+    store->recorders->newer = NULL;
     store->tweaks = file->tweaks;
     store->modules = file->modules;
     store->unattributed = 0;

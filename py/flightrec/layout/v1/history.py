@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, repeat
 from operator import itemgetter
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from flightrec.errors import FlightrecError, UnreadableError
@@ -15,7 +16,7 @@ from flightrec.layout.v1.arguments import Arguments
 from flightrec.layout.v1.clock import Clock
 from flightrec.layout.v1.groups import Block, Group, split_by_site
 from flightrec.layout.v1.lanes import Lane
-from flightrec.layout.v1.recorders import StoredRecorder
+from flightrec.layout.v1.recorders import StoredRecorder, list_recorders
 from flightrec.layout.v1.rounds import rounds
 from flightrec.layout.v1.sites import Sites
 from flightrec.layout.v1.structs import Abi
@@ -93,7 +94,7 @@ class StoredHistory(History):
         self.process = store.read_process(tables, raw, self._threads)
         memory.expect_modules(m[:5] for m in self.process.modules if m.unloaded_order is None)
         self.tweaks = store.read_tweaks(tables, raw)
-        self._stored = self._read_recorders(raw.recorders)
+        self._stored = self._read_recorders(list_recorders(tables, raw))
         self.recorders = list(self._stored)
         self._clock = Clock(tables, address + structs.STORE.offsets["clock"])
         pages = address + structs.STORE.offsets["site_pages"]
@@ -107,14 +108,16 @@ class StoredHistory(History):
             for stored in self._stored.values():
                 _ = stored.lanes
 
-    def _read_recorders(self, first: int) -> dict[RecorderInfo, StoredRecorder]:
+    def _read_recorders(
+        self, entries: dict[int, SimpleNamespace]
+    ) -> dict[RecorderInfo, StoredRecorder]:
         writers = [] if self.memory.running else [each for each in self._threads if each.writing]
         for thread in writers:
             self.note(f"thread {thread.id} was inside a record, which may be unfinished")
         busy = {thread.writing for thread in writers}
         found: dict[RecorderInfo, StoredRecorder] = {}
         builtin_names: set[str] = set()
-        for address, raw in reversed(list(self._tables.walk(structs.RECORDER, first, "recorders"))):
+        for address, raw in entries.items():
             stored = StoredRecorder(self._tables, address, raw, self.process, busy)
             if stored.info.builtin:  # each copy of the library has its own
                 if stored.info.name in builtin_names and not stored.lanes:

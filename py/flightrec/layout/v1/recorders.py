@@ -10,7 +10,33 @@ from flightrec.history.model import Process, RecorderInfo, Tally
 from flightrec.layout.v1 import structs
 from flightrec.layout.v1.lanes import Lane, keep_newest
 from flightrec.layout.v1.store import label
-from flightrec.layout.v1.tables import Tables
+from flightrec.layout.v1.tables import MOST_LISTED, Tables
+
+
+def list_recorders(tables: Tables, store: SimpleNamespace) -> dict[int, SimpleNamespace]:
+    """The entries by address, oldest first. A damaged list is read from both its ends."""
+    newest = _follow(tables, store.recorders, "next", "newer")
+    if store.oldest_recorder in newest:
+        return dict(reversed(newest.items()))
+    tables.note("the list of recorders is damaged; one or more may be missing")
+    oldest = _follow(tables, store.oldest_recorder, "newer", "next")
+    return {**oldest, **dict(reversed(newest.items()))}
+
+
+def _follow(tables: Tables, address: int, onward: str, back: str) -> dict[int, SimpleNamespace]:
+    found: dict[int, SimpleNamespace] = {}
+    previous = 0
+    while address and address not in found and len(found) < MOST_LISTED:
+        try:
+            raw = tables.structure(structs.RECORDER, address)
+        except UnreadableError:
+            break
+        linked_back = previous and getattr(raw, back) == previous
+        if not (linked_back or (raw.name and raw.scheme in structs.SCHEMES)):
+            break
+        found[address] = raw
+        previous, address = address, getattr(raw, onward)
+    return found
 
 
 class StoredRecorder:

@@ -95,6 +95,7 @@ def label(tables: Tables, address: int) -> str:
 def read_tweaks(tables: Tables, store: SimpleNamespace) -> list[Tweak]:
     """Those of the first copy of the library come first, so they shape the output."""
     entries = [raw for _, raw in tables.walk(structs.TWEAK, store.tweaks, "tweaks")]
+    entries.reverse()
     return [
         Tweak(
             label(tables, raw.name),
@@ -103,7 +104,7 @@ def read_tweaks(tables: Tables, store: SimpleNamespace) -> list[Tweak]:
             bool(raw.flags & structs.RECORDER_BUILTIN),
             raw.value or None,
         )
-        for raw in sorted(entries[::-1], key=lambda raw: not raw.value)
+        for raw in sorted(entries, key=lambda raw: not raw.value)
     ]
 
 

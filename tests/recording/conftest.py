@@ -1,0 +1,56 @@
+import pytest
+
+import flightrec
+
+PRELUDE = """
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include <assert.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+#include "flightrec.h"
+#define READY() (puts("ready"), fflush(stdout), alarm(60), pause())
+#define IN_THREADS(count, body) do {                                            \\
+        static pthread_t threads[count];                                        \\
+        for (long t = 0; t < count; t++)                                        \\
+            assert(!pthread_create(&threads[t], NULL, body, (void *)t));        \\
+        for (long t = 0; t < count; t++)                                        \\
+            pthread_join(threads[t], NULL);                                     \\
+    } while (0)
+__attribute__((unused)) static long mapped_kb(void)
+{
+    long pages = 0;
+    FILE *file = fopen("/proc/self/statm", "r");
+    assert(fscanf(file, "%ld", &pages) == 1);
+    fclose(file);
+    return pages * (getpagesize() / 1024);
+}
+"""
+
+
+@pytest.fixture
+def build(lab):
+    """Compiles a program with the usual headers and a few helpers."""
+    return lambda source, **options: lab.compile(PRELUDE + source, **options)
+
+
+@pytest.fixture
+def recorded(lab, build):
+    """Runs a program up to its READY(), and opens its history. `.output` is what it printed."""
+
+    def run(source, *args, env=None, **options):
+        running = lab.start(build(source, **options), *args, env=env)
+        recording = flightrec.open(running.pid)
+        recording.output, recording.errors = running.stdout, running.stderr
+        return recording
+
+    return run
