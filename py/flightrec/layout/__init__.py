@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from flightrec.errors import FlightrecError
 from flightrec.history.base import History
-from flightrec.layout.anchors import Anchor, find_anchors, scan_for_anchors
+from flightrec.layout.anchors import Anchor, awaits_relocation, find_anchors, scan_for_anchors
 from flightrec.layout.v1 import structs
 from flightrec.layout.v1.history import StoredHistory, open_control, open_image
 from flightrec.memory import Memory
+
+#: Enough for the data of most programs, whose recorders look much like the original library's.
+_QUICK_SCAN = 1 << 23
 
 
 def read_history(memory: Memory) -> History:
@@ -15,8 +18,10 @@ def read_history(memory: Memory) -> History:
     if memory.image:
         _check_version(memory, memory.image.version)
         return open_image(memory, memory.image)
-    anchors = find_anchors(memory, scan=False)
+    anchors = find_anchors(memory, scan=False) or scan_for_anchors(memory, _QUICK_SCAN)
     if not anchors:
+        if memory.live and awaits_relocation(memory):
+            raise _not_started(memory)
         from flightrec.layout.classic import read_classic
 
         classic = read_classic(memory)
@@ -38,9 +43,7 @@ def _read_anchored(memory: Memory, anchors: list[Anchor]) -> History:
         _check_version(memory, anchors[0].version)
     by_control = {anchor.control: anchor for anchor in known if anchor.control}
     if not by_control:
-        raise FlightrecError(
-            f"the recorder in {memory.label} has not started yet: let the program run to main"
-        )
+        raise _not_started(memory)
     histories: list[StoredHistory] = []
     failures: list[FlightrecError] = []
     for anchor in by_control.values():
@@ -60,6 +63,12 @@ def _read_anchored(memory: Memory, anchors: list[Anchor]) -> History:
     from flightrec.layout.copies import with_other_copies
 
     return with_other_copies(main, histories[1:])
+
+
+def _not_started(memory: Memory) -> FlightrecError:
+    return FlightrecError(
+        f"the recorder in {memory.label} has not started yet: let the program run to main"
+    )
 
 
 def _check_version(memory: Memory, version: int) -> None:

@@ -41,14 +41,19 @@ def find_anchors(memory: Memory, *, scan: bool = True) -> list[Anchor]:
     return anchors or (scan_for_anchors(memory) if scan else [])
 
 
-def scan_for_anchors(memory: Memory) -> list[Anchor]:
+def awaits_relocation(memory: Memory) -> bool:
+    """Whether a program that links the library stands at its very first instruction."""
+    places = [place for region in memory.regions() for place in _places_in(memory, region)]
+    return any(next(_magic_between(memory, at, at + len(structs.MAGIC)), 0) for at in places)
+
+
+def scan_for_anchors(memory: Memory, budget: int = _MOST_SCANNED) -> list[Anchor]:
     """The slow way, for a core that lacks both the notes and the lasting anchor's page."""
     found: list[Anchor] = []
-    budget = _MOST_SCANNED
     writable = [region for region in memory.regions() if region.writable]
     for region in sorted(writable, key=lambda each: (not each.path, each.end - each.start)):
         end = min(region.end, region.start + min(budget, _MOST_SCANNED_IN_REGION))
-        if found and (not region.path or end < region.end):
+        if not budget or (found and (not region.path or end < region.end)):
             break
         budget -= end - region.start
         found += _anchors_at(memory, list(_magic_between(memory, region.start, end)))
