@@ -49,16 +49,18 @@ class GdbHost(DebuggerHost):
 
     def complete(self, verb: str, text: str, word: str | None) -> list[str] | int:
         """GDB first asks, with no `word`, where words end; then for what may replace `word`."""
-        from flightrec.commands.completion import complete, expects_file
+        from flightrec.commands.completion import complete
 
-        before, typed = split_unfinished(text)
-        if expects_file(verb, before, typed):
-            return gdb.COMPLETE_FILENAME
         if word is None:
             return gdb.COMPLETE_COMMAND  # the only kind whose words go on past a hyphen
         self.begin(None, None, None)
+        before, typed = split_unfinished(text)
+        found = complete(self, verb, before, typed)
+        if len(found) == 1 and found[0].endswith("/"):
+            # GDB would end a sole candidate with a space, but a path goes on.
+            found += complete(self, verb, before, found[0]) or [found[0] + "."]
         kept = max(0, len(typed) - len(word))
-        return [candidate[kept:] for candidate in complete(self, verb, before, typed)]
+        return [candidate[kept:] for candidate in found]
 
     def write(self, text: str) -> None:
         self.clear_progress()

@@ -74,6 +74,9 @@ COMPLETED = {"du": "dump", "dump MA": "dump MAIN", "dump net --per": "dump net -
 
 def test_completion_in_gdb(lab, story):
     cases = {**COMPLETED, "dump --format j": "dump --format json", "dump net|qu": "dump net|quiet"}
+    (lab.directory / "logs").mkdir()
+    (lab.directory / "logs/a.txt").touch()
+    cases["dump net -o logs/a.t"] = "dump net -o logs/a.txt"
     results = lab.gdb(*(f"complete fr-{typed}" for typed in cases), core=story.core)
     assert [result.lines for result in results] == [[f"fr-{whole}"] for whole in cases.values()]
 

@@ -201,6 +201,12 @@ def test_a_closed_pipe_is_silent(lab, story):
     assert lab.run("python3", "-c", script, story.core).stderr == ""
 
 
+def test_closed_streams(lab, story):
+    assert len(lab.run("sh", "-c", f"flightrec dump {story.core} noise 2>&-").lines) == 4
+    failed = lab.run("sh", "-c", f"flightrec dump {story.core} >&-", check=False)
+    assert failed.stderr == "flightrec: cannot write the output: Bad file descriptor\n"
+
+
 def test_python_interface(story):
     with flightrec.open(story.core) as history:
         assert list(history.lines()) == story.own_lines

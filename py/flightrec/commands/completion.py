@@ -30,13 +30,6 @@ def complete(host: Host, name: str, before: Sequence[str], word: str) -> list[st
     return _operands(host, verb, word)
 
 
-def expects_file(name: str, before: Sequence[str], word: str) -> bool:
-    """For a debugger, which completes file names better by itself."""
-    verb = table.load(name)
-    _, open_flag = _scan(accepted_flags(verb), before)
-    return (open_flag or verb.operands).completes is Completes.FILES and not word.startswith("-")
-
-
 def source_among(name: str, words: Sequence[str]) -> str | None:
     """The SOURCE of an unfinished shell command."""
     verb = table.load(name)

@@ -158,7 +158,7 @@ def print_selection(
         if blocks is None:
             writer.write(selection.records(history))
             return
-        with Progress(host, "writing", unit="characters") as progress:
+        with Progress(host, "writing") as progress:
             for block in blocks:
                 writer.write_block(block)
-                progress.advance(len(block))
+                progress.advance(block.count("\n"))

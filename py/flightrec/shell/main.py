@@ -17,6 +17,7 @@ _INTERRUPTED = 130  # as shells report SIGINT
 
 def main(words: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
+    _replace_closed_streams()
     host = ShellHost()
     try:
         return _dispatch(host, list(sys.argv[1:] if words is None else words))
@@ -31,6 +32,15 @@ def main(words: Sequence[str] | None = None) -> int:
         return _INTERRUPTED
     finally:
         host.close()
+
+
+def _replace_closed_streams() -> None:
+    """Else a file that we open would get a stream's number, and notes would land in it."""
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:
+            # Results that go nowhere are a failure, so stdout stays unwritable.
+            descriptor = os.open(os.devnull, os.O_RDONLY if name == "stdout" else os.O_RDWR)
+            setattr(sys, name, os.fdopen(descriptor, "r" if name == "stdin" else "w"))
 
 
 def _dispatch(host: ShellHost, words: list[str]) -> int:
