@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Callable, Iterable
 from contextlib import closing
 
@@ -14,12 +13,12 @@ from flightrec.execution.control import is_local, started_by_debugger
 from flightrec.execution.service import SIGNAL_FRAME, Execution, Frame, Listener, State
 from flightrec.lldbext.callbacks import call_at, resolved_by
 from flightrec.lldbext.host import LldbHost
+from flightrec.lldbext.interrupts import on_ctrl_c
 from flightrec.lldbext.memory import LldbMemory, is_core
 from flightrec.memory.process import ProcessMemory
 
 _GONE = (lldb.eStateInvalid, lldb.eStateUnloaded, lldb.eStateExited, lldb.eStateDetached)
 _SIGNAL_RETURNS = ("__restore_rt", "__kernel_rt_sigreturn", "__kernel_sigreturn")
-_POLL_SECONDS = 0.05
 
 
 class LldbExecution(Execution):
@@ -53,7 +52,8 @@ class LldbExecution(Execution):
     def resume(self, *, quiet: bool) -> None:
         process = self._host.process
         self._stopped_at_trap = False
-        error = self._interruptibly(process.Continue)
+        with on_ctrl_c(process.SendAsyncInterrupt):
+            error = self._synchronously(process.Continue)
         if error.Fail() and process.GetState() not in _GONE:
             raise FlightrecError(f"the program cannot go on: {error.GetCString()}")
         if not quiet and not self._stopped_at_trap:
@@ -128,29 +128,6 @@ class LldbExecution(Execution):
             return action()
         finally:
             debugger.SetAsync(was_asynchronous)
-
-    def _interruptibly(self, action: Callable[[], lldb.SBError]) -> lldb.SBError:
-        """Only the command's own thread learns of Ctrl-C, so another one waits for the program."""
-        process = self._host.process
-        # A caller that holds LLDB's lock, such as a debug adapter, would shut that thread out.
-        trial = threading.Thread(target=process.GetState, daemon=True)
-        trial.start()
-        trial.join(1)
-        if trial.is_alive():
-            return self._synchronously(action)
-        results: list[lldb.SBError] = []
-        waiter = threading.Thread(target=lambda: results.append(self._synchronously(action)))
-        waiter.start()
-        while waiter.is_alive():
-            try:
-                waiter.join(_POLL_SECONDS)
-                if waiter.is_alive():
-                    self._host.check_interrupt()
-            except KeyboardInterrupt:
-                process.SendAsyncInterrupt()
-                waiter.join()
-                raise
-        return results[0]
 
 
 def _hooks_in(target: lldb.SBTarget, module: lldb.SBModule, listener: Listener) -> list[int]:
