@@ -28,7 +28,8 @@
 #define FREC_TRACER_FOLLOWS_PLUGINS()                                                              \
     __attribute__((destructor(103))) static void notice_modules_at_exit(void)                      \
     {                                                                                              \
-        frec_notice_modules();                                                                     \
+        if (frec_control() && frec_has_ring_file())                                                \
+            frec_notice_modules();                                                                 \
     }                                                                                              \
     FREC_EXPORT __attribute__((weak)) int dlclose(void *handle)                                    \
     {                                                                                              \

@@ -152,7 +152,6 @@ int frec_create_thread(const struct frec_operation *operation, pthread_t *thread
 
     frec_tracer_enter();
     frec_own_table();
-    frec_notice_modules(); // its code may be in a plugin
     frec_tracer_leave();
     RECORD_LIFE("thread #%u create from %p", number, operation->caller);
     // `*thread` is not read back: the new thread may have freed it by then.

@@ -71,10 +71,15 @@ class LockReport:
 
     def _thread(self, thread: int) -> Plain:
         table = self._state.tables.get(thread)
-        start = self._symbols.describe_entry(table.start) if table and table.start else None
+        names = self._process.thread_names
+        # A thread that was never named has the program's name, and its function says more.
+        unnamed = names.get(thread) in (None, names.get(self._process.pid or 0))
+        start = (
+            self._symbols.describe_entry(table.start) if unnamed and table and table.start else None
+        )
         return {
             "thread": thread,
-            "thread_name": self._process.thread_names.get(thread),
+            "thread_name": names.get(thread),
             "thread_function": None if start is None or start.is_system else start.function,
             "thread_state": self._state.life_of(thread),
         }

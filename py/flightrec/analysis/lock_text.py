@@ -24,7 +24,7 @@ def lock_text(report: Plain, zone: tzinfo | None) -> str:
     writer = _Writer(zone)
     parts = [list(writer.deadlock(each)) for each in report["deadlocks"]] or [["No deadlock."]]
     explained = {
-        (step[role]["thread"], step["lock"]["address"], role)
+        (step[role]["thread"], _wanted(step, role)["address"], role)
         for deadlock in report["deadlocks"]
         for step in deadlock["steps"]
         for role in ("waiter", "holder")
@@ -36,6 +36,12 @@ def lock_text(report: Plain, zone: tzinfo | None) -> str:
         parts.append(["No thread holds a lock or waits for anything."])
     texts = ["".join(escape(line) + "\n" for line in part) for part in parts]
     return "\n".join([*texts, *_contended(report["contended"])])
+
+
+def _wanted(step: Plain, role: str) -> Plain:
+    """What a step's waiter or holder is about: a condition's waiter needs its mutex too."""
+    wanted: Plain = (role == "holder" and step["waiter"]["mutex"]) or step["lock"]
+    return wanted
 
 
 def _is_explained(lock: Plain, explained: set[tuple[int, str, str]]) -> bool:
@@ -92,8 +98,8 @@ class _Writer:
 
 
 def _thread(use: Plain) -> str:
-    names = dict.fromkeys(filter(None, (use["thread_name"], use["thread_function"])))
-    return f"thread {use['thread']}" + (f" ({', '.join(names)})" if names else "")
+    name = use["thread_function"] or use["thread_name"]
+    return f"thread {use['thread']}" + (f" ({name})" if name else "")
 
 
 def _object(lock: Plain) -> str:
