@@ -58,7 +58,9 @@ class LldbStartup(Startup):
             elif module is not None:
                 memory = ProcessMemory(process.GetProcessID())
             # On a second run, an executable that has not moved may not be announced.
-            modules = target.module_iter() if module is None else [module, target.GetModuleAtIndex(0)]
+            modules = (
+                target.module_iter() if module is None else [module, target.GetModuleAtIndex(0)]
+            )
             starts = [m.GetObjectFileHeaderAddress().GetLoadAddress(target) for m in modules]
             self.deliver(memory, [at for at in starts if at != lldb.LLDB_INVALID_ADDRESS])
 

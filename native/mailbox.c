@@ -49,6 +49,6 @@ void frec_apply_mailbox(void)
     uint32_t reader = FREC_LOAD(state->mailbox_reader, RELAXED);
     if (reader == process || !FREC_SWAP_IF(state->mailbox_reader, reader, process))
         return;
-    frec_stacks_run(mailbox_read, state->letter); // the record may be in a signal handler
+    frec_stacks_run(mailbox_read, state->letter);  // the record may be in a signal handler
     FREC_STORE(state->mailbox_reader, 0, RELEASE); // pairs with the next reader's swap
 }

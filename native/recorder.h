@@ -86,15 +86,14 @@ void flightrec_tweak_deactivate_(recorder_tweak *tweak);
 void flightrec_activate_(recorder_info *info);
 void flightrec_tweak_activate_(recorder_tweak *tweak);
 
-#define FLIGHTREC_CONCAT_(a, b) a##b
 #define FLIGHTREC_LIFETIME_(object, activate, deactivate)                                          \
-    __attribute__((constructor(102), no_instrument_function)) static void FLIGHTREC_CONCAT_(       \
-        object, _loaded)(void)                                                                     \
+    __attribute__((constructor(102),                                                               \
+                   no_instrument_function)) static void flightrec_##object##_loaded(void)          \
     {                                                                                              \
         activate(&(object));                                                                       \
     }                                                                                              \
-    __attribute__((destructor(102), no_instrument_function)) static void FLIGHTREC_CONCAT_(        \
-        object, _unloaded)(void)                                                                   \
+    __attribute__((destructor(102),                                                                \
+                   no_instrument_function)) static void flightrec_##object##_unloaded(void)        \
     {                                                                                              \
         deactivate(&(object));                                                                     \
     }
@@ -238,7 +237,7 @@ bool flightrec_timing_pass_(struct flightrec_timing_ *timing, intptr_t trace, ui
 
 #define RECORD_TIMING_BEGIN(name)                                                                  \
     do {                                                                                           \
-    uintptr_t flightrec_start_of_##name = recorder_tick()
+        uintptr_t flightrec_start_of_##name = recorder_tick();
 
 #define RECORD_TIMING_END(name, operation, unit, amount)                                           \
     {                                                                                              \

@@ -137,3 +137,9 @@ def test_unloading_the_only_copy_withdraws_its_handlers(lab):
         link=None,
     )
     assert lab.run(host, plugin, check=False).returncode == -signal.SIGUSR1
+
+
+@pytest.mark.parametrize("way", ["channel_then_hook", "hook_around_channel"])
+def test_the_channels_own_handler_passes_sigbus_on(meet, way):
+    result = meet(way, env={"RECORDER_SHARE": "share"})
+    assert (result.returncode, result.lines, dumps(result)) == (-signal.SIGBUS, ["handled"], 1)

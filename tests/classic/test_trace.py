@@ -169,3 +169,44 @@ def test_f24_a_core_is_read_and_takes_names_only(lab, steered, debugger):
     assert "'Noise' needs a live process" in refused.stderr
     assert squeezed(named) == ["MAIN arguments named pause"]
     assert '"fields": {"pause": 100}' in dumped.stdout
+
+
+def test_changes_a_program_that_the_debugger_has_let_run(lab, debugger):
+    program = lab.compile("""
+        #include <fcntl.h>
+        #include <unistd.h>
+        #include "recorder.h"
+        RECORDER_TWEAK_DEFINE(go, 0, "")
+        int main(void) {
+            alarm(60);
+            creat("started", 0600);
+            while (!RECORDER_TWEAK(go))
+                usleep(1000);
+            creat("changed", 0600);
+            pause();
+        }""")
+    python = "python" if debugger == "gdb" else "script"
+    wait = "import os, time; any(os.path.exists('%s') or time.sleep(0.01) for _ in range(3000))"
+    launch = {
+        "gdb": ["tbreak main", "run", "continue &"],
+        "lldb": [
+            "breakpoint set -n main",
+            "run",
+            "script lldb.debugger.SetAsync(True)",
+            "continue",
+        ],
+    }
+    commands = [f"{python} {wait % 'started'}", "fr-trace go", f"{python} {wait % 'changed'}"]
+    lab.debug(debugger, *launch[debugger], *commands, program=program)
+    assert (lab.directory / "changed").exists()
+
+
+def test_the_original_library_takes_numbers(lab, front_end):
+    program = lab.compile("original_program.c", "original_library.c", link=None)
+    running = lab.start(program, "wait")
+    refused = lab.verb(front_end, "trace", "knob=8:@dump", pid=running.pid, check=False)
+    assert refused.failed
+    assert "original library" in refused.stderr
+    changed = lab.verb(front_end, "trace", "/net:knob=-9", pid=running.pid)
+    assert squeezed(changed) == ["net suspended (was recorded)", "knob = -9 (was 7)"]
+    running.wait_for("knob is -9")

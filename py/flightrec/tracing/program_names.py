@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 # Each definition has a constructor, whose name a C++ compiler may wrap.
-_DEFINITION = re.compile(rb"recorder_info_for_(\w+)_loaded(?:v\b|Ev\b|\b)")
+_DEFINITION = re.compile(rb"flightrec_recorder_info_for_(\w+)_loaded(?:v\b|Ev\b|\b)")
 _ORIGINAL_LIBRARY = b"recorder_info_ptr_for_"
 
 

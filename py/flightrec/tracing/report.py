@@ -28,7 +28,7 @@ def of_outcome(outcome: Outcome, history: History, memory: Memory) -> str:
     text = aligned(rows) + of_names(outcome.named)
     if outcome.named:
         text += "The original library cannot be asked for channels, so these are only names.\n"
-    return text + _how_to_watch(outcome.queued, memory)
+    return text + how_to_watch(outcome.queued, _share_variable(memory))
 
 
 def of_names(steps: Sequence[Step]) -> str:
@@ -75,7 +75,8 @@ def _change_row(change: Change, word_size: int) -> Row:
     return change.subject.name, f"{new} ({remark})"
 
 
-def _how_to_watch(steps: Sequence[Step], memory: Memory) -> str:
+def how_to_watch(steps: Sequence[Step], share: str | None = None) -> str:
+    """The command that plots the steps' channels, if they export any."""
     channels = [
         f"{recorder}/{name}" if len(step.recorders) > 1 else name
         for step in steps
@@ -87,7 +88,7 @@ def _how_to_watch(steps: Sequence[Step], memory: Memory) -> str:
     if not channels:
         return ""
     given = [s.item.value for s in steps if s.action is Action.COMMAND and s.item.word == "share"]
-    share = given[-1] if given else _share_variable(memory)
+    share = given[-1] if given else share
     setting = f"RECORDER_SHARE={shlex.quote(share)} " if share else ""
     return escape(f"To watch: {setting}flightrec scope {shlex.join(channels)}") + "\n"
 

@@ -109,7 +109,7 @@ def _apply_at_start(host: Host, startup: Startup, spec: str, later: bool) -> Non
             raise unknown_name(step, names, _LATER)
     request = ":".join(step.request for step in steps)
     startup.add_spec(request)
-    host.write(aligned([("at each start", request)]))
+    host.write(aligned([("at each start", request)]) + report.how_to_watch(steps))
     for step in unknown if program.names else ():
         host.note(f"nothing in the executable matches '{step.item.word}'; a library's names may")
 

@@ -241,6 +241,10 @@ int main(int argc, char **argv)
         recorder_dump_on_signal(SIGKILL); recorder_dump_on_common_signals(1U << SIGINT, 0);
         raise(SIGINT); say("swallowed\n"); raise(SIGINT))
     WAY("removed", recorder_dump_on_common_signals(0, 1U << SIGSEGV); real_fault(NULL))
+    WAY("channel_then_hook", signal(SIGBUS, returning_handler); recorder_trace_set("MAIN=a");
+        hook(); raise(SIGBUS))
+    WAY("hook_around_channel", signal(SIGBUS, returning_handler); hook();
+        recorder_trace_set("MAIN=a"); hook(); raise(SIGBUS))
     WAY("stacks", stacks())
     WAY("own_stack", own_stack())
     WAY("malloc", in_malloc())

@@ -11,6 +11,7 @@ RECORDER(main, 64, "A name that means something else");
 RECORDER_DECLARE(main);
 RECORDER_DEFINE(ERROR, 5, "A size that is no power of two");
 RECORDER(timed, 4, "Timing");
+RECORDER(timed_loaded, 4, "One name begins another");
 RECORDER_TWEAK_DECLARE(knob);
 RECORDER_TWEAK_DEFINE(knob, 7, "A knob")
 RECORDER_TWEAK_DEFINE(recorder_dump_symbolic, 0, "A client's own")
