@@ -79,7 +79,7 @@ class GdbExecution(Execution):
             _run("continue -a" if gdb.parameter("non-stop") else "continue", quiet)
 
     def start(self, *, ask: bool, quiet: bool) -> None:
-        if not gdb.current_progspace().filename:
+        if not gdb.selected_inferior().progspace.filename:
             raise FlightrecError("there is no program to start: load one with `file PROGRAM`")
         if ask and gdb.selected_inferior().pid:
             try:
@@ -87,7 +87,9 @@ class GdbExecution(Execution):
             except gdb.error as error:
                 if "not restarted" not in str(error):
                     raise
-                raise FlightrecError("the program was not restarted; --yes does it unasked") from None
+                raise FlightrecError(
+                    "the program was not restarted; --yes does it unasked"
+                ) from None
         else:
             with setting("confirm", "off"):
                 _run("run", quiet)
@@ -98,7 +100,7 @@ class GdbExecution(Execution):
     def stack(self, thread: int, limit: int) -> list[Frame]:
         self._switch(thread)
         frames: list[Frame] = []
-        frame = gdb.newest_frame()
+        frame: gdb.Frame | None = gdb.newest_frame()
         while frame is not None and len(frames) < limit:
             name = SIGNAL_FRAME if frame.type() == gdb.SIGTRAMP_FRAME else frame.name()
             frames.append(Frame(frame.pc(), name))
@@ -177,7 +179,9 @@ class _GdbReplay(Replay):
         return end
 
 
-def _run_to(goal: gdb.Breakpoint, arrived: Callable[[], bool], backward: bool, quiet: bool) -> Replayed:
+def _run_to(
+    goal: gdb.Breakpoint, arrived: Callable[[], bool], backward: bool, quiet: bool
+) -> Replayed:
     stops: list[gdb.StopEvent] = []
     gdb.events.stop.connect(listener := stops.append)
     goal.silent = True

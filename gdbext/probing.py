@@ -20,7 +20,9 @@ _LONGEST_ARRAY = 256
 
 
 class _Probe(gdb.Breakpoint):
-    def __init__(self, location: str, expressions: Sequence[str], on_hit: Callable[[Hit], None]) -> None:
+    def __init__(
+        self, location: str, expressions: Sequence[str], on_hit: Callable[[Hit], None]
+    ) -> None:
         super().__init__(location, internal=True)
         self._expressions = expressions
         self._on_hit = on_hit
@@ -80,7 +82,11 @@ class GdbProbing(Probing):
             probe.condition = None
         named = (f"{p.symtab.filename}:{p.line}" if p.symtab else f"{p.pc:#x}" for p in places)
         # GDB 13 tells where a breakpoint really is, after the function's prologue.
-        exact = [f"{each.source[0]}:{each.source[1]}" for each in getattr(probe, "locations", ()) if each.source]
+        exact = [
+            f"{each.source[0]}:{each.source[1]}"
+            for each in getattr(probe, "locations", ())
+            if each.source
+        ]
         return Placed(list(dict.fromkeys(exact or named)), probe.delete)
 
     def module_count(self) -> int:

@@ -18,7 +18,9 @@ _callbacks: dict[int, Callback] = {}
 _numbers = count(1)
 
 
-def call_at(target: lldb.SBTarget, point: lldb.SBBreakpoint, callback: Callback) -> Callable[[], None]:
+def call_at(
+    target: lldb.SBTarget, point: lldb.SBBreakpoint, callback: Callback
+) -> Callable[[], None]:
     """The callback says whether to stop. Returns what deletes the breakpoint."""
     number = next(_numbers)
     _callbacks[number] = callback
@@ -28,7 +30,9 @@ def call_at(target: lldb.SBTarget, point: lldb.SBBreakpoint, callback: Callback)
     name.SetAllowDelete(False)
     name.SetAllowDisable(False)
     point.AddName(_NAME)
-    point.SetScriptCallbackBody(f"import sys; return sys.modules['{__name__}'].hit({number}, frame)")
+    point.SetScriptCallbackBody(
+        f"import sys; return sys.modules['{__name__}'].hit({number}, frame)"
+    )
 
     def delete() -> None:
         if _callbacks.pop(number, None):

@@ -44,9 +44,9 @@ class LldbCompanion(Companion):
         for context in units:
             unit = context.GetCompileUnit()
             for path in (unit.GetFileSpec().fullpath, _mapped(unit)):
-                if path and path.endswith(os.path.basename(tail)) and os.path.isfile(path):
-                    if units.GetSize() == 1 or path.endswith(tail):
-                        return str(path)
+                ending = os.path.basename(tail) if units.GetSize() == 1 else tail
+                if path and path.endswith(ending) and os.path.isfile(path):
+                    return str(path)
         return None
 
     def aim_list(self, file: str, path: str, line: int) -> None:

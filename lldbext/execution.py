@@ -90,7 +90,9 @@ class LldbExecution(Execution):
 
     def show_selected_frame(self) -> None:
         if not self._at_trap:  # there LLDB is about to report the stop itself
-            self._host.write(f"{self._host.process.GetSelectedThread().GetSelectedFrame()}".strip() + "\n")
+            self._host.write(
+                f"{self._host.process.GetSelectedThread().GetSelectedFrame()}".strip() + "\n"
+            )
 
     def _on_hit(self, frame: lldb.SBFrame, listener: Listener) -> bool:
         thread = frame.GetThread().GetThreadID()

@@ -27,7 +27,10 @@ def on_ctrl_c(action: Callable[[], object]) -> Iterator[None]:
         undo.callback(watcher.join)
         undo.callback(os.close, writer)
         # Python cannot put back a handler that is not its own.
-        sigaction, saved = ctypes.CDLL(None).sigaction, ctypes.create_string_buffer(_ROOM_FOR_SIGACTION)
+        sigaction, saved = (
+            ctypes.CDLL(None).sigaction,
+            ctypes.create_string_buffer(_ROOM_FOR_SIGACTION),
+        )
         sigaction(signal.SIGINT, None, saved)
         try:
             earlier = signal.signal(signal.SIGINT, lambda *_: None)

@@ -45,7 +45,9 @@ class LldbProbing(Probing):
         for expression in expressions:
             if point.GetNumLocations() and _is_misspelt(self._host.target, point, expression):
                 self._host.target.BreakpointDelete(point.GetID())
-                raise FlightrecError(f"'{expression}' cannot be read at {location}: no such variable")
+                raise FlightrecError(
+                    f"'{expression}' cannot be read at {location}: no such variable"
+                )
         places = dict.fromkeys(_described(place.GetAddress()) for place in point)
         return Placed(list(places), call_at(self._host.target, point, hit))
 
@@ -68,14 +70,16 @@ class LldbProbing(Probing):
 
 
 def _is_misspelt(target: lldb.SBTarget, point: lldb.SBBreakpoint, expression: str) -> bool:
-    """LLDB parses no expression without a frame, but the start of a variable path can be checked."""
+    """LLDB parses no expression without a frame, but a variable's name can be checked."""
     if not _VARIABLE_PATH.fullmatch(expression):
         return False
     name = re.findall(r"\w+", expression)[0]
     for place in point:
         block = place.GetAddress().GetBlock()
         while block.IsValid():
-            names = {variable.GetName() for variable in block.GetVariables(target, True, True, True)}
+            names = {
+                variable.GetName() for variable in block.GetVariables(target, True, True, True)
+            }
             if names & {name, "this"}:
                 return False
             block = block.GetParent()

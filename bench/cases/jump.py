@@ -14,7 +14,9 @@ _FAR = 100_000_000
 _PYTHON = {"gdb": "python", "lldb": "script"}
 
 
-def _timed(lab: Any, debugger: str, before: list[str], command: str, order: int, **target: Any) -> float:
+def _timed(
+    lab: Any, debugger: str, before: list[str], command: str, order: int, **target: Any
+) -> float:
     """The seconds that one command takes, by the debugger's own clock."""
     clock = f"{_PYTHON[debugger]} import os, time; os.write(2, b'%f' % time.monotonic())"
     *_, start, result, end = lab.debug(debugger, *before, clock, command, clock, **target)
@@ -34,10 +36,26 @@ def run(bench: Bench) -> None:
         timed = partial(_timed, lab, debugger, program=program, core=core)
         first_at_time = f"fr-wallclock {record['time']}"
         rows += [
-            Row(f"{debugger}: goto, as the first command", partial(timed, [], "fr-goto 400000", 400000), most=0.3),
-            Row(f"{debugger}: wallclock", partial(timed, ["fr-where"], first_at_time, 400000), most=0.3),
-            Row(f"{debugger}: goto a log line", partial(timed, ["fr-where"], f"fr-goto {line}", 400000), most=0.3),
-            Row(f"{debugger}: next", partial(timed, ["fr-goto 400000"], "fr-next", 400001), most=0.05),
+            Row(
+                f"{debugger}: goto, as the first command",
+                partial(timed, [], "fr-goto 400000", 400000),
+                most=0.3,
+            ),
+            Row(
+                f"{debugger}: wallclock",
+                partial(timed, ["fr-where"], first_at_time, 400000),
+                most=0.3,
+            ),
+            Row(
+                f"{debugger}: goto a log line",
+                partial(timed, ["fr-where"], f"fr-goto {line}", 400000),
+                most=0.3,
+            ),
+            Row(
+                f"{debugger}: next",
+                partial(timed, ["fr-goto 400000"], "fr-next", 400001),
+                most=0.05,
+            ),
         ]
     bench.compare("A jump in a million records", "s", *rows, rounds=3)
 

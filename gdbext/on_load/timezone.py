@@ -26,7 +26,7 @@ class _Zone(gdb.Parameter):
 
         session = self._front.host.session
         try:
-            session.timezone = zone_label(zone_named(self.value)) if self.value else None
+            session.timezone = zone_label(zone_named(str(self.value))) if self.value else None
         except FlightrecError as error:
             raise gdb.GdbError(str(error)) from None
         finally:

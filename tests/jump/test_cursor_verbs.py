@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from support.lab import PROGRAMS
 
 SOURCE = (PROGRAMS / "jump_steps.c").read_text().splitlines()
@@ -84,7 +85,9 @@ def test_variables_list_and_a_cursor_that_follows_the_program(lab, crashed, debu
 
 
 def test_list_near_the_top_of_a_file(lab, debugger):
-    text = '#include "recorder.h"\nRECORDER(a, 8, "");\nint main(void) { record(a, "x"); __builtin_trap(); }'
+    text = """#include "recorder.h"
+        RECORDER(a, 8, "");
+        int main(void) { record(a, "x"); __builtin_trap(); }"""
     program = lab.compile(text + "\n//" * 30)
     listed = lab.debug(debugger, "fr-where", "list", program=program, core=lab.core(program))[1]
     assert "__builtin_trap" in listed.lines[2]
@@ -120,3 +123,15 @@ def test_run_on_a_core_says_what_to_do(lab, crashed, front_end):
     refused = lab.verb(front_end, "goto", "17", "--run", core=core, program=program, check=False)
     assert refused.failed
     assert "goto 17 --run` starts it" in refused.stderr
+
+
+def test_where_shows_a_records_call_stack(lab, debugger):
+    text = """#include <stdlib.h>
+        #include "flightrec.h"
+        RECORDER(a, 8, "");
+        void inner(void) { record(a, "x"); }
+        int main(void) { flightrec_record_stacks(RECORDER_INFO(a), 8); inner(); abort(); }"""
+    program = lab.compile(text, flags=["-O0"])
+    shown = lab.verb(debugger, "where", program=program, core=lab.core(program)).lines
+    stack = shown[shown.index("Call stack:") + 1 :]
+    assert [line.split()[:2] for line in stack[:2]] == [["#0", "inner"], ["#1", "main"]]

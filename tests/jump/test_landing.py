@@ -47,7 +47,15 @@ class Made(History):
             elapsed = i * SECOND if self._breaks else self._times[i] - self._times[0]
             args = (self._messages[i] if self._messages else i,)
             yield Record(
-                self._orders[i], 0, self._times[i], elapsed, 1, self.recorders[0], self._site, 1, args
+                self._orders[i],
+                0,
+                self._times[i],
+                elapsed,
+                1,
+                self.recorders[0],
+                self._site,
+                1,
+                args,
             )
 
     def tally(self, _):
@@ -84,7 +92,9 @@ def test_the_search_agrees_with_looking_at_every_record(pattern, stride, repeats
     if start in times:
         assert landed.order == orders[times.index(start)]
     first, last = (resolve_bound(history, f"@{start}", UTC, None, upper=u) for u in (False, True))
-    assert [o for o in orders if (o, 0) >= first] == [o for o, t in zip(orders, times) if t >= start]
+    assert [o for o in orders if (o, 0) >= first] == [
+        o for o, t in zip(orders, times) if t >= start
+    ]
     assert [o for o in orders if (o, 0) <= last] == [o for o, t in zip(orders, times) if t <= start]
 
 
@@ -115,7 +125,12 @@ def test_the_first_in_the_interval_else_the_nearest():
 def test_date_and_year_are_deduced_across_midnight():
     new_year = 1798761600 * SECOND
     history = Made([new_year - 2 * SECOND, new_year - SECOND, new_year, new_year + SECOND])
-    for text, order in (("23:59:59", 2), ("00:00:00", 3), ("Dec 31 23:59:58", 1), ("Jan 1 0:00:01", 4)):
+    for text, order in (
+        ("23:59:59", 2),
+        ("00:00:00", 3),
+        ("Dec 31 23:59:58", 1),
+        ("Jan 1 0:00:01", 4),
+    ):
         assert at(history, text) == (order, "")
 
 

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from support.lab import PROGRAMS
 
 SOURCE = (PROGRAMS / "jump_steps.c").read_text().splitlines()
@@ -40,7 +41,9 @@ def test_records_fall_between_the_programs_own(lab, steps, debugger):
     saved = lab.flightrec("dump", "probed.frs", "--tail", "4", "--format", "json")
     assert saved.stdout == session[4].stdout
     assert session[10].lines == [
-        line for line in session[10].lines if line.startswith("Probe 2") and line.endswith("10 hits")
+        line
+        for line in session[10].lines
+        if line.startswith("Probe 2") and line.endswith("10 hits")
     ]
     assert [line.split()[0] for line in session[12].lines] == ["[21", "[21.1", "[22", "[23"]
 

@@ -4,17 +4,24 @@ import json
 import os
 import re
 import signal
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support import wait_until
-from support.processes import ROOT
 
-from flightrec.installation import find_debugger, gdb_loader
+from flightrec.execution.control import NEVER
+from flightrec.installation import find_debugger, gdb_loader, lldb_loader
+from flightrec.layout.anchors import find_anchors
+from flightrec.layout.v1.structs import CONTROL
+from flightrec.memory.process import ProcessMemory
+from support import tool, wait_until
+from support.debuggers import spell
+from support.processes import ROOT
 
 #: `record full` cannot step through the C library's vector instructions.
 NO_VECTORS = {
-    "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX2,-AVX,-AVX_Fast_Unaligned_Load,-AVX512F,-AVX512VL,-XSAVEC"
+    "GLIBC_TUNABLES": "glibc.cpu.hwcaps="
+    "-AVX2,-AVX,-AVX_Fast_Unaligned_Load,-AVX512F,-AVX512VL,-XSAVEC"
 }
 
 
@@ -34,6 +41,20 @@ def value(result):
 
 def frame(debugger):
     return {"gdb": "frame", "lldb": "frame info"}[debugger]
+
+
+def status_of(pid):
+    return Path(f"/proc/{pid}/status").read_text()
+
+
+def is_running(pid):
+    return "State:\tt" not in status_of(pid)
+
+
+def control_of(pid):
+    with closing(ProcessMemory(pid)) as memory:
+        anchor = find_anchors(memory)[0]
+        return CONTROL.unpack(memory.read(anchor.control, CONTROL.size), anchor.abi)
 
 
 def test_start_forward_and_back(lab, steps, debugger):
@@ -61,7 +82,9 @@ def test_start_forward_and_back(lab, steps, debugger):
 )
 def test_however_it_is_linked(lab, debugger, build):
     program = lab.compile("jump_steps.c", **build)
-    session = lab.debug(debugger, "fr-goto 1 --run", frame(debugger), "fr-goto 9 --run", program=program)
+    session = lab.debug(
+        debugger, "fr-goto 1 --run", frame(debugger), "fr-goto 9 --run", program=program
+    )
     assert "work" in session[1].stdout
     assert "=> [9 " in session[2].stdout
 
@@ -150,20 +173,25 @@ def test_an_attached_process_is_not_restarted_and_keeps_nothing_of_ours(lab, thr
     assert not session[1].failed
     (lab.directory / "go").touch()
     running.wait_for("finished at 900005")
+    assert control_of(running.pid).attention_breaks == 0
 
 
 def test_the_program_outlives_a_debugger_that_is_killed(lab, threads):
     running = lab.start(threads, "wait")
-    words = ["-nx", "-batch", "-x", gdb_loader(), "-p", str(running.pid), "-ex", "fr-goto 5000 --run"]
+    words = [
+        "-nx",
+        "-batch",
+        "-x",
+        gdb_loader(),
+        "-p",
+        str(running.pid),
+        "-ex",
+        "fr-goto 5000 --run",
+    ]
     gdb = lab.start(find_debugger("gdb"), *words, ready=None)
-
-    def is_on_its_way():
-        status = Path(f"/proc/{running.pid}/status").read_text()
-        return f"TracerPid:\t{gdb.pid}\n" in status and "State:\tS" in status
-
-    wait_until(is_on_its_way)
+    wait_until(lambda: control_of(running.pid).stop_from == 5000 and is_running(running.pid))
     os.kill(gdb.pid, signal.SIGKILL)
-    wait_until(lambda: "TracerPid:\t0\n" in Path(f"/proc/{running.pid}/status").read_text())
+    wait_until(lambda: "TracerPid:\t0\n" in status_of(running.pid))
     (lab.directory / "go").touch()
     running.wait_for("finished at 900005")
     assert "worker" in lab.flightrec("dump", running.pid, "rare", "--tail", "1").stdout
@@ -172,7 +200,15 @@ def test_the_program_outlives_a_debugger_that_is_killed(lab, threads):
 def test_break(lab, steps, debugger):
     session = lab.debug(
         debugger,
-        *("fr-break disk", "run", "p step", "continue", "p step", "fr-break nosuch", "fr-break NET"),
+        *(
+            "fr-break disk",
+            "run",
+            "p step",
+            "continue",
+            "p step",
+            "fr-break nosuch",
+            "fr-break NET",
+        ),
         *("continue", frame(debugger), "fr-goto 100 --run", "fr-break --delete", "continue"),
         program=steps,
         check=False,
@@ -206,3 +242,62 @@ def test_from_a_log_line_to_the_failing_call(lab, debugger):
     assert '"fail"' in session[4].stdout
     assert float(value(session[3])) > 1e8
     assert "Found by the line's message" in session[2].stdout
+
+
+def test_ctrl_c(lab, threads, debugger):
+    running = lab.start(threads, "wait")
+    goto = f"{spell(debugger, 'goto')} 5000 --run"
+    if debugger == "gdb":
+        words = ["-nx", "-batch", "-x", gdb_loader(), "-ex", goto]
+    else:
+        words = ["-x", "-b", "-o", f"command script import {lldb_loader()}", "-o", goto]
+    session = lab.start(find_debugger(debugger), "-p", str(running.pid), *words, ready=None)
+    wait_until(lambda: control_of(running.pid).stop_from == 5000 and is_running(running.pid))
+    os.kill(session.pid, signal.SIGINT)
+    wait_until(lambda: control_of(running.pid).stop_from == NEVER)
+    wait_until(lambda: "TracerPid:\t0\n" in status_of(running.pid))
+    (lab.directory / "go").touch()
+    running.wait_for("finished at 900005")
+
+
+PLUGIN = """#include "recorder.h"
+    RECORDER(late, 8, "");
+    void enter(int n) { for (int i = 0; i < n; i++) record(late, "i=%d", i); }"""
+LOADER = """#include <dlfcn.h>
+    #include <sys/wait.h>
+    #include <unistd.h>
+    int main(int count, char **words) {
+        void (*enter)(int) = (void (*)(int))dlsym(dlopen(words[count - 1], RTLD_NOW), "enter");
+        enter(2);
+        int status = 0;
+        if (!fork()) { enter(50); _exit(0); }
+        wait(&status);
+        enter(status ? 0 : 9);
+    }"""
+
+
+def test_a_plugin_that_is_loaded_later_and_a_fork(lab, debugger):
+    plugin = lab.compile(PLUGIN, plugin=True, flags=["-O0"])
+    session = lab.debug(
+        debugger,
+        *("fr-goto 7 --run", "p i", "p n", "kill", "fr-break late", "run", "continue", "p i"),
+        program=lab.compile(LOADER, link=None),
+        args=[plugin],
+    )
+    assert [value(session[i]) for i in (1, 2, 7)] == ["4", "9", "1"]
+
+
+def test_through_an_emulators_stub(lab):
+    program = lab.compile("jump_steps.c", flags=["-O0"], arch="s390x")
+    socket = lab.directory / "stub"
+    lab.start(tool("qemu-s390x"), "-g", socket, program, ready=None)
+    wait_until(socket.exists)
+    session = lab.gdb(
+        *(f"target remote {socket}", "fr-goto 9 --run", "p step", "fr-goto 40 --run", "p step"),
+        "fr-goto 2 --run",
+        program=program,
+        executable="gdb-multiarch",
+        check=False,
+    )
+    assert [value(session[i]) for i in (2, 4)] == ["5", "20"], session.stderr
+    assert "never restarted" in session[5].stderr

@@ -57,7 +57,9 @@ Wed Apr 29 2026 18:23:26 GMT+0200 (Central European Summer Time) | Wed Apr 29 18
 """
 
 
-@pytest.mark.parametrize("text", [t for row in SECONDS.strip().split("\n") for t in row.split(" | ")])
+@pytest.mark.parametrize(
+    "text", [t for row in SECONDS.strip().split("\n") for t in row.split(" | ")]
+)
 def test_spellings_of_one_second(text):
     assert nearest(parse_time(text)) == (THEN, THEN + SECOND)
 
@@ -194,7 +196,18 @@ def test_a_printed_time_covers_its_instant(time_ns, name, decimals):
     assert interval.end - interval.start == 10 ** (9 - decimals)
 
 
-PIECES = [*"0129:-+./, TZW@[]\u0663\u00b2", "00", "31", "9999", "0001", "Feb", "PM", "UTC", "A/B", "s"]
+PIECES = [
+    *"0129:-+./, TZW@[]\u0663\u00b2",
+    "00",
+    "31",
+    "9999",
+    "0001",
+    "Feb",
+    "PM",
+    "UTC",
+    "A/B",
+    "s",
+]
 
 
 @settings(quick, max_examples=600)
@@ -204,7 +217,7 @@ def test_any_text_is_a_time_or_a_clear_error(text):
     try:
         stamps.append(parse_time(text))
     except FlightrecError as error:
-        assert "\n" not in str(error)  # noqa: PT017 - most texts fail, but not all
+        assert "\n" not in str(error)
     for stamp in stamps:
         assert isinstance(stamp, Relative) or all(a < b for a, b in meanings(stamp))
 

@@ -23,7 +23,7 @@ class Companion(ABC):
 
     @abstractmethod
     def publish(self, variables: Mapping[str, Variable]) -> None:
-        """Set these convenience variables, and drop those of the last call that are not among them."""
+        """Set these convenience variables, and drop the others of the last call."""
 
     @abstractmethod
     def source_path(self, file: str, line: int) -> str | None:

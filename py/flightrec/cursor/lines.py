@@ -81,7 +81,12 @@ def _json_line(text: str) -> Line | None:
         line = Line(text, key, None, fields["recorder"], fields["message"])
     except (ValueError, KeyError, RecursionError):
         return None
-    well_typed = [type(value) for value in (*key, line.recorder, line.message)] == [int, int, str, str]
+    well_typed = [type(value) for value in (*key, line.recorder, line.message)] == [
+        int,
+        int,
+        str,
+        str,
+    ]
     return line if well_typed and min(key) >= 0 else None
 
 

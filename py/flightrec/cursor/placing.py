@@ -55,7 +55,7 @@ def places_of(history: History, stamp: Stamp, zone: tzinfo, cursor: Record) -> l
     stretches = stretches_of(history)
     if not stretches:
         raise FlightrecError(
-            "this history has no wall-clock times: give an order number, or a distance such as -20ms"
+            "this history has no wall-clock times: give an order number, or a distance like -20ms"
         )
     meanings = readings(stamp, zone, (stretch.period for stretch in stretches))
     pairs = [(Place(r.interval, stretch), r) for r in meanings for stretch in stretches]

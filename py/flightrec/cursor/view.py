@@ -21,7 +21,7 @@ from flightrec.times.zones import zone_named
 def move_cursor(host: Host, history: History, record: Record) -> str | None:
     """Put the cursor, the variables and `list` on a record. Returns its source file, if found."""
     host.session.cursor = record.key
-    companion = host.find_service(Companion)
+    companion = host.find_service(Companion)  # type: ignore[type-abstract]
     if companion:
         companion.publish(variables_of(record))
     if not record.file or not record.line or not record.file.isprintable():
@@ -47,7 +47,9 @@ def show_cursor(
     lines.append(_summary(record, zone_named(arguments.timezone)))
     if record.file:
         place = f"{record.file}:{record.line}" if record.line else record.file
-        lines.append(escape(f"In {record.function} at {place}" if record.function else f"At {place}"))
+        lines.append(
+            escape(f"In {record.function} at {place}" if record.function else f"At {place}")
+        )
     if path and record.line:
         lines += source_excerpt(path, record.line, colour=colour)
     if stack and record.extras and record.extras.stack:
@@ -62,7 +64,9 @@ def wall_time(record: Record, zone: tzinfo) -> str:
     return f"{format_time(record.time_ns, zone)} {format_uncertainty(record.uncertainty_ns)}"
 
 
-def _neighbours(history: History, record: Record, arguments: SimpleNamespace, coloured: bool) -> list[str]:
+def _neighbours(
+    history: History, record: Record, arguments: SimpleNamespace, coloured: bool
+) -> list[str]:
     count = arguments.context
     earlier = history.records(Window(last=key_before(record.key)), reverse=True)
     before = list(islice(earlier, count if record.key > (0, 0) else 0))
@@ -88,7 +92,12 @@ def _call_stack(host: Host, record: Record, addresses: tuple[int, ...]) -> list[
     from flightrec.symbols import Symbolizer
 
     with Symbolizer(record.origin.process, host.exe, host.sysroot) as symbols:
-        frames = [f for address in addresses for f in symbols.describe(address, record.order).frames]
+        frames = [
+            f for address in addresses for f in symbols.describe(address, record.order).frames
+        ]
         for note in symbols.notes:
             host.note(note)
-    return ["Call stack:", *(escape(f"   #{depth:<3}{frame}") for depth, frame in enumerate(frames))]
+    return [
+        "Call stack:",
+        *(escape(f"   #{depth:<3}{frame}") for depth, frame in enumerate(frames)),
+    ]

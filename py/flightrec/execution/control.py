@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from flightrec.errors import FlightrecError, UnreadableError
 from flightrec.layout.anchors import Anchor, find_anchors
@@ -35,7 +35,7 @@ class _Words:
 
     def __init__(self, memory: Memory, anchor: Anchor) -> None:
         self.memory = memory
-        self._order = anchor.abi.byte_order
+        self._order: Literal["little", "big"] = "little" if anchor.abi.endian == "<" else "big"
         self._pointer_size = anchor.abi.word_size
 
     def get(self, address: int, size: int = 8) -> int:
@@ -54,6 +54,7 @@ class Control:
     def __init__(self, memory: Memory, anchor: Anchor) -> None:
         self._words = _Words(memory, anchor)
         self._address = anchor.control
+        self._breaks = anchor.control + structs.CONTROL.offsets["attention.breaks"]
         self.next_order_address = anchor.control + structs.CONTROL.offsets["next_order"]
 
     @property
@@ -63,6 +64,10 @@ class Control:
     @property
     def exact_order(self) -> bool:
         return not self._words.get(self._in_store("flags"), 4) & structs.ORDER_FROM_CLOCK
+
+    @property
+    def watches_breaks(self) -> bool:
+        return bool(self._words.get(self._breaks, 1))
 
     @property
     def hook(self) -> int:
@@ -87,8 +92,7 @@ class Control:
             self._words.put(entry + structs.RECORDER.offsets["stop_here"], UNDECIDED, 4)
         if watching:
             self._name_tracer()
-        breaks = self._address + structs.CONTROL.offsets["attention.breaks"]
-        self._words.put(breaks, watching, 1)
+        self._words.put(self._breaks, watching, 1)
 
     def verdicts(self) -> Iterator[tuple[int, int]]:
         """Each recorder's entry and its stop_here."""

@@ -37,7 +37,9 @@ def copies_in(memory: Memory, start: int) -> list[Copy]:
     for segment in segments:
         if segment.type == elf.PT_NOTE:
             with suppress(UnreadableError):
-                notes = memory.read(bias + segment.address, min(segment.file_size, _MOST_NOTE_BYTES))
+                notes = memory.read(
+                    bias + segment.address, min(segment.file_size, _MOST_NOTE_BYTES)
+                )
                 at = notes.find(head, 0, len(notes) - 8) + len(head)
                 if at >= len(head):
                     hook, startup = struct.unpack_from(header.endian + "ii", notes, at)

@@ -20,8 +20,9 @@ def statement_depth(execution: Execution, memory: Memory, thread: int) -> int:
     anchors = find_anchors(memory, scan=False)
     control = find_control(memory, anchors)
     pcs = [frame.pc for frame in frames]
-    if control and (arrival := control.arrival).caller in pcs:
-        if arrival.thread == control.own_thread_id(thread):
+    if control:
+        arrival = control.arrival
+        if arrival.caller in pcs and arrival.thread == control.own_thread_id(thread):
             return _past_our_headers(frames, pcs.index(arrival.caller))
     return _caller_of_library(frames, anchors)
 

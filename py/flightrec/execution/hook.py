@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 
@@ -10,10 +10,11 @@ from flightrec.commands.host import Host
 from flightrec.errors import FlightrecError
 from flightrec.execution import control as words
 from flightrec.execution.control import Control, find_control
-from flightrec.execution.copies import copies_in
+from flightrec.execution.copies import Copy, copies_in
 from flightrec.execution.frames import statement_depth
 from flightrec.execution.service import Execution, State
 from flightrec.history.patterns import matching_names
+from flightrec.layout.anchors import find_anchors
 from flightrec.layout.v1.structs import STARTUP_BREAKS
 from flightrec.memory import Memory
 from flightrec.output.text import LineStyle
@@ -111,8 +112,13 @@ class Hook:
     # ------------------------------------------------------------ traps and requests
 
     def prepare(self, memory: Memory, module_starts: Iterable[int]) -> list[int]:
+        control = find_control(memory) if self.patterns else None
+        if control and not control.watches_breaks:  # a process that was attached since
+            control.watch_breaks(True)
+        return self._request_at_start(memory, _copies_in(memory, module_starts))
+
+    def _request_at_start(self, memory: Memory, copies: Collection[Copy]) -> list[int]:
         request = (self._goal or 0) | (STARTUP_BREAKS if self.patterns else 0)
-        copies = [copy for start in module_starts for copy in copies_in(memory, start)]
         for copy in copies:
             copy.request_at_start(memory, request)
         return [copy.hook for copy in copies]
@@ -125,8 +131,16 @@ class Hook:
         control, hooks = None, []
         if self._execution.state() is not State.NOT_STARTED:
             memory = self._host.memory()
+            anchors = find_anchors(memory, scan=False)
             starts = (region.start for region in memory.regions() if not region.file_offset)
-            control, hooks = find_control(memory), self.prepare(memory, starts)
+            # An emulator's stub lists no modules, but there symbols lead to the anchors.
+            copies = {Copy(a.stop_hook, a.startup, a.abi.endian) for a in anchors if a.stop_hook}
+            hooks = self._request_at_start(memory, copies | _copies_in(memory, starts))
+            control = find_control(memory, anchors)
         if wanted:
-            self._execution.trap_hooks(self, [*hooks, *filter(None, [control and control.hook])])
+            self._execution.trap_hooks(self, hooks)
         return control
+
+
+def _copies_in(memory: Memory, module_starts: Iterable[int]) -> set[Copy]:
+    return {copy for start in module_starts for copy in copies_in(memory, start)}

@@ -162,7 +162,9 @@ class Probes:
         if run is None:
             return None
         host = os.uname().nodename if run.local else None
-        process = Process(run.pid, host, self._host.exe, start_ns=run.began_ns, layout="probes only")
+        process = Process(
+            run.pid, host, self._host.exe, start_ns=run.began_ns, layout="probes only"
+        )
         return EmptyHistory(process)
 
     def _overlay(self, base: History) -> History:

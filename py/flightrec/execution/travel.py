@@ -104,7 +104,9 @@ def _runnable(host: Host, goal: Goal) -> Goal:
         raise FlightrecError(f"no program takes as many as {order} records")
     if order and not suborder:
         return goal
-    host.note(f"{spell_key(goal.key)} is no statement of the program: running to record {order or 1}")
+    host.note(
+        f"{spell_key(goal.key)} is no statement of the program: running to record {order or 1}"
+    )
     history = goal.record and host.history()
     return Goal((order or 1, 0), record_at(history, (order or 1, 0)) if history else None)
 
@@ -137,7 +139,9 @@ def _described(record: Record) -> str:
 class _Journey:
     """Picks the way to one order number. Each way ends in a stop there, or in None elsewhere."""
 
-    def __init__(self, host: Host, execution: Execution, order: int, flags: SimpleNamespace) -> None:
+    def __init__(
+        self, host: Host, execution: Execution, order: int, flags: SimpleNamespace
+    ) -> None:
         self._host = host
         self._execution = execution
         self._order = order
@@ -150,7 +154,9 @@ class _Journey:
         control = find_control(self._host.memory())
         if control is None:
             if _history_so_far(self._host):
-                raise FlightrecError("--run needs a program that is linked with flightrec's library")
+                raise FlightrecError(
+                    "--run needs a program that is linked with flightrec's library"
+                )
             return self._by_hook(again=False)
         if here := self._already_there(control):
             return here
@@ -170,7 +176,10 @@ class _Journey:
     def _already_there(self, control: Control) -> _Stop | None:
         arrival, thread = control.arrival, self._execution.selected_thread()
         at_hook = [frame.pc for frame in self._execution.stack(thread, 1)] == [control.hook]
-        if at_hook and (arrival.order, arrival.thread) == (self._order, control.own_thread_id(thread)):
+        if at_hook and (arrival.order, arrival.thread) == (
+            self._order,
+            control.own_thread_id(thread),
+        ):
             return self._stop_at_hook(thread)
         return None
 

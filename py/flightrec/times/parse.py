@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from datetime import tzinfo
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache
 from typing import NamedTuple
 
 from flightrec.errors import FlightrecError
@@ -67,7 +67,7 @@ _EPOCH_IN_LINE = r"(?<![\w.])(?P<whole>[1-4]\d{9}(?:\d{3}){0,3})(?:\.(?P<fractio
 _IANA = r"[a-z]+(?:/[a-z][\w+-]*){1,2}"
 
 
-@lru_cache(maxsize=None)
+@cache
 def _pattern(source: str) -> re.Pattern[str]:
     return re.compile(source, re.IGNORECASE | re.ASCII)
 
@@ -86,7 +86,10 @@ def parse_time(text: str) -> Stamp:
             f"{_quoted(text)} is not a time: write it like 16:23:26.897, 4:23 PM,"
             " 2026-04-29T16:23:26Z, @1777479806 or -20ms"
         )
-    before, after = plain[: found.start].strip(_WRAPPING), plain[found.end :].strip(_WRAPPING + ":.")
+    before, after = (
+        plain[: found.start].strip(_WRAPPING),
+        plain[found.end :].strip(_WRAPPING + ":."),
+    )
     if not before and _pattern(_IANA).fullmatch(after):
         zones.zone_named(after)  # says what is wrong with the name
     if before or after:
@@ -279,11 +282,9 @@ def _zones_at(text: str, start: int, alone: bool) -> tuple[tuple[tzinfo, ...], i
             if extra and (extra["word"] is None or extra["word"] in zones.ABBREVIATIONS):
                 return (zone,), extra.end()
             return (zone,), offset.end()
-    if (match := _pattern(rf" ?[\[(]?({_IANA})[\])]?").match(text, start)) and (
-        alone or match[1][0].isupper()
-    ):
-        if zone := zones.iana_zone(match[1]):
-            return (zone,), match.end()
+    match = _pattern(rf" ?[\[(]?({_IANA})[\])]?").match(text, start)
+    if match and (alone or match[1][0].isupper()) and (zone := zones.iana_zone(match[1])):
+        return (zone,), match.end()
     if match := _pattern(r" ?\(?([a-z]+)\b\)?(?![=/])(?:\[UTC\])?").match(text, start):
         word = match[1]
         if alone or word.isupper() or match[0] == "z":
@@ -299,6 +300,9 @@ def _is_offset_in_line(offset: re.Match[str]) -> bool:
         return True
     if len(offset["hours"]) != 2 or offset["minutes"] not in (None, "00", "30", "45"):
         return False
-    return offset[0][0] != " " or bool(offset["minutes"]) or offset["hours"][0] == "0" or bool(
-        _pattern(r" \d{4}\b").match(offset.string, offset.end())
+    return (
+        offset[0][0] != " "
+        or bool(offset["minutes"])
+        or offset["hours"][0] == "0"
+        or bool(_pattern(r" \d{4}\b").match(offset.string, offset.end()))
     )

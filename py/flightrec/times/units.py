@@ -41,7 +41,7 @@ def format_duration(length_ns: int) -> str:
         units = ((SECOND, "s"), (MILLISECOND, "ms"), (MICROSECOND, "us"))
         unit, name = next((pair for pair in units if length_ns >= pair[0]), (1, "ns"))
         return f"{float(f'{length_ns / unit:.3g}'):g} {name}"
-    parts = []
+    parts: list[tuple[int, str]] = []
     for unit, name in ((DAY, "d"), (HOUR, "h"), (MINUTE, "min"), (SECOND, "s")):
         count, length_ns = divmod(length_ns, unit)
         if count or parts:

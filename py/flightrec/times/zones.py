@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from datetime import timedelta, timezone, tzinfo
-from functools import lru_cache
+from functools import cache
 
 from flightrec.errors import FlightrecError
 
@@ -43,7 +43,7 @@ def describe_default(name: str | None) -> str:
     return f"The default time zone is {zone_label(zone_named(name))}."
 
 
-@lru_cache(maxsize=None)
+@cache
 def zone_names() -> tuple[str, ...]:
     """The IANA names that this machine knows."""
     import zoneinfo

@@ -24,7 +24,9 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     if arguments.delete:
         for pattern in given:
             if pattern.lower() not in ("all", *map(str.lower, hook.patterns)):
-                raise FlightrecError(f"no break is set at '{pattern}': `{host.spell('break')}` lists them")
+                raise FlightrecError(
+                    f"no break is set at '{pattern}': `{host.spell('break')}` lists them"
+                )
         deleted = {pattern.lower() for pattern in given or ["all"]}
         if hook.patterns:
             hook.break_at([p for p in hook.patterns if not deleted & {"all", p.lower()}])

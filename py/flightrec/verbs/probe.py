@@ -61,7 +61,10 @@ def _described(operands: Sequence[str], recorder: str) -> Probe:
 
 
 def _delete(host: Host, probes: Probes, words: Sequence[str]) -> None:
-    by_word = {word: [n for n, p in probes.active.items() if word in (str(n), p.location)] for word in words}
+    by_word = {
+        word: [n for n, p in probes.active.items() if word in (str(n), p.location)]
+        for word in words
+    }
     for word, numbers in by_word.items():
         if not numbers:
             raise FlightrecError(f"there is no probe '{word}': `{host.spell('probe')}` lists them")

@@ -1,9 +1,9 @@
 """Go to the record at a wall-clock time, or show the cursor's time.
 
 TIME is written as logs and people write it: 16:23:26.897, 4:23 PM, ISO 8601, syslog, Apache, glog,
-`date`, epoch seconds to nanoseconds, or a distance from the cursor such as +1.5s or -20ms. It stands
-for the interval that its digits cover: the cursor lands on the first record in it, else on the
-nearest. A missing date is deduced from the history.
+`date`, epoch seconds to nanoseconds, or a distance from the cursor such as +1.5s or -20ms. It
+stands for the interval that its digits cover: the cursor lands on the first record in it, else on
+the nearest. A missing date is deduced from the history.
 """
 
 from __future__ import annotations
