@@ -1,6 +1,7 @@
 """GDB, LLDB, the shell and recorder_dump() show the same history, without running target code."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -147,3 +148,19 @@ def test_fr_still_means_frame(lab, story):
     assert results[2].lines == results[3].lines == ["(int) step = 1"]
     assert "frame #1" in results[5].stdout
     assert "frame #0" in results[6].stdout
+
+
+def test_lldb_through_a_server_that_is_not_its_own(lab, story):
+    os.mkfifo(lab.directory / "port")
+    server = [tool("lldb-server"), "gdbserver", "--named-pipe", "port", "127.0.0.1:0"]
+    lab.start(*server, "--", story.program, "crash", ready=None)
+    port = int((lab.directory / "port").read_text().strip("\0"))
+    commands = [f"gdb-remote 127.0.0.1:{port}", "continue", "fr-dump MAIN"]
+    commands += ["fr-trace retries=9", "fr-list retries"]
+    # A successful gdb-remote leaves its status unset, which counts as a failure.
+    results = lab.lldb(*commands, program=story.program, check=False)
+    assert [line.split("] ")[1] for line in results[2].lines][1:] == [
+        "MAIN: step 1",
+        "MAIN: step 2",
+    ]
+    assert results[4].lines[1].split()[:2] == ["retries", "9"]

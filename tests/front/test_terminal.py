@@ -104,3 +104,9 @@ def test_progress_and_ctrl_c(lab, long_history, front_end):
     assert "Traceback" not in screen
     assert (lab.directory / "out").read_text() == "old"
     assert not list(lab.directory.glob(".*out"))
+
+
+def test_a_long_dump_reaches_the_lldb_console_whole_and_in_order(lab, long_history):
+    shown = lab.flightrec("lldb", "-x", "-b", "-c", long_history, "-o", "fr dump big", "-o", "p 7")
+    numbers = [int(line.split()[-1]) for line in shown.lines if line.startswith(("[", "(int)"))]
+    assert numbers == [*range(100000), 7]
