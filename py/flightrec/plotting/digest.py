@@ -81,7 +81,7 @@ class Digest:
     at_cursor: Sample | None = None
 
     def breaks(self, span: Span) -> set[int]:
-        """Columns that no line may cross: there, a sample is no number, or the program was silent."""
+        """Columns that no line may cross: a sample is no number, or the program was silent."""
         found = {column for oddity in self.oddities.values() for column in oddity.columns}
         silence = span.columns * max(1 / 20, 50 / max(self.count, 1))
         filled = sorted(self.columns)
