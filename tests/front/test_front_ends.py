@@ -157,8 +157,7 @@ def test_lldb_through_a_server_that_is_not_its_own(lab, story):
     port = int((lab.directory / "port").read_text().strip("\0"))
     commands = [f"gdb-remote 127.0.0.1:{port}", "continue", "fr-dump MAIN"]
     commands += ["fr-trace retries=9", "fr-list retries"]
-    # A successful gdb-remote leaves its status unset, which counts as a failure.
-    results = lab.lldb(*commands, program=story.program, check=False)
+    results = lab.lldb(*commands, program=story.program)
     assert [line.split("] ")[1] for line in results[2].lines][1:] == [
         "MAIN: step 1",
         "MAIN: step 2",
