@@ -15,6 +15,9 @@
 #include <unistd.h>
 #if defined(__x86_64__) || defined(__i386__)
 #include <cpuid.h>
+#if __has_include(<sys/platform/x86.h>)
+#include <sys/platform/x86.h>
+#endif
 #endif
 
 enum {
@@ -127,7 +130,9 @@ static bool counter_is_fit(void)
     const char *choice = frec_getenv("FLIGHTREC_CLOCK");
     if (choice && strcmp(choice, "monotonic") == 0)
         return false;
-#if defined(__x86_64__) || defined(__i386__)
+#if defined(CPU_FEATURE_PRESENT)
+    return CPU_FEATURE_PRESENT(INVARIANT_TSC); // libc has asked; in a virtual machine that is slow
+#elif defined(__x86_64__) || defined(__i386__)
     enum { INVARIANT_COUNTER = 1 << 8 };
     unsigned a, b, c, d;
     return __get_cpuid(0x80000007, &a, &b, &c, &d) && (d & INVARIANT_COUNTER);

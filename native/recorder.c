@@ -65,19 +65,19 @@ FREC_INLINE uintptr_t publish(struct frec_thread *thread, struct frec_lane *lane
     return (uintptr_t)index;
 }
 
-__attribute__((noinline, cold)) static uintptr_t record_slowly(recorder_info *info,
-                                                               struct flightrec_site *site,
-                                                               const uint64_t *args,
-                                                               const void *caller)
+__attribute__((noinline)) static uintptr_t record_slowly(recorder_info *info,
+                                                         struct flightrec_site *site,
+                                                         const uint64_t *args, const void *caller)
 {
     struct frec_call call = {.info = info, .args = args, .caller = caller};
     return frec_record_slowly(&call, site);
 }
 
 // The order number and ticks are in the call; the arguments may be the caller's own array.
-__attribute__((noinline, cold)) static uintptr_t
-record_late(recorder_info *info, const struct flightrec_site *site, const uint64_t *args,
-            const void *caller, uint64_t order, uint64_t ticks)
+__attribute__((noinline)) static uintptr_t record_late(recorder_info *info,
+                                                       const struct flightrec_site *site,
+                                                       const uint64_t *args, const void *caller,
+                                                       uint64_t order, uint64_t ticks)
 {
     struct frec_call call = {.info = info,
                              .site = site->entry,
@@ -102,7 +102,7 @@ FREC_INLINE void copy_arguments(struct frec_lane *lane, const struct frec_site *
         frec_copy_arguments(lane, site, args, slot->args);
         return;
     }
-    size_t length = strnlen(text, limit + 1), size = length < limit ? length : limit;
+    size_t length = frec_bounded_length(text, limit + 1), size = length < limit ? length : limit;
     slot->args[index] = frec_copy_word(frec_put_bytes(lane, text, size), size, length > limit);
 }
 
@@ -175,62 +175,87 @@ FREC_INLINE uintptr_t record_rich(recorder_info *info, struct flightrec_site *st
 typedef uintptr_t detour_fn(recorder_info *, struct flightrec_site *, uint64_t, uint64_t, uint64_t,
                             uint64_t);
 
-// Up to four arguments that need nothing but a slot. All but the arguments is known when compiling.
-FREC_INLINE uintptr_t record_plain(recorder_info *info, struct flightrec_site *site, uint64_t a,
-                                   uint64_t b, uint64_t c, uint64_t d, unsigned count, bool fast,
-                                   detour_fn *rich, detour_fn *late)
+FREC_INLINE uintptr_t write_plain(struct frec_thread *thread, struct frec_lane *lane,
+                                  uint64_t order, uint64_t ticks, uint32_t site,
+                                  const uint64_t *args, unsigned count)
 {
-    // Pairs with the release in frec_register_site: a reader that meets the number finds its site.
-    uint32_t number = FREC_LOAD(site->plain_number, ACQUIRE);
-    struct frec_thread *thread = frec_current_thread;
-    struct frec_lane *lane;
-    if (FREC_UNLIKELY(!number ||
-                      !(lane = enter_hot_lane(thread, info, FREC_LOAD(info->trace, RELAXED)))))
-        return rich(info, site, a, b, c, d);
-
-    bool by_clock = thread->orders_by_clock;
-    bool timed =
-        !fast ||
-        FREC_UNLIKELY(by_clock || FREC_LOAD(lane->head, RELAXED) % FAST_RECORDS_PER_TICK == 0);
-    uint64_t ticks = FREC_LOAD(lane->last_ticks, RELAXED);
-    if (timed && !read_ticks(thread, &ticks))
-        return rich(info, site, a, b, c, d);
-    uint64_t order = frec_take_order(thread, ticks, by_clock);
-    if (FREC_UNLIKELY(!may_write(thread, lane, order))) {
-        thread->late_order = order;
-        thread->late_ticks = timed ? ticks : 0;
-        return late(info, site, a, b, c, d);
-    }
-
     struct frec_slot *slot = lane->cursor;
     slot->order = order;
     slot->ticks = ticks;
-    slot->site = timed ? number : number | FREC_SLOT_UNTIMED;
+    slot->site = site;
     slot->thread = thread->tag;
-    if (count > 0)
-        slot->args[0] = a;
-    if (count > 1)
-        slot->args[1] = b;
-    if (count > 2)
-        slot->args[2] = c;
-    if (count > 3)
-        slot->args[3] = d;
-    if (timed)
-        FREC_STORE(lane->last_ticks, ticks, RELAXED);
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < count; i++)
+        slot->args[i] = args[i];
     return publish(thread, lane, slot, 1);
+}
+
+FREC_INLINE struct frec_lane *enter_for_plain(struct frec_thread *thread, const recorder_info *info,
+                                              const struct flightrec_site *site)
+{
+    // Pairs with the release in frec_register_site: a reader that meets the number finds its site.
+    if (FREC_UNLIKELY(!FREC_LOAD(site->plain_number, ACQUIRE)))
+        return NULL;
+    return enter_hot_lane(thread, info, FREC_LOAD(info->trace, RELAXED));
+}
+
+// Up to four arguments that need nothing but a slot. `count` is known when compiling.
+FREC_INLINE uintptr_t record_timed(recorder_info *info, struct flightrec_site *site, uint64_t a,
+                                   uint64_t b, uint64_t c, uint64_t d, unsigned count,
+                                   detour_fn *rich, detour_fn *late)
+{
+    struct frec_thread *thread = frec_current_thread;
+    struct frec_lane *lane = enter_for_plain(thread, info, site);
+    uint64_t ticks;
+    if (FREC_UNLIKELY(!lane || !read_ticks(thread, &ticks)))
+        return rich(info, site, a, b, c, d);
+    uint64_t order = frec_take_order(thread, ticks, FREC_UNLIKELY(thread->orders_by_clock));
+    if (FREC_UNLIKELY(!may_write(thread, lane, order))) {
+        thread->late_order = order;
+        thread->late_ticks = ticks;
+        return late(info, site, a, b, c, d);
+    }
+    FREC_STORE(lane->last_ticks, ticks, RELAXED);
+    return write_plain(thread, lane, order, ticks, FREC_LOAD(site->plain_number, RELAXED),
+                       (const uint64_t[]){a, b, c, d}, count);
+}
+
+// The same without the clock.
+FREC_INLINE uintptr_t record_untimed(recorder_info *info, struct flightrec_site *site, uint64_t a,
+                                     uint64_t b, uint64_t c, uint64_t d, unsigned count,
+                                     detour_fn *rich, detour_fn *late)
+{
+    struct frec_thread *thread = frec_current_thread;
+    struct frec_lane *lane = enter_for_plain(thread, info, site);
+    if (FREC_UNLIKELY(!lane))
+        return rich(info, site, a, b, c, d);
+    if (FREC_UNLIKELY(thread->orders_by_clock ||
+                      FREC_LOAD(lane->head, RELAXED) % FAST_RECORDS_PER_TICK == 0)) {
+        frec_leave_lane(thread);
+        return rich(info, site, a, b, c, d);
+    }
+    uint64_t order = frec_take_order(thread, 0, false);
+    if (FREC_UNLIKELY(!may_write(thread, lane, order))) {
+        thread->late_order = order;
+        thread->late_ticks = 0;
+        return late(info, site, a, b, c, d);
+    }
+    return write_plain(thread, lane, order, FREC_LOAD(lane->last_ticks, RELAXED),
+                       FREC_LOAD(site->plain_number, RELAXED) | FREC_SLOT_UNTIMED,
+                       (const uint64_t[]){a, b, c, d}, count);
 }
 
 #define FREC_DEFINE_ENTRIES(count, a, b, c, d, ...)                                                \
     FREC_DEFINE_DETOURS(count)                                                                     \
     FREC_ENTRY uintptr_t flightrec_record_timed##count(recorder_info *info, __VA_ARGS__)           \
     {                                                                                              \
-        return record_plain(info, site, a, b, c, d, count, false, record_rich##count,              \
+        return record_timed(info, site, a, b, c, d, count, record_rich##count,                     \
                             record_late##count);                                                   \
     }                                                                                              \
     FREC_ENTRY uintptr_t flightrec_record_fast##count(recorder_info *info, __VA_ARGS__)            \
     {                                                                                              \
-        return record_plain(info, site, a, b, c, d, count, true, record_rich##count,               \
-                            record_late##count);                                                   \
+        return record_untimed(info, site, a, b, c, d, count, record_rich##count,                   \
+                              record_late##count);                                                 \
     }
 
 FREC_DEFINE_ENTRIES(0, 0, 0, 0, 0, struct flightrec_site *site)

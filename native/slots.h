@@ -3,6 +3,7 @@
 #define FLIGHTREC_SLOTS_H
 
 #include "clock.h"
+#include "short_strings.h"
 
 #include <string.h>
 
@@ -105,7 +106,7 @@ FREC_INLINE uint64_t frec_put_bytes(struct frec_lane *lane, const void *data, si
 #else
     __atomic_thread_fence(__ATOMIC_RELEASE);
 #endif
-    memcpy(lane->bytes + (position & (lane->byte_capacity - 1)), data, size);
+    frec_copy_bytes(lane->bytes + (position & (lane->byte_capacity - 1)), data, size);
     return position;
 }
 

@@ -7,56 +7,61 @@ enum { NOTE_COUNT_BITS = 20, SHARED_ATTEMPTS = 64 };
 
 #define NOT_RECORDED UINTPTR_MAX
 
-// A record as it will be stored, before it is cut into slots.
+// What goes into a record's slots beyond what its call has.
 struct staged_record {
-    struct frec_slot first;
-    uint64_t words[FREC_MAX_ARGS];
+    const struct frec_call *call;
+    const uint64_t *words;
+    uint32_t site, thread, extra;
     unsigned parts;
+    uint64_t with_copies[FREC_MAX_ARGS];
 };
 
 static void stage_record(struct staged_record *staged, const struct frec_call *call,
                          struct frec_thread *thread, struct frec_lane *lane)
 {
     const struct frec_site *site = call->site;
-    *staged = (struct staged_record){.first = {.order = call->order,
-                                               .ticks = call->ticks,
-                                               .site = site->number,
-                                               .thread = frec_follow_mark(thread, site->mark),
-                                               .extra = call->suborder,
-                                               .error = (uint16_t)call->error},
-                                     .parts = frec_parts(site->arg_count)};
-    for (unsigned i = 0; i < site->arg_count; i++)
-        staged->words[i] = call->args[i];
-    frec_copy_arguments(lane, site, call->args, staged->words);
-    if (call->suborder)
-        staged->first.site |= FREC_SLOT_NOTE;
+    staged->call = call;
+    staged->words = call->args;
+    staged->site = site->number | (call->suborder ? FREC_SLOT_NOTE : 0);
+    staged->thread = frec_follow_mark(thread, site->mark);
+    staged->extra = call->suborder;
+    staged->parts = frec_parts(site->arg_count);
+    if (site->copied) {
+        for (unsigned i = 0; i < site->arg_count; i++)
+            staged->with_copies[i] = call->args[i];
+        frec_copy_arguments(lane, site, call->args, staged->with_copies);
+        staged->words = staged->with_copies;
+    }
 }
 
-__attribute__((noinline)) static void
-stage_extras(struct staged_record *staged, const struct frec_call *call, struct frec_lane *lane)
+__attribute__((noinline)) static void stage_extras(struct staged_record *staged,
+                                                   struct frec_lane *lane)
 {
     union {
         struct frec_extras head;
         uint64_t words[FREC_EXTRAS_SIZE / sizeof(uint64_t)];
     } block;
-    size_t size = frec_collect_extras(call, &block.head);
+    size_t size = frec_collect_extras(staged->call, &block.head);
     if (size) {
-        staged->first.extra = (uint32_t)frec_keep_bytes(lane, &block, size);
-        staged->first.site |= FREC_SLOT_EXTRAS;
+        staged->extra = (uint32_t)frec_keep_bytes(lane, &block, size);
+        staged->site |= FREC_SLOT_EXTRAS;
     }
 }
 
 // Leaves `state` alone.
 static void fill_slot(struct frec_slot *slot, const struct staged_record *staged, unsigned part)
 {
-    slot->order = staged->first.order;
-    slot->ticks = staged->first.ticks;
-    slot->site = staged->first.site | part << FREC_SLOT_PART_SHIFT;
-    slot->thread = staged->first.thread;
+    const struct frec_call *call = staged->call;
+    slot->order = call->order;
+    slot->ticks = call->ticks;
+    slot->site = staged->site | part << FREC_SLOT_PART_SHIFT;
+    slot->thread = staged->thread;
+#pragma GCC unroll 4
     for (unsigned i = 0; i < FREC_SLOT_ARGS; i++)
-        slot->args[i] = staged->words[part * FREC_SLOT_ARGS + i];
-    slot->extra = staged->first.extra;
-    slot->error = staged->first.error;
+        if (part * FREC_SLOT_ARGS + i < call->site->arg_count)
+            slot->args[i] = staged->words[part * FREC_SLOT_ARGS + i];
+    slot->extra = staged->extra;
+    slot->error = (uint16_t)call->error;
 }
 
 static uintptr_t write_owned(struct frec_lane *lane, const struct staged_record *staged)
@@ -66,7 +71,7 @@ static uintptr_t write_owned(struct frec_lane *lane, const struct staged_record 
         fill_slot(lane->cursor, staged, part);
         lane->cursor = frec_slot_after(lane, lane->cursor);
     }
-    FREC_STORE(lane->last_ticks, staged->first.ticks, RELAXED);
+    FREC_STORE(lane->last_ticks, staged->call->ticks, RELAXED);
     // (D) Pairs with a reader's acquire of `head`: slots below it are whole.
     FREC_STORE(lane->head, index + staged->parts, RELEASE);
     FREC_STORE(lane->spent, lane->spent + staged->parts - 1, RELAXED);
@@ -128,7 +133,7 @@ static uintptr_t store_record(const struct frec_call *call, struct frec_thread *
         struct staged_record staged;
         stage_record(&staged, call, thread, lane);
         if (FREC_LOAD(call->recorder->extras, RELAXED) && !call->suborder)
-            stage_extras(&staged, call, lane);
+            stage_extras(&staged, lane);
         index = still_owned ? write_owned(lane, &staged) : write_shared(lane, &staged);
     } else {
         frec_follow_mark(thread, call->site->mark);

@@ -177,7 +177,7 @@ struct frec_thread *frec_this_thread(void)
 // Threads are often named soon after they start, so the first visits come soon after each other.
 uint64_t frec_thread_ticks(struct frec_thread *thread)
 {
-    uint64_t counter = frec_read_counter();
+    uint64_t counter = thread->clock_span ? frec_fast_counter() : frec_read_counter();
     if (counter - thread->clock_base < thread->clock_window)
         return counter + thread->clock_bias;
 
