@@ -17,20 +17,20 @@ class _Queue(Generic[Mark]):
 
     def __init__(self) -> None:
         self.since: dict[int | None, int] = {}  # by thread, the order of its wait
-        self.chosen: dict[int | None, Mark] = {}
+        self.chosen: dict[int | None, Mark | None] = {}
         self.latest: tuple[int, Mark] | None = None
         self.signals: deque[tuple[int, Mark]] = deque()
 
-    def wake_all(self, mark: Mark) -> None:
-        for thread in self.since:
-            self.chosen.setdefault(thread, mark)
-
     def leave(self, thread: int | None, operation: Operation) -> Mark | None:
         if operation.action == "pass" and thread not in self.chosen and self.latest:
-            self.wake_all(self.latest[1])  # the last to arrive opened the barrier
+            # The last to arrive opened the barrier, for all but itself.
+            for other, since in self.since.items():
+                self.chosen.setdefault(other, None if since == self.latest[0] else self.latest[1])
         since, chosen = self.since.pop(thread), self.chosen.pop(thread, None)
         if operation.action not in ACQUIRING:
             return None
+        if operation.kind == "barrier":
+            return chosen
         for index, (order, mark) in enumerate(self.signals):
             if order > since:
                 del self.signals[index]
@@ -70,7 +70,8 @@ class Wakeups(Generic[Mark]):
         elif action in ("unlock", "ended", "cancelled"):
             queue.latest = record.order, mark
         elif action == "broadcast":
-            queue.wake_all(mark)
+            for thread in queue.since:
+                queue.chosen.setdefault(thread, mark)
         elif action in ("signal", "post"):
             self._add_signal(queue, record.order, mark)
         return self._follow_life(record, action, mark) if operation.kind == "thread" else None

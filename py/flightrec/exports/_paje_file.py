@@ -17,7 +17,6 @@ _EVENTS = {
     "SetState": "Time Type Container Value",
     "PushState": "Time Type Container Value",
     "PopState": "Time Type Container",
-    "ResetState": "Time Type Container",
     "NewEvent": "Time Type Container Value",
     "SetVariable": "Time Type Container Value",
     "StartLink": "Time Type Container StartContainer Value Key",
@@ -25,7 +24,7 @@ _EVENTS = {
 }
 (
     _CONTAINER_TYPE, _STATE_TYPE, _EVENT_TYPE, _VARIABLE_TYPE, _LINK_TYPE, _VALUE,
-    CREATE, DESTROY, SET_STATE, PUSH, POP, RESET, EVENT, SET_VARIABLE, _START_LINK, _END_LINK,
+    CREATE, DESTROY, SET_STATE, PUSH, POP, EVENT, SET_VARIABLE, _START_LINK, _END_LINK,
 ) = map(str, range(len(_EVENTS)))  # fmt: skip
 
 #: By the thread tracer's word: the container type's name, and the colour of a wait for one.

@@ -20,6 +20,8 @@ Thread = TypeVar("Thread")
 #: Takes a record, its thread, its time as the format writes it, and its text.
 Handler = Callable[[Record, Any, str, Any], None]
 
+STILL_WAITING = "still waiting when the records end"
+
 _BATCH = 2048
 _MOST_REMEMBERED = 50_000
 _ORIGIN_AND_SITE, _ARGS, _ERROR = itemgetter(5, 6), itemgetter(8), itemgetter(10)
@@ -70,23 +72,32 @@ class Walk(ABC, Generic[Thread]):
     @abstractmethod
     def end_batch(self) -> None: ...
 
+    @abstractmethod
+    def mark_end(self, stamp: str) -> None:
+        """Viewers stop at the last event, where a deadlock's waits would have no width."""
+
     # ---------------------------------------------------------------- the pass
 
     def run(self) -> None:
         threads, remaining = self.threads, iter(self.timeline.records)
+        latest_ns = 0
         while batch := list(islice(remaining, _BATCH)):
+            times_ns = self._times(batch)
+            latest_ns = max(latest_ns, max(times_ns))
             sites = list(map(_ORIGIN_AND_SITE, batch))
             groups: dict[tuple[RecorderInfo, Site], list[Record]] = defaultdict(list)
             for site, record in zip(sites, batch):
                 groups[site].append(record)
             work = {site: self._prepare(site, records) for site, records in groups.items()}
-            for record, site, stamp in zip(batch, sites, self.stamps(self._times(batch))):
+            for record, site, stamp in zip(batch, sites, self.stamps(times_ns)):
                 handler, process, texts = work[site]
                 thread = threads.get((process, record[7]))
                 if thread is None:
                     thread = threads[process, record[7]] = self.new_thread(record, stamp)
                 handler(record, thread, stamp, next(texts))
             self.end_batch()
+        self.mark_end(self.stamps([latest_ns + latest_ns // 10])[0])
+        self.end_batch()
 
     def channels_of(self, first: Record) -> list[tuple[int, str]]:
         """The positions and names of a site's named arguments."""

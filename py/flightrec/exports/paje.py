@@ -15,14 +15,13 @@ from flightrec.exports._paje_file import (
     EVENT,
     POP,
     PUSH,
-    RESET,
     SET_STATE,
     SET_VARIABLE,
     PajeFile,
     Place,
 )
 from flightrec.exports._paje_objects import Objects, object_change
-from flightrec.exports._walk import Handler, Walk, finite_number, process_label
+from flightrec.exports._walk import STILL_WAITING, Handler, Walk, finite_number, process_label
 from flightrec.history.model import Process, Record
 from flightrec.output.escape import escape
 
@@ -99,6 +98,11 @@ class _Paje(Walk[_Thread]):
 
     def end_batch(self) -> None:
         self._file.write_older()
+
+    def mark_end(self, stamp: str) -> None:
+        for thread in self.threads.values():
+            if thread.waits_for is not None:
+                self._file.lines.append(f'{EVENT} {stamp} O {thread.alias} "{STILL_WAITING}"')
 
     def new_thread(self, record: Record, stamp: str) -> _Thread:
         process = self._processes.get(record.origin.process) or self._new_process(record, stamp)
@@ -273,11 +277,11 @@ class _Paje(Walk[_Thread]):
     def _vanish(self, thread: _Thread, record: Record, stamp: str) -> None:
         """Its container stays, as the destructors of its thread-local data may still record."""
         del thread.process.handles[record.args[0]]
+        if thread.state:
+            self._file.lines.append(f"{POP} {stamp} S {thread.alias}")
         thread.state = ""
-        if self.timeline.thread_states:
-            self._file.lines.append(f"{RESET} {stamp} S {thread.alias}")
         if thread.attributes:
-            self._file.lines.append(f"{RESET} {stamp} A {thread.attributes}")
+            self._file.lines.append(f"{POP} {stamp} A {thread.attributes}")
 
     def _on_join(self, record: Record, joiner: _Thread, stamp: str) -> None:
         thread = joiner.process.handles.get(record.args[0])

@@ -10,7 +10,7 @@ from flightrec.analysis.operations import ENDING_A_WAIT, Operation
 from flightrec.analysis.spans import SpanStack, function_of
 from flightrec.analysis.wakeups import Wakeups
 from flightrec.exports import Timeline
-from flightrec.exports._walk import Handler, Walk, finite_number, process_label
+from flightrec.exports._walk import STILL_WAITING, Handler, Walk, finite_number, process_label
 from flightrec.history.model import Process, Record
 from flightrec.output.json_lines import valid_text
 
@@ -27,8 +27,13 @@ def write(path: str, timeline: Timeline) -> None:
         file.write("\n]}\n")
 
 
+def _quote(text: str) -> str:
+    # Perfetto 52 rejects the whole file if a string ends in an escaped backslash.
+    return encode_basestring_ascii(text).replace("\\\\", "\\u005c")
+
+
 def _string(text: str) -> str:
-    return encode_basestring_ascii(valid_text(text))
+    return _quote(valid_text(text))
 
 
 class _Thread:
@@ -41,7 +46,7 @@ class _Thread:
 
 class _Perfetto(Walk[_Thread]):
     clean = staticmethod(valid_text)
-    quote = staticmethod(encode_basestring_ascii)  # type: ignore[assignment]
+    quote = staticmethod(_quote)
 
     def __init__(self, file: TextIO, timeline: Timeline) -> None:
         super().__init__(timeline)
@@ -60,6 +65,12 @@ class _Perfetto(Walk[_Thread]):
             self._file.write(self._separator + ",\n".join(self._events))
             self._separator = ",\n"
             self._events.clear()
+
+    def mark_end(self, stamp: str) -> None:
+        if waiting := [each for each in self.threads.values() if each.waits_for is not None]:
+            self._events.append(
+                f'{{"ph":"i","s":"p","name":"{STILL_WAITING}",{waiting[0].fields},"ts":{stamp}}}'
+            )
 
     def new_thread(self, record: Record, stamp: str) -> _Thread:
         pid = self._pid_of(record)
