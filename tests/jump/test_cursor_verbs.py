@@ -1,6 +1,7 @@
 """goto, wallclock, next, prev, where and timezone, on a live process and on a core."""
 
 import json
+import sys
 
 import pytest
 
@@ -54,14 +55,14 @@ def test_a_walk_through_a_core(lab, crashed, debugger):
         "fr-prev --grep 'step 9[45]'": "189",
         f"fr-next 3 --thread {records[189]['thread']}": "192",
         "fr-next 1000": "200",
-        "fr-goto 100": "185",
+        "fr-goto 10": "185",
         f"fr-goto {records[195]['time']} it's step 97 of job, 0.5": "193",
         "fr-goto end": "200",
     }
     session = lab.debug(debugger, *moves, "fr-next", program=program, core=core, check=False)
     assert [cursor(result) for result in session[:-1]] == list(moves.values())
     assert "went only 8 of 1000" in session[5].stderr
-    assert "record 100 was overwritten; the nearest that exists is 185" in session[6].stderr
+    assert "record 10 was overwritten; the nearest that exists is 185" in session[6].stderr
     assert "Found by the line's message" in session[7].stdout
     assert session[-1].failed
 
@@ -132,6 +133,7 @@ def test_where_shows_a_records_call_stack(lab, debugger):
         void inner(void) { record(a, "x"); }
         int main(void) { flightrec_record_stacks(RECORDER_INFO(a), 8); inner(); abort(); }"""
     program = lab.compile(text, flags=["-O0"])
-    shown = lab.verb(debugger, "where", program=program, core=lab.core(program)).lines
+    env = {"FLIGHTREC_PYTHON": sys.executable}  # which has pyelftools
+    shown = lab.verb(debugger, "where", program=program, core=lab.core(program), env=env).lines
     stack = shown[shown.index("Call stack:") + 1 :]
     assert [line.split()[:2] for line in stack[:2]] == [["#0", "inner"], ["#1", "main"]]

@@ -301,3 +301,31 @@ def test_through_an_emulators_stub(lab):
     )
     assert [value(session[i]) for i in (2, 4)] == ["5", "20"], session.stderr
     assert "never restarted" in session[5].stderr
+
+
+def test_a_detour_on_the_way_to_the_same_record(lab):
+    program = lab.compile("""#include <unistd.h>
+        #include "recorder.h"
+        RECORDER(a, 8, "");
+        int main(void) {
+            if (access("flag", F_OK)) record(a, "no flag");
+            else record(a, "flag");
+            for (int i = 0; i < 2; i++) record(a, "tick");
+        }""")
+    session = lab.gdb("fr-goto 3 --run", "shell touch flag", "fr-goto 2 --run", program=program)
+    assert re.search(r"differently.* record 1 came from \S+:6, not \S+:5", session[2].stderr)
+
+
+def test_the_hold_on_the_history_ends_by_itself(lab):
+    program = lab.compile("""#include <stdio.h>
+        #include <unistd.h>
+        #include "internal.h"
+        int main(void) {
+            flightrec_order();
+            frec_control()->stop.from = 1; // as if that record never came to the hook
+            int dropped = 0;
+            for (alarm(60); !flightrec_order(); usleep(100000))
+                dropped++;
+            printf("%d %d", dropped > 0, frec_control()->stop.from == UINT64_MAX);
+        }""")
+    assert lab.run(program).stdout == "1 1"

@@ -40,7 +40,11 @@ def land_on_key(history: History, key: Key) -> Landing:
     oldest, newest = ends_of(history)
     before = history.newest(Window(last=min(key, LAST_KEY)))
     after = history.oldest(Window(first=key)) if key < newest.key else None
-    nearest = min(filter(None, (before, after)), key=lambda record: abs(record.order - key[0]))
+    # Notes from the program's start outlast its records, but are not what a number is after.
+    nearest = min(
+        filter(None, (before, after)),
+        key=lambda record: (record.order == 0 != key[0], abs(record.order - key[0])),
+    )
     number = spell_key(key)
     if key[0] > newest.order:
         reason = f"record {number} is in the future: the program has not come that far"

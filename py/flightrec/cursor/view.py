@@ -89,7 +89,11 @@ def _summary(record: Record, zone: tzinfo) -> str:
 
 
 def _call_stack(host: Host, record: Record, addresses: tuple[int, ...]) -> list[str]:
-    from flightrec.symbols import Symbolizer
+    try:
+        from flightrec.symbols import Symbolizer
+    except ImportError as error:
+        host.note(f"the call stack has no names without {error.name}: see `flightrec doctor`")
+        return ["Call stack:", *(f"   #{depth:<3}{at:#x}" for depth, at in enumerate(addresses))]
 
     with Symbolizer(record.origin.process, host.exe, host.sysroot) as symbols:
         frames = [

@@ -22,7 +22,9 @@ def statement_depth(execution: Execution, memory: Memory, thread: int) -> int:
     pcs = [frame.pc for frame in frames]
     if control:
         arrival = control.arrival
-        if arrival.caller in pcs and arrival.thread == control.own_thread_id(thread):
+        # Without tail calls, the library takes one of its own functions for the caller.
+        is_users = arrival.caller in pcs and not _in_library(arrival.caller, anchors)
+        if is_users and arrival.thread == control.own_thread_id(thread):
             return _past_our_headers(frames, pcs.index(arrival.caller))
     return _caller_of_library(frames, anchors)
 
@@ -39,9 +41,13 @@ def _caller_of_library(frames: Sequence[Frame], anchors: Sequence[Anchor]) -> in
     for index, frame in enumerate(frames[:-1]):
         if frame.function == SIGNAL_FRAME and depth:
             break  # what lies beyond is a record that a handler interrupted
-        if any(anchor.code_start <= frame.pc < anchor.code_end for anchor in anchors):
+        if _in_library(frame.pc, anchors):
             depth = index + 1
     return _past_our_headers(frames, depth)
+
+
+def _in_library(pc: int, anchors: Sequence[Anchor]) -> bool:
+    return any(anchor.code_start <= pc < anchor.code_end for anchor in anchors)
 
 
 def _past_our_headers(frames: Sequence[Frame], depth: int) -> int:

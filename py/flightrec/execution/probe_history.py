@@ -69,7 +69,10 @@ class EmptyHistory(History):
 
     def __init__(self, process: Process) -> None:
         self.process = process
-        self.recorders, self.tweaks, self.notes = (), (), []
+        self.recorders, self.tweaks = (), ()
+        self.notes = [
+            "only the probes' records are here: the program has ended, or has no recorder"
+        ]
 
     def records(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Record]:
         return iter(())

@@ -14,10 +14,12 @@ from flightrec.execution.control import Control, find_control
 from flightrec.execution.frames import library_caller, statement_depth
 from flightrec.execution.hook import hook_of
 from flightrec.execution.service import Execution, Replay, Replayed, State
-from flightrec.history.base import History
+from flightrec.history.base import History, Window
 from flightrec.history.model import Key, Record
 from flightrec.layout.v1.structs import STARTUP_BREAKS
 from flightrec.output.escape import escape
+
+_PATH_COMPARED = 32
 
 
 class Goal(NamedTuple):
@@ -59,7 +61,9 @@ def travel_by_number(host: Host, text: str, arguments: SimpleNamespace) -> bool:
 def travel(host: Host, goal: Goal, arguments: SimpleNamespace) -> None:
     execution = _execution(host, goal)
     goal = _runnable(host, goal)
-    stop = _Journey(host, execution, goal.key[0], arguments).go()
+    path = _path_to(host.history(), goal.record) if goal.record else {}
+    journey = _Journey(host, execution, goal.key[0], arguments)
+    stop = journey.go()
     if stop is None:
         return
     history = host.history()
@@ -70,8 +74,10 @@ def travel(host: Host, goal: Goal, arguments: SimpleNamespace) -> None:
     if reached is None:
         host.note(f"stopped at record {stop.order}, but the history does not hold it")
         return
-    if difference := _difference(goal, reached):
+    if difference := _difference(goal, reached) or _detour(path, _path_to(history, reached)):
         host.note(difference)
+    elif journey.restarted and not goal.record and not (goal.line and goal.line.recorder):
+        host.note(f"the earlier record {stop.order} was overwritten, so the runs were not compared")
     show_cursor(host, history, reached, arguments)
 
 
@@ -128,6 +134,22 @@ def _difference(goal: Goal, reached: Record) -> str | None:
     )
 
 
+def _path_to(history: History, record: Record) -> dict[int, str]:
+    """The statements of the last few records, whose values may well differ between runs."""
+    window = Window(first=(max(record.order - _PATH_COMPARED, 1), 0), last=record.key)
+    return {r.order: f"{r.file}:{r.line}" for r in history.records(window) if not r.suborder}
+
+
+def _detour(before: dict[int, str], now: dict[int, str]) -> str | None:
+    for order, place in before.items():
+        if now.get(order, place) != place:
+            return (
+                f"this run went differently: the record is the same, but on the way to it"
+                f" record {order} came from {now[order]}, not {place}"
+            )
+    return None
+
+
 def _essence(record: Record) -> object:
     return record.recorder, record.file, record.line, record.message
 
@@ -147,6 +169,7 @@ class _Journey:
         self._order = order
         self._quiet = flags.format != "text"
         self._ask = not flags.yes
+        self.restarted = False
 
     def go(self) -> _Stop | None:
         if self._execution.state() is State.NOT_STARTED:
@@ -190,6 +213,7 @@ class _Journey:
                 " start is never restarted: leave out --run to read the record, or load the"
                 " program in a debugger of its own and run to it there"
             )
+        self.restarted = True
         return self._by_hook(again=True)
 
     def _by_hook(self, *, again: bool) -> _Stop | None:
