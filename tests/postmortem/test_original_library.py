@@ -89,7 +89,16 @@ def test_however_it_was_linked(lab, flags, options):
 
 def test_a_stripped_program_in_a_debugger(lab, debugger):
     program = build(lab, "-s", shared=True)
-    shown = lab.debug(debugger, "fr-dump", "fr-list knob", program=program, core=lab.core(program))
+    shown = lab.debug(
+        debugger,
+        "fr-dump",
+        "fr-list knob",
+        "fr-prev 2 net",
+        "fr-where",
+        program=program,
+        core=lab.core(program),
+    )
+    assert LINES[3] in shown[2].stdout and LINES[3] in shown[3].stdout
     assert shown[0].lines == LINES
     assert shown[1].lines[1].split() == ["knob", "7", "A", "knob"]
 

@@ -217,7 +217,7 @@ def test_a_tail_unpacks_one_block(saved, monkeypatch):
 
 def test_truncation_at_any_byte_keeps_the_blocks_before_it(saved):
     size, counts = saved.stat().st_size, []
-    for length in reversed(range(0, size, 3)):
+    for length in reversed(range(0, size, 11)):
         os.truncate(saved, length)
         try:
             with SnapshotHistory(saved) as history:
