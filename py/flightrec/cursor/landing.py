@@ -71,13 +71,17 @@ def land_on_line(
     landing = land_on_key(history, line.key)
     if line.is_number:
         return landing
-    if landing.record.key != line.key and line.recorder is None:
+    if line.pid is not None:  # a merged history has that number once for each process
+        numbered = history.records(Window(first=line.key, last=line.key))
+        landing = next((Landing(record) for record in numbered if record.pid == line.pid), landing)
+    has_number = (landing.record.order, landing.record.suborder) == line.key
+    if not has_number and line.recorder is None:
         # The number may be the program's own idea of an order.
         by_message = _by_message(history, line, find_times(line.text), zone, cursor, watch)
         if by_message:
             missing = f"the history has no record {spell_key(line.key)}"
             return by_message._replace(notes=[missing, *by_message.notes])
-    elif landing.record.key == line.key and line.contradicts(landing.record):
+    elif has_number and line.contradicts(landing.record):
         differs = f"record {landing.record.number} differs from the line: is that from another run?"
         landing = landing._replace(notes=[differs])
     return landing._replace(way="order number")

@@ -25,6 +25,7 @@ _LABELLED = re.compile(
     rf"""(?<![a-z\d_.-])(?:(?:fr|flightrec)[_.-])?order["']?(?: *= *|: *)["']?{NUMBER}(?![\w])""",
     re.ASCII | re.IGNORECASE,
 )
+_PROCESS_LABEL = re.compile(r"\S+ +\S*\.(\d{1,9}) +", re.ASCII)  # HOST PROGRAM.PID, from `merge`
 _CSV = re.compile(r"(\d+),(?:\d{4}-\d\d-\d\dT[\d:.]+Z)?,-?[\d.]+,[^,]*,(\d+),")
 
 
@@ -36,6 +37,7 @@ class Line(NamedTuple):
     elapsed: str | None = None
     recorder: str | None = None
     message: str | None = None
+    pid: int | None = None
 
     @property
     def is_number(self) -> bool:
@@ -62,7 +64,9 @@ def read_line(text: str, recorders: Collection[str] = ()) -> Line:
     for match in _OURS.finditer(text):
         if _is_ours(match, recorders):
             key = key_of(match) if match["order"] else None
-            return Line(text, key, match["elapsed"], match["recorder"], match["message"])
+            label = _PROCESS_LABEL.fullmatch(text, 0, match.start())
+            pid = int(label[1]) if label else None
+            return Line(text, key, match["elapsed"], match["recorder"], match["message"], pid)
     labelled = _LABELLED.search(text)
     return Line(text, key_of(labelled) if labelled else None)
 
@@ -78,7 +82,7 @@ def _json_line(text: str) -> Line | None:
     try:
         fields = json.loads(text)
         key = fields["order"], fields["suborder"]
-        line = Line(text, key, None, fields["recorder"], fields["message"])
+        line = Line(text, key, None, fields["recorder"], fields["message"], fields.get("pid"))
     except (ValueError, KeyError, RecursionError):
         return None
     well_typed = [type(value) for value in (*key, line.recorder, line.message)] == [

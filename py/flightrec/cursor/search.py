@@ -73,8 +73,8 @@ class Stretch(NamedTuple):
         return min(near, key=lambda record: interval.distance(self.clock(record)))
 
     def _crossing(self, time_ns: int) -> int:
-        """An order number just before the clock passes `time_ns`."""
-        low, high = self.first.order, self.last.order
+        """The first part of a key just before the clock passes `time_ns`."""
+        low, high = self.first.key[0], self.last.key[0]
         low_time, high_time = self.clock(self.first), self.clock(self.last)
         if time_ns <= low_time:
             return low
@@ -91,7 +91,7 @@ class Stretch(NamedTuple):
             times = sorted(map(self.clock, sample))
             width = high - low
             if times and times[len(times) // 2] < time_ns:
-                low, low_time = sample[0].order, times[len(times) // 2]
+                low, low_time = sample[0].key[0], times[len(times) // 2]
             else:
                 high, high_time = middle, times[len(times) // 2] if times else high_time
             guessing = not guessing or (high - low) * 2 < width
