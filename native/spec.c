@@ -34,8 +34,12 @@ bool frec_spec_reaches_tweak(const struct frec_pattern *pattern, const char *nam
 {
     if (!frec_pattern_matches(pattern, name) || frec_pattern_matches(pattern, "~"))
         return false;
-#define SPEC_MATCHES_BUILTIN(recorder, ...) || frec_pattern_matches(pattern, #recorder)
-    return !builtin || !(false FREC_BUILTIN_RECORDERS(SPEC_MATCHES_BUILTIN));
+#define SPEC_NAME_OF(recorder, ...) #recorder,
+    static const char *const own[] = {FREC_BUILTIN_RECORDERS(SPEC_NAME_OF) NULL};
+    for (const char *const *recorder = own; builtin && *recorder; recorder++)
+        if (frec_pattern_matches(pattern, *recorder))
+            return false;
+    return true;
 }
 
 bool frec_spec_export(struct frec_recorder *recorder, const struct frec_spec_item *item,

@@ -77,9 +77,13 @@ static void command_put_name(struct command_line *line, const char *name, bool f
 // Each copy of the library enters the built-in names again; only this copy's are shown.
 static bool command_is_shown(const intptr_t *place, uint64_t flags)
 {
-#define COMMAND_IS_AT(name, ...) || place == &recorder_info_for_##name.trace
-    return place && (!(flags & FREC_RECORDER_BUILTIN) FREC_BUILTIN_RECORDERS(COMMAND_IS_AT)
-                         FREC_BUILTIN_TWEAKS(COMMAND_IS_AT));
+#define COMMAND_VALUE_OF(name, ...) &recorder_info_for_##name.trace,
+    static const intptr_t *const own[] = {FREC_BUILTIN_RECORDERS(COMMAND_VALUE_OF)
+                                              FREC_BUILTIN_TWEAKS(COMMAND_VALUE_OF) NULL};
+    for (const intptr_t *const *value = own; *value; value++)
+        if (*value == place)
+            return true;
+    return place && !(flags & FREC_RECORDER_BUILTIN);
 }
 
 static void command_list_recorders(struct frec_store *store, bool described)
