@@ -106,7 +106,8 @@ def test_a_link_is_not_followed(run_case, share, target_exists):
     if target_exists:
         target.write_text("precious")
     share.symlink_to(target)
-    assert "symbolic link" in run_case("refused").stderr
+    told, noted = run_case("refused").stderr.splitlines()
+    assert "symbolic link; RECORDER_SHARE" in told and "recorder_error: Cannot export" in noted
     assert target.read_text() == "precious" if target_exists else not target.exists()
     with pytest.raises(FlightrecError, match="symbolic link"):
         ChannelFile(str(share))
