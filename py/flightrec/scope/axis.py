@@ -43,5 +43,15 @@ def steady_range(current: Range | None, low: float, high: float) -> Range:
     return low - margin, high + margin
 
 
-def steady_span(current: float, needed: float) -> float:
-    return current if 0.85 * current <= needed <= current else 1.05 * needed
+def widened_range(current: Range, low: float, high: float) -> Range:
+    """The current range, with room to spare on each side where the values have left it."""
+    margin = (max(high, current[1]) - min(low, current[0])) / 2
+    return (
+        low - margin if low < current[0] else current[0],
+        high + margin if high > current[1] else current[1],
+    )
+
+
+def steady_span(current: float, needed: float, may_shrink: bool) -> float:
+    fits = needed <= current and not (may_shrink and needed < 0.85 * current)
+    return current if fits else 1.05 * needed

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import math
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,20 @@ from PySide6.QtWidgets import QFrame, QGraphicsItem, QLabel, QSizePolicy, QVBoxL
 from flightrec.output.escape import escape
 from flightrec.plotting.axes import number, seconds
 from flightrec.scope import theme
-from flightrec.scope.axis import Range, TimeAxis, ValueAxis, steady_range, steady_span
+from flightrec.scope.axis import (
+    Range,
+    TimeAxis,
+    ValueAxis,
+    steady_range,
+    steady_span,
+    widened_range,
+)
 from flightrec.scope.lines import Line, Lines
 from flightrec.scope.options import VIEWS, Options
 from flightrec.scope.track import LINES, Track
 
 _AXIS_WIDTH = 72
+_REFIT_SECONDS = 0.5
 _PIXELS_PER_DOT = 12
 _FARTHEST_SECONDS = 1e10
 
@@ -47,7 +56,8 @@ class Graph(QFrame):
         self._options = options
         self._held: list[Track] | None = None
         self._zoomed = False
-        self._origin = self._span = 0.0
+        self._origin = self._span = self._refit_due = 0.0
+        self._may_shrink = True
         self._values: Range | None = None
         self._timing: Range | None = None
         self._drawn: object = None
@@ -166,6 +176,9 @@ class Graph(QFrame):
         if state == self._drawn:
             return
         self._drawn = state
+        self._may_shrink = not moving or self._held is not None or monotonic() > self._refit_due
+        if self._may_shrink:
+            self._refit_due = monotonic() + _REFIT_SECONDS
         self.plot.getPlotItem().setVisible(any(counts))
         if self._zoomed:
             self.shown = [(track, track.between(*self.view.viewRange()[0])) for track in tracks]
@@ -189,7 +202,8 @@ class Graph(QFrame):
             self._span = limit
         else:
             self._span = min(
-                steady_span(self._span, needed) if moving else needed, limit or math.inf
+                steady_span(self._span, needed, self._may_shrink) if moving else needed,
+                limit or math.inf,
             )
         self._origin = newest if moving and self._held is None else 0.0
         end = newest - self._origin
@@ -208,12 +222,12 @@ class Graph(QFrame):
         values = [ys for (_, line), (_, ys, _) in points.items() if line != "timing"]
         if not self._zoomed:
             values += [np.array(track.limits, float) for track, _ in self.shown if track.limits]
-        value_range = _fitted(self._values, values)
+        value_range = _fitted(self._values, values, self._may_shrink)
         if value_range != self._values:
             self._values = value_range
             self.view.setYRange(*value_range, padding=0)
         timings = [ys for (_, line), (_, ys, _) in points.items() if line == "timing"]
-        timing_range = _fitted(self._timing, [np.zeros(1), *timings])
+        timing_range = _fitted(self._timing, [np.zeros(1), *timings], self._may_shrink)
         if timings and timing_range != tuple(self._timing_axis.range):
             self._timing = timing_range
             self._timing_axis.setRange(*timing_range)
@@ -323,11 +337,13 @@ def _colour_of(line: str, channels: str, alone: bool) -> QColor:
     return QColor(theme.BOUNDS) if alone else QColor(channels).darker(160)
 
 
-def _fitted(current: Range | None, columns: list[Any]) -> Range:
+def _fitted(current: Range | None, columns: list[Any], may_shrink: bool) -> Range:
     filled = [column for column in columns if len(column)]
     if not filled:
         return current or (0.0, 1.0)
     low, high = min(column.min() for column in filled), max(column.max() for column in filled)
+    if current and not may_shrink:
+        return widened_range(current, float(low), float(high))
     return steady_range(current, float(low), float(high))
 
 
