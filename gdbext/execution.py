@@ -81,7 +81,7 @@ class GdbExecution(Execution):
     def start(self, *, ask: bool, quiet: bool) -> None:
         if not gdb.selected_inferior().progspace.filename:
             raise FlightrecError("there is no program to start: load one with `file PROGRAM`")
-        if ask and gdb.selected_inferior().pid:
+        if ask and gdb.selected_inferior().pid and gdb.parameter("confirm"):
             try:
                 gdb.execute("run", from_tty=True)
             except gdb.error as error:

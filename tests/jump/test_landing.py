@@ -265,3 +265,15 @@ def test_each_of_our_own_lines_leads_to_its_record(style, message):
         line = read_line(text, ["net"])
         assert line.key == (3, 0), text
         assert not line.contradicts(record)
+
+
+def test_a_zone_is_suspected_where_only_the_librarys_notes_reach():
+    class LongRun(Made):
+        def records(self, window=EVERYTHING, *, reverse=False):
+            if window.recorders is not None:  # the program's own begin at 2
+                window = window._replace(first=(2, 0))
+            return super().records(window, reverse=reverse)
+
+    order, note = at(LongRun([THEN - 9 * HOUR, THEN, THEN + SECOND]), "14:23:26")
+    assert order == 2
+    assert "would fit with --timezone UTC-02:00" in note

@@ -11,7 +11,7 @@ from flightrec.cursor.lines import Line
 from flightrec.cursor.messages import MessageFinder, Watch, records_near
 from flightrec.cursor.numbers import LAST_KEY, ends_of, record_at, spell_key
 from flightrec.cursor.placing import TOLERANCE, Place, other_readings, places_of, zone_hint
-from flightrec.cursor.search import Stretch, elapsed_clock, stretches_of
+from flightrec.cursor.search import Stretch, elapsed_clock, stretches_of, wall_clock
 from flightrec.errors import FlightrecError
 from flightrec.history.base import History, Window
 from flightrec.history.model import Key, Record
@@ -175,8 +175,18 @@ def _land_on_places(history: History, stamp: Stamp, places: list[Place], zone: t
     if outside:
         notes.append(f"{summary}; went to that end")
     elif off := _how_far(place, record):
-        notes.append(f"no record at {place.spell(zone)}; the nearest is {off} it")
+        hint = ""
+        if place.interval.distance(place.stretch.clock(record)) > TOLERANCE:
+            hint = zone_hint(stamp, place.interval, _programs_period(history) or extent, zone)
+        notes.append(f"no record at {place.spell(zone)}; the nearest is {off} it{hint}")
     return Landing(record, notes=notes)
+
+
+def _programs_period(history: History) -> Interval | None:
+    """Without the library's notes, which reach back to the start however long ago that was."""
+    window = Window([recorder for recorder in history.recorders if not recorder.builtin])
+    first, last = history.oldest(window), history.newest(window)
+    return Interval(wall_clock(first), wall_clock(last) + 1) if first and last else None
 
 
 def _how_far(place: Place, record: Record) -> str | None:

@@ -90,6 +90,8 @@ def zone_hint(stamp: Stamp, interval: Interval, extent: Interval, zone: tzinfo) 
         return ""
     used = stamp.zones[0] if stamp.zones else zone
     east = (local_time(interval.start, used).utcoffset() or timedelta()) // timedelta(minutes=1)
+    if interval.gap(extent) <= TOLERANCE:
+        return ""
     for minutes in _OFFSETS:
         for days in (0,) if stamp.days else (0, -1, 1):
             shift = (east - minutes) * MINUTE + days * DAY

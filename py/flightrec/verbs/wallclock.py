@@ -18,8 +18,9 @@ from flightrec.cursor.jump import check_run_flags, jump
 from flightrec.cursor.landing import land_on_time
 from flightrec.cursor.numbers import ends_of, record_under
 from flightrec.cursor.view import move_cursor, wall_time
-from flightrec.errors import UsageError
+from flightrec.errors import FlightrecError, UsageError
 from flightrec.times.parse import parse_time
+from flightrec.times.stamps import Relative
 from flightrec.times.zones import zone_named
 
 
@@ -36,6 +37,12 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     stamp = parse_time(text)
     history = host.history()
     cursor = record_under(history, host.session.cursor)
+    ahead = stamp.offset if isinstance(stamp, Relative) else 0
+    if arguments.run and ahead > max(ends_of(history)[1].elapsed_ns - cursor.elapsed_ns, 0):
+        raise FlightrecError(
+            f"{text} is after the newest record, and the program can run ahead only to an"
+            f" order number: use `{host.spell('goto')} N --run`"
+        )
     landing = land_on_time(history, stamp, zone_named(arguments.timezone), cursor)
     jump(host, history, landing, arguments)
 
