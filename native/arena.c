@@ -12,6 +12,8 @@ enum {
     CHUNK_UNIT = 64 * 1024, // a multiple of every page size
     FIRST_CHUNK_SIZE = 640 * 1024,
     CHUNK_SIZE = 256 * 1024,
+    SMALL_ENTRY = 1024, // these come many in a row, so pages for them are taken in batches
+    BATCH_SIZE = 16 * 1024,
     OWN_CHUNK_FROM = CHUNK_SIZE / 4,
 };
 
@@ -67,6 +69,10 @@ static void *take_from(struct frec_chunk *chunk, size_t size, size_t alignment)
         if (start + size > chunk->size)
             return NULL;
     } while (!FREC_SWAP_IF(chunk->used, used, start + size));
+    if (!chunk->holds_rings && size < SMALL_ENTRY &&
+        used / BATCH_SIZE != (start + size) / BATCH_SIZE)
+        frec_fault_in((char *)chunk + (start + size) / BATCH_SIZE * BATCH_SIZE,
+                      start + size < chunk->size ? BATCH_SIZE : 0);
     return (char *)chunk + start;
 }
 

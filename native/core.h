@@ -27,6 +27,8 @@
 extern struct frec_anchor flightrec_anchor;
 // Zeroed private pages, or null.
 void *frec_map(size_t size);
+// Takes whole pages at once, which is quicker than a fault for each. Old kernels ignore it.
+void frec_fault_in(void *pages, size_t size);
 // For the few jobs that are no part of `record`, and so may wait. A lock dies with its process.
 void frec_lock(uint32_t *lock);
 void frec_unlock(uint32_t *lock);

@@ -4,9 +4,11 @@
 #endif
 #include "clock.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -28,6 +30,31 @@ static void read_boot_id(struct frec_store *store)
     close(file);
 }
 
+static const char *last_component(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+// The first look into /proc/self takes a fifth of the start, so the path given to exec is tried
+// first. It may name a script, or be relative to a directory that the program has left.
+static void find_program(char *path, size_t room)
+{
+    const char *given = (const char *)getauxval(AT_EXECFN);
+    bool is_own_name = given && program_invocation_name &&
+                       strcmp(last_component(given), last_component(program_invocation_name)) == 0;
+    if (is_own_name && *given != '/' && getcwd(path, room))
+        append_text(path, room, path[1] ? "/" : "");
+    if (given)
+        append_text(path, room, strncmp(given, "./", 2) == 0 ? given + 2 : given);
+    struct stat status;
+    if (is_own_name && *path == '/' && lstat(path, &status) == 0 && S_ISREG(status.st_mode))
+        return;
+    ssize_t length = readlink("/proc/self/exe", path, room - 1);
+    if (length > 0)
+        path[length] = 0;
+}
+
 static uint64_t new_identity(const struct frec_store *store)
 {
     const uint64_t odd = UINT64_C(0x9E3779B97F4A7C15);
@@ -45,9 +72,7 @@ void frec_describe_process(struct frec_store *store)
         for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
             append_text(store->system, sizeof store->system, parts[i]);
     }
-    const char *started_as = (const char *)getauxval(AT_EXECFN);
-    if (readlink("/proc/self/exe", store->program, sizeof store->program - 1) < 0 && started_as)
-        append_text(store->program, sizeof store->program, started_as);
+    find_program(store->program, sizeof store->program);
     read_boot_id(store);
 
     const char *order = frec_getenv("FLIGHTREC_ORDER");

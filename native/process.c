@@ -68,6 +68,14 @@ void *frec_map(size_t size)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
+void frec_fault_in(void *pages, size_t size)
+{
+    enum { POPULATE_FOR_WRITING = 23 };
+    int error = errno;
+    madvise(pages, size, POPULATE_FOR_WRITING);
+    errno = error;
+}
+
 const char *frec_getenv(const char *name)
 {
     int error = errno;
@@ -240,6 +248,7 @@ static bool found_history(void)
     char *memory = frec_map(page_size + sizeof *common);
     if (!memory)
         return false;
+    frec_fault_in(memory, page_size + sizeof *common - COMMON_ROOM / 4);
     common = (struct common_block *)(memory + page_size);
     struct frec_control *control = &common->control;
     control->next_order = 1;

@@ -41,6 +41,8 @@ class History(ABC):
     tweaks: Sequence[Tweak]
     #: What the user should know, one line each. Reading may add more.
     notes: list[str]
+    #: Several processes' records in one timeline: each line is labelled.
+    merged: bool = False
 
     @abstractmethod
     def records(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Record]:

@@ -60,12 +60,16 @@ class Process:
     mappings: tuple[Region, ...] = ()
     thread_names: dict[int, str] = field(default_factory=dict)
 
-    def pid_at(self, order: int) -> int | None:
-        """Which process took that record: this one, or one that it inherited it from."""
+    def pid_at(self, order: int, thread: int | None = None) -> int | None:
+        """Which process took that record: this one, or one that it inherited it from.
+
+        A child's first notes follow its parent's last record; their thread tells them apart.
+        """
         pid = self.pid
         for ancestor in self.ancestors:
-            if order < ancestor.fork_order:
-                pid = ancestor.pid
+            if order >= ancestor.fork_order or thread == pid:
+                break
+            pid = ancestor.pid
         return pid
 
 
@@ -188,7 +192,7 @@ class Record(NamedTuple):
 
     @property
     def pid(self) -> int | None:
-        return self.origin.process.pid_at(self.order)
+        return self.origin.process.pid_at(self.order, self.thread)
 
     @property
     def host(self) -> str | None:

@@ -99,7 +99,7 @@ def encoded_parts(
         else:
             args = f"[{', '.join(map(encoded, values))}]"
         process = origin.process
-        pid = process.pid_at(order) if process.ancestors else process.pid
+        pid = process.pid_at(order, thread) if process.ancestors else process.pid
         fields = _fields(known[1], values) if known[1] else "{}"
         yield record, known[0], moment, f"{digits[:-9]}.{digits[-9:]}", pid, fields, args
 

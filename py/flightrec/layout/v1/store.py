@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 
 from flightrec.errors import UnreadableError
 from flightrec.history.model import Ancestor, Module, Process, Tweak
 from flightrec.layout.v1 import structs
 from flightrec.layout.v1.tables import Tables, decode
+from flightrec.memory import Memory, Region
 
 _LARGEST_LOCK_TABLE = 1 << 16
 
@@ -46,6 +47,8 @@ def read_process(tables: Tables, store: SimpleNamespace, threads: list[SimpleNam
         structs.ANCESTOR.unpack(store.ancestors, abi, index * structs.ANCESTOR.size)
         for index in range(min(store.ancestor_count, structs.MAX_ANCESTORS))
     )
+    modules = list(_modules(tables, store.modules))[::-1]
+    mappings = () if tables.memory.image else tuple(tables.memory.mappings())
     process = Process(
         pid=store.pid,
         host=decode(store.host) or None,
@@ -60,8 +63,8 @@ def read_process(tables: Tables, store: SimpleNamespace, threads: list[SimpleNam
         clock="monotonic clock" if store.flags & structs.COUNTER_IS_CLOCK else "cycle counter",
         exact_order=not store.flags & structs.ORDER_FROM_CLOCK,
         ancestors=tuple(Ancestor(each.identity, each.fork_order, each.pid) for each in ancestors),
-        modules=tuple(_modules(tables, store.modules))[::-1],
-        mappings=() if tables.memory.image else tuple(tables.memory.mappings()),
+        modules=(*modules, *_unlisted_modules(tables.memory, modules, mappings)),
+        mappings=mappings,
         thread_names={each.id: decode(each.name) for each in threads if decode(each.name)},
     )
     if store.fault_signal:
@@ -83,6 +86,25 @@ def _modules(tables: Tables, first: int) -> Iterator[Module]:
             raw.loaded_order,
             raw.unloaded_order or None,
         )
+
+
+def _unlisted_modules(
+    memory: Memory, listed: Sequence[Module], mappings: Sequence[Region]
+) -> list[Module]:
+    """The library hears of a plugin only if that has a recorder; the memory map has the others."""
+    loaded = [module for module in listed if module.unloaded_order is None]
+    regions = [
+        region
+        for region in mappings
+        if region.path.startswith("/")
+        and not region.file_offset
+        and not any(module.start <= region.start < module.end for module in loaded)
+    ]
+    if not regions:
+        return []
+    from flightrec.memory.binaries import loaded_modules
+
+    return [Module(*module) for module in loaded_modules(memory.read, regions)]
 
 
 def label(tables: Tables, address: int) -> str:
