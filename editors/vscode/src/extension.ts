@@ -7,6 +7,7 @@ import type { Query } from "./links";
 import { Navigator, UntrustedError } from "./navigator";
 import { registerLinks, unpackQuery } from "./providers";
 import type { FlightRecord } from "./records";
+import { Runner } from "./running";
 import { orderPattern, setting } from "./settings";
 import { MissingCommandError } from "./shell";
 import { Sources } from "./sources";
@@ -82,7 +83,8 @@ function showDebugButtons(session: vscode.DebugSession | undefined): void {
 export function activate(context: vscode.ExtensionContext): void {
   const history = new HistoryView();
   const sources = new Sources();
-  const navigator = new Navigator(context.workspaceState, history, sources);
+  const runner = new Runner();
+  const navigator = new Navigator(context.workspaceState, history, sources, runner);
   const command = (name: string, action: (...args: never[]) => Promise<unknown>) =>
     vscode.commands.registerCommand(`flightrec.${name}`, reporting(action));
 
@@ -90,6 +92,7 @@ export function activate(context: vscode.ExtensionContext): void {
   context.subscriptions.push(
     history,
     sources,
+    runner,
     keepLinksRegistered(reporting((query) => navigator.goTo(query))),
     vscode.debug.onDidChangeActiveDebugSession(showDebugButtons),
     command("followLink", (packed: string) => navigator.goTo(unpackQuery(packed))),

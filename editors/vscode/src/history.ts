@@ -6,6 +6,8 @@ import type { Place } from "./reader";
 import type { FlightRecord } from "./records";
 import { visible, withoutLinks } from "./text";
 
+const MARGIN = 3;
+
 export class HistoryView implements vscode.TreeDataProvider<FlightRecord>, vscode.Disposable {
   private place: Place | undefined;
   private readonly changed = new vscode.EventEmitter<undefined>();
@@ -14,16 +16,22 @@ export class HistoryView implements vscode.TreeDataProvider<FlightRecord>, vscod
     treeDataProvider: this,
   });
 
-  /** The row that the user picked, else the record that was jumped to. */
-  get current(): FlightRecord | undefined {
-    return this.view.selection[0] ?? this.place?.record;
+  get selected(): FlightRecord | undefined {
+    return this.view.selection[0];
   }
 
   async show(place: Place, sourceName: string): Promise<void> {
     this.place = place;
-    this.view.title = `History of ${visible(sourceName)}`;
-    this.view.message = withoutLinks(place.notes.join("; ")) || undefined;
+    this.view.message = withoutLinks([sourceName, ...place.notes].join(" \u2014 "));
     this.changed.fire(undefined);
+    // VS Code scrolls no further than it must, which would leave the record at an edge.
+    const at = place.neighbours.indexOf(place.record);
+    for (const index of [
+      Math.min(at + MARGIN, place.neighbours.length - 1),
+      Math.max(at - MARGIN, 0),
+    ]) {
+      await this.view.reveal(place.neighbours[index] ?? place.record, { select: false });
+    }
     await this.view.reveal(place.record, { select: true });
   }
 

@@ -5,8 +5,9 @@ import * as vscode from "vscode";
 import { dialectOf } from "./adapters";
 import type { HistoryView } from "./history";
 import type { Query } from "./links";
-import { locate, type Reader, zoneWords } from "./reader";
+import { locate, type Place, type Reader, zoneWords } from "./reader";
 import type { FlightRecord } from "./records";
+import type { Runner } from "./running";
 import { SessionReader } from "./session";
 import { flightrecCommand, setting } from "./settings";
 import { FileReader, runFlightrec } from "./shell";
@@ -36,6 +37,16 @@ function sourceColumn(): vscode.ViewColumn {
   return other?.viewColumn ?? vscode.ViewColumn.Beside;
 }
 
+async function askForOrder(value?: string): Promise<string | undefined> {
+  const text = await vscode.window.showInputBox({
+    title: "Run To Record",
+    value,
+    prompt: "The record's order number",
+    validateInput: (typed) => (/^\s*\d+\s*$/.test(typed) ? undefined : "Digits only"),
+  });
+  return text?.trim();
+}
+
 export class Navigator {
   private directory: string | undefined;
 
@@ -43,28 +54,38 @@ export class Navigator {
     private readonly state: vscode.Memento,
     private readonly history: HistoryView,
     private readonly sources: Sources,
+    private readonly runner: Runner,
   ) {}
 
   async goTo(query: Query): Promise<void> {
     requireTrust();
-    const launch = vscode.debug.activeDebugSession?.configuration;
-    const zone = zoneWords(launch?.timezone ?? setting("timezone"));
-    const reader = (await this.sessionReader()) ?? (await this.fileReader());
+    const session = vscode.debug.activeDebugSession;
+    const zone = zoneWords(session?.configuration.timezone ?? setting("timezone"));
+    const reader = (await this.sessionReader(session)) ?? (await this.fileReader());
     if (reader) {
-      await this.visit(reader, query, zone);
+      await this.show(reader, await this.locate(reader, query, zone));
     }
   }
 
-  async runTo(record = this.history.current): Promise<void> {
+  /** To a row's record, else to an order number that is asked for: it may be yet to come. */
+  async runTo(record?: FlightRecord): Promise<void> {
     requireTrust();
-    if (!record) {
-      throw new Error("there is no record to run to yet: go to a time first");
-    }
-    const reader = await this.sessionReader();
-    if (!reader) {
+    let session = vscode.debug.activeDebugSession;
+    let reader = await this.sessionReader(session);
+    if (!session || !reader) {
       throw new Error("running to a record needs GDB or LLDB: start a debug session first");
     }
-    await this.visit(reader, { verb: "goto", operand: record.order }, ["--run"]);
+    const order = record?.order ?? (await askForOrder(this.history.selected?.order));
+    if (order === undefined) {
+      return;
+    }
+    if (await reader.hasPassed(order)) {
+      session = await this.runner.restart(session, order);
+      reader = await this.sessionReader(session);
+    }
+    if (reader) {
+      await this.run(reader, { verb: "goto", operand: record?.json ?? order });
+    }
   }
 
   open(record: FlightRecord): Promise<void> {
@@ -83,16 +104,28 @@ export class Navigator {
     return file;
   }
 
-  private async visit(reader: Reader, query: Query, flags: string[]): Promise<void> {
+  private async run(reader: SessionReader, query: Query): Promise<void> {
+    const place = await this.runner.stopping(() =>
+      this.locate(reader, query, ["--run"]).finally(() => reader.announceStop()),
+    );
+    await this.runner.focusStatement(place.record);
+    await this.show(reader, place);
+  }
+
+  private async locate(reader: Reader, query: Query, flags: string[]): Promise<Place> {
     const progress = { location: vscode.ProgressLocation.Window, title: "Going to the record" };
-    const place = await vscode.window.withProgress(progress, () => locate(reader, query, flags));
+    return vscode.window.withProgress(progress, () => locate(reader, query, flags));
+  }
+
+  private async show(reader: Reader, place: Place): Promise<void> {
     this.directory = reader.directory;
     await this.history.show(place, reader.name);
     await this.open(place.record);
   }
 
-  private async sessionReader(): Promise<SessionReader | undefined> {
-    const session = vscode.debug.activeDebugSession;
+  private async sessionReader(
+    session: vscode.DebugSession | undefined,
+  ): Promise<SessionReader | undefined> {
     const dialect = session && dialectOf(session.configuration);
     if (!dialect) {
       return undefined;

@@ -11,6 +11,8 @@ export interface FlightRecord {
   file: string | null;
   line: number | null;
   function: string | null;
+  /** As it was printed. `goto` takes it, and says if another run has another record there. */
+  json: string;
 }
 
 function parseRecord(line: string): FlightRecord {
@@ -20,7 +22,11 @@ function parseRecord(line: string): FlightRecord {
     throw new Error(`flightrec printed something that is no record: ${line.slice(0, 200)}`);
   }
   const fields = JSON.parse(line) as FlightRecord & { suborder: number | null };
-  return { ...fields, order: fields.suborder ? `${digits}.${fields.suborder}` : digits };
+  return {
+    ...fields,
+    json: line,
+    order: fields.suborder ? `${digits}.${fields.suborder}` : digits,
+  };
 }
 
 export function parseRecords(text: string): FlightRecord[] {

@@ -20,6 +20,10 @@ interface Outcome {
   messages: string[];
 }
 
+/** How flightrec's own notes and errors start, among the debugger's other output. */
+const LABEL = /^(error|warning|flightrec|fr-\w+): /;
+const unlabelled = (line: string) => line.replace(LABEL, "");
+
 export class SessionReader implements Reader {
   readonly name: string;
 
@@ -55,9 +59,26 @@ export class SessionReader implements Reader {
       (file) => `${spelled} ${words.join(" ")} --format json -o "${file}"`,
     );
     if (written === undefined) {
-      throw new Error(messages.at(-1) ?? `${spelled} failed: the Debug Console says why`);
+      throw new Error(unlabelled(messages.at(-1) ?? `${spelled} failed: see the Debug Console`));
     }
-    return { records: parseRecords(written), notes: messages };
+    const notes = messages.filter((line) => LABEL.test(line)).map(unlabelled);
+    return { records: parseRecords(written), notes };
+  }
+
+  /** Whether the program has already taken that record. */
+  async hasPassed(order: string): Promise<boolean> {
+    // This fails where the library has not started yet.
+    const answer = await this.ask("dump", ["--tail", "1"]).catch(() => undefined);
+    const whole = (number: string) => BigInt(number.split(".")[0] ?? 0);
+    return answer?.records.some((newest) => whole(newest.order) >= whole(order)) ?? false;
+  }
+
+  /** LLDB's adapters do not hear of a stop that a command waited for, so it is sent again. */
+  async announceStop(): Promise<void> {
+    if (this.dialect.debugger === "lldb") {
+      const again = "p.GetBroadcaster().BroadcastEvent(p.GetStopEventForStopID(p.GetStopID()))";
+      await this.evaluate(`script (lambda p: ${again})(lldb.debugger.GetSelectedTarget().process)`);
+    }
   }
 
   private async isLoaded(): Promise<boolean> {
@@ -89,9 +110,6 @@ export class SessionReader implements Reader {
     } catch (error) {
       text = error instanceof Error ? error.message : String(error);
     }
-    return text
-      .split(/\r?\n/)
-      .filter((line) => line.trim() && !line.startsWith("(lldb) "))
-      .map((line) => line.replace(/^(error|warning|note|flightrec): /, ""));
+    return text.split(/\r?\n/).filter((line) => line.trim() && !line.startsWith("(lldb) "));
   }
 }

@@ -87,6 +87,7 @@ test("with a core", async () => {
     await editor.clickLink("FAIL");
     await editor.answer("Choose the core or snapshot", core);
     await editor.isAt(...REFUSED);
+    await editor.command("View: Toggle Primary Side Bar Visibility");
     await page.screenshot({ path: "out/screenshot.png" });
 
     await editor.row("stock: 0 left of item 6").click();
@@ -153,6 +154,19 @@ for (const type of ["lldb-dap", "gdb"]) {
       await page.locator(".debug-toolbar").getByRole("button", { name: "Go To Time" }).click();
       await editor.answer("Go To Time", timeOf(folder, "sold item 4"));
       await editor.isAt("shop: sold item 4", "shop.c", SOLD);
+
+      // Back, which takes a new run, and then forward in that run.
+      await editor.row("shop: sold item 4").hover();
+      await editor.row("shop: sold item 4").getByRole("button", { name: "Run To Record" }).click();
+      await page.getByRole("button", { name: "Run Again" }).click();
+      await editor.row("shop: sold item 5").waitFor({ state: "detached" });
+      await editor.isAt("shop: sold item 4", "shop.c", SOLD);
+      await editor.hasVariable("item", "4");
+
+      await editor.command("flightrec: Run To Record");
+      await editor.answer("Run To Record", "12");
+      await editor.isAt(...REFUSED);
+      await editor.hasVariable("item", "6");
 
       await editor.command("Debug: Stop");
     });

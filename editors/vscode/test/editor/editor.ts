@@ -1,12 +1,13 @@
 // A real editor: code-server on loopback with the packaged extension, driven in Chromium.
 
+import assert from "node:assert/strict";
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import * as path from "node:path";
 import { type Browser, chromium, type Locator, type Page } from "playwright-core";
 
-const PATIENCE = 60_000;
+const PATIENCE = 90_000;
 
 /** The program that a variable names, else the first of `names` on the PATH. */
 export function tool(variable: string, ...names: string[]): string {
@@ -72,6 +73,8 @@ export class Server {
     const env = {
       ...process.env,
       HOME: home,
+      HISTFILE: "/dev/null",
+      SHELL: "/bin/bash",
       PASSWORD: this.password,
       // conda-forge's launcher takes the first node on the PATH, and needs its own.
       PATH: `${path.dirname(program)}:${process.env.PATH ?? ""}`,
@@ -79,6 +82,8 @@ export class Server {
       EXTENSIONS_GALLERY: "{}",
     };
     writeJson(`${home}/data/User/settings.json`, settings);
+    // The editor takes its environment from a login shell, which starts with the system's PATH.
+    fs.writeFileSync(`${home}/.profile`, `export PATH='${process.env.PATH ?? ""}'\n`);
     installAdapters(home);
     const install = ["--install-extension", path.resolve("flightrec.vsix")];
     execFileSync(program, [...common, ...install], { env, stdio: "pipe" });
@@ -120,6 +125,13 @@ export class Server {
 export class Editor {
   constructor(readonly page: Page) {}
 
+  /** Waits for it, but no longer than until the extension reports an error. */
+  private async shows(wanted: Locator): Promise<void> {
+    const error = this.page.locator(".notification-list-item-message", { hasText: "flightrec:" });
+    await wanted.or(error).first().waitFor();
+    assert.deepEqual(await error.allTextContents(), []);
+  }
+
   async answerTrust(trusted: boolean): Promise<void> {
     await this.page
       .getByRole("button", { name: trusted ? /^Yes, I trust/ : /^No, I don't trust/ })
@@ -128,18 +140,29 @@ export class Editor {
 
   /** Types into the quick input, which is open or about to be. */
   async answer(title: string, text: string): Promise<void> {
-    await this.page.locator(".quick-input-title", { hasText: title }).waitFor();
+    await this.shows(this.page.locator(".quick-input-title", { hasText: title }));
     await this.page.locator(".quick-input-box input").fill(text);
     await this.page.keyboard.press("Enter");
   }
 
+  /** The palette lists the commands that exist when it opens, so it is opened until this one does. */
   async command(name: string): Promise<void> {
-    await this.page.keyboard.press("F1");
-    await this.page.locator(".quick-input-box input").fill(`>${name}`);
-    await this.page
-      .locator(".quick-input-list .monaco-list-row", { hasText: name })
-      .first()
-      .click();
+    const row = this.page.locator(".quick-input-list .monaco-list-row", { hasText: name }).first();
+    const deadline = Date.now() + PATIENCE;
+    for (;;) {
+      await this.page.keyboard.press("F1");
+      await this.page.locator(".quick-input-box input").fill(`>${name}`);
+      try {
+        await row.waitFor({ timeout: 5000 });
+        break;
+      } catch (error) {
+        if (Date.now() > deadline) {
+          throw error;
+        }
+        await this.page.keyboard.press("Escape");
+      }
+    }
+    await row.click();
   }
 
   async openFile(name: string): Promise<void> {
@@ -164,15 +187,23 @@ export class Editor {
 
   /** Waits for the row to be selected, and for the caret to be on that line of the source. */
   async isAt(row: string, file: string, line: number): Promise<void> {
-    await this.row(row).and(this.page.locator(".selected")).waitFor();
-    await this.page
-      .locator(".editor-group-container.active .tab.active", { hasText: file })
-      .waitFor();
-    await this.page.locator(".statusbar-item", { hasText: `Ln ${line}, Col` }).waitFor();
+    await this.shows(this.row(row).and(this.page.locator(".selected")));
+    await this.shows(
+      this.page.locator(".editor-group-container.active .tab.active", { hasText: file }),
+    );
+    await this.shows(this.page.locator(".statusbar-item", { hasText: `Ln ${line}, Col` }));
+  }
+
+  async hasVariable(name: string, value: string): Promise<void> {
+    await this.command("View: Show Run and Debug");
+    const shown = new RegExp(`^${name}\\b.*\\b${value}$`);
+    await this.shows(this.page.locator(".debug-variables .expression", { hasText: shown }));
   }
 
   async notified(text: RegExp): Promise<void> {
-    await this.page.locator(".notification-list-item-message", { hasText: text }).first().waitFor();
+    const message = this.page.locator(".notification-list-item-message", { hasText: "flightrec:" });
+    assert.match(await message.innerText(), text);
     await this.command("Notifications: Clear All Notifications");
+    await message.waitFor({ state: "detached" });
   }
 }
