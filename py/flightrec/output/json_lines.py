@@ -82,7 +82,7 @@ def encoded_parts(
     by_site: dict[object, tuple[SiteText, list[str]]] = {}
     second, date = "", ""
     for record in records:
-        order, _, time_ns, elapsed_ns, _, origin, site, _, values = record[:9]
+        order, _, time_ns, elapsed_ns, _, origin, site, thread, values = record[:9]
         known = by_site.get((origin, site))
         if known is None:
             known = by_site[origin, site] = site_text(record), _keys(record, names)
