@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 from contextlib import closing
+from itertools import takewhile
 
 import lldb
 
@@ -61,7 +62,7 @@ class LldbExecution(Execution):
 
     def start(self, *, ask: bool, quiet: bool) -> None:
         if self.state() is not State.NOT_STARTED:
-            if not ask:
+            if not ask or _is_batch():
                 self._host.process.Kill()
             elif not self._can_ask():
                 raise FlightrecError("that needs the program to start again: add --yes")
@@ -130,6 +131,13 @@ class LldbExecution(Execution):
             return action()
         finally:
             debugger.SetAsync(was_asynchronous)
+
+
+def _is_batch() -> bool:
+    """There LLDB's question would take the script's remaining commands for answers."""
+    with open("/proc/self/cmdline", "rb") as file:
+        options = takewhile(lambda word: word != b"--", file.read().split(b"\0"))
+    return any(word in (b"-b", b"--batch") for word in options)
 
 
 def _hooks_in(target: lldb.SBTarget, module: lldb.SBModule, listener: Listener) -> list[int]:

@@ -277,3 +277,9 @@ def test_a_zone_is_suspected_where_only_the_librarys_notes_reach():
     order, note = at(LongRun([THEN - 9 * HOUR, THEN, THEN + SECOND]), "14:23:26")
     assert order == 2
     assert "would fit with --timezone UTC-02:00" in note
+
+
+@pytest.mark.parametrize("step", [0, 123, 19_999, 20_010])
+def test_a_message_in_or_next_to_a_crowded_second(step):
+    history = Made(range(THEN, THEN + 2 * SECOND, 50 * US))
+    assert by_line(history, f"Apr 29 16:23:26 box app: step {step}")[0] == step + 1

@@ -89,6 +89,15 @@ def test_however_it_is_linked(lab, debugger, build):
     assert "=> [9 " in session[2].stdout
 
 
+def test_a_new_run_needs_the_users_consent_except_in_batch_mode(lab, steps):
+    lldb = [find_debugger("lldb"), "-x", steps, "-O", f"command script import {lldb_loader()}"]
+    there_and_back = ("fr goto 9 --run", "fr goto 3 --run")
+    declined = lab.run(*lldb, input="\n".join([*there_and_back, "n", "p step", ""]), check=False)
+    assert "not restarted" in declined.stderr
+    options = [word for command in (*there_and_back, "p step") for word in ("-o", command)]
+    assert value(lab.run(*lldb, "-b", *options)) == "2"
+
+
 def test_a_stripped_program(lab, debugger):
     program = lab.compile("jump_steps.c", flags=["-O2", "-s", "-Wl,--export-dynamic-symbol=work"])
     session = lab.debug(debugger, "fr-goto 50 --run", frame(debugger), program=program)

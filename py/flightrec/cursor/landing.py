@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from flightrec.cursor.lines import Line
-from flightrec.cursor.messages import MessageFinder, Watch, records_near
+from flightrec.cursor.messages import MessageFinder, Watch
 from flightrec.cursor.numbers import LAST_KEY, ends_of, record_at, spell_key
 from flightrec.cursor.placing import TOLERANCE, Place, other_readings, places_of, zone_hint
 from flightrec.cursor.search import Stretch, elapsed_clock, stretches_of, wall_clock
@@ -139,7 +139,7 @@ def _by_message(
         except FlightrecError:
             continue
         for place in places[:_READINGS_SEARCHED]:
-            if place.gap <= TOLERANCE and (found := finder.best(watch(records_near(place)))):
+            if place.gap <= TOLERANCE and (found := finder.best_near(place, watch)):
                 off = _how_far(place, found)
                 way = f"message, recorded {off} its time" if off else "message and time"
                 return Landing(found, way, other_readings(places, place, zone))
@@ -151,7 +151,7 @@ def _by_elapsed(history: History, line: Line, seconds: str, zone: tzinfo) -> Lan
     start = int(whole) * SECOND + int(fraction[:9].ljust(9, "0"))
     interval = Interval(start, start + 10 ** max(9 - len(fraction), 0))
     place = Place(interval, Stretch(history, *ends_of(history), elapsed_clock))
-    if found := MessageFinder(line.message or "").best(records_near(place)):
+    if found := MessageFinder(line.message or "").best_near(place):
         return Landing(found, "message and time")
     return _land_on_places(history, Relative(0), [place], zone)._replace(way="time alone")
 
