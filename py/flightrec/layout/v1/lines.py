@@ -13,6 +13,9 @@ from flightrec.layout.v1.groups import Group
 from flightrec.output.escape import escape
 
 _INDENT_MODULUS = 20
+#: Python pads with zeros slowly. So decimals get a leading 1, and this, which no escaped text
+#: holds, becomes the point at the end.
+_POINT = "\x001"
 
 
 class Lines(NamedTuple):
@@ -63,29 +66,35 @@ def _seconds(
     if segment is None:
         counts = [elapsed // unit for elapsed in clock.times(ticks).elapsed_ns]
     else:
-        rate, divisor = segment.rate, unit << 32
-        base = (segment.wall_ns - segment.origin_ns << 32) - segment.ticks * rate
-        first, last = ((each * rate + base) // divisor // per_second for each in (least, most))
+        # Dividing by multiplying, with so many bits that the rounding never reaches the result.
+        divisor = unit << 32
+        shift = (divisor * (most - least + 2)).bit_length()
+        start = (segment.wall_ns - segment.origin_ns << 32) + (least - segment.ticks) * segment.rate
+        factor = -(-(segment.rate << shift) // divisor)
+        base = -(-(start << shift) // divisor) - least * factor
+        first, last = ((each * factor + base >> shift) // per_second for each in (least, most))
         if first == last and decimals:
-            base -= first * per_second * divisor
-            columns.append([(each * rate + base) // divisor for each in ticks])
-            return f"{first}.%0{decimals}d"
-        counts = [(each * rate + base) // divisor for each in ticks]
+            base -= (first - 1) * per_second << shift
+            columns.append([each * factor + base >> shift for each in ticks])
+            return f"{first}{_POINT[0]}%d"
+        counts = [each * factor + base >> shift for each in ticks]
     if not decimals:
         columns.append(counts)
         return "%d"
-    columns += zip(*map(divmod, counts, repeat(per_second)))
-    return f"%d.%0{decimals}d"
+    columns.append([count // per_second for count in counts])
+    columns.append([count % per_second + per_second for count in counts])
+    return f"%d{_POINT[0]}%d"
 
 
 def in_order(groups: Sequence[Lines]) -> str:
     """The lines of one round as one text."""
-    if len(groups) == 1:
-        return "".join(groups[0].texts)
-    if any(each.suborders for each in groups):
+    digits = {len(str(each.orders[end])) for each in groups for end in (0, -1)}
+    if len(digits) == 1 and not any(each.suborders for each in groups):
+        texts: list[str] = []
+        for each in groups:
+            texts += each.texts
+        texts.sort()  # they start with their numbers
+    else:
         keyed = (zip(each.orders, each.suborders or repeat(0), each.texts) for each in groups)
-        return "".join(text for *_, text in sorted(row for rows in keyed for row in rows))
-    by_order: dict[int, str] = {}
-    for each in groups:
-        by_order.update(zip(each.orders, each.texts))
-    return "".join(map(by_order.__getitem__, sorted(by_order)))
+        texts = [text for *_, text in sorted(row for rows in keyed for row in rows)]
+    return "".join(texts).replace(_POINT, ".")

@@ -8,7 +8,7 @@ from flightrec.layout.v1.lanes import Lane
 
 #: A jump wants a few records, and a dump wants them in bulk; so rounds grow.
 _FIRST_ROUND_SLOTS = 16
-_LARGEST_ROUND_SLOTS = 1 << 14
+_LARGEST_ROUND_SLOTS = 1 << 13
 _FEWEST_SLOTS_IN_LANE = 64
 #: More than the slots of one record, and than the notes that usually share its number.
 _TIES = 512
