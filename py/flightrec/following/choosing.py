@@ -1,0 +1,108 @@
+"""The selecting flags, for records that have not been written yet."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice, takewhile
+from types import SimpleNamespace
+
+from flightrec.commands.host import Host
+from flightrec.commands.selecting import selection_from
+from flightrec.cursor.numbers import parse_key
+from flightrec.history.base import History, Window
+from flightrec.history.model import Record, RecorderInfo
+from flightrec.history.patterns import matching_names
+from flightrec.times.stamps import Interval
+
+#: After the time of --until, records from before it may still be on their way.
+_LINGER_NS = 1_500_000_000
+
+
+class Chooser:
+    """--tail applies to the backlog only; --head and --until end the watch."""
+
+    def __init__(self, host: Host, backlog: History, arguments: SimpleNamespace) -> None:
+        self.is_done = arguments.head == 0
+        self._described = backlog
+        self._patterns = arguments.operands
+        self._chosen: list[RecorderInfo] = []
+        self._considered = 0
+        self._left: int | None = arguments.head
+        unbounded = {**vars(arguments), "since": None, "until": None, "head": None}
+        self.selection = selection_from(host, backlog, SimpleNamespace(**unbounded), self._patterns)
+        self._first, self._last = (t and parse_key(t) for t in (arguments.since, arguments.until))
+        since = None if self._first else _moment(backlog, arguments.since, arguments.timezone)
+        until = None if self._last else _moment(backlog, arguments.until, arguments.timezone)
+        self._since_ns, self._until_ns = since and since.start, until and until.end
+
+    @property
+    def recorders(self) -> list[RecorderInfo]:
+        """Those that the patterns select, also among the ones that have appeared since."""
+        known = self._described.recorders
+        for each in known[self._considered :]:
+            if not self._patterns or any(matching_names(p, [each.name]) for p in self._patterns):
+                self._chosen.append(each)
+        self._considered = len(known)
+        return self._chosen
+
+    @property
+    def window(self) -> Window:
+        return Window(self.recorders, self._first or None, self._last or None)
+
+    @property
+    def takes_whole_window(self) -> bool:
+        limits = (self._left, self._since_ns, self._until_ns, self.selection.grep)
+        return not self.selection.threads and all(limit is None for limit in limits)
+
+    def records(self, part: History, *, is_backlog: bool = False) -> Iterator[Record]:
+        tail = self.selection.tail if is_backlog else None
+        window = self.window
+        if tail is not None and self._until_ns is not None:
+            before = (r for r in part.records(reverse=True) if self._is_before_end(r))
+            window = window._replace(last=next((record.key for record in before), (0, 0)))
+        found = replace(self.selection, window=window, tail=tail, watch=iter).records(part)
+        if self._since_ns is not None:
+            found = (record for record in found if (record.time_ns or 0) >= self._since_ns)
+        if self._until_ns is not None:
+            found = takewhile(self._is_before_end, found)
+        for record in islice(found, self._left):
+            if self._left is not None:
+                self._left -= 1
+                self.is_done |= not self._left
+            yield record
+
+    def passed(self, part: History | None) -> None:
+        """Notices whether the end has come, with this part or with none."""
+        if self._until_ns is not None:
+            self.is_done |= time.time_ns() > self._until_ns + _LINGER_NS and part is None
+        if part and (self._last or self._until_ns is not None) and (newest := part.newest()):
+            self.is_done |= newest.key >= self._last if self._last else not self._is_before_end(newest)
+
+    def _is_before_end(self, record: Record) -> bool:
+        return self._until_ns is None or (record.time_ns or 0) < self._until_ns
+
+
+def _moment(backlog: History, text: str | None, timezone: str | None) -> Interval | None:
+    """A time that may lie ahead. A distance counts from now."""
+    from flightrec.errors import FlightrecError
+    from flightrec.times.parse import parse_time
+    from flightrec.times.stamps import Relative, readings
+    from flightrec.times.zones import zone_named
+
+    if text is None:
+        return None
+    now = time.time_ns()
+    oldest = backlog.oldest()
+    start = (oldest and oldest.time_ns) or now
+    if text in ("start", "end"):
+        return Interval(start, start + 1) if text == "start" else Interval(now, now + 1)
+    stamp = parse_time(text)
+    if isinstance(stamp, Relative):
+        return Interval(now + stamp.offset, now + stamp.offset + 1)
+    period = Interval(min(start, now), now + 1)
+    meant = [r.interval for r in readings(stamp, zone_named(timezone), [period]) if not r.skipped]
+    if not meant:
+        raise FlightrecError(f"there is no time '{text}' in this zone: check it, or add an offset")
+    return min(meant, key=lambda interval: (interval.gap(period), interval.distance(now)))

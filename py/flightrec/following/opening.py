@@ -1,0 +1,47 @@
+"""Finds the store of a running process or a ring file."""
+
+from __future__ import annotations
+
+from flightrec.errors import FlightrecError
+from flightrec.layout.anchors import find_anchors
+from flightrec.layout.v1 import structs
+from flightrec.layout.v1.structs import Abi
+from flightrec.layout.v1.tables import decode
+from flightrec.layout.v1.tailing import Tail
+from flightrec.memory import Memory
+from flightrec.memory.image import RING_FILE, ImageMemory
+from flightrec.memory.process import ProcessMemory
+from flightrec.memory.ring_files import find_ring_file
+
+
+def open_tail(memory: Memory) -> Tail | None:
+    """None for a process without one store of ours: it may have the original library."""
+    if isinstance(memory, ImageMemory) and memory.header.kind == RING_FILE:
+        return _tail_of_file(memory)
+    if not isinstance(memory, ProcessMemory):
+        raise FlightrecError(
+            f"{memory.label} gets no new records: give a process id or a ring file, or use `dump`"
+        )
+    anchors = find_anchors(memory, scan=False)
+    started = {a.control: a for a in anchors if a.version == structs.VERSION and a.control}
+    if len(started) != 1:
+        return None
+    (anchor,) = started.values()
+    control = structs.CONTROL.unpack(memory.read(anchor.control, structs.CONTROL.size), anchor.abi)
+    if control.has_ring_file:  # it outlives the process, so the last records can be read too
+        path = decode(control.ring_file)
+        try:
+            file = find_ring_file(path, control.identity, f"/proc/{memory.pid}/root{path}")
+        except FlightrecError:
+            pass
+        else:
+            return _tail_of_file(file)
+    return Tail(memory, anchor.abi, control.store, memory.has_ended)
+
+
+def _tail_of_file(file: ImageMemory) -> Tail:
+    assert file.image
+    abi = Abi(file.image.word_size, file.image.byte_order)
+    tail = Tail(file, abi, file.image.store, file.has_ended)
+    tail.process.ring_file, tail.process.parent_ring_file = file.path, file.image.parent_file
+    return tail

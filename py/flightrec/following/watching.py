@@ -1,0 +1,73 @@
+"""Ends a long watch cleanly, and tells what it missed."""
+
+from __future__ import annotations
+
+import signal
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from flightrec.history.base import History
+from flightrec.history.model import RecorderInfo
+
+_REPORT_SECONDS = 1.0
+_MOST_NAMED = 3
+
+VANISHED = (
+    "the process ended and its memory with it, so any records of its last moments are missing, "
+    "uncounted; start it with FLIGHTREC_DIR=DIR to get them all"
+)
+
+
+@contextmanager
+def stop_requests() -> Iterator[list[int]]:
+    """Collects the signals that ask for an end. A second one acts at once."""
+    received: list[int] = []
+
+    def receive(number: int, _: object) -> None:
+        if received:
+            raise KeyboardInterrupt
+        received.append(number)
+
+    wanted = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    before = {n: signal.signal(n, receive) for n in wanted if signal.getsignal(n) != signal.SIG_IGN}
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def records_text(count: int) -> str:
+    return f"{count:,} {'record' if count == 1 else 'records'}"
+
+
+class Misses:
+    """Tells of records that were overwritten or dropped, at most once a second."""
+
+    def __init__(self, tell: Callable[[str], None]) -> None:
+        self.total = 0
+        self._tell = tell
+        self._told: dict[RecorderInfo, int] = {}
+        self._next_report = 0.0
+
+    def report(
+        self, history: History, recorders: Iterable[RecorderInfo], *, now: bool = False
+    ) -> None:
+        if not now and time.monotonic() < self._next_report:
+            return
+        new: Counter[str] = Counter()
+        for recorder in recorders:
+            tally = history.tally(recorder)
+            more = tally.written - tally.kept - self._told.get(recorder, 0)
+            if more > 0:
+                new[recorder.name] += more
+                self._told[recorder] = tally.written - tally.kept
+        if new:
+            count = sum(new.values())
+            self.total += count
+            names = ", ".join(name for name, _ in new.most_common(_MOST_NAMED))
+            others = f" and {len(new) - _MOST_NAMED} more" if len(new) > _MOST_NAMED else ""
+            self._tell(f"missed {records_text(count)} ({names}{others})")
+            self._next_report = time.monotonic() + _REPORT_SECONDS

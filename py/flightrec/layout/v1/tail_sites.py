@@ -1,0 +1,72 @@
+"""The statements and constant strings that slots refer to, kept for when the process is gone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple, cast
+
+from flightrec.errors import UnreadableError
+from flightrec.history.values import Kind
+from flightrec.layout.v1 import structs
+from flightrec.layout.v1.groups import Block, Group, split_by_site
+from flightrec.layout.v1.lanes import Lane
+from flightrec.layout.v1.sites import Sites, StoredSite
+from flightrec.layout.v1.tables import Tables, read_string
+
+_WIDE_UNIT = 4
+_MOST_CONSTANTS = 1 << 18
+
+
+class Used(NamedTuple):
+    words: set[int]  # the slots' site words
+    sites: dict[int, StoredSite]
+    constants: dict[int, bytes]
+
+
+class Statements:
+    def __init__(self, tables: Tables, sites: Sites) -> None:
+        self._tables, self._sites = tables, sites
+        self._permanent: dict[int, list[tuple[int, int]]] = {}  # by site: argument, character size
+        self._constants: dict[int, bytes] = {}
+
+    def groups(self, slots: bytes) -> Iterator[Group]:
+        """They have no lane, so only their stored words can be read."""
+        tables = self._tables
+        return split_by_site(cast(Lane, None), slots, tables.abi, self._sites, tables.note)
+
+    def used_by(self, slots: bytes) -> Used:
+        column = Block(slots, self._tables.abi).column("I", structs.SLOT.offsets["site"])
+        is_uniform = column.tobytes() == column[:1].tobytes() * len(column)
+        used = Used(set(column[:1] if is_uniform else column), {}, {})
+        for number in {word & structs.SITE_NUMBER for word in used.words}:
+            if stored := self._sites.numbered(number):
+                used.sites[number] = stored
+                if number not in self._permanent:
+                    self._permanent[number] = list(_permanent_strings(stored))
+        wanted = {id(s): self._permanent[n] for n, s in used.sites.items() if self._permanent[n]}
+        for group in self.groups(slots) if wanted else ():
+            for index, unit in wanted.get(id(group.stored), ()):
+                for address in set(group.words(index)):
+                    if text := self._constant(address, unit):
+                        used.constants[address] = text
+        return used
+
+    def _constant(self, address: int, unit: int) -> bytes:
+        """With its terminator; empty if it cannot be read."""
+        if address not in self._constants:
+            if len(self._constants) > _MOST_CONSTANTS:
+                self._constants.clear()
+            try:
+                text = read_string(self._tables.memory.read_constant, address, unit) + bytes(unit)
+            except UnreadableError:
+                text = b""
+            self._constants[address] = text
+        return self._constants[address]
+
+
+def _permanent_strings(stored: StoredSite) -> Iterator[tuple[int, int]]:
+    for index, kind in enumerate(stored.kinds):
+        if kind in (Kind.WORD, Kind.POINTER) and not stored.copied >> index & 1:
+            uses = stored.site.parsed.string_conversions(index)
+            if any("+" in use.flags for use in uses):
+                yield index, _WIDE_UNIT if uses[0].wide else 1

@@ -1,0 +1,102 @@
+"""A slice as compressed bytes. Slots stay raw, so that writing costs little for each record."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import zstandard
+
+from flightrec.errors import UnreadableError
+from flightrec.history.model import Key
+from flightrec.history.values import Kind
+from flightrec.layout.v1.clock import Segment
+from flightrec.layout.v1.sites import StoredSite
+from flightrec.layout.v1.slices import Extent, Piece, Slice
+from flightrec.layout.v1.structs import MAX_ARGS, SLOT_SIZE
+from flightrec.snapshot.description import pack_site, unpack_site
+from flightrec.snapshot.frames import MALFORMED
+
+_MOST_BYTES = 1 << 31
+
+
+def pack_block(kept: Slice) -> bytes:
+    outline = {
+        "pieces": [
+            [
+                piece.recorder,
+                piece.shared,
+                piece.records,
+                len(piece.slots) // SLOT_SIZE,
+                [[each.start, len(each.data)] for each in piece.copies],
+            ]
+            for piece in kept.pieces
+        ],
+        "sites": [
+            [number, pack_site(stored.site), *stored[1:5], list(stored.blob_types.items())]
+            for number, stored in kept.sites.items()
+        ],
+        "clock": kept.clock,
+        "constants": [[address, len(text)] for address, text in kept.constants.items()],
+        "neighbours": len(kept.neighbours),
+    }
+    parts = [json.dumps(outline, separators=(",", ":")).encode(), b"\n"]
+    for piece in kept.pieces:
+        # The first byte of every slot, then the second: most of these planes are long runs.
+        parts += [piece.slots[plane::SLOT_SIZE] for plane in range(SLOT_SIZE)]
+        parts += [each.data for each in piece.copies]
+    parts += [*kept.constants.values(), kept.neighbours]
+    return zstandard.ZstdCompressor(level=1).compress(b"".join(parts))
+
+
+class BlockReader:
+    """A site that several blocks hold becomes one object."""
+
+    def __init__(self) -> None:
+        self._sites: dict[str, StoredSite] = {}
+        self._data = memoryview(b"")
+
+    def unpack(self, packed: bytes, first: Key, last: Key) -> Slice:
+        try:
+            if not 0 <= zstandard.frame_content_size(packed) <= _MOST_BYTES:
+                raise ValueError("its size is absurd")
+            return self._unpack(zstandard.ZstdDecompressor().decompress(packed), first, last)
+        except (zstandard.ZstdError, *MALFORMED) as error:
+            raise UnreadableError(f"it is malformed ({error})") from None
+        finally:
+            self._data = memoryview(b"")
+
+    def _unpack(self, data: bytes, first: Key, last: Key) -> Slice:
+        end = data.index(b"\n")
+        outline, self._data = json.loads(data[:end]), memoryview(data)[end + 1 :]
+        pieces = []
+        for recorder, shared, records, count, copies in outline["pieces"]:
+            planes, slots = self._take(count * SLOT_SIZE), bytearray(count * SLOT_SIZE)
+            for plane in range(SLOT_SIZE):
+                slots[plane::SLOT_SIZE] = planes[plane * count : (plane + 1) * count]
+            extents = [Extent(int(start), self._take(size)) for start, size in copies]
+            pieces.append(Piece(int(recorder), bool(shared), int(records), bytes(slots), extents))
+        sites = {int(stored[0]): self._site(stored) for stored in outline["sites"]}
+        clock = [Segment(*map(int, fields)) for fields in outline["clock"]]
+        constants = {int(address): self._take(size) for address, size in outline["constants"]}
+        return Slice(first, last, pieces, sites, clock, constants, self._take(outline["neighbours"]))
+
+    def _take(self, size: int) -> bytes:
+        if not 0 <= size <= len(self._data):
+            raise ValueError("it is short")
+        taken, self._data = self._data[:size], self._data[size:]
+        return bytes(taken)
+
+    def _site(self, stored: list[Any]) -> StoredSite:
+        key = repr(stored)
+        if key not in self._sites:
+            _, site, kinds, copied, wide, uses_errno, blob_types = stored
+            self._sites[key] = StoredSite(
+                unpack_site(site),
+                tuple(map(Kind, kinds[:MAX_ARGS])),
+                int(copied),
+                int(wide),
+                bool(uses_errno),
+                {int(index): str(name) for index, name in blob_types},
+            )
+        return self._sites[key]

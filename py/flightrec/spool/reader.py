@@ -1,0 +1,180 @@
+"""A spool as histories, one for each run of a program in it. A window unpacks only its blocks."""
+
+from __future__ import annotations
+
+import base64
+import fcntl
+import os
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import chain
+
+from flightrec.errors import FlightrecError, UnreadableError
+from flightrec.history.base import EVERYTHING, Batch, History, Window
+from flightrec.history.model import Key, Record, RecorderInfo, Tally
+from flightrec.layout.v1.slices import SliceHistory
+from flightrec.layout.v1.structs import Abi
+from flightrec.snapshot import description
+from flightrec.snapshot.frames import MALFORMED
+from flightrec.spool import segments
+from flightrec.spool.blocks import BlockReader
+from flightrec.spool.segments import Entry, SegmentFile
+
+
+def open_spool(directory: str) -> list[History]:
+    """Its runs, oldest first. What concerns the whole directory is among the first one's notes."""
+    notes: list[str] = []
+    runs: dict[int, list[SegmentFile]] = {}
+    files = segments.segment_files(directory)
+    for (number, path), (before, _) in zip(files, [(files[0][0] - 1, ""), *files] if files else ()):
+        if number > before + 1:
+            notes.append(f"{directory} lacks {number - before - 1} segments before {path}")
+        try:
+            segment = SegmentFile(path)
+        except UnreadableError as error:
+            notes.append(f"a segment is left out: {error}")
+            continue
+        notes += _trouble_with(segment, directory)
+        if segment.sum.counts:
+            # One whose descriptions are all damaged most likely belongs to the run before it.
+            runs.setdefault(segment.identity or next(reversed(runs), 0), []).append(segment)
+    histories: list[History] = []
+    for files_of_run in runs.values():
+        try:
+            histories.append(SpoolHistory(files_of_run))
+        except UnreadableError as error:
+            notes.append(str(error))
+    if not histories:
+        cause = f" ({notes[0]})" if notes else ""
+        raise FlightrecError(f"the spool {directory} has no records{cause}: run `flightrec spool`")
+    histories[0].notes[:0] = notes
+    return histories
+
+
+def _trouble_with(segment: SegmentFile, directory: str) -> list[str]:
+    count = sum(segment.sum.counts.values())
+    if segment.path.endswith(segments.UNFINISHED) and not segment.has_holes:
+        if _has_spooler(directory):
+            return []
+        return [
+            f"{segment.path} was left unfinished by a spooler that was killed or could not write: "
+            f"{count:,} records in it are whole, and later ones are missing"
+        ]
+    if segment.was_walked:
+        return [f"{segment.path} is truncated or damaged: {count:,} of its records survive"]
+    return []
+
+
+def _has_spooler(directory: str) -> bool:
+    try:
+        with open(os.path.join(directory, segments.LOCK_NAME), "rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+class SpoolHistory(History):
+    """A damaged block costs its own records."""
+
+    def __init__(self, files: Sequence[SegmentFile]) -> None:
+        self.notes = []
+        self._files = files
+        self._sum = segments.sum_of([file.sum for file in files])
+        self._numbered: dict[int, RecorderInfo] = {}
+        self._attachments: dict[str, bytes] = {}
+        for file in reversed(files):  # an older one may know a recorder that is gone
+            if not self._numbered or not file.sum.counts.keys() <= self._numbered.keys():
+                try:
+                    self._describe(file)
+                except (UnreadableError, *MALFORMED):
+                    self.note(f"{file.path} is damaged: it no longer describes its process")
+        if not self._numbered:
+            raise UnreadableError(f"{files[0].path} is damaged, and its records are lost")
+        self.recorders = list(self._numbered.values())
+        self._numbers = {recorder: number for number, recorder in self._numbered.items()}
+        self._abi = Abi(self.process.word_size, self.process.byte_order)
+        self._reader = BlockReader()
+        self._slice = lru_cache(maxsize=4)(self._read_slice)
+
+    def _describe(self, file: SegmentFile) -> None:
+        about = file.about()
+        if not self._numbered:
+            self.process = description.unpack_process(about["process"])
+            self.tweaks = [description.unpack_tweak(each) for each in about["tweaks"]]
+            self.notes += map(str, about["notes"])
+            attachments = dict(about["attachments"])
+            self._attachments = {name: base64.b64decode(text) for name, text in attachments.items()}
+        for number, stored in about["recorders"]:
+            self._numbered.setdefault(number, description.unpack_recorder(stored, [self.process]))
+
+    def records(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Record]:
+        parts = self._parts(window, reverse=reverse)
+        return chain.from_iterable(part.records(window, reverse=reverse) for part in parts)
+
+    def batches(self, window: Window = EVERYTHING) -> Iterator[Batch]:
+        return chain.from_iterable(part.batches(window) for part in self._parts(window))
+
+    def plain_lines(self, window: Window, decimals: int) -> Iterator[str] | None:
+        if (window.first and window.first[1]) or (window.last and window.last[1] < 1 << 20):
+            return None
+        blocks = (part.plain_lines(window, decimals) or () for part in self._parts(window))
+        return chain.from_iterable(blocks)
+
+    def tally(self, recorder: RecorderInfo) -> Tally:
+        """What was missed, and what went with a removed segment, counts as overwritten."""
+        number = self._numbers[recorder]
+        spooled, missed, dropped = self._sum.totals.get(number, (0, 0, 0))
+        kept = self._sum.counts.get(number, 0)
+        return Tally(max(spooled, kept) + missed + dropped, kept, dropped)
+
+    def time_breaks(self) -> Sequence[Key]:
+        return self._sum.time_breaks
+
+    def attachments(self) -> dict[str, bytes]:
+        return self._attachments
+
+    def _parts(self, window: Window, *, reverse: bool = False) -> Iterator[History]:
+        recorders, first, last = window
+        numbers = set(self._numbered if recorders is None else map(self._numbers.get, recorders))
+
+        def is_touched(entry: Entry) -> bool:
+            if (first and entry.last < first) or (last and entry.first > last):
+                return False
+            return not numbers.isdisjoint(entry.counts)
+
+        for file in reversed(self._files) if reverse else self._files:
+            if is_touched(file.sum):
+                entries = self._entries(file)
+                for index in reversed(range(len(entries))) if reverse else range(len(entries)):
+                    if is_touched(entries[index]) and (part := self._slice(file, index)):
+                        yield part
+
+    def _entries(self, file: SegmentFile) -> list[Entry]:
+        try:
+            entries = file.entries()
+        except UnreadableError as error:
+            self._note_loss(file, file.sum, str(error))
+            return []
+        lost = sum(file.sum.counts.values()) - sum(sum(e.counts.values()) for e in entries) if file.was_walked else 0
+        if lost > 0:
+            self.note(f"{file.path} is damaged: {lost:,} of its records are lost")
+        return entries
+
+    def _read_slice(self, file: SegmentFile, index: int) -> History | None:
+        entry = file.entries()[index]
+        try:
+            kept = self._reader.unpack(file.block(entry), entry.first, entry.last)
+            return SliceHistory(kept, self._abi, self._numbered, self.note)
+        except (UnreadableError, *MALFORMED) as error:
+            self._note_loss(file, entry, str(error))
+            return None
+
+    def _note_loss(self, file: SegmentFile, entry: Entry, cause: str) -> None:
+        if not os.path.exists(file.path):
+            self.note(f"{file.path} was removed while the spool was being read")
+            return
+        self.note(
+            f"{file.path} is damaged: {sum(entry.counts.values()):,} records from "
+            f"{entry.first[0]} to {entry.last[0]} are lost, as their block is unreadable: {cause}"
+        )

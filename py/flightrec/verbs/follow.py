@@ -1,0 +1,110 @@
+"""Print a running program's records as they come, in order.
+
+SOURCE is a process id or a ring file. What the rings already hold comes first; --tail limits that
+part only. It ends with the program, at Ctrl-C, or when --head or --until is reached, and counts
+the records that were overwritten before it could read them. The program never waits for it.
+"""
+
+from __future__ import annotations
+
+import os
+import select
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import TYPE_CHECKING
+
+from flightrec.commands.host import Host
+from flightrec.commands.printing import OUTPUT_FLAGS, Output, RecordWriter, output_path
+from flightrec.commands.selecting import SELECTING_FLAGS
+from flightrec.commands.verb import Completes, Operands, Verb, Where
+
+if TYPE_CHECKING:
+    from flightrec.following.choosing import Chooser
+    from flightrec.history.base import History
+
+
+def run(host: Host, arguments: SimpleNamespace) -> int:
+    from flightrec.following.choosing import Chooser
+    from flightrec.following.feeds import open_feed
+    from flightrec.following.watching import VANISHED, Misses, records_text, stop_requests
+
+    feed, misses = open_feed(host.memory()), Misses(host.note)
+    while (backlog := feed.backlog()) is None:
+        time.sleep(feed.poll_seconds)
+    described, chooser = feed.history, Chooser(host, backlog, arguments)
+    notes_shown = 0
+    with _growing_output(host, arguments.output) as output, stop_requests() as stop:
+        writer = RecordWriter(output, described, arguments, chooser.selection.names)
+        misses.report(described, chooser.recorders)
+        writer.write(chooser.records(backlog, is_backlog=True))
+        chooser.passed(backlog)
+        del backlog
+        is_last = False
+        while not (is_last or chooser.is_done):
+            is_last, part = bool(stop) or feed.has_ended, None
+            for part in feed.news(last=is_last):
+                if not chooser.is_done:
+                    _print(writer, chooser, part)
+            if part is None:
+                chooser.passed(None)
+                _pause(feed.poll_seconds, watch_pipe=arguments.output in (None, "-"))
+            misses.report(described, chooser.recorders)
+            for note in described.notes[notes_shown:]:
+                host.note(note)
+            notes_shown = len(described.notes)
+    misses.report(described, chooser.recorders, now=True)
+    if feed.has_vanished and not chooser.is_done:
+        host.note(VANISHED)
+    if misses.total:
+        host.note(f"{records_text(misses.total)} in all could not be read: a larger ring helps")
+    return 128 + signal.SIGINT if signal.SIGINT in stop else 0
+
+
+def _print(writer: RecordWriter, chooser: Chooser, part: History) -> None:
+    blocks = None
+    if writer.is_plain_text and chooser.takes_whole_window:
+        blocks = part.plain_lines(chooser.window, writer.style.decimals)
+    if blocks is None:
+        writer.write(chooser.records(part))
+    for block in blocks or ():
+        writer.write_block(block)
+    chooser.passed(part)
+
+
+def _pause(seconds: float, *, watch_pipe: bool) -> None:
+    """Notices a reader that has left, even while the program records nothing."""
+    waiting = select.poll()
+    if watch_pipe:
+        waiting.register(1, 0)
+    if waiting.poll(1000 * seconds):
+        raise BrokenPipeError
+
+
+@contextmanager
+def _growing_output(host: Host, path: str | None) -> Iterator[Output]:
+    """Unlike other verbs' files, this one can be read while it is written."""
+    if path is None or path == "-":
+        yield Output(host.write, host.terminal, host.colour)
+        return
+    with output_path(host, path):
+        pass
+    name = os.path.expanduser(path)
+    with open(name, "a", 1, encoding="utf-8", errors="backslashreplace", newline="") as file:
+        yield Output(file.write)
+
+
+VERB = Verb(
+    run,
+    Operands("[PATTERN...]", 0, None, Completes.RECORDERS),
+    (*SELECTING_FLAGS, *OUTPUT_FLAGS),
+    examples=(
+        ("", "what the rings hold, and all that comes"),
+        ("'net.*' --tail 0", "only new records of some recorders"),
+        ("--grep timeout --tail 0 --head 1", "wait for the next such record"),
+        ("--until +10s --format json -o ten.json", "until ten seconds from now"),
+    ),
+    where=Where.SHELL_WITH_SOURCE,
+)

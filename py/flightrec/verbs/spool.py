@@ -1,0 +1,128 @@
+"""Keep a running program's records on disk, for longer than its rings can.
+
+SOURCE is a process id or a ring file. DIR gets compressed, checksummed and indexed segments, and
+is a SOURCE for every other verb, even while it is written. The program never waits for the
+spooler. It ends with the program or at Ctrl-C; started again, it goes on where it was.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from contextlib import closing, suppress
+from types import SimpleNamespace
+from typing import TYPE_CHECKING
+
+from flightrec.commands.host import Host
+from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
+from flightrec.errors import FlightrecError
+
+if TYPE_CHECKING:
+    from flightrec.following.watching import Misses
+    from flightrec.layout.v1.tailing import Tail
+    from flightrec.spool.writer import SpoolWriter
+
+_POLL_SECONDS = 0.01
+#: Records wait at most this long for a block to fill.
+_FLUSH_SECONDS = 0.5
+_LEAST_SIZE = 16 << 10
+
+
+def size(text: str) -> int:
+    found = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?(?:([kmgt])i?)?b?", text.lower())
+    if not found:
+        raise ValueError(f"'{text}' is not a size: write it as 500M or 2G")
+    count = int(float(found[1]) * 1024 ** " kmgt".index(found[2] or " "))
+    if count < _LEAST_SIZE:
+        raise ValueError(f"'{text}' is too small: give at least {_LEAST_SIZE >> 10}K")
+    return count
+
+
+def age(text: str) -> float:
+    from flightrec.times.parse import parse_time
+    from flightrec.times.stamps import Relative
+
+    with suppress(FlightrecError):
+        stamp = parse_time(f"+{text}s" if text[-1:].isdigit() else f"+{text}")
+        if isinstance(stamp, Relative) and stamp.offset > 0:
+            return stamp.offset / 1e9
+    raise ValueError(f"'{text}' is not an age: write it as 90s, 12h or 7d")
+
+
+def run(host: Host, arguments: SimpleNamespace) -> None:
+    from flightrec.following.opening import open_tail
+    from flightrec.following.watching import Misses, records_text, stop_requests
+    from flightrec.spool.writer import Limits, SpoolWriter
+
+    directory = os.path.expanduser(arguments.operands[0])
+    tail = open_tail(host.memory())
+    if tail is None:
+        raise FlightrecError(
+            f"{host.memory().label} has {host.history().process.layout} rings that cannot be "
+            "spooled: link it with one copy of flightrec, or use `follow -o FILE`"
+        )
+    limits = Limits(arguments.max_size, arguments.max_age, arguments.segment_size)
+    misses = Misses(host.note)
+    with stop_requests() as stop:
+        try:
+            writer = SpoolWriter(directory, tail, limits, host.note)
+        except OSError as error:
+            raise FlightrecError(f"cannot write to {directory}: {error.strerror}") from None
+        with closing(writer):
+            try:
+                _keep_up(tail, writer, misses, stop)
+                writer.conclude()
+            except OSError as error:
+                with suppress(OSError):
+                    writer.finish()
+                kept = f"records up to {writer.last[0]} are kept" if writer.last else "it is empty"
+                raise FlightrecError(
+                    f"cannot write to {directory}: {error.strerror}; {kept}. Make room or give "
+                    "--max-size, and run this again to go on"
+                ) from None
+    misses.report(tail, tail.recorders, now=True)
+    for note in tail.notes:
+        host.note(note)
+    removed = f"; removed {writer.removed:,} old segments" if writer.removed else ""
+    host.note(
+        f"spooled {records_text(writer.spooled)} to {directory} and missed {misses.total:,}{removed}"
+    )
+
+
+def _keep_up(tail: Tail, writer: SpoolWriter, misses: Misses, stop: list[int]) -> None:
+    from flightrec.following.watching import VANISHED
+
+    flushed, is_last = 0.0, False
+    while not is_last:
+        started, is_last = time.monotonic(), bool(stop)
+        tail.poll()
+        if is_last := is_last or tail.has_ended:
+            tail.settle_all()
+        if tail.has_vanished:
+            tail.note(VANISHED)
+        is_due = is_last or started - flushed > _FLUSH_SECONDS
+        while (is_due or tail.ready() >= writer.block_slots) and (
+            kept := tail.take(writer.block_slots)
+        ):
+            writer.add(kept)
+            flushed = started
+        writer.tend()
+        misses.report(tail, tail.recorders)
+        time.sleep(max(started + _POLL_SECONDS - time.monotonic(), 0))
+
+
+VERB = Verb(
+    run,
+    Operands("DIR", 1, 1, Completes.FILES),
+    (
+        Flag(("--max-size",), "remove the oldest segments to stay below this", "SIZE", size),
+        Flag(("--max-age",), "remove segments that are older than this", "AGE", age),
+        Flag(("--segment-size",), "start a new segment at this size; else 16M", "SIZE", size),
+    ),
+    examples=(
+        ("history", "everything, until the program ends"),
+        ("history --max-size 2G --max-age 7d", "the last week, in at most 2 GB"),
+    ),
+    where=Where.SHELL_WITH_SOURCE,
+)
