@@ -149,7 +149,7 @@ static void consumer(void)
     pthread_cond_wait(&work, &second);
 }
 
-static void holding_consumer(void)
+static void holder(void)
 {
     take_first();
     consumer();
@@ -164,7 +164,7 @@ static void producer(void)
 
 static void condition(void)
 {
-    STUCK(holding_consumer);
+    STUCK(holder);
     STUCK(producer);
 }
 

@@ -41,7 +41,9 @@ def operation_of(record: Record) -> Operation | None:
     match = _FORMAT.match(text) if is_tracers(record.origin) else None
     if match is None or len(record.args) != text.count("%"):
         return None
-    words = re.split(r" (?:from|with|as|for|to|at) (?=%|#|mutex|error)| with", text[match.start(2) :])[0]
+    words = re.split(
+        r" (?:from|with|as|for|to|at) (?=%|#|mutex|error)| with", text[match.start(2) :]
+    )[0]
     return Operation(match[1], match[2], words, text.endswith(" from %p"), " mutex %p" in text[5:])
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -79,6 +80,16 @@ class Walk(ABC, Generic[Thread]):
     # ---------------------------------------------------------------- the pass
 
     def run(self) -> None:
+        # Records make no cycles, and looking for some among them takes a third of the time.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            self._walk()
+        finally:
+            if was_collecting:
+                gc.enable()
+
+    def _walk(self) -> None:
         threads, remaining = self.threads, iter(self.timeline.records)
         latest_ns = 0
         while batch := list(islice(remaining, _BATCH)):

@@ -1,0 +1,172 @@
+"""Timelines: Pajé as pj_dump reads it back, and Perfetto's JSON."""
+
+import json
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from flightrec.analysis.naming import Names
+from flightrec.exports import Timeline, write_export
+from flightrec.history.model import Process, Record, RecorderInfo, Site
+from flightrec.history.values import Text
+from support import build_library, tool
+
+
+def preloaded(**more):
+    return {"LD_PRELOAD": build_library().shared("flightrec-threads"), **more}
+
+
+@pytest.fixture(scope="module")
+def core(module_lab):
+    return module_lab.core(module_lab.compile("threads_timeline.c", name="boss"), env=preloaded())
+
+
+def read_paje(lab, path):
+    result = lab.run(tool("pj_dump"), path)
+    assert result.stderr == ""
+    return [line.split(", ") for line in result.lines]
+
+
+def paje(lab, source, *args):
+    lab.flightrec("export", source, "--format", "paje", "-o", "out", *args)
+    return read_paje(lab, "out")
+
+
+def values(rows, container, kind):
+    """A state's or variable's values in turn."""
+    return [row[-1] for row in rows if row[1].startswith(container) and row[2] == kind]
+
+
+def read_perfetto(path):
+    def refuse(word):
+        raise AssertionError(word)
+
+    events = json.loads(path.read_text(), parse_constant=refuse)["traceEvents"]
+    depths = Counter()
+    for event in events:
+        depths[event.get("tid")] += {"B": 1, "E": -1}.get(event["ph"], 0)
+        assert depths[event.get("tid")] >= 0
+    starts, ends = (sorted(e["id"] for e in events if e["ph"] == phase) for phase in "sf")
+    assert starts == ends
+    return events
+
+
+def perfetto(lab, source, *args):
+    lab.flightrec("export", source, "--format", "perfetto", "-o", "out", *args)
+    return read_perfetto(lab.directory / "out")
+
+
+def test_paje_rows(lab, core):
+    rows = paje(lab, core, "-d", "--names", "speed=,v")
+    assert values(rows, "worker", "Thread state") == ["running", "blocked"] * 4 + [
+        "running",
+        "zombie",
+    ]
+    assert values(rows, "victim", "Thread state") == ["running", "blocked", "running", "cancelled"]
+    assert values(rows, "a 'loner'", "Thread attribute") == ["joinable", "detached"]
+    assert values(rows, "mutex door", "Mutex state") == ["taken", "free"] * 3
+    assert values(rows, "condition bell", "Condition variable state") == ["free", "taken", "free"]
+    assert values(rows, "barrier gate", "Barrier state") == ["free", "taken", "free"]
+    assert values(rows, "mutex door", "Mutex waiters") == ["1.000000", "0.000000"]
+    assert values(rows, "speed.v", "Channel value") == ["1.500000", "-2.000000"]
+    assert values(rows, "worker", "Function")[:2] == ["job 7", "wait for mutex"]
+    assert r"app: 'quoted'\nline \xff\x00 # " + "\\" in values(rows, "boss", "Record")
+    links = [(row[6], row[7].split()[0], row[8].split()[0]) for row in rows if row[0] == "Link"]
+    kinds = ("thread", "mutex", "condition", "semaphore", "barrier")
+    assert links[:5] == [(kind, "boss", "worker") for kind in kinds]
+
+
+@pytest.mark.parametrize(
+    ("flags", "shown"),
+    [([], {"Thread state"}), (["-d"], {"Thread state", "Thread attribute"}), (["-m"], set())],
+)
+def test_paje_choices(lab, core, flags, shown):
+    kinds = {row[2] for row in paje(lab, core, *flags) if row[0] == "State"}
+    assert kinds & {"Thread state", "Thread attribute", "Mutex state"} == {*shown, "Mutex state"}
+
+
+def test_perfetto_events(lab, core):
+    events = perfetto(lab, core, "--names", "speed=,v")
+    names = {e["tid"]: e["args"]["name"] for e in events if e.get("name") == "thread_name"}
+    assert sorted(names.values()) == ['a "loner"\n', "boss", "victim", "worker"]
+    assert [e["name"] for e in events if e["ph"] == "B" and names[e["tid"]] == "worker"] == [
+        "job 7",
+        "wait for mutex door",
+        "wait for condition bell",
+        "wait for semaphore tickets",
+        "wait for barrier gate",
+    ]
+    at = {(e["tid"], e["ts"]): e["name"] for e in events if e["ph"] in "iB"}
+    arrows = [at[e["tid"], e["ts"]] for e in events if e["ph"] in "sf"]
+    assert arrows[2:6] == [
+        "unlock mutex door",
+        "lock mutex door",
+        "signal condition bell",
+        "wake condition bell",
+    ]
+    assert [e["args"] for e in events if e["ph"] == "C"] == [{"v": 1.5}, {"v": -2}]
+    assert '"quoted"\nline \ufffd\0 # \\' in at.values()
+    assert '\\\\"' not in (lab.directory / "out").read_text()  # Perfetto 52 misreads that
+
+
+def test_a_debugger_writes_the_same_file(lab, core, debugger):
+    expected = perfetto(lab, core)
+    lab.verb(debugger, "export", "-o", "same.json", core=core, program=core.with_name("boss"))
+    assert read_perfetto(lab.directory / "same.json") == expected
+
+
+def export_both(lab, records, **options):
+    for name in ("paje", "perfetto"):
+        (lab.directory / name).unlink(missing_ok=True)
+        with Names() as names:
+            write_export(name, str(lab.directory / name), Timeline(records, names, **options))
+    return read_paje(lab, "paje"), read_perfetto(lab.directory / "perfetto")
+
+
+def test_any_part_of_a_history_is_valid(module_lab, core):
+    from flightrec.sources import open_source
+
+    with open_source(str(core)) as history:
+        records = [record for record in history if not record.suborder]
+
+    @settings(max_examples=25)
+    @given(st.integers(0, len(records)), st.sets(st.integers(0, len(records))))
+    def check(start, missing):
+        kept = [record for n, record in enumerate(records) if n >= start and n not in missing]
+        rows, events = export_both(module_lab, kept, argument_names={}, thread_attributes=True)
+        assert sum(row[0] == "Link" for row in rows) == sum(e["ph"] == "s" for e in events)
+
+    check()
+
+
+@settings(max_examples=25)
+@given(st.lists(st.tuples(st.text(), st.sampled_from(["", ">", "<", "="]), st.integers(0, 99))))
+def test_any_text_and_time_of_several_processes(module_lab, steps):
+    origins = [RecorderInfo('a"b', "", 8, Process(pid=5, host=host)) for host in ("x", "y")]
+    sites = {mark: Site("%s", mark=mark) for mark in ("", ">", "<", "=")}
+    records = [
+        Record(n, 0, 10**18 + time, 0, None, origins[n % 2], sites[mark], 5, (Text(text),))
+        for n, (text, mark, time) in enumerate(steps)
+    ]
+    rows, events = export_both(module_lab, records, argument_names={'a"b': ["s"]}, merged=True)
+    assert sum(row[2] == "Function" for row in rows) == sum(mark == ">" for _, mark, _ in steps)
+    assert [e["name"] for e in events if e["ph"] == "B"] == [t for t, m, _ in steps if m == ">"]
+    assert len({event["pid"] for event in events}) == min(len(steps), 2)
+
+
+def test_a_deadlock_stays_in_the_picture_after_the_ring_has_wrapped(lab):
+    program = lab.compile("threads_hangs.c", link=None)
+    core = lab.core(program, "cycle", "abort", env=preloaded(FLIGHTREC_TRACER_SIZE=64))
+    rows = paje(lab, core)
+    assert values(rows, "left", "Thread state") == ["unrecorded", "blocked"]
+    assert values(rows, "mutex second", "Mutex state") == ["taken"]
+    waits = [event["name"] for event in perfetto(lab, core) if event["ph"] == "B"]
+    assert sorted(waits) == ["wait for mutex first"] * 2 + ["wait for mutex second"]
+
+
+@pytest.mark.parametrize("args", ["--format paje", "-o out", "-d -o a.json", "-d -m -o a.trace"])
+def test_wrong_usage(lab, core, args):
+    assert lab.flightrec("export", core, *args.split(), check=False).returncode == 2
+    assert list(lab.directory.iterdir()) == []
