@@ -117,6 +117,22 @@ def test_locks_in_the_allocator_and_in_an_output_hook(lab):
     assert ("mutex", "lock") in operations(ring)
 
 
+def test_a_plugins_constructor_may_wait_for_a_thread(lab):
+    plugin = """
+        #include <pthread.h>
+        static pthread_cond_t ready = PTHREAD_COND_INITIALIZER;
+        static void *work(void *unused) { pthread_cond_broadcast(&ready); return unused; }
+        __attribute__((constructor)) static void start(void) {
+            pthread_t thread;
+            pthread_create(&thread, NULL, work, NULL);
+            pthread_join(thread, NULL);
+        }"""
+    host = "#include <dlfcn.h>\nint main(int n, char **v) { return !dlopen(v[n - 1], RTLD_NOW); }"
+    programs = lab.compile(host, link=None), lab.compile(plugin, link=None, plugin=True)
+    _, (ring,) = traced(lab, *programs, timeout=30)
+    assert ("condition", "broadcast") in operations(ring)
+
+
 def test_xz(lab):
     data = random.Random(1).randbytes(1 << 14) * 64
     (lab.directory / "data").write_bytes(data)

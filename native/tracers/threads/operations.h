@@ -19,17 +19,20 @@
 
 // ---------------------------------------------------------------- real.c
 
-// The next definition of a function that we wrap. Ends the process if there is none.
-void *frec_find_real(const char *name);
+// The next definition of a function that we wrap.
+struct frec_real {
+    _Alignas(2 * sizeof(void *)) const char *name;
+    void *function;
+};
+// Ends the process if there is none.
+void *frec_need_real(struct frec_real *real);
 
-// Looked up at first use, as other libraries' constructors may run before ours.
+// Our constructor looks them all up, but other libraries' constructors may run before it.
 #define FREC_REAL(name)                                                                            \
     __extension__({                                                                                \
-        static void *found_;                                                                       \
-        void *real_ = FREC_LOAD(found_, RELAXED);                                                  \
-        if (FREC_UNLIKELY(!real_))                                                                 \
-            FREC_STORE(found_, real_ = frec_find_real(#name), RELAXED);                            \
-        (__typeof__(&(name)))real_;                                                                \
+        __attribute__((section("flightrec_real"))) static struct frec_real real_ = {#name, NULL};  \
+        void *function_ = FREC_LOAD(real_.function, RELAXED);                                      \
+        (__typeof__(&(name)))(FREC_LIKELY(function_) ? function_ : frec_need_real(&real_));        \
     })
 
 // ---------------------------------------------------------------- records.c

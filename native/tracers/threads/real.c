@@ -5,7 +5,6 @@
 #include "operations.h"
 
 #include <dlfcn.h>
-#include <stdio.h>
 #include <string.h>
 
 // Where glibc still has the condition variables of LinuxThreads, dlsym may find those. Programs
@@ -26,35 +25,65 @@ static void *find_new_condition_function(const char *name)
 
 // A program that has linked the tracer may be given it again by `flightrec run`. Only the first
 // traces; it asks the second what comes after that.
-FREC_EXPORT void *flightrec_threads_find_real_(const char *name);
-void *flightrec_threads_find_real_(const char *name)
+FREC_EXPORT void *flightrec_threads_next_(const char *name);
+typedef void *finder(const char *name);
+
+// A lookup that fails allocates, and the allocator may lock; so it is tried only if it will
+// succeed.
+static finder *second_tracer(void)
 {
-    return frec_find_real(name);
+    enum { UNKNOWN, ABSENT, PRESENT };
+    static int presence;
+    if (FREC_LOAD(presence, RELAXED) == UNKNOWN) {
+        Dl_info next;
+        bool present = dladdr(dlsym(RTLD_NEXT, "pthread_mutex_lock"), &next) && next.dli_fname &&
+                       strstr(next.dli_fname, "libflightrec-threads.so");
+        FREC_STORE(presence, present ? PRESENT : ABSENT, RELAXED);
+    }
+    if (FREC_LOAD(presence, RELAXED) == ABSENT)
+        return NULL;
+    finder *volatile found = (finder *)dlsym(RTLD_NEXT, "flightrec_threads_next_");
+    return found; // volatile: dlsym goes by its caller, so the call must not become a jump
 }
 
-static void *skip_second_tracer(void *found, const char *name)
-{
-    Dl_info module;
-    if (!dladdr(found, &module) || !module.dli_fname ||
-        !strstr(module.dli_fname, "libflightrec-threads.so"))
-        return found;
-    void *(*find)(const char *) =
-        (void *(*)(const char *))dlsym(RTLD_NEXT, "flightrec_threads_find_real_");
-    return find ? find(name) : found;
-}
-
-void *frec_find_real(const char *name)
+static void *find_next(const char *name)
 {
     int saved = errno;
-    void *found = find_new_condition_function(name);
-    if (!found)
-        found = dlsym(RTLD_NEXT, name);
-    if (!found) {
-        fprintf(stderr, "flightrec: no %s to call: the thread tracer needs a shared C library\n",
-                name);
-        abort();
-    }
-    found = skip_second_tracer(found, name);
+    finder *second = second_tracer();
+    void *found = second ? second(name) : find_new_condition_function(name);
+    if (!found && !second && !(found = dlsym(RTLD_NEXT, name)))
+        dlerror();
     errno = saved;
     return found;
+}
+
+void *flightrec_threads_next_(const char *name)
+{
+    return find_next(name);
+}
+
+void *frec_need_real(struct frec_real *real)
+{
+    void *found = find_next(real->name);
+    if (!found) {
+        frec_complain("no ", real->name, " to call: the thread tracer needs a shared C library",
+                      NULL);
+        abort();
+    }
+    FREC_STORE(real->function, found, RELAXED);
+    return found;
+}
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
+extern __attribute__((visibility("hidden"))) struct frec_real __start_flightrec_real[],
+    __stop_flightrec_real[];
+
+// dlsym takes the loader's lock. A signal handler must not need that, nor a thread that a plugin's
+// constructor is waiting for.
+__attribute__((constructor(101))) static void find_every_real(void)
+{
+    frec_tracer_enter();
+    for (struct frec_real *real = __start_flightrec_real; real != __stop_flightrec_real; real++)
+        FREC_STORE(real->function, find_next(real->name), RELAXED);
+    frec_tracer_leave();
 }

@@ -180,23 +180,11 @@ FREC_EXPORT int sem_trywait(sem_t *semaphore)
     return result_of(error);
 }
 
-// Signal handlers may call sem_post, and must not be the first to look for it.
-__attribute__((constructor(101))) static void find_sem_post(void);
-static __typeof__(&sem_post) real_sem_post(void)
-{
-    return FREC_REAL(sem_post);
-}
-
-static void find_sem_post(void)
-{
-    real_sem_post();
-}
-
 FREC_EXPORT int sem_post(sem_t *semaphore)
 {
     struct frec_operation *operation = FREC_OPERATION(FREC_SEMAPHORE, semaphore);
     frec_report(operation, FREC_RELEASE);
-    int error = error_of(real_sem_post()(semaphore));
+    int error = error_of(FREC_REAL(sem_post)(semaphore));
     if (error) {
         operation->detail = (uintptr_t)error;
         frec_report(operation, FREC_REFUSE);

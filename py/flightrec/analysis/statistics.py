@@ -10,7 +10,7 @@ from typing import Any
 
 from flightrec.analysis.counters import counter_name
 from flightrec.analysis.naming import Names
-from flightrec.analysis.spans import Span, SpanStack
+from flightrec.analysis.spans import Span, SpanStack, function_of
 from flightrec.history.model import Record, RecorderInfo, Site
 
 Plain = dict[str, Any]
@@ -161,7 +161,9 @@ class Statistics:
                 for (origin, site), count in Counter(self._sites).most_common()
             ],
             "threads": [{**_thread(thread), **counted(thread.count)} for thread in threads],
-            "silences": [_silence(*each[2:]) for each in sorted(self._silences, reverse=True)],
+            "silences": [
+                _silence(*each[2:], self._names) for each in sorted(self._silences, reverse=True)
+            ],
             "spans": [each.summary() for each in durations if each.function is None],
             "functions": [each.summary() for each in durations if each.function is not None],
             "ends_without_beginning": self._orphans,
@@ -200,12 +202,14 @@ def _thread(thread: _Thread) -> Plain:
     }
 
 
-def _silence(before: Record, after: Record) -> Plain:
+def _silence(before: Record, after: Record, names: Names) -> Plain:
+    function = function_of(before)
+    verb = before.site.format.partition(" ")[0]
     return {
         "duration_ns": after.elapsed_ns - before.elapsed_ns,
         "after_order": before.order,
         "until_order": after.order,
         "elapsed": before.elapsed_ns / 1e9,
         "recorder": before.recorder,
-        "message": before.message,
+        "message": f"{verb} {names.function(before, function)}" if function else before.message,
     }

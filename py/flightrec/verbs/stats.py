@@ -88,7 +88,10 @@ def _key(name: str) -> Callable[[Plain], object]:
 
 
 def _time(name: str) -> Callable[[Plain], object]:
-    return lambda row: None if row[name] is None else format_duration(row[name])
+    def cell(row: Plain) -> str | None:
+        return None if row[name] is None or row.get("count") == 0 else format_duration(row[name])
+
+    return cell
 
 
 def _rate(row: Plain) -> str | None:
