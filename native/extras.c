@@ -2,7 +2,7 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "events.h"
+#include "core.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -206,6 +206,10 @@ static void extras_add_stack(struct frec_extras *block, unsigned most, const voi
     int count = backtrace(frames, (int)(EXTRAS_OWN_FRAMES + most));
     int first = 0;
     while (first < count && frames[first] != caller)
+        first++;
+    // Where the compiler made no jump of a call, the library has more frames.
+    while (first < count && (const char *)frames[first] >= flightrec_anchor.code_start &&
+           (const char *)frames[first] < flightrec_anchor.code_end)
         first++;
     if (first == count) { // no unwind tables lead out of the library
         frames[0] = (void *)caller;

@@ -150,6 +150,8 @@ def test_any_text_and_time_of_several_processes(module_lab, steps):
         Record(n, 0, 10**18 + time, 0, None, origins[n % 2], sites[mark], 5, (Text(text),))
         for n, (text, mark, time) in enumerate(steps)
     ]
+    # pj_dump leaves out some of what happens in a trace's very last instant.
+    records += [each._replace(time_ns=10**18 + 1000, site=sites[""]) for each in records[:2]]
     rows, events = export_both(module_lab, records, argument_names={'a"b': ["s"]}, merged=True)
     assert sum(row[2] == "Function" for row in rows) == sum(mark == ">" for _, mark, _ in steps)
     assert [e["name"] for e in events if e["ph"] == "B"] == [t for t, m, _ in steps if m == ">"]

@@ -5,7 +5,6 @@
 #endif
 #include "operations.h"
 
-#include <string.h>
 #include <sys/mman.h>
 
 enum { MAIN_STACK_FOLLOWED = 4 << 20 };
@@ -148,8 +147,7 @@ void frec_thread_ends(enum frec_life life)
 // unlocking meanwhile. So the holds are set aside beforehand, in private memory.
 struct holds_at_fork {
     struct frec_lock_table *table;
-    uint32_t held;
-    struct frec_use holds[FREC_HOLDS];
+    struct frec_lock_table copy;
 };
 static FREC_THREAD_LOCAL struct holds_at_fork *set_aside;
 #define SET_ASIDE_SIZE (FREC_MAX_THREADS * sizeof *set_aside)
@@ -165,9 +163,9 @@ static void before_fork(void)
     struct frec_thread *thread = NULL;
     for (unsigned index = 0; next && frec_next_traced_thread(&index, &thread);) {
         struct frec_lock_table *table = thread->locks;
-        if ((next->held = FREC_LOAD(table->held, ACQUIRE)) != 0) {
+        if (FREC_LOAD(table->held, ACQUIRE)) {
             next->table = table;
-            memcpy(next++->holds, table->holds, sizeof table->holds);
+            next++->copy = *table;
         }
     }
 }
@@ -185,12 +183,9 @@ static void after_fork(void)
 static void restore_holds(struct frec_lock_table *table)
 {
     table->held = 0;
-    for (const struct holds_at_fork *each = set_aside; each->table; each++) {
-        if (each->table == table) {
-            table->held = each->held;
-            memcpy(table->holds, each->holds, sizeof table->holds);
-        }
-    }
+    for (const struct holds_at_fork *each = set_aside; each->table; each++)
+        if (each->table == table)
+            *table = each->copy;
 }
 
 static void keep_in_child(struct frec_lock_table *table, uint32_t new_id)

@@ -10,8 +10,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from elftools.elf.elffile import ELFFile
-
 
 class Frame(NamedTuple):
     function: str | None  # mangled
@@ -94,6 +92,8 @@ class Dwarf:
     """The same answers in pure Python. It parses only the units that are asked about."""
 
     def __init__(self, path: str) -> None:
+        from elftools.elf.elffile import ELFFile
+
         with open(path, "rb") as stream:
             self._info: Any = ELFFile(stream).get_dwarf_info(follow_links=False)
         self._index = self._info.get_aranges()

@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 
-from elftools.elf.elffile import ELFFile
-
-from flightrec.errors import FlightrecError
+from flightrec.errors import FlightrecError, UnreadableError
 from flightrec.memory.binaries import Binary
+from flightrec.memory.elf import Header
 from flightrec.symbols.demangling import demangle
 from flightrec.symbols.lines import LineTable
 from flightrec.symbols.location import Location
+from flightrec.symbols.sections import read_section
 
 _STT_OBJECT, _STT_FUNC = 1, 2
 _FRAME_PROLOGUE = re.compile(
@@ -33,8 +33,8 @@ class ObjectFile:
         self.note: str | None = None
         self._binary = binary
         self._path = binary.path
-        self._debug_path = _debug_file(binary, sysroot)
-        self._lines = LineTable(self._debug_path or binary.path)
+        self._debug = _debug_file(binary, sysroot)
+        self._lines = LineTable((self._debug or binary).path)
 
     def symbol_at(self, address: int) -> tuple[str, int] | None:
         """The function or variable that covers an address, and how far into it that lies."""
@@ -79,54 +79,45 @@ class ObjectFile:
 
     def close(self) -> None:
         self._lines.close()
+        if self._debug:
+            self._debug.file.close()
 
     @cached_property
     def _symbols(self) -> tuple[list[tuple[int, int, int, int]], bytes]:
-        places = [(self._path, ".symtab"), (self._debug_path, ".symtab"), (self._path, ".dynsym")]
-        for path, section in places:
+        places = [(self._binary, b".symtab"), (self._debug, b".symtab"), (self._binary, b".dynsym")]
+        for binary, name in places:
             try:
-                table = path and _read_symbols(path, section)
-            except Exception:  # pyelftools lets all kinds escape from a damaged file
-                self.note = f"the symbol table of {path} is damaged, so some names are missing"
-                continue
-            if table:
-                return table
+                if binary and (section := read_section(binary, name)):
+                    return _sorted_symbols(section[0], binary.header), section[1]
+            except (UnreadableError, struct.error):
+                self.note = f"a symbol table of {self._path} is damaged, so names may be missing"
         return [], b""
 
 
-def _read_symbols(path: str, name: str) -> tuple[list[tuple[int, int, int, int]], bytes] | None:
-    """Sorted (address, size, binding, name's offset), and the names."""
-    with open(path, "rb") as stream:
-        elf = ELFFile(stream)
-        section = elf.get_section_by_name(name)
-        if section is None or section["sh_type"] == "SHT_NOBITS":
-            return None
-        data, names = section.data(), elf.get_section(section["sh_link"]).data()
-        endian = "<" if elf.little_endian else ">"
-    # Unpacked in bulk: pyelftools takes ten seconds over the symbols of a large program.
-    if elf.elfclass == 64:
-        rows = struct.iter_unpack(endian + "IBxHQQ", data)
+def _sorted_symbols(data: bytes, header: Header) -> list[tuple[int, int, int, int]]:
+    """(address, size, binding, name's offset). In bulk, as large programs have millions."""
+    if header.word_size == 8:
+        rows = struct.iter_unpack(header.endian + "IBxHQQ", data)
     else:
-        narrow = struct.iter_unpack(endian + "IIIBxH", data)
+        narrow = struct.iter_unpack(header.endian + "IIIBxH", data)
         rows = ((text, info, home, start, size) for text, start, size, info, home in narrow)
     # Among aliases the last wins: a global name before a weak one, and that before a local one.
-    symbols = sorted(
+    return sorted(
         (start, size, (0, 2, 1, 2)[info >> 4 & 3], text)
         for text, info, home, start, size in rows
         if home and info & 15 in (_STT_OBJECT, _STT_FUNC)
     )
-    return symbols, names
 
 
-def _debug_file(binary: Binary, sysroot: str | None) -> str | None:
+def _debug_file(binary: Binary, sysroot: str | None) -> Binary | None:
     for path in _debug_places(binary, sysroot):
         try:
             candidate = Binary(path)
         except FlightrecError:
             continue
-        candidate.file.close()
         if candidate.build_id == binary.build_id:
-            return path
+            return candidate
+        candidate.file.close()
     return None
 
 
@@ -135,15 +126,14 @@ def _debug_places(binary: Binary, sysroot: str | None) -> Iterator[str]:
         for root in filter(None, (sysroot, "/")):
             yield os.path.join(root, f"usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug")
         directory, name = os.path.split(binary.path)
-        name = _debug_link(binary.path) or name + ".debug"
+        name = _debug_link(binary) or name + ".debug"
         yield os.path.join(directory, name)
         yield os.path.join(directory, ".debug", name)
 
 
-def _debug_link(path: str) -> str | None:
+def _debug_link(binary: Binary) -> str | None:
     try:
-        with open(path, "rb") as stream:
-            section = ELFFile(stream).get_section_by_name(".gnu_debuglink")
-            return os.fsdecode(section.data().partition(b"\0")[0]) if section else None
-    except Exception:  # reading the symbols reports the damage
+        section = read_section(binary, b".gnu_debuglink")
+    except UnreadableError:  # reading the symbols reports the damage
         return None
+    return os.fsdecode(section[0].partition(b"\0")[0]) if section else None
