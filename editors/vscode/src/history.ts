@@ -1,12 +1,14 @@
 // The history view. It is a tree and no web page, so recorded text can only ever be text.
 
 import * as path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
 import type { Place } from "./reader";
 import type { FlightRecord } from "./records";
 import { visible, withoutLinks } from "./text";
 
 const MARGIN = 3;
+const REVEAL_ATTEMPTS = 20;
 
 export class HistoryView implements vscode.TreeDataProvider<FlightRecord>, vscode.Disposable {
   private place: Place | undefined;
@@ -24,6 +26,18 @@ export class HistoryView implements vscode.TreeDataProvider<FlightRecord>, vscod
     this.place = place;
     this.view.message = withoutLinks([sourceName, ...place.notes].join(" \u2014 "));
     this.changed.fire(undefined);
+    for (let attempt = 0; attempt < REVEAL_ATTEMPTS && this.place === place; attempt++) {
+      try {
+        await this.reveal(place);
+        return;
+      } catch {
+        // A view that was hidden loads its rows only now, and cannot show one until it has.
+        await sleep(100);
+      }
+    }
+  }
+
+  private async reveal(place: Place): Promise<void> {
     // VS Code scrolls no further than it must, which would leave the record at an edge.
     const at = place.neighbours.indexOf(place.record);
     for (const index of [

@@ -145,7 +145,7 @@ export class Editor {
     await this.page.keyboard.press("Enter");
   }
 
-  /** The palette lists the commands that exist when it opens, so it is opened until this one does. */
+  /** Tries again if the command did not exist yet, or the editor took the focus meanwhile. */
   async command(name: string): Promise<void> {
     const row = this.page.locator(".quick-input-list .monaco-list-row", { hasText: name }).first();
     const deadline = Date.now() + PATIENCE;
@@ -153,8 +153,8 @@ export class Editor {
       await this.page.keyboard.press("F1");
       await this.page.locator(".quick-input-box input").fill(`>${name}`);
       try {
-        await row.waitFor({ timeout: 5000 });
-        break;
+        await row.click({ timeout: 10_000 });
+        return;
       } catch (error) {
         if (Date.now() > deadline) {
           throw error;
@@ -162,7 +162,6 @@ export class Editor {
         await this.page.keyboard.press("Escape");
       }
     }
-    await row.click();
   }
 
   async openFile(name: string): Promise<void> {
