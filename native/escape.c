@@ -1,4 +1,4 @@
-// Keeps recorded text on one line and harmless to a terminal, as output/escape.py does.
+// Keeps recorded text on one line and harmless to a terminal, as escaping.py does.
 #include "text.h"
 
 static bool escape_is_plain(unsigned char byte)

@@ -28,7 +28,7 @@ void frec_text_insert(struct frec_text *text, size_t at, char byte, size_t count
 void frec_text_number(struct frec_text *text, uint64_t number, unsigned base, size_t least);
 // Adds a last byte whatever happens, and marks a text that was starved as cut.
 void frec_text_end(struct frec_text *text, char last);
-// escape.c: rewrites the text from `start` on, as output/escape.py does.
+// escape.c: rewrites the text from `start` on, as escaping.py does.
 // `keep_layout` leaves tabs and newlines alone.
 void frec_text_escape(struct frec_text *text, size_t start, bool keep_layout);
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from datetime import tzinfo
 
 from flightrec.analysis.lock_report import Plain
+from flightrec.escaping import escape
 from flightrec.output.columns import aligned
-from flightrec.output.escape import escape
 from flightrec.output.text import seconds
 from flightrec.times.units import format_duration, format_time
 

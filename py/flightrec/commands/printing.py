@@ -121,8 +121,8 @@ class RecordWriter:
 
             return record_lines(records, self._names)
         if self._format == "csv":
+            from flightrec.escaping import escape
             from flightrec.output.csv_rows import record_rows
-            from flightrec.output.escape import escape
 
             rows = record_rows(records, self._names)
             return (escape(row[:-1]) + "\n" for row in rows) if self._output.terminal else rows

@@ -8,8 +8,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from flightrec.cursor.numbers import NUMBER, key_of, parse_key
+from flightrec.escaping import escape
 from flightrec.history.model import Key, Record
-from flightrec.output.escape import escape
 
 _COLOURS = re.compile(r"\x1b\[[\d;]*[mK]")
 

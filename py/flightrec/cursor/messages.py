@@ -12,9 +12,9 @@ from typing import Any
 
 from flightrec.cursor.numbers import key_after
 from flightrec.cursor.placing import Place
+from flightrec.escaping import escape
 from flightrec.history.base import Batch, History, Window
 from flightrec.history.model import Record, Site
-from flightrec.output.escape import escape
 from flightrec.times.stamps import Interval
 from flightrec.times.units import SECOND
 

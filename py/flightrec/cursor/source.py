@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
-from flightrec.output.escape import escape
+from flightrec.escaping import escape
 
 _CONTEXT = 2
 _LARGEST_FILE = 16 << 20

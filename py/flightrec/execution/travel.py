@@ -10,6 +10,7 @@ from flightrec.cursor.lines import Line, read_line
 from flightrec.cursor.numbers import record_at, spell_key
 from flightrec.cursor.view import show_cursor
 from flightrec.errors import FlightrecError
+from flightrec.escaping import escape
 from flightrec.execution.control import Control, find_control
 from flightrec.execution.frames import library_caller, statement_depth
 from flightrec.execution.hook import hook_of
@@ -17,7 +18,6 @@ from flightrec.execution.service import Execution, Replay, Replayed, State
 from flightrec.history.base import History, Window
 from flightrec.history.model import Key, Record
 from flightrec.layout.v1.structs import STARTUP_BREAKS
-from flightrec.output.escape import escape
 
 _PATH_COMPARED = 32
 

@@ -9,6 +9,7 @@ from typing import Any
 from flightrec.analysis.operations import ENDING_A_WAIT, Operation
 from flightrec.analysis.spans import SpanStack
 from flightrec.analysis.wakeups import Wakeups
+from flightrec.escaping import escape
 from flightrec.exports import Timeline
 from flightrec.exports._paje_file import (
     DESTROY,
@@ -23,7 +24,6 @@ from flightrec.exports._paje_file import (
 from flightrec.exports._paje_objects import Objects, object_change
 from flightrec.exports._walk import STILL_WAITING, Handler, Walk, finite_number, process_label
 from flightrec.history.model import Process, Record
-from flightrec.output.escape import escape
 
 _LONGEST_TEXT = 2000
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from flightrec.output.escape import escape
+from flightrec.escaping import escape
 
 
 def aligned(rows: Sequence[Sequence[str]], numeric: Collection[int] = ()) -> str:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone, tzinfo
 from functools import cached_property, lru_cache
 
+from flightrec.escaping import escape
 from flightrec.history.base import History
 from flightrec.history.model import Record
-from flightrec.output.escape import escape
 from flightrec.printf.spec import Field
 
 NANOSECONDS = 1_000_000_000

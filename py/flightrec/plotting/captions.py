@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from flightrec.cursor.numbers import spell_key
-from flightrec.output.escape import escape
+from flightrec.escaping import escape
 from flightrec.plotting.axes import number, seconds
 from flightrec.plotting.digest import Cursor, Digest, Sample, Span
 

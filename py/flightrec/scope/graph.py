@@ -13,7 +13,7 @@ from PySide6.QtCore import QEvent, QObject, QPointF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent
 from PySide6.QtWidgets import QFrame, QGraphicsItem, QLabel, QSizePolicy, QVBoxLayout
 
-from flightrec.output.escape import escape
+from flightrec.escaping import escape
 from flightrec.plotting.axes import number, seconds
 from flightrec.scope import theme
 from flightrec.scope.axis import (

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from flightrec.output.escape import escape
+from flightrec.escaping import escape
 from flightrec.scope.track import LINES, Track
 
 

@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QLabel, QSlider, QStyle
 
-from flightrec.output.escape import escape
+from flightrec.escaping import escape
 from flightrec.scope.options import SliderPlan
 
 _MOST_STEPS = 10**9  # Qt counts in 32 bits

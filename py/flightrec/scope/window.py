@@ -10,7 +10,7 @@ from PySide6.QtCore import QBuffer, Qt, QTimer
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QGridLayout, QLabel, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
 
-from flightrec.output.escape import escape
+from flightrec.escaping import escape
 from flightrec.scope import theme
 from flightrec.scope.feeds import Feed
 from flightrec.scope.graph import Graph, plain

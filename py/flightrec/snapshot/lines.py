@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import repeat
 from typing import Any
 
-from flightrec.output.escape import escape
+from flightrec.escaping import escape
 from flightrec.output.text import LineStyle, indentation, seconds
 from flightrec.snapshot.blocks import Block, Shape
 from flightrec.snapshot.columns import interleave

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from flightrec.escaping import escape
 from flightrec.history.model import Tweak
 from flightrec.output.columns import aligned
-from flightrec.output.escape import escape
 from flightrec.tracing import builtins
 from flightrec.tracing.plan import Action, Step
 

@@ -55,7 +55,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
 
 
 def _text_lines(trees: list[list[Node]]) -> Iterator[str]:
-    from flightrec.output.escape import escape
+    from flightrec.escaping import escape
     from flightrec.output.text import seconds
     from flightrec.times.units import format_duration
 

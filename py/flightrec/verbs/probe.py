@@ -15,9 +15,9 @@ from types import SimpleNamespace
 from flightrec.commands.host import Host
 from flightrec.commands.verb import Flag, Operands, Verb, Where
 from flightrec.errors import FlightrecError, UsageError
+from flightrec.escaping import escape
 from flightrec.execution.probes import Probe, Probes, probes_of
 from flightrec.execution.service import Execution, State
-from flightrec.output.escape import escape
 from flightrec.printf import parse_format
 
 _MOST_EXPRESSIONS = 12

@@ -17,7 +17,7 @@ from flightrec.errors import UsageError
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec.output.escape import escape
+    from flightrec.escaping import escape
     from flightrec.snapshot import write_snapshot
 
     (path,) = arguments.operands
