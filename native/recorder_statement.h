@@ -204,24 +204,6 @@ flightrec_blob_(const volatile void *data, size_t size, const char *type_name)
 }
 #define FLIGHTREC_BLOB_(data, size, type_name) ::flightrec_blob_(data, size, type_name)
 
-// A temporary, like the strings among the words, lives until the statement's call has returned.
-struct flightrec_words_ {
-    uint64_t words[12];
-    __attribute__((always_inline, no_instrument_function)) explicit flightrec_words_(
-        uint64_t a, uint64_t b = 0, uint64_t c = 0, uint64_t d = 0, uint64_t e = 0, uint64_t f = 0,
-        uint64_t g = 0, uint64_t h = 0, uint64_t i = 0, uint64_t j = 0, uint64_t k = 0,
-        uint64_t l = 0)
-    {
-        words[0] = a, words[1] = b, words[2] = c, words[3] = d, words[4] = e, words[5] = f;
-        words[6] = g, words[7] = h, words[8] = i, words[9] = j, words[10] = k, words[11] = l;
-    }
-    __attribute__((always_inline, no_instrument_function)) const uint64_t *first() const
-    {
-        return words;
-    }
-};
-#define FLIGHTREC_ARRAY_(...) ::flightrec_words_(__VA_ARGS__).first()
-
 #else
 // ---------------------------------------------------------------- arguments in C
 
@@ -277,7 +259,6 @@ FLIGHTREC_INLINE_ uint64_t flightrec_pointer_bits_(const volatile void *value)
 #define FLIGHTREC_NULL_ NULL
 #define FLIGHTREC_BLOB_(data, size, type_name)                                                     \
     (&(const struct flightrec_blob){data, size, type_name})
-#define FLIGHTREC_ARRAY_(...) ((const uint64_t[]){__VA_ARGS__})
 #endif
 
 // ---------------------------------------------------------------- the statement
@@ -295,18 +276,25 @@ FLIGHTREC_INLINE_ uint64_t flightrec_pointer_bits_(const volatile void *value)
 #define FLIGHTREC_KINDS_11(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_10(__VA_ARGS__) << 4)
 #define FLIGHTREC_KINDS_12(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_11(__VA_ARGS__) << 4)
 
-#define FLIGHTREC_WORDS_1(a) FLIGHTREC_WORD_(a)
-#define FLIGHTREC_WORDS_2(a, ...) FLIGHTREC_WORD_(a), FLIGHTREC_WORDS_1(__VA_ARGS__)
-#define FLIGHTREC_WORDS_3(a, ...) FLIGHTREC_WORD_(a), FLIGHTREC_WORDS_2(__VA_ARGS__)
-#define FLIGHTREC_WORDS_4(a, ...) FLIGHTREC_WORD_(a), FLIGHTREC_WORDS_3(__VA_ARGS__)
-#define FLIGHTREC_WORDS_5(a, ...) FLIGHTREC_WORD_(a), FLIGHTREC_WORDS_4(__VA_ARGS__)
-#define FLIGHTREC_WORDS_6(a, ...) FLIGHTREC_WORD_(a), FLIGHTREC_WORDS_5(__VA_ARGS__)
-#define FLIGHTREC_WORDS_7(a, ...) FLIGHTREC_WORD_(a), FLIGHTREC_WORDS_6(__VA_ARGS__)
-#define FLIGHTREC_WORDS_8(a, ...) FLIGHTREC_WORD_(a), FLIGHTREC_WORDS_7(__VA_ARGS__)
-#define FLIGHTREC_WORDS_9(a, ...) FLIGHTREC_WORD_(a), FLIGHTREC_WORDS_8(__VA_ARGS__)
-#define FLIGHTREC_WORDS_10(a, ...) FLIGHTREC_WORD_(a), FLIGHTREC_WORDS_9(__VA_ARGS__)
-#define FLIGHTREC_WORDS_11(a, ...) FLIGHTREC_WORD_(a), FLIGHTREC_WORDS_10(__VA_ARGS__)
-#define FLIGHTREC_WORDS_12(a, ...) FLIGHTREC_WORD_(a), FLIGHTREC_WORDS_11(__VA_ARGS__)
+#define FLIGHTREC_WORDS_1(n, a) flightrec_words_[n - 1] = FLIGHTREC_WORD_(a)
+#define FLIGHTREC_WORDS_2(n, a, ...) FLIGHTREC_WORDS_1(n - 1, a), FLIGHTREC_WORDS_1(n, __VA_ARGS__)
+#define FLIGHTREC_WORDS_3(n, a, ...) FLIGHTREC_WORDS_1(n - 2, a), FLIGHTREC_WORDS_2(n, __VA_ARGS__)
+#define FLIGHTREC_WORDS_4(n, a, ...) FLIGHTREC_WORDS_1(n - 3, a), FLIGHTREC_WORDS_3(n, __VA_ARGS__)
+#define FLIGHTREC_WORDS_5(n, a, ...) FLIGHTREC_WORDS_1(n - 4, a), FLIGHTREC_WORDS_4(n, __VA_ARGS__)
+#define FLIGHTREC_WORDS_6(n, a, ...) FLIGHTREC_WORDS_1(n - 5, a), FLIGHTREC_WORDS_5(n, __VA_ARGS__)
+#define FLIGHTREC_WORDS_7(n, a, ...) FLIGHTREC_WORDS_1(n - 6, a), FLIGHTREC_WORDS_6(n, __VA_ARGS__)
+#define FLIGHTREC_WORDS_8(n, a, ...) FLIGHTREC_WORDS_1(n - 7, a), FLIGHTREC_WORDS_7(n, __VA_ARGS__)
+#define FLIGHTREC_WORDS_9(n, a, ...) FLIGHTREC_WORDS_1(n - 8, a), FLIGHTREC_WORDS_8(n, __VA_ARGS__)
+#define FLIGHTREC_WORDS_10(n, a, ...) FLIGHTREC_WORDS_1(n - 9, a), FLIGHTREC_WORDS_9(n, __VA_ARGS__)
+#define FLIGHTREC_WORDS_11(n, a, ...)                                                              \
+    FLIGHTREC_WORDS_1(n - 10, a), FLIGHTREC_WORDS_10(n, __VA_ARGS__)
+#define FLIGHTREC_WORDS_12(n, a, ...)                                                              \
+    FLIGHTREC_WORDS_1(n - 11, a), FLIGHTREC_WORDS_11(n, __VA_ARGS__)
+
+#define FLIGHTREC_SPREAD_1 flightrec_words_[0]
+#define FLIGHTREC_SPREAD_2 FLIGHTREC_SPREAD_1, flightrec_words_[1]
+#define FLIGHTREC_SPREAD_3 FLIGHTREC_SPREAD_2, flightrec_words_[2]
+#define FLIGHTREC_SPREAD_4 FLIGHTREC_SPREAD_3, flightrec_words_[3]
 
 #define FLIGHTREC_PICK_(f, a, b, c, d, e, g, h, i, j, k, l, m, n, o, p, q, picked, ...) picked
 #define FLIGHTREC_COUNT_(...)                                                                      \
@@ -329,13 +317,22 @@ FLIGHTREC_INLINE_ uint64_t flightrec_pointer_bits_(const volatile void *value)
     FLIGHTREC_SITE_(flags, 0, 0, format);                                                          \
     flightrec_keep_frame_(entry##0(info, &flightrec_site_))
 #define FLIGHTREC_SHORT_CALL_(entry, flags, info, count, format, ...)                              \
-    FLIGHTREC_SITE_(flags, count, FLIGHTREC_KINDS_##count(__VA_ARGS__), format);                   \
-    flightrec_keep_frame_(                                                                         \
-        entry##count(info, &flightrec_site_, FLIGHTREC_WORDS_##count(__VA_ARGS__)))
+    FLIGHTREC_CALL_WITH_(entry##count(info, &flightrec_site_, FLIGHTREC_SPREAD_##count), flags,    \
+                         count, format, __VA_ARGS__)
 #define FLIGHTREC_LONG_CALL_(entry, flags, info, count, format, ...)                               \
+    FLIGHTREC_CALL_WITH_(flightrec_record_words(info, &flightrec_site_, flightrec_words_), flags,  \
+                         count, format, __VA_ARGS__)
+
+// One expression, so that temporary strings last until the call returns. The two empty statements
+// have GDB show the call at the user's line, not in one of the conversions above.
+#define FLIGHTREC_CALL_WITH_(call, flags, count, format, ...)                                      \
     FLIGHTREC_SITE_(flags, count, FLIGHTREC_KINDS_##count(__VA_ARGS__), format);                   \
-    flightrec_keep_frame_(flightrec_record_words(                                                  \
-        info, &flightrec_site_, FLIGHTREC_ARRAY_(FLIGHTREC_WORDS_##count(__VA_ARGS__))))
+    uint64_t flightrec_words_[count];                                                              \
+    flightrec_keep_frame_((FLIGHTREC_WORDS_##count(count, __VA_ARGS__), ({                         \
+                               (void)0;                                                            \
+                               (void)0;                                                            \
+                           }),                                                                     \
+                           call))
 
 #define FLIGHTREC_APPLY_(macro, ...) macro(__VA_ARGS__)
 #define FLIGHTREC_CALL_(entry, flags, info, ...)                                                   \

@@ -205,3 +205,23 @@ def test_without_memory_records_are_counted_and_the_program_goes_on(recorded):
         }""")
     assert recording.tally("HUGE_ONE") == (5, 0, 5, 0)
     assert messages(recording) == ["alive"]
+
+
+@pytest.mark.parametrize(("compiler", "cxx"), [("gcc", False), ("gcc", True), ("clang", False)])
+def test_an_optimised_statement_stops_at_its_own_line(lab, compiler, cxx):
+    program = lab.compile(
+        """#include "recorder.h"
+        RECORDER(MAIN, 8, "");
+        int main(int argc, char **argv) {
+            record(MAIN, "%s %f", *argv, 30.0);
+            record(MAIN, "%d %f", argc, argc * 1.5f);
+            record(MAIN, "%d %d %d %d %s", argc, 1, 2, 3, *argv);
+            RECORD_FAST(MAIN, "%ld", RECORDER_TRACE(MAIN));
+        }""",
+        flags=["-O2"],
+        compiler=compiler,
+        cxx=cxx,
+    )
+    line = "python print(gdb.selected_frame().find_sal().line)"
+    steps = [step for order in range(1, 5) for step in (f"fr-goto {order} --run", line)]
+    assert [int(result.stdout) for result in lab.gdb(*steps, program=program)[1::2]] == [4, 5, 6, 7]
