@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from flightrec.analysis.bulk import collector_paused
 from flightrec.analysis.naming import Names
 from flightrec.analysis.spans import SpanStack, function_of
 from flightrec.history.model import Record
@@ -25,6 +26,7 @@ class Node:
     duration_ns: int | None
 
 
+@collector_paused()
 def call_trees(records: Iterable[Record], names: Names) -> list[list[Node]]:
     """For each thread, its nodes in the order in which they began. Levels start at 0."""
     trees: dict[object, list[Node]] = defaultdict(list)

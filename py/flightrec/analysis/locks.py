@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from flightrec.analysis.lock_tables import Contention, LockTable, Use
 
+_MOST_TABLES = 4095
+
 
 @dataclass
 class Lock:
@@ -100,6 +102,8 @@ class LockState:
                     f"thread {table.thread} holds {table.untracked} more locks than its table has "
                     "room for: they show no holder, and a deadlock through them is not found"
                 )
+        if len(self._all_tables) >= _MOST_TABLES:
+            yield f"only {_MOST_TABLES:,} threads have tables, so the locks of any more are missing"
         if evicted := sum(table.evicted_contention for table in self._all_tables):
             yield f"{evicted:,} waits for the less contended locks are not counted"
 

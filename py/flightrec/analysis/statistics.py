@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from flightrec.analysis.bulk import collector_paused
 from flightrec.analysis.counters import counter_name
 from flightrec.analysis.naming import Names
 from flightrec.analysis.spans import Span, SpanStack, function_of
@@ -81,6 +82,7 @@ class Statistics:
         self._ends: tuple[Record, Record] | None = None
         self._gather(records)
 
+    @collector_paused()
     def _gather(self, records: Iterable[Record]) -> None:
         sites, threads = self._sites, self._threads
         first = previous = None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -11,6 +10,7 @@ from itertools import islice, repeat
 from operator import itemgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from flightrec.analysis.bulk import collector_paused
 from flightrec.analysis.operations import Operation, operation_of
 from flightrec.analysis.spans import function_of
 from flightrec.exports import Timeline
@@ -79,17 +79,8 @@ class Walk(ABC, Generic[Thread]):
 
     # ---------------------------------------------------------------- the pass
 
+    @collector_paused()
     def run(self) -> None:
-        # Records make no cycles, and looking for some among them takes a third of the time.
-        was_collecting = gc.isenabled()
-        gc.disable()
-        try:
-            self._walk()
-        finally:
-            if was_collecting:
-                gc.enable()
-
-    def _walk(self) -> None:
         threads, remaining = self.threads, iter(self.timeline.records)
         latest_ns = 0
         while batch := list(islice(remaining, _BATCH)):
