@@ -1,0 +1,56 @@
+"""Sends `logging` to a recorder."""
+
+from __future__ import annotations
+
+import logging
+
+from flightrec.recording.recorder import MOST_STATEMENTS, Recorder
+from flightrec.recording.statements import Statement
+
+_statements: dict[tuple[str, int, str], Statement] = {}
+
+
+class Handler(logging.Handler):
+    """Records each log call with its file, line and function, and a traceback line by line.
+
+    Without a formatter the format and arguments stay apart, and numbers stay numbers.
+    """
+
+    def __init__(
+        self,
+        recorder: Recorder | str = "logging",
+        size: int = 4096,
+        description: str = "Python's logging",
+        level: int | str = logging.NOTSET,
+    ) -> None:
+        self.recorder = (
+            recorder if isinstance(recorder, Recorder) else Recorder(recorder, size, description)
+        )
+        super().__init__(level)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            statement, info = _statement_of(record), self.recorder._info
+            is_simple = not (
+                self.formatter or record.exc_info or record.exc_text or record.stack_info
+            )
+            if is_simple and record.args and isinstance(record.args, tuple):
+                statement.record(info, record.msg, record.args)
+            elif (
+                is_simple and not record.args and type(record.msg) is str and "%" not in record.msg
+            ):
+                statement.record(info, record.msg, ())
+            else:
+                for line in self.format(record).split("\n"):
+                    statement.record_text(info, line)
+        except Exception:
+            self.handleError(record)
+
+
+def _statement_of(record: logging.LogRecord) -> Statement:
+    place = record.pathname or "", record.lineno or 0, record.funcName or ""
+    if place not in _statements:
+        if len(_statements) >= MOST_STATEMENTS:
+            _statements.clear()
+        return _statements.setdefault(place, Statement(*place))
+    return _statements[place]

@@ -1,0 +1,50 @@
+"""The C library, through cffi. Any other copy of it in the process shares its history."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+from flightrec import installation
+from flightrec.errors import FlightrecError
+
+#: A test holds the structure against native/recorder_statement.h.
+DECLARATIONS = """
+struct flightrec_site {
+    uint32_t plain_number;
+    uint16_t flags, arg_count;
+    uint64_t kinds;
+    const char *format, *file, *function;
+    uintptr_t line;
+    const void *entry;
+};
+void *flightrec_create(const char *name, size_t size, const char *description, int scheme);
+_Bool flightrec_site_for(const char *format, const char *file, unsigned line, const char *function,
+                         unsigned arg_count, uint64_t kinds, unsigned flags,
+                         struct flightrec_site *out);
+void flightrec_record_packed(void *info, struct flightrec_site *site, const char *packed,
+                             size_t size);
+"""
+
+
+@cache
+def load() -> tuple[Any, Any]:
+    """The FFI and the library."""
+    from cffi import FFI
+
+    ffi = FFI()
+    ffi.cdef(DECLARATIONS)
+    path = installation.library(shared=True)
+    try:
+        return ffi, ffi.dlopen(str(path), ffi.RTLD_NOW | ffi.RTLD_NODELETE)
+    except OSError as error:
+        raise FlightrecError(f"cannot load {path} ({error}): install flightrec again") from None
+
+
+def c_text(text: str) -> bytes:
+    """What C cannot hold is written as an escape."""
+    text = text.replace("\0", "\\x00")
+    try:
+        return text.encode("utf-8", "surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode("utf-8", "backslashreplace")
