@@ -78,7 +78,9 @@ class Chooser:
         if self._until_ns is not None:
             self.is_done |= time.time_ns() > self._until_ns + _LINGER_NS and part is None
         if part and (self._last or self._until_ns is not None) and (newest := part.newest()):
-            self.is_done |= newest.key >= self._last if self._last else not self._is_before_end(newest)
+            self.is_done |= (
+                newest.key >= self._last if self._last else not self._is_before_end(newest)
+            )
 
     def _is_before_end(self, record: Record) -> bool:
         return self._until_ns is None or (record.time_ns or 0) < self._until_ns

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 
 from flightrec.escaping import escape
 from flightrec.history.base import History
-from flightrec.history.model import Record
+from flightrec.history.model import Process, Record
 from flightrec.printf.spec import Field
 
 NANOSECONDS = 1_000_000_000
@@ -17,14 +17,15 @@ MAX_COLUMN = 4096
 #: The value of `recorder_abstime` that adds the date to the time of day.
 WITH_DATE = 2
 
+_WIDEST_LABEL = 40
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 
 
 @dataclass(frozen=True)
 class LineStyle:
-    """`[file:line:][function:][ORDER TIME SECONDS] [{thread} ][indent]NAME: message`.
+    """`[label ][file:line:][function:][ORDER TIME SECONDS] [{thread} ][indent]NAME: message`.
 
-    The numbers are the display tweaks of the same names.
+    The label is `HOST PROGRAM.PID`. The other numbers are the display tweaks of the same names.
     """
 
     location: int = 0
@@ -36,6 +37,8 @@ class LineStyle:
     indent: int = 20
     threads: bool = False
     zone: tzinfo = timezone.utc
+    #: In a timeline of several processes, the width of each line's label.
+    label: int = 0
 
     @classmethod
     def of(
@@ -62,6 +65,7 @@ class LineStyle:
             indent=history.tweak("recorder_indent", 20),
             threads=threads,
             zone=zone if abstime and zone else timezone.utc,
+            label=_label_width(history),
         )
 
     @cached_property
@@ -75,6 +79,8 @@ class LineStyle:
             head = f"[{record.number} {seconds(record.elapsed_ns, self.decimals)}] "
         else:
             head = self._source(record) + self._stamp(record) + self._thread(record)
+            if self.label:
+                head = f"{process_label(record.origin.process, record.pid):{self.label}} {head}"
         if record.depth:
             head += indentation(record.depth, self.indent)
         return escape(f"{head}{record.origin.name}: {record.message}")
@@ -108,6 +114,19 @@ class LineStyle:
             return ""
         number, name = "?" if record.thread is None else record.thread, record.thread_name
         return f"{{{number} {name}}} " if name else f"{{{number}}} "
+
+
+@lru_cache(maxsize=4096)
+def process_label(process: Process, pid: int | None) -> str:
+    program = (process.program or "").rpartition("/")[2] or "?"
+    return f"{process.host or '?'} {program}.{pid or '?'}"
+
+
+def _label_width(history: History) -> int:
+    if not history.merged:
+        return 0
+    processes = {history.process, *(recorder.process for recorder in history.recorders)}
+    return min(max(len(process_label(each, each.pid)) for each in processes), _WIDEST_LABEL)
 
 
 def seconds(nanoseconds: int, decimals: int) -> str:

@@ -17,4 +17,9 @@ def recognises(path: str, head: bytes) -> bool:
 def open_history(path: str, options: Options) -> History:
     from flightrec.snapshot import SnapshotHistory
 
-    return SnapshotHistory(path)
+    history = SnapshotHistory(path)
+    if len({(each.process.host, each.process.pid) for each in history.recorders}) < 2:
+        return history
+    from flightrec.merging import merge_histories
+
+    return merge_histories(path, [history])  # order numbers alone do not order several processes

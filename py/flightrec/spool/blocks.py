@@ -79,7 +79,9 @@ class BlockReader:
         sites = {int(stored[0]): self._site(stored) for stored in outline["sites"]}
         clock = [Segment(*map(int, fields)) for fields in outline["clock"]]
         constants = {int(address): self._take(size) for address, size in outline["constants"]}
-        return Slice(first, last, pieces, sites, clock, constants, self._take(outline["neighbours"]))
+        return Slice(
+            first, last, pieces, sites, clock, constants, self._take(outline["neighbours"])
+        )
 
     def _take(self, size: int) -> bytes:
         if not 0 <= size <= len(self._data):

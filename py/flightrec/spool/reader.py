@@ -156,7 +156,11 @@ class SpoolHistory(History):
         except UnreadableError as error:
             self._note_loss(file, file.sum, str(error))
             return []
-        lost = sum(file.sum.counts.values()) - sum(sum(e.counts.values()) for e in entries) if file.was_walked else 0
+        lost = (
+            sum(file.sum.counts.values()) - sum(sum(e.counts.values()) for e in entries)
+            if file.was_walked
+            else 0
+        )
         if lost > 0:
             self.note(f"{file.path} is damaged: {lost:,} of its records are lost")
         return entries

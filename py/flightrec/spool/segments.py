@@ -101,7 +101,12 @@ def sum_of(entries: Sequence[Entry]) -> Entry:
 def pack_ending(offset: int, identity: int, about_at: int, entries: Sequence[Entry]) -> bytes:
     """What finishes a segment that has `offset` bytes so far."""
     index = json_frame(INDEX, [entry.pack() for entry in entries])
-    whole = {"identity": identity, "about": about_at, "index": offset, "sum": sum_of(entries).pack()}
+    whole = {
+        "identity": identity,
+        "about": about_at,
+        "index": offset,
+        "sum": sum_of(entries).pack(),
+    }
     return index + json_frame(CLOSING, whole) + frames.pack_trailer(offset + len(index))
 
 

@@ -52,7 +52,9 @@ class SpoolWriter:
         self.last: Key | None = None
         self._directory, self._tail, self._limits, self._tell = directory, tail, limits, tell
         share = limits.size // _SEGMENTS_IN_LIMIT if limits.size else _SEGMENT_BYTES
-        self._segment_bytes = min(limits.segment_size or min(share, _SEGMENT_BYTES), limits.size or 1 << 62)
+        self._segment_bytes = min(
+            limits.segment_size or min(share, _SEGMENT_BYTES), limits.size or 1 << 62
+        )
         age = limits.age_seconds / _SEGMENTS_IN_LIMIT if limits.age_seconds else _SEGMENT_SECONDS
         self._segment_seconds = min(age, _SEGMENT_SECONDS)
         self.block_slots = min(max(self._segment_bytes // _BYTES_PER_SLOT, 64), _BLOCK_SLOTS)
@@ -70,7 +72,8 @@ class SpoolWriter:
 
     def _take_over(self) -> None:
         given: dict[int, int] = {}
-        for self._number, path in segments.segment_files(self._directory):
+        for number, path in segments.segment_files(self._directory):
+            self._number = number
             try:
                 segment = SegmentFile(path)
             except UnreadableError:
@@ -81,7 +84,7 @@ class SpoolWriter:
             self._kept.append(_Kept(segment.path, status.st_size, status.st_mtime))
             if segment.identity == self._tail.process.identity and segment.sum.counts:
                 self.last = max(self.last or (0, 0), segment.sum.last)
-                given.update((number, total[0]) for number, total in segment.sum.totals.items())
+                given.update((which, total[0]) for which, total in segment.sum.totals.items())
                 with suppress(UnreadableError, LookupError, ValueError):
                     self._origin_ns = segment.about()["origin_ns"]
         if self.last:

@@ -2,7 +2,8 @@
 
 perfetto is JSON for ui.perfetto.dev: records, spans, calls, lock waits, wake-up arrows and
 channels, on named threads. paje is for ViTE and pj_dump: it adds a row for each mutex, condition
-variable, barrier and semaphore. Named arguments become channels.
+variable, barrier and semaphore. Named arguments become channels. parquet is a partitioned dataset,
+a directory, for DuckDB, Dask and pandas.
 """
 
 from __future__ import annotations
@@ -34,6 +35,11 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     format_name = _chosen_format(arguments)
     history = host.history()
     selection = selection_from(host, history, arguments, arguments.operands)
+    if format_name == "parquet":
+        from flightrec.exports.parquet import export_dataset
+
+        export_dataset(host, history, selection, arguments.output)
+        return
     records, locks_known_from = _records(history, selection)
     path = "/dev/stdout" if arguments.output == "-" else arguments.output
     with Names(host.exe, host.sysroot) as names, output_path(host, path) as temporary:
@@ -117,6 +123,7 @@ VERB = Verb(
     ),
     examples=(
         ("--format perfetto -o trace.json", "for ui.perfetto.dev"),
+        ("--format parquet -o fleet", "add this process to the dataset in the directory fleet"),
         ("--format paje -d -o threads.trace", "for ViTE, with joinable and detached shown"),
         ("--format perfetto --names SpeedTest=iter,duration -o t.json", "with two channels"),
     ),

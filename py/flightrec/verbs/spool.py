@@ -85,9 +85,8 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     for note in tail.notes:
         host.note(note)
     removed = f"; removed {writer.removed:,} old segments" if writer.removed else ""
-    host.note(
-        f"spooled {records_text(writer.spooled)} to {directory} and missed {misses.total:,}{removed}"
-    )
+    spooled = records_text(writer.spooled)
+    host.note(f"spooled {spooled} to {directory} and missed {misses.total:,}{removed}")
 
 
 def _keep_up(tail: Tail, writer: SpoolWriter, misses: Misses, stop: list[int]) -> None:

@@ -33,10 +33,19 @@ _LONGEST_UNTIMED = 256 * structs.MAX_PARTS
 class LaneTail:
     """Holds what has been read, rising in order, until it is cut off."""
 
-    def __init__(self, tables: Tables, statements: Statements, address: int, header: SimpleNamespace, generation: int) -> None:
+    def __init__(
+        self,
+        tables: Tables,
+        statements: Statements,
+        address: int,
+        header: SimpleNamespace,
+        generation: int,
+    ) -> None:
         self.shared = bool(header.shared)
         most = MOST_SHARED_SLOTS if self.shared else MOST_SLOTS
-        if not (structs.MAX_PARTS < header.capacity <= most and 0 < header.byte_capacity <= MOST_BYTES):
+        if not (
+            structs.MAX_PARTS < header.capacity <= most and 0 < header.byte_capacity <= MOST_BYTES
+        ):
             raise UnreadableError("its ring has an impossible size")
         #: Of the held slots.
         self.orders: array[int] = array("Q")
@@ -69,9 +78,10 @@ class LaneTail:
             self._read_shared(head, final)
             unsure = len(self._awaited)
         else:
+            seen = self._seen
             self._read_owned(head)
             # A writer counts a long record's further slots just after it has published them.
-            unsure = 0 if is_still or final else structs.MAX_PARTS - 1
+            unsure = 0 if is_still or final else self._further_slots_of_newest(seen)
         self._position = head
         if self._is_lossy and not self._was_reused():
             self.overwritten = max(self.overwritten, head - spent - self._seen - unsure)
@@ -80,6 +90,10 @@ class LaneTail:
     def _now(self) -> SimpleNamespace:
         data = self._tables.memory.read(self._address, structs.LANE.size)
         return structs.LANE.unpack(data, self._abi)
+
+    def _further_slots_of_newest(self, seen_before: int) -> int:
+        newest = self._parts(self._slots[-SLOT_SIZE:])
+        return newest[0] if self._seen > seen_before else structs.MAX_PARTS - 1
 
     def _was_reused(self) -> bool:
         """Whether a recorder made at run time has handed the lane on to another."""
@@ -117,7 +131,10 @@ class LaneTail:
     def _read_shared(self, head: int, final: bool) -> None:
         now, oldest = time.monotonic(), head - self._header.capacity
         self._is_lossy |= oldest > self._position
-        runs = [*_runs(i for i in self._awaited if i >= oldest), (max(self._position, oldest), head)]
+        runs = [
+            *_runs(i for i in self._awaited if i >= oldest),
+            (max(self._position, oldest), head),
+        ]
         earlier, self._awaited = self._awaited, {}
         self._is_lossy |= min(earlier, default=head) < oldest
         slots: list[bytes] = []
@@ -133,7 +150,9 @@ class LaneTail:
         orders = self.orders.tolist()
         if orders != sorted(orders):  # writers reach a shared lane a little out of order
             held, rows = bytes(self._slots), sorted(range(len(orders)), key=orders.__getitem__)
-            self._slots = bytearray().join([held[r * SLOT_SIZE : (r + 1) * SLOT_SIZE] for r in rows])
+            self._slots = bytearray().join(
+                [held[r * SLOT_SIZE : (r + 1) * SLOT_SIZE] for r in rows]
+            )
             self.orders = array("Q", sorted(orders))
 
     def _scan(self, start: int, stop: int, found: list[bytes]) -> list[int]:

@@ -171,7 +171,9 @@ class Tail(History):
         followed = self._followed.get(number)
         if followed is None:
             if address in self._entries:
-                self.note("a destroyed recorder's ring was used again: it may have had more records")
+                self.note(
+                    "a destroyed recorder's ring was used again: it may have had more records"
+                )
             self._entries.add(address)
             info = StoredRecorder(self._tables, address, entry, self.process, set()).info
             given = self._given_earlier.get(number, 0)

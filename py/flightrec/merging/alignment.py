@@ -1,0 +1,111 @@
+"""Gives every record a position on one scale, which rises with true time as far as that is known.
+
+The processes of one boot read one counter, so one rising function of it places them all, whatever
+their wall clocks did. That function follows the wall clock, which is all that hosts share.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from flightrec.cursor.numbers import key_before
+from flightrec.history.base import Window
+from flightrec.history.model import Record
+from flightrec.merging.strands import Strand
+
+#: Positions lie above this, and order numbers below it.
+FIRST_POSITION = 1 << 63
+#: Positions are finer than nanoseconds, so that each tick has its own even where time stands still.
+_FINEST_SHIFT = 10
+_SAMPLES_IN_BOOT = 64
+
+Placer = Callable[[Record], int]
+
+
+def wall_ns(record: Record) -> int:
+    if record.time_ns is not None:
+        return record.time_ns
+    return (record.origin.process.start_ns or 0) + record.elapsed_ns
+
+
+def placers(strands: Sequence[Strand], offsets: Mapping[Strand, int]) -> dict[Strand, Placer]:
+    """For strands that have records. `offsets` are added to wall clocks."""
+    boots: dict[object, list[Strand]] = {}
+    for strand in strands:
+        boots.setdefault(_counter_of(strand, offsets[strand]), []).append(strand)
+    anchors = {
+        boot: sorted(
+            (record.ticks or 0, wall_ns(record) + offsets[strand])
+            for strand in members
+            for record in _landmarks(strand, _SAMPLES_IN_BOOT // len(members) * (len(boots) > 1))
+        )
+        for boot, members in boots.items()
+    }
+    times = [time for pairs in anchors.values() for _, time in pairs] or [0]
+    start = min(times)
+    shift = min(max(60 - (max(times) - start).bit_length(), 0), _FINEST_SHIFT)
+    base = FIRST_POSITION + (1 << 60) - (start << shift)
+    found: dict[Strand, Placer] = {}
+    for boot, members in boots.items():
+        if _has_ticks(members[0]):
+            placer = _by_ticks([(ticks, base + (time << shift)) for ticks, time in anchors[boot]])
+        else:
+            placer = _by_wall_clock(base + (offsets[members[0]] << shift), shift)
+        found.update(dict.fromkeys(members, placer))
+    return found
+
+
+def _has_ticks(strand: Strand) -> bool:
+    return strand.oldest is not None and strand.oldest.ticks is not None
+
+
+def _counter_of(strand: Strand, offset: int) -> object:
+    """Equal for strands whose ticks can be compared."""
+    process = strand.process
+    # A program's own clock comes with no uncertainty, and is common to nobody.
+    is_checked = any(r and r.uncertainty_ns is not None for r in (strand.oldest, strand.newest))
+    if process.boot_id and is_checked and _has_ticks(strand):
+        return process.boot_id, process.clock, offset
+    return strand
+
+
+def _landmarks(strand: Strand, samples: int) -> Iterator[Record]:
+    """Its ends, both sides of each step of its clock, and some records between, for drift."""
+    assert strand.oldest and strand.newest
+    yield from (strand.oldest, strand.newest)
+    low, high = strand.oldest.order, strand.newest.order
+    breaks = strand.time_breaks()
+    spread = {(low + (high - low) * n // (samples + 1), 0) for n in range(1, samples + 1)}
+    streams = (
+        *(strand.records(Window(first=key)) for key in (*breaks, *spread)),
+        *(strand.records(Window(last=key_before(key)), reverse=True) for key in breaks),
+    )
+    for stream in streams:
+        if record := next(stream, None):
+            yield record
+
+
+def _by_wall_clock(base: int, shift: int) -> Placer:
+    return lambda record: base + (wall_ns(record) << shift)
+
+
+def _by_ticks(anchors: list[tuple[int, int]]) -> Placer:
+    """Straight lines between the anchors. Where the clock went back, it all but stands still."""
+    ticks, positions = [anchors[0][0]], [anchors[0][1]]
+    for at, position in anchors:
+        if at > ticks[-1]:
+            positions.append(max(position, positions[-1] + at - ticks[-1]))
+            ticks.append(at)
+    lines = [(ticks[0], positions[0], 1, 1)]
+    for index in range(1, len(ticks)):
+        rise, run = positions[index] - positions[index - 1], ticks[index] - ticks[index - 1]
+        lines.append((ticks[index - 1], positions[index - 1], rise, run))
+    lines.append((ticks[-1], positions[-1], 1, 1))
+
+    def place(record: Record) -> int:
+        at = record.ticks or 0
+        start, position, rise, run = lines[bisect_right(ticks, at)]
+        return position + (at - start) * rise // run
+
+    return place

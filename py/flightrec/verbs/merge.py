@@ -1,0 +1,160 @@
+"""Make one timeline from many processes and hosts.
+
+A SOURCE is a core, snapshot, ring file, spool, directory of ring files or process id. Each line
+is labelled HOST PROGRAM.PID. Each process keeps its own order; processes of one boot are aligned
+by their common counter, and hosts by wall clock. What a child inherited at fork appears once. A
+source that cannot be read is reported, the rest are merged, and the exit status is 1.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, NamedTuple
+
+from flightrec.commands.host import Host
+from flightrec.commands.parser import SOURCE_FLAGS, TIMEZONE_FLAG
+from flightrec.commands.printing import FILE_FLAG, LINE_FLAGS, output_path, print_selection
+from flightrec.commands.progress import Progress
+from flightrec.commands.selecting import SELECTING_FLAGS, selection_from
+from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
+from flightrec.errors import FlightrecError, UsageError
+from flightrec.exports import Timeline, format_names, write_export
+
+if TYPE_CHECKING:
+    from flightrec.history.base import History
+    from flightrec.history.model import Process
+    from flightrec.history.selection import Selection
+
+_PRINTED = ("text", "json", "csv")
+
+
+class Offset(NamedTuple):
+    whom: str
+    nanoseconds: int
+
+    def applies_to(self, label: str, process: Process) -> bool:
+        path = os.path.normpath(label)
+        places = (path, os.path.basename(path), os.path.dirname(path))
+        return (
+            self.whom in (process.host, str(process.pid)) or os.path.normpath(self.whom) in places
+        )
+
+
+def offset(text: str) -> Offset:
+    from flightrec.times.parse import parse_time
+    from flightrec.times.stamps import Relative
+
+    whom, _, amount = text.rpartition("=")
+    amount = ("" if amount[:1] in ("+", "-") else "+") + amount + "s" * amount[-1:].isdigit()
+    with suppress(FlightrecError):
+        if whom and isinstance(stamp := parse_time(amount), Relative):
+            return Offset(whom, stamp.offset)
+    raise ValueError(f"'{text}' is not an offset: write HOST=+1.5s, or SOURCE=-20ms")
+
+
+def run(host: Host, arguments: SimpleNamespace) -> int:
+    from flightrec.history.losses import describe_losses
+    from flightrec.merging.gathering import Gatherer
+    from flightrec.merging.timeline import MergedHistory
+
+    if arguments.format not in _PRINTED and arguments.output is None:
+        raise UsageError(f"--format {arguments.format} needs a file to write: give -o FILE")
+    _check_output(arguments.output, arguments.operands)
+    with Progress(host, "opening") as progress:
+        gatherer = Gatherer(host.note, host.exe, host.sysroot, progress.update)
+        found = gatherer.gather(arguments.operands)
+    if not found:
+        raise FlightrecError("none of the sources can be read, so there is nothing to merge")
+    rings = (each.process.ring_file for _, each in found)
+    _check_output(arguments.output, [*gatherer.paths, *filter(None, rings)])
+    unused = dict.fromkeys(arguments.offset)
+
+    def offset_of(label: str, process: Process) -> int | None:
+        applying = [each for each in arguments.offset if each.applies_to(label, process)]
+        for each in applying:
+            unused.pop(each, None)
+        return applying[-1].nanoseconds if applying else None
+
+    with MergedHistory(found, offset_of) as history:
+        for each in unused:
+            hosts = ", ".join(sorted({r.process.host or "?" for r in history.recorders})[:5])
+            raise FlightrecError(
+                f"--offset: '{each.whom}' is no source, pid or host; hosts: {hosts}"
+            )
+        selection = selection_from(host, history, arguments, arguments.recorder)
+        _write(host, history, selection, arguments)
+        losses = describe_losses(history, selection.window.recorders or history.recorders)
+        for note in filter(None, (*history.notes, losses)):
+            host.note(note)
+    return 1 if gatherer.failures else 0
+
+
+def _check_output(path: str | None, sources: Sequence[str]) -> None:
+    if path and os.path.exists(path := os.path.expanduser(path)):
+        for source in filter(os.path.exists, sources):
+            if any(os.path.samefile(source, p) for p in (path, os.path.dirname(path) or ".")):
+                raise FlightrecError(
+                    f"{path} is being read, and would be lost: choose another name"
+                )
+
+
+def _write(host: Host, history: History, selection: Selection, arguments: SimpleNamespace) -> None:
+    path = "/dev/stdout" if arguments.output == "-" else arguments.output
+    if arguments.format in _PRINTED:
+        print_selection(host, history, selection, arguments)
+    elif arguments.format == "snapshot":
+        from flightrec.snapshot import write_snapshot
+
+        write_snapshot(path, history, selection.records(history), selection.names)
+    elif arguments.format == "parquet":
+        from flightrec.exports.parquet import write_dataset
+
+        write_dataset(arguments.output, selection.records(history), selection.names)
+    else:
+        from flightrec.analysis.naming import Names
+        from flightrec.analysis.spans import records_with_ends
+
+        records = records_with_ends(selection, history)
+        with Names(host.exe, host.sysroot) as names, output_path(host, path) as temporary:
+            timeline = Timeline(records, names, selection.names, merged=True)
+            write_export(arguments.format, temporary, timeline)
+            for note in names.notes():
+                host.note(note)
+
+
+VERB = Verb(
+    run,
+    Operands("SOURCE...", 1, None, Completes.FILES),
+    (
+        Flag(
+            ("--offset",),
+            "add this to the wall clock of a host, a source or a pid; may be repeated",
+            "WHOM=TIME",
+            offset,
+            repeats=True,
+        ),
+        Flag(("--recorder",), "only these recorders; may be repeated", "PATTERN", repeats=True),
+        *SELECTING_FLAGS,
+        *LINE_FLAGS,
+        Flag(
+            ("--format",),
+            "lines of text, JSON, CSV, a snapshot, or a format of `export`",
+            "FORMAT",
+            choices=(*_PRINTED, "snapshot", *format_names()),
+            default="text",
+        ),
+        FILE_FLAG,
+        TIMEZONE_FLAG,
+        *SOURCE_FLAGS,
+    ),
+    examples=(
+        ("server.core rings/ 4711", "a core, a directory of ring files and a running process"),
+        ("a.frec b.frec --offset db2=-1.5s --abstime", "the clock of host db2 was 1.5 s ahead"),
+        ("cores/* --format perfetto -o all.json", "for ui.perfetto.dev"),
+        ("rings/ --format snapshot -o all.frec", "one file for a bug report"),
+    ),
+    where=Where.SHELL,
+)
