@@ -74,5 +74,6 @@ UNTRACED int main(int argc, char **argv)
         times[burst] = (now() - start) / ROUNDS;
     }
     qsort(times, BURSTS, sizeof *times, by_value);
-    printf("%f %lu\n", times[BURSTS / 2], (unsigned long)(recorder_order - first) / ROUNDS / BURSTS);
+    printf("%f %lu\n", times[BURSTS / 2],
+           (unsigned long)(recorder_order - first) / ROUNDS / BURSTS);
 }
