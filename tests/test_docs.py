@@ -7,8 +7,8 @@ import shutil
 
 import pytest
 
-from support import build_library, command_directory
-from support.processes import ROOT
+from support import build_library
+from support.processes import ROOT, command_directory
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PROMPT = re.compile(r"^(\$|\(gdb\)|\(lldb\)) ", re.MULTILINE)
