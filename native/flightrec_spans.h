@@ -19,11 +19,14 @@ struct flightrec_span_ {
     struct flightrec_site *end;
 };
 
+#define FLIGHTREC_END_SPAN_(span)                                                                  \
+    (void)__extension__({ FLIGHTREC_KEEP_FRAME_(flightrec_record_timed0(span->info, span->end)); })
+
 // Not RECORDER_ENABLED again: a span that began must end, or all after it would stay indented.
 FLIGHTREC_INLINE_ void flightrec_end_span_(const struct flightrec_span_ *span)
 {
     if (span->info)
-        flightrec_keep_frame_(flightrec_record_timed0(span->info, span->end));
+        FLIGHTREC_END_SPAN_(span);
 }
 
 #define FLIGHTREC_SPAN_NAME_(number) flightrec_span_##number##_

@@ -88,12 +88,12 @@ FLIGHTREC_INLINE_ uint64_t flightrec_double_bits_(double value)
     return bits;
 }
 
-// Work after the call keeps it from becoming a jump, so the caller's frame is there to stop in.
-FLIGHTREC_INLINE_ uintptr_t flightrec_keep_frame_(uintptr_t index)
-{
-    __asm__ volatile("");
-    return index;
-}
+// The instruction after the call keeps it from becoming a jump, and has the statement's own line
+// and variables. So a debugger can stop there, in the caller's frame.
+#define FLIGHTREC_KEEP_FRAME_(call)                                                                \
+    uintptr_t flightrec_index_ = call;                                                             \
+    __asm__ volatile("nop");                                                                       \
+    flightrec_index_
 
 #define FLIGHTREC_LONG_(sign)                                                                      \
     (sizeof(long) > 4 ? FLIGHTREC_KIND_##sign##64 : FLIGHTREC_KIND_##sign##32)
@@ -315,7 +315,7 @@ FLIGHTREC_INLINE_ uint64_t flightrec_pointer_bits_(const volatile void *value)
 
 #define FLIGHTREC_BARE_CALL_(entry, flags, info, count, format)                                    \
     FLIGHTREC_SITE_(flags, 0, 0, format);                                                          \
-    flightrec_keep_frame_(entry##0(info, &flightrec_site_))
+    FLIGHTREC_KEEP_FRAME_(entry##0(info, &flightrec_site_))
 #define FLIGHTREC_SHORT_CALL_(entry, flags, info, count, format, ...)                              \
     FLIGHTREC_CALL_WITH_(entry##count(info, &flightrec_site_, FLIGHTREC_SPREAD_##count), flags,    \
                          count, format, __VA_ARGS__)
@@ -328,7 +328,7 @@ FLIGHTREC_INLINE_ uint64_t flightrec_pointer_bits_(const volatile void *value)
 #define FLIGHTREC_CALL_WITH_(call, flags, count, format, ...)                                      \
     FLIGHTREC_SITE_(flags, count, FLIGHTREC_KINDS_##count(__VA_ARGS__), format);                   \
     uint64_t flightrec_words_[count];                                                              \
-    flightrec_keep_frame_((FLIGHTREC_WORDS_##count(count, __VA_ARGS__), ({                         \
+    FLIGHTREC_KEEP_FRAME_((FLIGHTREC_WORDS_##count(count, __VA_ARGS__), ({                         \
                                (void)0;                                                            \
                                (void)0;                                                            \
                            }),                                                                     \
