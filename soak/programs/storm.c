@@ -1,0 +1,254 @@
+// storm RECORDS SEED PLUGIN: 16 threads record in rounds, among signals, forks, dlopen and a reader.
+// In each round, three records of four go to a recorder that holds them all, and every one is read
+// back. The others go to a small recorder, which is lapped while it is being read.
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#include "checked.h"
+#include "history.h"
+
+#ifndef QUOTA
+#define QUOTA 8192
+#endif
+#ifndef ROUNDS_PER_FORK
+#define ROUNDS_PER_FORK 15
+#endif
+
+enum {
+    THREADS = 16,
+    OUTSIDER = 2 * THREADS, // after the threads and their handlers: a child, or the plugin
+    WRITERS,
+    SCHEMES = 4,
+    RECORDERS = 2 * SCHEMES, // the large ones, then the small ones
+    SIGNALS_PER_ROUND = 64,
+    SIGNAL_EVERY_NS = 100000,
+    LOOKS_PER_ROUND = 16,
+};
+
+static const char *const names[RECORDERS] = {
+    "large_adaptive", "large_shared", "large_per_cpu", "large_per_thread",
+    "small_adaptive", "small_shared", "small_per_cpu", "small_per_thread"};
+static recorder_info *recorders[RECORDERS];
+static struct {
+    _Alignas(64) uint64_t of[RECORDERS];
+} counts[WRITERS];
+static uint64_t batons[RECORDERS]; // a finished record of each
+static uint64_t seed, signals, forks, loads, read_live, read_back;
+static unsigned round_number;
+static bool finished;
+static pthread_barrier_t gate;
+static const char *plugin_path;
+static __thread unsigned own_writer, own_signals;
+
+static void write_next(unsigned writer, unsigned recorder)
+{
+    uint64_t count = ++counts[writer].of[recorder];
+    uint64_t cause = FREC_LOAD(batons[recorder], ACQUIRE);
+    errno = EDOM;
+    write_checked(recorders[recorder], writer, count, cause);
+    REQUIRE(errno == EDOM);
+    if ((count + seed) % 61 == 0)
+        FREC_STORE(batons[recorder], (uint64_t)writer << COUNT_BITS | count, RELEASE);
+}
+
+// Yielding leaves the interrupted record unfinished while other threads go round the ring.
+static void on_timer(int number)
+{
+    (void)number;
+    if (own_signals++ >= SIGNALS_PER_ROUND)
+        return;
+    int error = errno;
+    write_next(THREADS + own_writer, round_number % SCHEMES);
+    write_next(THREADS + own_writer, round_number % SCHEMES + SCHEMES);
+    if ((FREC_ADD(signals, 1, RELAXED) + seed) % 4 == 0)
+        sched_yield();
+    errno = error;
+}
+
+static bool next_round(void)
+{
+    pthread_barrier_wait(&gate);
+    return !finished;
+}
+
+static void *write_rounds(void *number)
+{
+    own_writer = (unsigned)(uintptr_t)number;
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGUSR1};
+    event._sigev_un._tid = (pid_t)syscall(SYS_gettid);
+    timer_t timer;
+    REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+    sigset_t timer_signal;
+    sigemptyset(&timer_signal);
+    sigaddset(&timer_signal, SIGUSR1);
+    for (; next_round(); pthread_barrier_wait(&gate)) {
+        own_signals = 0;
+        struct timespec period = {0, SIGNAL_EVERY_NS};
+        pthread_sigmask(SIG_UNBLOCK, &timer_signal, NULL);
+        timer_settime(timer, 0, &(struct itimerspec){period, period}, NULL);
+        for (unsigned i = 0; i < QUOTA; i++)
+            write_next(own_writer, round_number % SCHEMES + (i % 4 ? 0 : SCHEMES));
+        timer_settime(timer, 0, &(struct itimerspec){{0, 0}, {0, 0}}, NULL);
+        pthread_sigmask(SIG_BLOCK, &timer_signal, NULL);
+    }
+    timer_delete(timer);
+    return NULL;
+}
+
+// ---------------------------------------------------------------- reading
+
+static void require_whole(const struct frec_record *record, bool may_lose_text)
+{
+    const uint64_t *args = record->args;
+    uint64_t seal = seal_of(args[0], args[1], args[2]);
+    REQUIRE(args[0] < WRITERS && args[2] >> COUNT_BITS < WRITERS);
+    REQUIRE(record->site->arg_count == (shape_of(seal) == LONG ? 12 : 4));
+    for (unsigned i = 3; i < record->site->arg_count; i++) {
+        const struct frec_copy *copy = &record->copies[i];
+        char text[TEXT_ROOM];
+        if (!(record->site->copied >> i & 1))
+            REQUIRE(args[i] == seal + i);
+        else if (copy->state == FREC_COPIED)
+            REQUIRE(copy->size == text_of(seal, text) && !memcmp(copy->data, text, copy->size));
+        else
+            REQUIRE(may_lose_text && copy->state == FREC_COPY_OVERWRITTEN);
+    }
+}
+
+static bool is_named(const struct frec_recorder *recorder, void *name)
+{
+    return strcmp(recorder->name, name) == 0;
+}
+
+// With `seen`, reads only new records, and each must be its writer's next. Returns how many.
+static uint64_t read_recorder(unsigned recorder, uint64_t *seen)
+{
+    struct frec_history *history = frec_history_open(is_named, (void *)names[recorder], seen);
+    REQUIRE(history);
+    uint64_t past[WRITERS] = {0}, order = 0, total = 0;
+    for (const struct frec_record *record; (record = frec_history_next(history)); total++) {
+        require_whole(record, !seen);
+        uint64_t writer = record->args[0], count = record->args[1];
+        REQUIRE(record->order > order);
+        REQUIRE(count > past[writer]); // neither a duplicate, nor later than its effect
+        REQUIRE(!seen || count == ++seen[writer]);
+        order = record->order;
+        past[writer] = count;
+        uint64_t *of_cause = &past[record->args[2] >> COUNT_BITS];
+        uint64_t cause = record->args[2] & ((UINT64_C(1) << COUNT_BITS) - 1);
+        *of_cause = cause > *of_cause ? cause : *of_cause;
+    }
+    frec_history_close(history);
+    return total;
+}
+
+static void *read_rounds(void *unused)
+{
+    for (; next_round(); pthread_barrier_wait(&gate))
+        for (unsigned look = 0; look < LOOKS_PER_ROUND; look++) {
+            read_live += read_recorder(round_number % SCHEMES + SCHEMES, NULL);
+            usleep(50);
+        }
+    return unused;
+}
+
+// ---------------------------------------------------------------- dlopen and fork
+
+static void *load_rounds(void *unused)
+{
+    for (; next_round(); pthread_barrier_wait(&gate)) {
+        void *plugin = dlopen(plugin_path, RTLD_NOW);
+        REQUIRE(plugin);
+        ((void (*)(uint64_t, uint64_t))dlsym(plugin, "plugin_write"))(OUTSIDER, ++loads);
+        REQUIRE(dlclose(plugin) == 0);
+    }
+    return unused;
+}
+
+static void fork_a_writer(void)
+{
+    pid_t child = fork();
+    REQUIRE(child >= 0);
+    if (!child) {
+        alarm(60);
+        if (frec_control()->has_ring_file)
+            unlink(frec_control()->ring_file);
+        for (unsigned recorder = SCHEMES; recorder < RECORDERS; recorder++) {
+            read_recorder(recorder, NULL);
+            for (int i = 0; i < 200; i++)
+                write_next(OUTSIDER, recorder);
+            REQUIRE(read_recorder(recorder, NULL) > 0);
+        }
+        _exit(0);
+    }
+    int status;
+    REQUIRE(waitpid(child, &status, 0) == child);
+    REQUIRE(!WIFSIGNALED(status));
+    REQUIRE(status == 0);
+    forks++;
+}
+
+static uint64_t written_to(unsigned recorder)
+{
+    uint64_t total = 0;
+    for (unsigned writer = 0; writer < WRITERS; writer++)
+        total += counts[writer].of[recorder];
+    return total;
+}
+
+static void run_round(void)
+{
+    static uint64_t seen[SCHEMES][WRITERS];
+    unsigned large = round_number % SCHEMES;
+    pthread_barrier_wait(&gate);
+    if (round_number % ROUNDS_PER_FORK == 0)
+        fork_a_writer();
+    pthread_barrier_wait(&gate);
+    read_back += read_recorder(large, seen[large]);
+    for (unsigned writer = 0; writer < WRITERS; writer++)
+        REQUIRE(seen[large][writer] == counts[writer].of[large]);
+}
+
+int main(int count, char **words)
+{
+    REQUIRE(count == 4);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    uint64_t wanted = strtoull(words[1], NULL, 10);
+    seed = strtoull(words[2], NULL, 10);
+    plugin_path = words[3];
+    for (unsigned i = 0; i < RECORDERS; i++) {
+        enum flightrec_scheme scheme = FLIGHTREC_ADAPTIVE + i % SCHEMES;
+        size_t large = scheme == FLIGHTREC_PER_THREAD ? 2 * QUOTA : THREADS * QUOTA;
+        REQUIRE(recorders[i] = flightrec_create(names[i], i < SCHEMES ? large : 256, "", scheme));
+    }
+    signal(SIGUSR1, on_timer);
+    pthread_t threads[THREADS + 2];
+    pthread_barrier_init(&gate, NULL, THREADS + 3);
+    for (uintptr_t i = 0; i < THREADS + 2; i++) {
+        void *(*job)(void *) = i < THREADS ? write_rounds : i == THREADS ? read_rounds : load_rounds;
+        REQUIRE(pthread_create(&threads[i], NULL, job, (void *)i) == 0);
+    }
+    dprintf(1, "ready\n");
+    for (; (uint64_t)round_number * THREADS * QUOTA < wanted; round_number++)
+        run_round();
+    finished = true;
+    pthread_barrier_wait(&gate);
+    for (unsigned i = 0; i < THREADS + 2; i++)
+        pthread_join(threads[i], NULL);
+
+    for (unsigned i = 0; i < RECORDERS; i++)
+        dprintf(1, "%s %lu\n", names[i], written_to(i));
+    dprintf(1, "plugin %lu\nsignals %lu\nforks %lu\nread_back %lu\nread_live %lu\ndone\n", loads,
+            signals, forks, read_back, read_live);
+    getchar();
+    return 0;
+}
