@@ -161,6 +161,18 @@ def test_cxx_shows_the_programs_own_lines(lab, compiler, level):
     assert (holder["line"], steps[None]["waiter"]["line"]) == (8, 11)
 
 
+def test_tables_are_kept_while_the_recorder_is_off(lab):
+    source = """#include <pthread.h>
+        #include <stdlib.h>
+        #include "recorder.h"
+        pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+        int main(void) { recorder_trace_set("locks=-1"); pthread_mutex_lock(&lock); abort(); }"""
+    (lock,) = report(lab, lab.core(lab.compile(source), env=preloaded()))["locks"]
+    (holder,) = lock["holders"]
+    assert (lock["name"], holder["order"], holder["line"]) == ("lock", None, 5)
+    assert holder["elapsed"] > 0
+
+
 def test_an_untraced_program_is_told_how(lab):
     program = lab.compile(
         '#include <stdlib.h>\n#include "recorder.h"\nRECORDER(a, 8, "");\nint main(){ abort(); }'
