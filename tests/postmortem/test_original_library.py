@@ -6,11 +6,13 @@ import os
 import re
 import shutil
 import struct
+from array import array
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from flightrec.history.base import Window
 from flightrec.layout.classic.timeline import Timeline
 from flightrec.sources import open_source
 from support import tool, wait_until
@@ -251,8 +253,55 @@ def test_times_rise_and_hold_the_truth_despite_fast_records(steps):
         truths.append(now)
     line = Timeline()
     for number, (orders, stamps) in enumerate(rings):
-        line.add(number, range(len(orders)), orders, stamps, [""] * len(orders), wrapped=False)
+        borrowed = bytes(map(int.__eq__, stamps, [0, *stamps]))
+        line.add(number, array("Q", orders), array("q", stamps), borrowed, bytes(len(orders)))
     line.finish(ticks_a_second=10)
     assert list(line.times) == sorted(line.times) and not line.breaks
-    for time, slack, truth in zip(line.times, line.slack, truths):
-        assert slack < 0 or abs(time - truth) <= slack
+    assert list(line.orders) == list(range(1, len(steps) + 1))
+    for place, (time, truth) in enumerate(zip(line.times, truths)):
+        assert line.slack(place) is None or abs(time - truth) <= line.slack(place)
+
+
+MIXED = """
+    #include <stdlib.h>
+    #include "original_layout.h"
+    ORIGINAL_RECORDER(one, 30001, "")
+    ORIGINAL_RECORDER(other, 700, "")
+    int main(int count, char **words) {
+        original_set_custom('E');
+        original_set_custom('O');
+        for (long n = 0; n < 40000; n++) {
+            original_set_elapsed(n);
+            ORIGINAL_RECORD(one, "%d %u %f", -n, n, original_real(n / 2.0));
+            if (n > 35000 && n % 7 == 0)
+                ORIGINAL_RECORD(one, ">%ld %d %d %d %+s", n << 32, 1, 2, 3, (uintptr_t)"five");
+            if (n > 35000 && n % atoi(words[1]) == 0)
+                ORIGINAL_RECORD(other, "<%d", n);
+        }
+        ORIGINAL_RECORD(other, "%E %O", (uintptr_t)&count, (uintptr_t)words);
+        ORIGINAL_RECORD(other, "%E %O", original_real(1.5), 8);
+        abort();
+    }"""
+
+
+@pytest.mark.parametrize("period", [1, 1000])
+def test_large_rings_in_bulk_and_custom_letters_without_symbols(lab, period):
+    core = lab.core(lab.compile(MIXED, LIBRARY, link=None, flags=["-s"]), period)
+    with open_source(str(core)) as history:
+        records = list(history)
+        for window in (Window(), Window(history.recorders[:1], (20000, 0), (39000, 0))):
+            rows = [
+                (order, elapsed, batch.origin, batch.site, tuple(args))
+                for batch in history.batches(window)
+                for order, elapsed, *args in zip(batch.orders, batch.elapsed_ns, *batch.args)
+            ]
+            chosen = history.records(window)
+            assert sorted(rows) == [
+                (r.order, r.elapsed_ns, r.origin, r.site, r.args) for r in chosen
+            ]
+    orders = [record.order for record in records]
+    assert orders == sorted(set(orders))
+    plain = [record.args for record in records if len(record.args) == 3]
+    assert plain == [(-n, n, n / 2) for n in range(40000 - (30001 - 2 * 714), 40000)]
+    assert re.fullmatch("0x7f[0-9a-f]+ 0x7f[0-9a-f]+", records[-2].message)
+    assert records[-1].message == "1.500000E+00 10"

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 
 from flightrec.errors import UnreadableError
-from flightrec.history.base import EVERYTHING, History, Window
-from flightrec.history.model import Key, Module, Process, Record, RecorderInfo, Tally, Tweak
+from flightrec.history.base import EVERYTHING, Batch, History, Window
+from flightrec.history.model import Key, Module, Process, Record, RecorderInfo, Site, Tally, Tweak
 from flightrec.layout.classic.discovery import Found
 from flightrec.layout.classic.objects import (
     BUILTIN_RECORDERS,
@@ -17,14 +19,17 @@ from flightrec.layout.classic.objects import (
     SLOT_WORDS,
     Recorder,
 )
-from flightrec.layout.classic.rings import FORMAT, ORDER, WHERE, Ring
+from flightrec.layout.classic.rings import ARGUMENTS, FORMAT, ORDER, WHERE, Ring, pick
 from flightrec.layout.classic.sites import Statement, read_site, unknown_site
 from flightrec.layout.classic.statics import Clock, read_clock, read_custom_letters
 from flightrec.layout.classic.target import Spans
-from flightrec.layout.classic.timeline import Timeline
+from flightrec.layout.classic.timeline import MARKS, Timeline
 
 #: Of all rings together.
 MOST_SLOTS = 1 << 25
+_BATCH = 1 << 14
+#: Letters that programs register although printf knows them.
+_OFTEN_CUSTOM = "EO"
 
 LIMITS_NOTE = (
     "the original c3d/recorder keeps no thread ids and copies no strings: %s shows an address"
@@ -39,6 +44,7 @@ class ClassicHistory(History):
         self._memory = found.target.memory
         self._clock = read_clock(found)
         self._custom_letters = read_custom_letters(found.target)
+        self._statements: dict[tuple[int, int, int], Statement] = {}
         self._stored = sorted(found.recorders, key=lambda each: (_name(each), each.node.address))
         self.process = _describe_process(found, self._clock)
         self.recorders = [self._describe(each) for each in self._stored]
@@ -55,18 +61,17 @@ class ClassicHistory(History):
 
     def records(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Record]:
         line, (tick_ns, start_ns) = self._timeline, self._clock
-        chosen = None if window.recorders is None else map(self._numbers.get, window.recorders)
-        places = line.places(chosen, window.first, window.last)
-        rings, recorders, statements = self._rings, self.recorders, self._statements_of
+        places, rings, recorders = self._places(window), self._rings, self.recorders
         for place in reversed(places) if reverse else places:
-            which, number, slack = line.rings[place], line.numbers[place], line.slack[place]
-            ring, statement = rings[which], statements[which][number]
+            which, number, slack = line.rings[place], line.numbers[place], line.slack(place)
+            ring = rings[which]
+            statement = self._statement(ring, number)
             yield Record(
                 line.orders[place],
                 line.key(place)[1] if line.repeats else 0,
                 None if start_ns is None else start_ns + line.times[place] * tick_ns,
-                ring.stamps[ring.starts[number]] * tick_ns,
-                None if start_ns is None or slack < 0 else (slack + 1) * tick_ns,
+                line.stamps[place] * tick_ns,
+                None if start_ns is None or slack is None else (slack + 1) * tick_ns,
                 recorders[which],
                 statement.site,
                 None,
@@ -75,6 +80,49 @@ class ClassicHistory(History):
                 statement.error,
             )
         self._take_memory_notes()
+
+    def batches(self, window: Window = EVERYTHING) -> Iterator[Batch]:
+        line, places = self._timeline, self._places(window._replace(recorders=None))
+        wanted = set(self.recorders if window.recorders is None else window.recorders)
+        if line.repeats:
+            yield from super().batches(window)
+            return
+        for start in range(0, len(places), _BATCH):
+            block = places[start : start + _BATCH]
+            if len(set(pick(line.rings, block))) == 1:
+                groups: list[tuple[int, Sequence[int]]] = [(line.rings[block[0]], block)]
+            else:
+                by_ring = groupby(sorted(block, key=line.rings.__getitem__), line.rings.__getitem__)
+                groups = [(which, list(some)) for which, some in by_ring]
+            for which, chosen in groups:
+                if self.recorders[which] in wanted:
+                    yield from self._batches_of(which, chosen)
+        self._take_memory_notes()
+
+    def _batches_of(self, which: int, places: Sequence[int]) -> Iterator[Batch]:
+        line, ring = self._timeline, self._rings[which]
+        numbers = pick(line.numbers, places)
+        kinds = list(zip(*ring.fields(numbers, (FORMAT, WHERE)), pick(ring.parts, numbers)))
+        alike = {kinds[0]: places} if kinds.count(kinds[0]) == len(kinds) else {}
+        if not alike:
+            for kind, some in groupby(sorted(zip(kinds, places)), itemgetter(0)):
+                alike[kind] = [place for _, place in some]
+        for (_, _, parts), chosen in alike.items():
+            numbers = pick(line.numbers, chosen)
+            statement = self._statement(ring, numbers[0])
+            fields = [n for n in range(parts * SLOT_WORDS) if n % SLOT_WORDS >= ARGUMENTS]
+            yield Batch(
+                self.recorders[which],
+                statement.site,
+                pick(line.orders, chosen),
+                None,
+                list(map(self._clock.tick_ns.__mul__, pick(line.stamps, chosen))),
+                statement.columns(ring.fields(numbers, fields)),
+            )
+
+    def _places(self, window: Window) -> Sequence[int]:
+        chosen = None if window.recorders is None else map(self._numbers.get, window.recorders)
+        return self._timeline.places(chosen, window.first, window.last)
 
     def tally(self, recorder: RecorderInfo) -> Tally:
         which = self._numbers[recorder]
@@ -122,23 +170,10 @@ class ClassicHistory(History):
         return rings
 
     @cached_property
-    def _statements_of(self) -> dict[int, list[Statement]]:
-        """For each ring, the statement of each record."""
-        statement = lru_cache(maxsize=None)(self._statement)
-        found = {}
-        for which, ring in self._rings.items():
-            formats, functions = (ring.words[field::SLOT_WORDS] for field in (FORMAT, WHERE))
-            columns = (map(column.__getitem__, ring.starts) for column in (formats, functions))
-            found[which] = list(map(statement, *columns, ring.parts))
-        return found
-
-    @cached_property
     def _timeline(self) -> Timeline:
         line = Timeline()
         for which, ring in self._rings.items():
-            orders = ring.words[ORDER::SLOT_WORDS]
-            marks = [statement.site.mark for statement in self._statements_of[which]]
-            line.add(which, ring.starts, orders, ring.stamps, marks, wrapped=ring.first_index > 0)
+            line.add(which, ring.column(ORDER), ring.stamps(), ring.borrowed(), self._marks(ring))
         line.finish(10**9 // self._clock.tick_ns)
         if line.repeats:
             self.note("order numbers repeat, as with two copies of the library: repeats are N.k")
@@ -158,15 +193,39 @@ class ClassicHistory(History):
             value_address=node.address,
         )
 
-    def _statement(self, format_address: int, where: int, slots: int) -> Statement:
-        site = read_site(self._target, format_address, where, self._custom_letters)
-        if site is None:
-            self._note_missing_text()
-            site = unknown_site(self._target, format_address, slots)
-        return Statement(site, self._target, self.note)
+    def _marks(self, ring: Ring) -> bytes:
+        formats, marks = ring.column(FORMAT), {}
+        for address in set(formats):
+            site = read_site(self._target, address, 0, "")
+            marks[address] = MARKS[site.mark] if site else 0
+            if site is None:
+                self._note_missing_text()
+        return bytes(map(marks.__getitem__, formats) if any(marks.values()) else len(formats))
+
+    def _statement(self, ring: Ring, number: int) -> Statement:
+        key = address, where, slots = ring.kind(number)
+        statement = self._statements.get(key)
+        if statement is None:
+            site = read_site(self._target, address, where, self._custom_letters or "")
+            if site is None:
+                site = unknown_site(self._target, address, slots)
+            elif guessed := self._guess_custom_letters(site, ring, address):
+                site = read_site(self._target, address, where, guessed) or site
+            statement = self._statements[key] = Statement(site, self._target, self.note)
+        return statement
+
+    def _guess_custom_letters(self, site: Site, ring: Ring, address: int) -> str:
+        """Without the table, an address under %E or %O tells: no real or count looks like one."""
+        doubtful = [each for each in site.parsed.conversions if each.letter in _OFTEN_CUSTOM]
+        if not doubtful or self._custom_letters is not None or self._target.word_size < 8:
+            return ""
+        words = dict(enumerate(ring.arguments(ring.column(FORMAT).index(address))))
+        mapped = Spans(self._memory.mappings())
+        found = {c.letter for c in doubtful if mapped.room(words.get(c.argument or 0, 0))}
+        return "".join(sorted(found))
 
     def _slots_needed(self, format_address: int, where: int) -> int:
-        site = read_site(self._target, format_address, where, self._custom_letters)
+        site = read_site(self._target, format_address, where, self._custom_letters or "")
         return 1 if site is None else max(1, (site.parsed.argument_count + 3) // 4)
 
     def _note_missing_text(self) -> None:
@@ -180,7 +239,7 @@ class ClassicHistory(History):
             self.note(f"{name}: {ring.missing:,} slots lie beyond the end of the core")
         if ring.lapped:
             self.note(f"{name}: the program overwrote {ring.lapped:,} slots while they were read")
-        if ring.first_index and max(ring.parts, default=1) > 1:
+        if ring.first_index and ring.parts.count(1) < len(ring.parts):
             self.note(f"{name}: an overwritten record of over four arguments counts as 2 or 3")
 
     def _take_memory_notes(self) -> None:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import sys
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import compress, count, islice
+from operator import eq, not_
 
 from flightrec.layout.classic.objects import RING_HEADER_WORDS, SLOT_WORDS, Recorder
 from flightrec.layout.classic.target import Target
@@ -17,6 +19,7 @@ _TRIES = 20
 _SMALL_RING = 1 << 20
 #: At most this many of the oldest slots are taken to have finished late.
 _MOST_LATE = 8
+_STEP = 1 << 20
 
 
 class Ring:
@@ -33,15 +36,45 @@ class Ring:
         self.missing = 0
         #: Slots that a running program overwrote while they were being read.
         self.lapped = 0
-        self.starts = array("I")
+        self.starts: Sequence[int] = ()
         self.parts = bytearray()  # how many slots each record has
         self.unfinished = 0
         self._load(recorder, held)
         if (target.endian == "<") != (sys.byteorder == "little"):
             self.words.byteswap()
-        self.stamps = self.words[TIMESTAMP::SLOT_WORDS]
-        if target.word_size == 8:  # a clock that was set back makes them negative
-            self.stamps = array("q", self.stamps.tobytes())
+
+    def column(self, field: int, code: str | None = None) -> array[int]:
+        """One word of each record's first slot; a code reads its bits as another type."""
+        words = self.words[field::SLOT_WORDS]
+        if len(self.starts) < len(words):
+            words = array(words.typecode, map(words.__getitem__, self.starts))
+        return words if code is None else array(code, words.tobytes())
+
+    def stamps(self) -> array[int]:
+        if self._target.word_size == 8:  # a clock that was set back makes them negative
+            return self.column(TIMESTAMP, "q")
+        return array("q", self.column(TIMESTAMP))
+
+    def borrowed(self) -> bytes:
+        """Whether each record's timestamp may be the previous slot's, as a fast record's is."""
+        stamps = self.words[TIMESTAMP::SLOT_WORDS]
+        same = bytes([self.first_index > 0 or not any(stamps[:1])])
+        same += bytes(map(eq, stamps, islice(stamps, 1, None)))
+        return same if len(self.starts) == len(same) else bytes(map(same.__getitem__, self.starts))
+
+    def kind(self, number: int) -> tuple[int, int, int]:
+        """What a record's statement is known by: its format, its function, and its slots."""
+        at = self.starts[number] * SLOT_WORDS
+        return self.words[at + FORMAT], self.words[at + WHERE], self.parts[number]
+
+    def fields(self, numbers: Sequence[int], fields: Sequence[int]) -> list[Sequence[int]]:
+        """Those words of those records, counted from the start of their first slots."""
+        slots = pick(self.starts, numbers)
+        if _is_run(slots):
+            start, end = slots[0] * SLOT_WORDS, (slots[-1] + 1) * SLOT_WORDS
+            return [self.words[start + field : end + field : SLOT_WORDS] for field in fields]
+        words = memoryview(self.words)
+        return [list(map(words[field::SLOT_WORDS].__getitem__, slots)) for field in fields]
 
     def arguments(self, number: int) -> Sequence[int]:
         """The words of the record that `starts[number]` begins."""
@@ -55,16 +88,29 @@ class Ring:
         """Fill `starts`. `slots_needed(format, where)` says what a statement's format asks for."""
         formats, orders = self.words[FORMAT::SLOT_WORDS], self.words[ORDER::SLOT_WORDS]
         stale = self._stale_slots(orders)
-        count = len(formats)
+        total = len(formats)
         if not stale and all(formats):
-            self.starts, self.parts = array("I", range(count)), bytearray(b"\1" * count)
+            self.starts, self.parts = range(total), bytearray(b"\1" * total)
             return
+        odd = bytearray(map(not_, formats))
+        for slot in stale:
+            odd[slot] = 1
+        self.starts = starts = array("I")
         slot = 0
-        while self.first_index and slot < min(count, _MOST_PARTS - 1) and not formats[slot]:
+        while self.first_index and slot < min(total, _MOST_PARTS - 1) and not formats[slot]:
             slot += 1  # the rest of a record whose beginning was overwritten
-        while slot < count:
+        while slot < total:
+            plain_end = odd.find(1, slot) - 1
+            if plain_end > slot:
+                starts.extend(range(slot, plain_end))
+                self.parts += b"\1" * (plain_end - slot)
+                slot = plain_end
+            elif plain_end < -1:
+                starts.extend(range(slot, total))
+                self.parts += b"\1" * (total - slot)
+                break
             end = slot + 1
-            last = min(count, slot + _MOST_PARTS)
+            last = min(total, slot + _MOST_PARTS)
             while end < last and not formats[end] and orders[end] == orders[slot]:
                 end += 1
             whole = bool(formats[slot]) and slot not in stale
@@ -73,13 +119,13 @@ class Ring:
                 whole = slot + needed <= end
                 end = end if whole else min(slot + needed, last)
             if whole:
-                self.starts.append(slot)
+                starts.append(slot)
                 self.parts.append(end - slot)
             else:
                 self.unfinished += 1
             slot = end
 
-    def _stale_slots(self, orders: Sequence[int]) -> set[int]:
+    def _stale_slots(self, orders: array[int]) -> set[int]:
         """A writer stores the order last, so a slot caught before that has 0 or last lap's.
 
         Either is below the order of every earlier slot. So is that of a sound slot after a few
@@ -89,9 +135,9 @@ class Ring:
         half = 1 << 8 * self._target.word_size - 1
         stale: set[int] = set()
         lowest = 0
-        for slot, order in enumerate(orders):
-            if order >= lowest > 0:
-                continue
+        slot = -1
+        while (slot := _first_below(orders, lowest, slot + 1)) < len(orders):
+            order = orders[slot]
             if not order:
                 if self.first_index + slot and (slot >= _MOST_PARTS or orders[0]):
                     stale.add(slot)
@@ -108,14 +154,21 @@ class Ring:
     def _load(self, recorder: Recorder, held: int) -> None:
         size, slot_size = recorder.size, SLOT_WORDS * self._target.word_size
         present = min(size, held // slot_size)
-        data, writer, safe_from = self._copy(recorder, present * slot_size)
+        if self._target.memory.running:
+            data, writer, safe_from = self._copy(recorder, present * slot_size)
+        else:
+            data, writer, safe_from = None, recorder.writer, recorder.writer - size
         self.first_index = min(writer, max(0, safe_from))
         self.lapped = self.first_index - max(0, writer - size)
-        start, count = self.first_index % size, writer - self.first_index
-        view = memoryview(data)
-        self.words.frombytes(view[start * slot_size : (start + count) * slot_size])
-        self.words.frombytes(view[: max(0, start + count - size) * slot_size])
-        self.missing = count - len(self.words) // SLOT_WORDS
+        first, wanted = self.first_index % size, writer - self.first_index
+        for start, end in ((first, first + wanted), (0, first + wanted - size)):
+            for at, length in _steps(start * slot_size, min(end, present) * slot_size):
+                self.words.frombytes(
+                    self._target.memory.read(recorder.slots_address + at, length)
+                    if data is None
+                    else data[at : at + length]
+                )
+        self.missing = wanted - len(self.words) // SLOT_WORDS
 
     def _copy(self, recorder: Recorder, size: int) -> tuple[memoryview, int, int]:
         """The slots, the writer's index before, and the first index not overwritten since."""
@@ -124,12 +177,34 @@ class Ring:
         attempts = []
         for _ in range(_TRIES if size < _SMALL_RING else 1):
             data = target.memory.read(recorder.ring_address, header + size)
-            before = after = target.unpack(data, 0, RING_HEADER_WORDS)[_WRITER]
-            if target.memory.running:
-                again = target.memory.read(recorder.ring_address, header)
-                after = target.unpack(again, 0, RING_HEADER_WORDS)[_WRITER]
+            again = target.memory.read(recorder.ring_address, header)
+            before, after = (target.unpack(d, 0, RING_HEADER_WORDS)[_WRITER] for d in (data, again))
             attempts.append((data, before, max(before, after)))
             if after == before:
                 break
         data, before, after = min(attempts, key=lambda each: each[2] - each[1])
         return memoryview(data)[header:], before, after - recorder.size
+
+
+def pick(column: Sequence[int], places: Sequence[int]) -> Sequence[int]:
+    if _is_run(places):
+        return column[places[0] : places[-1] + 1]
+    return list(map(column.__getitem__, places))
+
+
+def _is_run(places: Sequence[int]) -> bool:
+    if places[-1] - places[0] + 1 != len(places):
+        return False
+    return places == range(places[0], places[-1] + 1) or all(map(eq, places, count(places[0])))
+
+
+def _steps(start: int, end: int) -> Iterator[tuple[int, int]]:
+    return ((at, min(_STEP, end - at)) for at in range(start, end, _STEP))
+
+
+def _first_below(orders: array[int], lowest: int, start: int) -> int:
+    """The first slot from `start` whose order is below `lowest`; any will do if that is 0."""
+    if not lowest:
+        return start
+    below = map(lowest.__gt__, memoryview(orders)[start:])
+    return next(compress(count(start), below), len(orders))

@@ -26,9 +26,21 @@ class Statement:
         self._note = note
         count = min(site.parsed.argument_count, _MOST_ARGUMENTS)
         self._readers = [self._reader(index) for index in range(count)]
+        conversions = map(site.parsed.conversion_of, range(count))
+        self._unchanged_below = [
+            1 << 31 if each and each.meaning in ("signed", "unsigned") else 0
+            for each in conversions
+        ]
 
     def values(self, words: Sequence[int]) -> tuple[Value, ...]:
         return tuple([read(word) for read, word in zip(self._readers, words)])
+
+    def columns(self, words: Sequence[Sequence[int]]) -> list[Sequence[Value]]:
+        """The values of many records, from a column of words for each argument."""
+        return [
+            column if max(column) < unchanged else list(map(read, column))
+            for read, unchanged, column in zip(self._readers, self._unchanged_below, words)
+        ]
 
     def _reader(self, index: int) -> Callable[[int], Value]:
         parsed = self.site.parsed

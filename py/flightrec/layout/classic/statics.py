@@ -71,8 +71,10 @@ def _search_for_start(found: Found) -> int:
     return starts.pop() if len(starts) == 1 else 0
 
 
-def read_custom_letters(target: Target) -> str:
-    """The letters that have a callback, if the table has kept its symbol."""
-    table = target.words(target.memory.symbol("recorder_types") or 0, 256) or ()
+def read_custom_letters(target: Target) -> str | None:
+    """The letters that have a callback; None unless the table has kept its symbol."""
+    table = target.words(target.memory.symbol("recorder_types") or 0, 256)
+    if table is None:
+        return None
     letters = "".join(chr(code) for code, callback in enumerate(table) if callback)
-    return letters if letters.isascii() and letters.isprintable() else ""
+    return letters if letters.isascii() and letters.isprintable() else None
