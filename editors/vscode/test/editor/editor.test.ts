@@ -48,10 +48,9 @@ function workspace(name: string, settings: object = {}): string {
   return folder;
 }
 
-function crash(folder: string): string {
+function crash(folder: string): void {
   const commands = ["-nx", "-batch", "-ex", "run", "-ex", "gcore shop.core", "./shop"];
   execFileSync(tool("FLIGHTREC_GDB", "gdb"), commands, { cwd: folder, stdio: "pipe" });
-  return `${folder}/shop.core`;
 }
 
 function timeOf(folder: string, text: string): string {
@@ -80,12 +79,12 @@ async function inEditor(
 
 test("with a core", async () => {
   const folder = workspace("shop");
-  const core = crash(folder);
+  crash(folder);
   await inEditor(folder, true, async (editor) => {
     const { page } = editor;
     await editor.openFile("shop.log");
     await editor.clickLink("FAIL");
-    await editor.answer("Choose the core or snapshot", core);
+    await editor.pickFile("shop.core");
     await editor.isAt(...REFUSED);
     await editor.command("View: Toggle Primary Side Bar Visibility");
     await page.screenshot({ path: "out/screenshot.png" });

@@ -164,6 +164,12 @@ export class Editor {
     }
   }
 
+  async pickFile(name: string): Promise<void> {
+    const row = this.page.locator(".quick-input-list .monaco-list-row", { hasText: name });
+    await this.shows(row);
+    await row.click();
+  }
+
   async openFile(name: string): Promise<void> {
     await this.command("File: Focus on Files Explorer");
     await this.page.locator(".explorer-item", { hasText: name }).dblclick();
