@@ -17,7 +17,7 @@ flightrec_add_pkgconfig(flightrec ${PROJECT_VERSION})
 flightrec_add_pkgconfig(recorder 1.2.3)
 
 write_basic_package_version_file(
-  "${generated}/cmake/flightrec/flightrec-config-version.cmake" COMPATIBILITY SameMajorVersion)
+  "${generated}/cmake/flightrec/flightrec-config-version.cmake" COMPATIBILITY SameMinorVersion)
 
 install(DIRECTORY "${staged}" "${generated}" DESTINATION .)
 install(EXPORT flightrec NAMESPACE flightrec:: FILE flightrec-config.cmake

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from flightrec import __version__
 from support import ROOT, tool
 
 PROGRAM = """
@@ -35,19 +36,22 @@ endforeach()
 """
 # The tools of the tests' own environment serve: these tests need no package index.
 OFFLINE = ("--quiet", "--no-build-isolation", "--no-deps", "--no-index")
+# The wheel and the install from the directory compile the library once between them.
+KEEP_OBJECTS = {"SKBUILD_BUILD_DIR": "build"}
 
 
 class Installed:
     """A virtual environment, into which pip has put flightrec from `origin`."""
 
-    def __init__(self, lab, directory, origin):
+    def __init__(self, lab, directory, origin, env=None):
         venv.create(directory, symlinks=True)
         paths = {"base": directory, "platbase": directory}
         self.package = Path(sysconfig.get_path("platlib", vars=paths), "flightrec")
         self.package.with_name("tools.pth").write_text(sysconfig.get_path("platlib"))
         self.command = directory / "bin" / "flightrec"
         self.env = {"PATH": f"{directory / 'bin'}:/usr/local/bin:/usr/bin:/bin"}
-        lab.run(directory / "bin" / "python", "-m", "pip", "install", *OFFLINE, origin, timeout=280)
+        pip = [directory / "bin" / "python", "-m", "pip"]
+        lab.run(*pip, "install", *OFFLINE, origin, env=env, timeout=280)
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +69,9 @@ def sources(module_lab):
 @pytest.fixture(scope="module")
 def wheel(module_lab, sources):
     pip = [sys.executable, "-m", "pip"]
-    module_lab.run(*pip, "wheel", *OFFLINE, "--wheel-dir", "wheels", sources, timeout=280)
+    module_lab.run(
+        *pip, "wheel", *OFFLINE, "--wheel-dir", "wheels", sources, env=KEEP_OBJECTS, timeout=280
+    )
     (built,) = (module_lab.directory / "wheels").iterdir()
     return built
 
@@ -88,7 +94,7 @@ def needs_shared_library(lab, program="main"):
 @pytest.mark.parametrize("route", ["directory", "git"])
 def test_pip_installs_the_same_from_a_directory_and_from_git(lab, sources, installed, route):
     origin = {"directory": sources, "git": f"git+file://{sources}"}[route]
-    other = Installed(lab, lab.directory / "environment", origin)
+    other = Installed(lab, lab.directory / "environment", origin, KEEP_OBJECTS)
 
     def files(package):
         return {path.relative_to(package) for path in package.rglob("*") if path.suffix != ".pyc"}
@@ -143,7 +149,7 @@ def test_pkg_config(lab, installed, package):
 def test_cmake(lab, installed, sources, route):
     directory = lab.run(installed.command, "config", "--cmake-dir").lines[0]
     uses = {
-        "find_package": f'find_package(flightrec 1.0 REQUIRED PATHS "{directory}")',
+        "find_package": f'find_package(flightrec {__version__} REQUIRED PATHS "{directory}")',
         "add_subdirectory": f'add_subdirectory("{sources}" flightrec)',
     }
     (lab.directory / "CMakeLists.txt").write_text(CMAKE_LISTS % uses[route])

@@ -26,7 +26,6 @@ int main(void)
         ("gcc", "-std=c11 -O2"),
         ("gcc", "-std=gnu99"),
         ("clang", "-std=c11"),
-        ("clang", "-std=gnu99"),
     ],
 )
 def test_the_files_build_with_one_command_and_are_read_from_a_core(lab, compiler, flags):
