@@ -212,6 +212,14 @@ static uint64_t chunks_size(void)
     return size;
 }
 
+// Others lose their records while the chunks are copied, and page faults would be most of that time.
+__attribute__((no_sanitize("thread"))) static void touch_chunks(void)
+{
+    for (const struct frec_chunk *chunk = frec_chunks(); chunk; chunk = chunk->next)
+        for (uint64_t done = 0; done < chunk->size; done += COPY_BLOCK)
+            (void)((const volatile char *)chunk)[done];
+}
+
 static int move_chunks(struct ring_file *file, uint64_t start)
 {
     uint64_t offset = start;
@@ -250,6 +258,8 @@ static int move_into_file(struct ring_file *file)
         frec_mirror_values();
         // The slow part of taking space is done before anyone is held.
         error = reserve_space(file->descriptor, 0, image.alignment + chunks_size());
+        if (store->thread_count > 1)
+            touch_chunks();
     }
     if (!error) {
         bool held = hold_writers(control);
