@@ -212,7 +212,7 @@ static uint64_t chunks_size(void)
     return size;
 }
 
-// Others lose their records while the chunks are copied, and page faults would be most of that time.
+// Others lose their records while the chunks are copied, and page faults would be most of the time.
 __attribute__((no_sanitize("thread"))) static void touch_chunks(void)
 {
     for (const struct frec_chunk *chunk = frec_chunks(); chunk; chunk = chunk->next)
