@@ -29,5 +29,5 @@ void flightrec_record_packed(recorder_info *info, struct flightrec_site *site, c
             words[i] = kind == FLIGHTREC_KIND_INT32 ? (uint64_t)(int32_t)low : low;
         }
     }
-    flightrec_keep_frame_(flightrec_record_words(info, site, words));
+    (void)__extension__({ FLIGHTREC_KEEP_FRAME_(flightrec_record_words(info, site, words)); });
 }
