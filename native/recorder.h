@@ -241,7 +241,7 @@ bool flightrec_timing_pass_(struct flightrec_timing_ *timing, intptr_t trace, ui
 
 #define RECORD_TIMING_END(name, operation, unit, amount)                                           \
     {                                                                                              \
-        static struct flightrec_timing_ flightrec_totals_;                                         \
+        FLIGHTREC_STATIC_(flightrec_timing_, totals);                                              \
         struct flightrec_timing_report_ flightrec_report_;                                         \
         if (flightrec_timing_pass_(&flightrec_totals_,                                             \
                                    *flightrec_reread_(&recorder_info_for_##name.trace),            \
@@ -303,6 +303,25 @@ extern __attribute__((weak)) recorder_info recorder_info_for_printf;
 RECORDER(printf, 32, "Calls of printf");
 #undef printf
 #define printf(...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_printf, __VA_ARGS__)
+#endif
+
+// Compilers warn of a static variable in a C function that is inline but not static, since each
+// file may get its own. That does a statement no harm. GCC spares only what a system header names,
+// so this comes last, and nothing else of the header is spared.
+#if defined(__cplusplus)
+#define FLIGHTREC_STATIC_(tag, name) static struct tag flightrec_##name##_
+#elif defined(__clang__)
+// clang-format off
+#define FLIGHTREC_STATIC_(tag, name)                                                               \
+    _Pragma("clang diagnostic push")                                                               \
+    _Pragma("clang diagnostic ignored \"-Wstatic-local-in-inline\"")                               \
+    static struct tag flightrec_##name##_ _Pragma("clang diagnostic pop")
+// clang-format on
+#else
+#if __INCLUDE_LEVEL__
+#pragma GCC system_header
+#endif
+#define FLIGHTREC_STATIC_(tag, name) static struct tag flightrec_##name##_
 #endif
 
 #endif

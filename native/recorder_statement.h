@@ -112,7 +112,7 @@ inline __attribute__((always_inline, no_instrument_function)) uint64_t _recorder
 #pragma GCC diagnostic pop
 }
 
-template <int Kind> struct flightrec_tag_ {
+template <unsigned Kind> struct flightrec_tag_ {
     char size[Kind + 1];
 };
 template <class T> struct flightrec_kind_of_ {
@@ -128,10 +128,15 @@ template <class T> struct flightrec_kind_of_<volatile T> : flightrec_kind_of_<T>
 template <class T, size_t N> struct flightrec_kind_of_<volatile T[N]> : flightrec_kind_of_<T *> {
 };
 
+// The overload of flightrec_tag_of_ takes volatile bit-fields, to which no reference binds.
 #define FLIGHTREC_TYPE_(type, parameter, kind, word)                                               \
     __extension__ template <> struct flightrec_kind_of_<type> {                                    \
         typedef flightrec_tag_<kind> tag;                                                          \
     };                                                                                             \
+    __extension__ inline flightrec_tag_<kind> *flightrec_tag_of_(parameter)                        \
+    {                                                                                              \
+        return NULL;                                                                               \
+    }                                                                                              \
     __extension__ inline __attribute__((always_inline, no_instrument_function)) uint64_t           \
     _recorder_arg(parameter value)                                                                 \
     {                                                                                              \
@@ -155,7 +160,6 @@ FLIGHTREC_INTEGER_(short, FLIGHTREC_KIND_INT32)
 FLIGHTREC_INTEGER_(unsigned short, FLIGHTREC_KIND_INT32)
 FLIGHTREC_INTEGER_(int, FLIGHTREC_KIND_INT32)
 FLIGHTREC_INTEGER_(unsigned, FLIGHTREC_KIND_UINT32)
-FLIGHTREC_INTEGER_(long, FLIGHTREC_LONG_(INT))
 FLIGHTREC_INTEGER_(unsigned long, FLIGHTREC_LONG_(UINT))
 FLIGHTREC_INTEGER_(long long, FLIGHTREC_KIND_INT64)
 FLIGHTREC_INTEGER_(unsigned long long, FLIGHTREC_KIND_UINT64)
@@ -166,6 +170,15 @@ FLIGHTREC_TYPE_(std::string, const std::string &, FLIGHTREC_KIND_POINTER,
                 reinterpret_cast<uintptr_t>(value.c_str()))
 FLIGHTREC_TYPE_(flightrec_blob, const flightrec_blob &, FLIGHTREC_KIND_BLOB,
                 reinterpret_cast<uintptr_t>(&value))
+// GCC's NULL is a long, which only a template takes without a warning.
+template <> struct flightrec_kind_of_<long> {
+    typedef flightrec_tag_<FLIGHTREC_LONG_(INT)> tag;
+};
+template <>
+inline __attribute__((always_inline, no_instrument_function)) uint64_t _recorder_arg(long value)
+{
+    return uint64_t() + value;
+}
 #pragma GCC diagnostic pop
 
 template <class T> inline typename flightrec_kind_of_<T>::tag *flightrec_tag_of_(const T &)
@@ -180,7 +193,7 @@ inline flightrec_tag_<FLIGHTREC_KIND_POINTER> *flightrec_tag_of_(const volatile 
 }
 
 #if __cplusplus >= 201103L
-template <int Kind> constexpr uint64_t flightrec_kind_in_(flightrec_tag_<Kind> *)
+template <unsigned Kind> constexpr uint64_t flightrec_kind_in_(flightrec_tag_<Kind> *)
 {
     return Kind;
 }
@@ -310,7 +323,7 @@ FLIGHTREC_INLINE_ uint64_t flightrec_pointer_bits_(const volatile void *value)
                     FLIGHTREC_SHORT_CALL_, FLIGHTREC_BARE_CALL_, ~)
 
 #define FLIGHTREC_SITE_(flags, count, kinds, format)                                               \
-    static struct flightrec_site flightrec_site_ = {                                               \
+    FLIGHTREC_STATIC_(flightrec_site, site) = {                                                    \
         0, flags, count, kinds, "" format, __FILE__, __func__, __LINE__, FLIGHTREC_NULL_}
 
 #define FLIGHTREC_BARE_CALL_(entry, flags, info, count, format)                                    \

@@ -60,6 +60,28 @@ def test_clients_overloads_and_namespaces(lab, compiler, standard):
     ]
 
 
+INLINE = """#include "recorder.h"
+    RECORDER(MAIN, 4, "");
+    inline void step(unsigned count, int limit) {
+        RECORD_TIMING_BEGIN(MAIN);
+        record(MAIN, "%%u %%d", count, limit);
+        RECORD_TIMING_END(MAIN, "Took", "steps", count);
+        %s
+    }
+    extern void step(unsigned, int);
+    int main(void) { step(1, 2); recorder_dump_for("MAIN"); }"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_c_inline_function_draws_only_the_programs_own_warnings(lab, compiler):
+    program = lab.compile(INLINE % "", compiler=compiler, flags=STRICT)
+    assert messages(lab.run(program).stderr)[0] == "MAIN: 1 2"
+    own = 'static int calls; record(MAIN, "%d %d", calls++, count < limit);'
+    errors = lab.compile(INLINE % own, compiler=compiler, flags=["-Wno-error"], check=False).stderr
+    assert len(re.findall(r"warning: .*static.* inline function", errors)) == 1
+    assert "sign-compare" in errors
+
+
 def test_thirteen_arguments_do_not_compile(lab):
     result = lab.compile(
         """#include "recorder.h"

@@ -34,7 +34,7 @@ int recorder_count, recorder_thread, recorder_fast_thread, recorder_render, reco
 
 struct flags {
     unsigned low : 3;
-    int high : 5;
+    volatile int high : 5;
 };
 enum colour { RED, GREEN };
 
@@ -60,7 +60,7 @@ static void record_arguments(void)
     record(main, "%s %+s %c %u", array, "literal", 'c', size);
     record(main, "%.1f %.2f %" PRIuPTR, 1.5f, 2.25, UINTPTR_MAX / UINTPTR_MAX);
     record(main, "missing %d %d", 1);
-    record(main, "surplus %d", 1, record_arguments, &flags);
+    record(main, "surplus %d", 1, record_arguments, &flags, NULL);
     record(main, "%d%d%d%d%d%d%d%d%d%d%d%d", 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12);
     record_fast(main, "fast %d", 1);
     RECORD_FAST(main, "fast %d", 2);
