@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import fcntl
 import os
+import re
 import struct
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -27,6 +28,10 @@ CHUNK_CHECK = 0x6B6E756863636572
 MOST_PIECES = 1 << 20
 LARGEST_PIECE = 1 << 40
 _STORE_PID = 16
+_LONGEST_MAP = 1 << 26
+_MAPPING = re.compile(
+    rb"^([0-9a-f]{1,16})-([0-9a-f]{1,16}) .(.).. ([0-9a-f]{1,16}) \S+ \d+ *(.*)\n", re.MULTILINE
+)
 
 
 class ImageHeader(NamedTuple):
@@ -126,7 +131,23 @@ class ImageMemory(Memory):
         return self._extents.read(address, size)
 
     def read_constant(self, address: int, size: int) -> bytes:
+        data = b""
+        index = bisect_right(self._strings, (address, 1 << 65)) - 1
+        while 0 <= index < len(self._strings) and len(data) < size:
+            string, at = self._strings[index], address + len(data)
+            if not string.start <= at < string.end:
+                break
+            data += self._content.read(string.starting_at(at).offset, min(string.end - at, size))
+            index += 1
+        if data or self._ends_open_string(index, address):
+            return data[:size].ljust(size, b"\0")
         return self._binaries.read_constant(address, size)
+
+    def _ends_open_string(self, index: int, address: int) -> bool:
+        """A string that a precision bounds is kept without a terminator."""
+        if index < 0 or self._strings[index].end != address:
+            return False
+        return any(self._content.read(self._strings[index].starting_at(address - 1).offset, 1))
 
     def expect_modules(self, modules: Iterable[tuple[str, int, int, int, str | None]]) -> None:
         self._binaries.learn(Loaded(*module) for module in modules)
@@ -136,7 +157,7 @@ class ImageMemory(Memory):
         return [Region(each.start, each.end, True) for each in self._extents.held]
 
     def mappings(self) -> Sequence[Region]:
-        return ()
+        return self._mappings
 
     def notes(self) -> Sequence[str]:
         return self._notes + self._binaries.notes
@@ -149,8 +170,23 @@ class ImageMemory(Memory):
         self._notes: list[str] = []
         self._gaps: list[int] = []
         self._size = self._content.size
-        extents = self._chunks() if self.header.kind == RING_FILE else _layered(self._pieces())
+        self._strings: list[Extent] = []
+        self._mappings: list[Region] = []
+        extents = self._chunks() if self.header.kind == RING_FILE else self._load_snapshot()
         self._extents = Extents(self._content, extents, self.label)
+
+    def _load_snapshot(self) -> list[Extent]:
+        """The store's pieces. Those of %+s strings may follow, and then the memory map as text."""
+        self._offset = HEADER_SIZE
+        store = _layered(self._pieces())
+        if self._offset < self._size:
+            self._strings = _layered(iter(sorted(self._pieces())))
+            text = self._content.read_up_to(self._offset, _LONGEST_MAP)
+            self._mappings = [
+                Region(int(start, 16), int(end, 16), mode == b"w", os.fsdecode(path), int(at, 16))
+                for start, end, mode, at, path in _MAPPING.findall(text)
+            ]
+        return store
 
     def _reload(self) -> bool:
         """Take in the chunks that a running program has added, and tell if there were any."""
@@ -189,13 +225,14 @@ class ImageMemory(Memory):
 
     def _pieces(self) -> Iterator[Extent]:
         piece = struct.Struct(self.header.endian + "QQQ")
-        offset = HEADER_SIZE
+        offset = self._offset
         for _ in range(MOST_PIECES):
             if offset + piece.size > self._size:
                 break
             address, size, stored = piece.unpack(self._content.read(offset, piece.size))
             offset += piece.size
             if not size:
+                self._offset = offset
                 return
             if not stored <= size <= LARGEST_PIECE:
                 break
