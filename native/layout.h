@@ -346,7 +346,8 @@ struct frec_anchor {
 
 enum frec_image_kind {
     FREC_IMAGE_RING_FILE = 1, // chunks, each at a multiple of `alignment`
-    FREC_IMAGE_SNAPSHOT,      // pieces, up to one of size 0; later ones lie over earlier ones
+    FREC_IMAGE_SNAPSHOT,      // pieces, up to one of size 0; later ones lie over earlier ones.
+                              // Then likewise those of %+s strings; /proc/self/maps; a null byte
 };
 
 // The start of a file that holds a store.

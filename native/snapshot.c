@@ -4,6 +4,7 @@
 #endif
 #include "image_file.h"
 #include "lane_view.h"
+#include "snapshot_strings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +12,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { PIECE_BLOCK = 512, SNAPSHOT_SUFFIX_ROOM = 32 };
+enum { PIECE_BLOCK = 512, SNAPSHOT_SUFFIX_ROOM = 32, SNAPSHOT_STRING_BYTES = 1 << 26 };
 
 // In a mapping of its own: a signal stack has no room for it.
 struct snapshot_file {
@@ -19,6 +20,8 @@ struct snapshot_file {
     uint64_t size;
     struct frec_image image;
     char temporary[FREC_PATH_SIZE + SNAPSHOT_SUFFIX_ROOM];
+    char map_text[4096];
+    struct frec_string_set strings;
 };
 
 static void put_snapshot_bytes(struct snapshot_file *file, const void *data, size_t size)
@@ -61,6 +64,7 @@ FREC_RACES static void put_lane(struct snapshot_file *file, struct frec_lane *la
         return;
     }
     struct frec_lane_view view = frec_view_still(lane, still, 0, false);
+    frec_find_strings(&file->strings, &view);
     if (!lane->shared && view.first > frec_first_intact(lane, view.end))
         still->slots[(view.first - 1) % lane->capacity] = (struct frec_slot){0};
     *header = (struct frec_lane){.head = lane->shared ? FREC_LOAD(lane->head, RELAXED) : view.end,
@@ -115,6 +119,29 @@ FREC_RACES static void put_store(struct snapshot_file *file, struct frec_store *
     munmap(saved, room * sizeof *saved);
 }
 
+static void put_permanent_strings(struct snapshot_file *file)
+{
+    uint64_t end = file->size + SNAPSHOT_STRING_BYTES;
+    for (unsigned i = 0; i < file->strings.count && file->size < end; i++) {
+        struct frec_bytes string = frec_found_string(&file->strings, i);
+        struct frec_piece piece = {(uintptr_t)string.bytes, string.size, string.size};
+        if (string.size) {
+            put_snapshot_bytes(file, &piece, sizeof piece);
+            put_snapshot_bytes(file, string.bytes, string.size);
+        }
+    }
+}
+
+static void put_memory_map(struct snapshot_file *file)
+{
+    int maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    if (maps < 0)
+        return;
+    for (ssize_t size; (size = read(maps, file->map_text, sizeof file->map_text)) > 0;)
+        put_snapshot_bytes(file, file->map_text, (size_t)size);
+    close(maps);
+}
+
 static int open_temporary(struct snapshot_file *file, const char *path)
 {
     char *end = stpcpy(stpcpy(file->temporary, path), ".part-");
@@ -134,6 +161,10 @@ static int write_snapshot(struct snapshot_file *file, struct frec_store *store, 
     put_snapshot_bytes(file, &file->image, sizeof file->image);
     put_store(file, store);
     put_snapshot_bytes(file, &(struct frec_piece){0}, sizeof(struct frec_piece));
+    put_permanent_strings(file);
+    put_snapshot_bytes(file, &(struct frec_piece){0}, sizeof(struct frec_piece));
+    put_memory_map(file);
+    put_snapshot_bytes(file, "", 1);
     if (close(file->descriptor) != 0 && !file->error)
         file->error = errno;
     if (!file->error && rename(file->temporary, path) != 0)

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { STRINGS_LONGEST = 1 << 16 };
+enum { STRINGS_LONGEST = 1 << 20 }; // as much as a reader shows
 
 static void strings_add(struct frec_string_set *set, struct frec_string_place wanted)
 {

@@ -14,7 +14,7 @@ def test_a_stored_sample(lab, sample):
     dumped = lab.flightrec("dump", SAMPLES / sample, "MAIN", "LOOP", "--location")
     assert [line.partition("] ")[2].partition(" 0x")[0] for line in dumped.lines] == [
         "MAIN: -81985529216486895 18364758544493064720 -5",
-        "MAIN: 0.10000000000000001 on the stack",
+        "MAIN: 0.10000000000000001 on the stack" + " permanent" * ("snapshot" in sample),
         *(f"LOOP: lap {lap}" for lap in range(12, 20)),
         "MAIN: 1 2 3 4 5 6.5",
     ]

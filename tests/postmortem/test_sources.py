@@ -218,8 +218,9 @@ def test_a_foreign_core(lab, foreign):
 def test_foreign_ring_files_and_snapshots(lab, foreign):
     arch, program = foreign
     lab.run(*emulator(arch), program, "save", env={"FLIGHTREC_DIR": "rings"})
-    for path in (*lab.directory.glob("rings/*"), "own.snapshot"):
-        assert_whole_but_for_the_binary(lab.verb("shell", *DUMP, core=path))
+    (ring_file,) = lab.directory.glob("rings/*")
+    assert_whole_but_for_the_binary(lab.verb("shell", *DUMP, core=ring_file))
+    assert messages(lab.verb("shell", *DUMP, core="own.snapshot")) == EXPECTED
 
 
 def test_a_target_behind_gdbserver(lab, program):
@@ -272,11 +273,35 @@ def test_a_core_holds_a_ring_file_that_was_deleted(lab, program):
     assert messages(lab.verb("shell", *DUMP, core=lab.gcore(running))) == EXPECTED
 
 
-def test_a_snapshot_from_a_signal_handler(lab, program):
-    lab.run(program, "save")
+def test_a_snapshot_from_a_signal_handler_needs_no_binary(lab, program):
+    copy = shutil.copy(program, lab.directory / "copy")
+    lab.run(copy, "save")
+    copy.unlink()
     own = lab.directory / "own.snapshot"
     assert messages(lab.verb("shell", *DUMP, core=own)) == EXPECTED
-    assert not any(survivors(own, range(1, own.stat().st_size, 397)))
+    with open_source(str(own)) as history:
+        assert {str(copy), "[stack]"} <= {mapping.path for mapping in history.process.mappings}
+    assert_true_and_graded(list(survivors(own, range(1, own.stat().st_size, 397))))
+
+
+def test_a_programs_snapshot_holds_only_what_its_strings_show(lab):
+    program = lab.compile("""
+        #include <string.h>
+        #include "flightrec.h"
+        RECORDER(MAIN, 16, "");
+        int main(void) {
+            char *heap = strdup("shownSECRET"), *two = strdup("first second");
+            record(MAIN, "%+.5s %+.*s %+s %+s", heap, 2, heap, (char *)8, (char *)0);
+            record(MAIN, "%d %d %d %+ls %+s %+s", 1, 2, 3, L"wide", two + 6, two);
+            return flightrec_save("saved");
+        }""")
+    lab.run(program)
+    program.unlink()
+    assert messages(lab.flightrec("dump", "saved", "MAIN")) == [
+        "MAIN: shown sh 0x8 <NULL>",
+        "MAIN: 1 2 3 wide second first second",
+    ]
+    assert b"SECRET" not in (lab.directory / "saved").read_bytes()
 
 
 # ---------------------------------------------------------------- save

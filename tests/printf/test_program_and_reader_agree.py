@@ -51,7 +51,7 @@ def test_random_statements(lab, arch):
             {statements}
             recorder_dump_for("A");
             {"return flightrec_save" + '("saved");' if arch else "__builtin_trap();"}
-        }}""".replace("%+", "%" if arch else "%+"),  # a snapshot has no lasting strings
+        }}""",
         arch=arch,
         flags=["-O0"],
     )

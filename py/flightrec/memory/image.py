@@ -176,16 +176,21 @@ class ImageMemory(Memory):
         self._extents = Extents(self._content, extents, self.label)
 
     def _load_snapshot(self) -> list[Extent]:
-        """The store's pieces. Those of %+s strings may follow, and then the memory map as text."""
+        """The store's pieces. Those of %+s strings follow, and then the memory map as text."""
         self._offset = HEADER_SIZE
         store = _layered(self._pieces())
-        if self._offset < self._size:
+        try:
             self._strings = _layered(iter(sorted(self._pieces())))
-            text = self._content.read_up_to(self._offset, _LONGEST_MAP)
-            self._mappings = [
-                Region(int(start, 16), int(end, 16), mode == b"w", os.fsdecode(path), int(at, 16))
-                for start, end, mode, at, path in _MAPPING.findall(text)
-            ]
+            text, ended, _ = self._content.read_up_to(self._offset, _LONGEST_MAP).partition(b"\0")
+        except FlightrecError:
+            text = ended = b""
+        if not ended:
+            lost = "the end of its memory map" if text else "its %+s strings or its memory map"
+            self._notes.append(f"{self.label} is truncated or damaged: it lacks {lost}")
+        self._mappings = [
+            Region(int(start, 16), int(end, 16), mode == b"w", os.fsdecode(path), int(at, 16))
+            for start, end, mode, at, path in _MAPPING.findall(text)
+        ]
         return store
 
     def _reload(self) -> bool:

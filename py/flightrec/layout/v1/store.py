@@ -48,7 +48,7 @@ def read_process(tables: Tables, store: SimpleNamespace, threads: list[SimpleNam
         for index in range(min(store.ancestor_count, structs.MAX_ANCESTORS))
     )
     modules = list(_modules(tables, store.modules))[::-1]
-    mappings = () if tables.memory.image else tuple(tables.memory.mappings())
+    mappings = tuple(tables.memory.mappings())
     process = Process(
         pid=store.pid,
         host=decode(store.host) or None,
