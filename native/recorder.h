@@ -241,7 +241,7 @@ bool flightrec_timing_pass_(struct flightrec_timing_ *timing, intptr_t trace, ui
 
 #define RECORD_TIMING_END(name, operation, unit, amount)                                           \
     {                                                                                              \
-        FLIGHTREC_STATIC_(flightrec_timing_, totals);                                              \
+        FLIGHTREC_STATIC_TOTALS_;                                                                  \
         struct flightrec_timing_report_ flightrec_report_;                                         \
         if (flightrec_timing_pass_(&flightrec_totals_,                                             \
                                    *flightrec_reread_(&recorder_info_for_##name.trace),            \
@@ -308,20 +308,21 @@ RECORDER(printf, 32, "Calls of printf");
 // Compilers warn of a static variable in a C function that is inline but not static, since each
 // file may get its own. That does a statement no harm. GCC spares only what a system header names,
 // so this comes last, and nothing else of the header is spared.
-#if defined(__cplusplus)
-#define FLIGHTREC_STATIC_(tag, name) static struct tag flightrec_##name##_
-#elif defined(__clang__)
+#if defined(__clang__) && !defined(__cplusplus)
 // clang-format off
 #define FLIGHTREC_STATIC_(tag, name)                                                               \
     _Pragma("clang diagnostic push")                                                               \
     _Pragma("clang diagnostic ignored \"-Wstatic-local-in-inline\"")                               \
     static struct tag flightrec_##name##_ _Pragma("clang diagnostic pop")
 // clang-format on
+#define FLIGHTREC_STATIC_SITE_ FLIGHTREC_STATIC_(flightrec_site, site)
+#define FLIGHTREC_STATIC_TOTALS_ FLIGHTREC_STATIC_(flightrec_timing_, totals)
 #else
-#if __INCLUDE_LEVEL__
+#if !defined(__cplusplus) && __INCLUDE_LEVEL__
 #pragma GCC system_header
 #endif
-#define FLIGHTREC_STATIC_(tag, name) static struct tag flightrec_##name##_
+#define FLIGHTREC_STATIC_SITE_ static struct flightrec_site flightrec_site_
+#define FLIGHTREC_STATIC_TOTALS_ static struct flightrec_timing_ flightrec_totals_
 #endif
 
 #endif

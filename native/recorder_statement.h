@@ -323,8 +323,8 @@ FLIGHTREC_INLINE_ uint64_t flightrec_pointer_bits_(const volatile void *value)
                     FLIGHTREC_SHORT_CALL_, FLIGHTREC_BARE_CALL_, ~)
 
 #define FLIGHTREC_SITE_(flags, count, kinds, format)                                               \
-    FLIGHTREC_STATIC_(flightrec_site, site) = {                                                    \
-        0, flags, count, kinds, "" format, __FILE__, __func__, __LINE__, FLIGHTREC_NULL_}
+    FLIGHTREC_STATIC_SITE_ = {0,        flags,    count,    kinds,          "" format,             \
+                              __FILE__, __func__, __LINE__, FLIGHTREC_NULL_}
 
 #define FLIGHTREC_BARE_CALL_(entry, flags, info, count, format)                                    \
     FLIGHTREC_SITE_(flags, 0, 0, format);                                                          \

@@ -62,13 +62,12 @@ def test_clients_overloads_and_namespaces(lab, compiler, standard):
 
 INLINE = """#include "recorder.h"
     RECORDER(MAIN, 4, "");
-    inline void step(unsigned count, int limit) {
+    __attribute__((always_inline)) inline void step(unsigned count, int limit) {
         RECORD_TIMING_BEGIN(MAIN);
         record(MAIN, "%%u %%d", count, limit);
         RECORD_TIMING_END(MAIN, "Took", "steps", count);
         %s
     }
-    extern void step(unsigned, int);
     int main(void) { step(1, 2); recorder_dump_for("MAIN"); }"""
 
 
