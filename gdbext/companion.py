@@ -9,7 +9,7 @@ import gdb
 
 from flightrec.commands.host import Host
 from flightrec.cursor.companion import LINES_BEFORE, Companion, Variable, text_bytes
-from flightrec.history.values import Pointer
+from flightrec.values import Pointer
 
 
 class GdbCompanion(Companion):

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 import lldb
 
 from flightrec.cursor.companion import LINES_BEFORE, Companion, Variable, text_bytes
-from flightrec.history.values import Pointer
 from flightrec.lldbext.host import LldbHost
+from flightrec.values import Pointer
 
 _LONGEST_TEXT = 1023
 _LISTED = 2 * LINES_BEFORE + 1

@@ -10,9 +10,9 @@ import lldb
 
 from flightrec.errors import FlightrecError
 from flightrec.execution.probing import Hit, Placed, Probing
-from flightrec.history.values import Lost, Pointer, Text, Value
 from flightrec.lldbext.callbacks import call_at
 from flightrec.lldbext.host import LldbHost
+from flightrec.values import Lost, Pointer, Text, Value
 
 # What LLDB looks up directly, far sooner than it compiles an expression.
 _VARIABLE_PATH = re.compile(r"\*?\w+(?:(?:\.|->)\w+|\[\d+\])*")

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from flightrec.history.values import Lost
+from flightrec.values import Lost
 
 COUNT_BITS = 40
 _WORD = (1 << 64) - 1

@@ -4,10 +4,10 @@ import importlib.util
 
 import cffi
 import pytest
-from support.processes import ROOT
 
-from flightrec.history.values import Kind
 from flightrec.layout.v1 import structs
+from flightrec.values import Kind
+from support.processes import ROOT
 
 STRUCTURES = [value for value in vars(structs).values() if isinstance(value, structs.Structure)]
 CONSTANTS = {

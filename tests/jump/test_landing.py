@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flightrec.cursor.bounds import resolve_bound
 from flightrec.cursor.landing import land_on_key, land_on_line, land_on_time
 from flightrec.cursor.lines import read_line
 from flightrec.errors import FlightrecError
 from flightrec.history.base import EVERYTHING, History, Window
+from flightrec.history.bounds import resolve_bound
 from flightrec.history.model import Process, Record, RecorderInfo, Site, Tally
 from flightrec.output.json_lines import json_line, record_object
 from flightrec.output.text import LineStyle

@@ -23,12 +23,12 @@ from flightrec.history.model import (
     Tally,
     Tweak,
 )
-from flightrec.history.values import Blob, CutText, Lost, Pointer, Text
 from flightrec.memory import Region
 from flightrec.output.text import LineStyle
 from flightrec.snapshot import SnapshotHistory, frames, write_snapshot, writer
 from flightrec.snapshot.blocks import BlockDecoder, BlockEncoder
 from flightrec.snapshot.lines import block_lines
+from flightrec.values import Blob, CutText, Lost, Pointer, Text
 
 PROCESS = Process(
     pid=7,

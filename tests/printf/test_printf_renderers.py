@@ -11,10 +11,10 @@ import pytest
 
 from flightrec.errors import UsageError
 from flightrec.escaping import escape
-from flightrec.history.values import Blob, CutText, Kind, Lost, Pointer, Text
 from flightrec.printf import MAX_FIELD, custom, parse_format
 from flightrec.printf.numbers import bits_of, wrap
 from flightrec.printf.spec import from_bytes, to_bytes
+from flightrec.values import Blob, CutText, Kind, Lost, Pointer, Text
 from support.library import NATIVE
 
 ffi = cffi.FFI()

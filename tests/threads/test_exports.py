@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from flightrec.analysis.naming import Names
 from flightrec.exports import Timeline, write_export
 from flightrec.history.model import Process, Record, RecorderInfo, Site
-from flightrec.history.values import Text
+from flightrec.values import Text
 from support import build_library, tool
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from flightrec.analysis.lock_tables import LockTable, Use
 from flightrec.history.model import Record, RecorderInfo, Site
-from flightrec.history.values import Pointer
+from flightrec.values import Pointer
 
 _DESCRIPTIONS = {
     "threads": "Creation, exit and joining of threads",

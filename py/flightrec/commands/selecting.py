@@ -84,7 +84,7 @@ def bounded(
     cursor: Key | None,
 ) -> Window:
     """The window, narrowed to bounds as a user writes them."""
-    from flightrec.cursor.bounds import resolve_bound
+    from flightrec.history.bounds import resolve_bound
     from flightrec.times.zones import zone_named
 
     zone = zone_named(timezone)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Union
 
 from flightrec.history.model import Record
-from flightrec.history.values import Blob, Lost
+from flightrec.values import Blob, Lost
 
 #: A Pointer is an int too.
 Variable = Union[int, float, str]

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from flightrec.cursor.lines import Line
 from flightrec.cursor.messages import MessageFinder, Watch
-from flightrec.cursor.numbers import LAST_KEY, ends_of, record_at, spell_key
-from flightrec.cursor.placing import TOLERANCE, Place, other_readings, places_of, zone_hint
-from flightrec.cursor.search import Stretch, elapsed_clock, stretches_of, wall_clock
 from flightrec.errors import FlightrecError
 from flightrec.history.base import History, Window
 from flightrec.history.model import Key, Record
+from flightrec.history.numbers import LAST_KEY, ends_of, record_at, spell_key
+from flightrec.history.placing import TOLERANCE, Place, other_readings, places_of, zone_hint
+from flightrec.history.search import Stretch, elapsed_clock, stretches_of, wall_clock
 from flightrec.times.parse import Found, find_times, parse_time
 from flightrec.times.stamps import Interval, Relative, Stamp
 from flightrec.times.units import SECOND, format_duration

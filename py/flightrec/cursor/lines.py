@@ -7,9 +7,9 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from flightrec.cursor.numbers import NUMBER, key_of, parse_key
 from flightrec.escaping import escape
 from flightrec.history.model import Key, Record
+from flightrec.history.numbers import NUMBER, key_of, parse_key
 
 _COLOURS = re.compile(r"\x1b\[[\d;]*[mK]")
 

@@ -10,11 +10,11 @@ from heapq import merge
 from itertools import chain, islice, takewhile
 from typing import Any
 
-from flightrec.cursor.numbers import key_after
-from flightrec.cursor.placing import Place
 from flightrec.escaping import escape
 from flightrec.history.base import Batch, History, Window
 from flightrec.history.model import Record, Site
+from flightrec.history.numbers import key_after
+from flightrec.history.placing import Place
 from flightrec.times.stamps import Interval
 from flightrec.times.units import SECOND
 

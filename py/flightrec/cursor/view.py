@@ -9,11 +9,11 @@ from types import SimpleNamespace
 from flightrec.commands.host import Host
 from flightrec.commands.printing import line_style, open_output, print_records
 from flightrec.cursor.companion import Companion, variables_of
-from flightrec.cursor.numbers import key_after, key_before
 from flightrec.cursor.source import find_source, source_excerpt
 from flightrec.escaping import escape
 from flightrec.history.base import History, Window
 from flightrec.history.model import Record
+from flightrec.history.numbers import key_after, key_before
 from flightrec.times.units import format_time, format_uncertainty
 from flightrec.times.zones import zone_named
 

@@ -8,9 +8,9 @@ from heapq import merge
 from operator import attrgetter
 from typing import Any
 
-from flightrec.cursor.numbers import key_after
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.model import Key, Process, Record, RecorderInfo, Tally
+from flightrec.history.numbers import key_after
 
 
 class ProbedHistory(History):

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from flightrec.history.values import Value
+from flightrec.values import Value
 
 if TYPE_CHECKING:
     from flightrec.execution.probes import Probes

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from flightrec.commands.host import Host
 from flightrec.cursor.lines import Line, read_line
-from flightrec.cursor.numbers import record_at, spell_key
 from flightrec.cursor.view import show_cursor
 from flightrec.errors import FlightrecError
 from flightrec.escaping import escape
@@ -17,6 +16,7 @@ from flightrec.execution.hook import hook_of
 from flightrec.execution.service import Execution, Replay, Replayed, State
 from flightrec.history.base import History, Window
 from flightrec.history.model import Key, Record
+from flightrec.history.numbers import record_at, spell_key
 from flightrec.layout.v1.structs import STARTUP_BREAKS
 
 _PATH_COMPARED = 32

@@ -15,15 +15,12 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from flightrec.errors import FlightrecError
-from flightrec.history.values import Blob, Pointer
 from flightrec.output.json_lines import valid_text
+from flightrec.values import Blob, Pointer
 
 if TYPE_CHECKING:
-    from flightrec.commands.host import Host
     from flightrec.exports import Timeline
-    from flightrec.history.base import History
     from flightrec.history.model import Process, Record
-    from flightrec.history.selection import Selection
 
 SCHEMA_VERSION = 1
 _MOST_HELD = 1 << 17
@@ -35,21 +32,6 @@ Names = Mapping[str, Sequence[str]]
 
 def write(path: str, timeline: Timeline) -> None:
     write_dataset(path, timeline.records, timeline.argument_names)
-
-
-def export_dataset(host: Host, history: History, selection: Selection, path: str) -> None:
-    from flightrec.history.losses import describe_losses
-
-    records = selection.records(history)
-    if host.name != "shell":  # pyarrow is compiled, and for another Python
-        from flightrec.commands.handoff import run_installed
-
-        arguments = ["--format", "parquet", "-o", path]
-        run_installed(host, history, "export", arguments, records, selection.names)
-        return
-    write_dataset(path, records, selection.names)
-    if losses := describe_losses(history, selection.window.recorders or history.recorders):
-        host.note(losses)
 
 
 def write_dataset(path: str | os.PathLike[str], records: Iterable[Record], names: Names) -> None:

@@ -10,9 +10,9 @@ from types import SimpleNamespace
 
 from flightrec.commands.host import Host
 from flightrec.commands.selecting import selection_from
-from flightrec.cursor.numbers import parse_key
 from flightrec.history.base import History, Window
 from flightrec.history.model import Record, RecorderInfo
+from flightrec.history.numbers import parse_key
 from flightrec.history.patterns import matching_names
 from flightrec.times.stamps import Interval
 

@@ -8,11 +8,11 @@ from heapq import merge
 from itertools import chain
 from operator import itemgetter
 
-from flightrec.cursor.numbers import key_after
 from flightrec.errors import FlightrecError
 from flightrec.following.opening import open_tail
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.model import Key, Record, RecorderInfo, Tally
+from flightrec.history.numbers import key_after
 from flightrec.layout import read_history
 from flightrec.layout.v1.tailing import Tail
 from flightrec.memory import Memory

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from flightrec.history.model import Key, Process, Record, RecorderInfo, Site, Tally, Tweak
-from flightrec.history.values import Value
+from flightrec.values import Value
 
 
 class Window(NamedTuple):

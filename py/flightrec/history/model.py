@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from flightrec.history.values import Value
 from flightrec.memory import Region
 from flightrec.printf import Format, parse_format
+from flightrec.values import Value
 
 #: A record's place in its history: (order, suborder).
 Key = tuple[int, int]

@@ -9,9 +9,9 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from flightrec.cursor.numbers import key_before
 from flightrec.history.base import Window
 from flightrec.history.model import Record
+from flightrec.history.numbers import key_before
 from flightrec.merging.strands import Strand
 
 #: Positions lie above this, and order numbers below it.

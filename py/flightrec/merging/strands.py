@@ -11,9 +11,9 @@ from heapq import merge
 from operator import itemgetter
 from typing import NamedTuple
 
-from flightrec.cursor.numbers import LAST_SUBORDER
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.model import Key, Process, Record, RecorderInfo
+from flightrec.history.numbers import LAST_SUBORDER
 from flightrec.snapshot import SnapshotHistory
 
 _KEY = itemgetter(0, 1)

@@ -9,9 +9,9 @@ from heapq import heappop, heappush, heapreplace
 from itertools import islice
 from typing import Any
 
-from flightrec.cursor.numbers import LAST_SUBORDER, key_before
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.model import Key, Process, Record, RecorderInfo, Tally
+from flightrec.history.numbers import LAST_SUBORDER, key_before
 from flightrec.merging.alignment import FIRST_POSITION, Placer, placers
 from flightrec.merging.strands import Part, Strand, parts_of
 

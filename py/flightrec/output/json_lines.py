@@ -10,7 +10,7 @@ from json.encoder import encode_basestring_ascii
 from typing import Any, NamedTuple
 
 from flightrec.history.model import Record
-from flightrec.history.values import Blob, Lost, Pointer, Value
+from flightrec.values import Blob, Lost, Pointer, Value
 
 Names = Mapping[str, Sequence[str]]
 

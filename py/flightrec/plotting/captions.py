@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from flightrec.cursor.numbers import spell_key
 from flightrec.escaping import escape
+from flightrec.history.numbers import spell_key
 from flightrec.plotting.axes import number, seconds
 from flightrec.plotting.digest import Cursor, Digest, Sample, Span
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Callable, Optional
 
 from flightrec.errors import UsageError
-from flightrec.history.values import Blob
 from flightrec.printf.spec import CUT_MARK
+from flightrec.values import Blob
 
 #: Given the argument's word. Returning None leaves the address.
 Formatter = Callable[[int], object]

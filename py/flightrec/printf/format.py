@@ -8,10 +8,10 @@ import struct
 from collections.abc import Sequence
 from typing import Any, Callable
 
-from flightrec.history.values import Kind, Pointer, Text, Value
 from flightrec.printf.conversion import Conversion
 from flightrec.printf.numbers import wrap
 from flightrec.printf.spec import Star, from_bytes, to_bytes
+from flightrec.values import Kind, Pointer, Text, Value
 
 Column = Sequence[Any]
 

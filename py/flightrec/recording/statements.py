@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 from math import isfinite
 from typing import Any
 
-from flightrec.history.values import Kind
 from flightrec.recording import library
 from flightrec.recording.formats import MOST_ARGUMENTS, NARROW, TEXT, WIDE, Translation, translate
 from flightrec.recording.library import c_text
+from flightrec.values import Kind
 
 #: Takes the recorder and the arguments. It raises, having recorded nothing, if they do not fit.
 Writer = Callable[[Any, tuple[Any, ...]], None]

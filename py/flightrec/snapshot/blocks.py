@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from flightrec.errors import UnreadableError
 from flightrec.history.model import Extras, Key, Record, RecorderInfo, Site
-from flightrec.history.values import Value
 from flightrec.snapshot.columns import ColumnReader, ColumnWriter, interleave
 from flightrec.snapshot.description import pack_site, unpack_site
 from flightrec.snapshot.frames import MALFORMED
+from flightrec.values import Value
 
 #: Small enough that a tail unpacks little, large enough that a block's own cost vanishes.
 BLOCK_RECORDS = 8192

@@ -8,7 +8,7 @@ from itertools import accumulate, chain
 from operator import sub
 from typing import Any
 
-from flightrec.history.values import Blob, CutText, Lost, Pointer, Text, Value
+from flightrec.values import Blob, CutText, Lost, Pointer, Text, Value
 
 #: In the order in which a value of any other class is tried against them.
 _TYPES: dict[type, str] = {

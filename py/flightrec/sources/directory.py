@@ -35,8 +35,8 @@ def recognises(path: str, head: bytes) -> bool:
 
 
 def open_history(path: str, options: Options) -> History:
-    from flightrec.merging.gathering import Gatherer
     from flightrec.merging.timeline import MergedHistory
+    from flightrec.sources._gathering import Gatherer
 
     complaints: list[str] = []
     found = Gatherer(complaints.append, options.exe, options.sysroot).gather([path])

@@ -9,13 +9,13 @@ import zstandard
 
 from flightrec.errors import UnreadableError
 from flightrec.history.model import Key
-from flightrec.history.values import Kind
 from flightrec.layout.v1.clock import Segment
 from flightrec.layout.v1.sites import StoredSite
 from flightrec.layout.v1.slices import Extent, Piece, Slice
 from flightrec.layout.v1.structs import MAX_ARGS, SLOT_SIZE
 from flightrec.snapshot.description import pack_site, unpack_site
 from flightrec.snapshot.frames import MALFORMED
+from flightrec.values import Kind
 
 _MOST_BYTES = 1 << 31
 

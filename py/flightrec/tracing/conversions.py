@@ -11,7 +11,7 @@ from flightrec.printf import custom
 from flightrec.printf.spec import CUT_MARK
 
 if TYPE_CHECKING:
-    from flightrec.history.values import Blob
+    from flightrec.values import Blob
 
 _LINE_BREAK = re.compile(r"\s*\n\s*")
 _TYPE_NAME = re.compile(r"([^*]*?)([* ]*)((?:\[\d{1,9}\] ?)*)")

@@ -36,9 +36,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     history = host.history()
     selection = selection_from(host, history, arguments, arguments.operands)
     if format_name == "parquet":
-        from flightrec.exports.parquet import export_dataset
-
-        export_dataset(host, history, selection, arguments.output)
+        _export_dataset(host, history, selection, arguments.output)
         return
     records, locks_known_from = _records(history, selection)
     path = "/dev/stdout" if arguments.output == "-" else arguments.output
@@ -56,6 +54,21 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
         losses = describe_losses(history, selection.window.recorders or history.recorders)
         for note in filter(None, (*names.notes(), losses)):
             host.note(note)
+
+
+def _export_dataset(host: Host, history: History, selection: Selection, path: str) -> None:
+    from flightrec.commands.handoff import run_installed
+    from flightrec.exports.parquet import write_dataset
+    from flightrec.history.losses import describe_losses
+
+    records = selection.records(history)
+    if host.name != "shell":  # pyarrow is compiled, and for another Python
+        arguments = ["--format", "parquet", "-o", path]
+        run_installed(host, history, "export", arguments, records, selection.names)
+        return
+    write_dataset(path, records, selection.names)
+    if losses := describe_losses(history, selection.window.recorders or history.recorders):
+        host.note(losses)
 
 
 def _chosen_format(arguments: SimpleNamespace) -> str:

@@ -18,13 +18,13 @@ from flightrec.commands.host import Host
 from flightrec.commands.progress import Progress
 from flightrec.commands.verb import Operands, Verb
 from flightrec.cursor.flags import RUN_FLAGS, VIEW_FLAGS
-from flightrec.cursor.jump import check_run_flags, jump
 from flightrec.cursor.landing import Landing, land_on_line
 from flightrec.cursor.lines import read_line
-from flightrec.cursor.numbers import ends_of, record_under
 from flightrec.errors import UsageError
 from flightrec.history.base import Batch
+from flightrec.history.numbers import ends_of, record_under
 from flightrec.times.zones import zone_named
+from flightrec.verbs._jump import check_run_flags, jump
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:

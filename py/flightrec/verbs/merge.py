@@ -57,8 +57,8 @@ def offset(text: str) -> Offset:
 
 def run(host: Host, arguments: SimpleNamespace) -> int:
     from flightrec.history.losses import describe_losses
-    from flightrec.merging.gathering import Gatherer
     from flightrec.merging.timeline import MergedHistory
+    from flightrec.sources._gathering import Gatherer
 
     if arguments.format not in _PRINTED and arguments.output is None:
         raise UsageError(f"--format {arguments.format} needs a file to write: give -o FILE")

@@ -70,7 +70,7 @@ def _series_in_file(arguments: SimpleNamespace) -> list[Series]:
 
 
 def _cursor(host: Host, history: History, given: str | None) -> Cursor | None:
-    from flightrec.cursor.numbers import parse_key, record_at, record_under
+    from flightrec.history.numbers import parse_key, record_at, record_under
     from flightrec.plotting.digest import Cursor
 
     if given is None:
@@ -96,7 +96,7 @@ def _hand_off(
     arguments: SimpleNamespace,
 ) -> None:
     from flightrec.commands.handoff import run_installed
-    from flightrec.cursor.numbers import spell_key
+    from flightrec.history.numbers import spell_key
 
     words = ["-o", arguments.output]
     # The cursor's own record may not be among those that are handed over.

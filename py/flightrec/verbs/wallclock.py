@@ -14,14 +14,14 @@ from flightrec.commands.host import Host
 from flightrec.commands.printing import open_output, print_records
 from flightrec.commands.verb import Flag, Operands, Verb
 from flightrec.cursor.flags import RUN_FLAGS, VIEW_FLAGS
-from flightrec.cursor.jump import check_run_flags, jump
 from flightrec.cursor.landing import land_on_time
-from flightrec.cursor.numbers import ends_of, record_under
 from flightrec.cursor.view import move_cursor, wall_time
 from flightrec.errors import FlightrecError, UsageError
+from flightrec.history.numbers import ends_of, record_under
 from flightrec.times.parse import parse_time
 from flightrec.times.stamps import Relative
 from flightrec.times.zones import zone_named
+from flightrec.verbs._jump import check_run_flags, jump
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:

@@ -11,8 +11,8 @@ from types import SimpleNamespace
 from flightrec.commands.host import Host
 from flightrec.commands.verb import Verb, Where
 from flightrec.cursor.flags import VIEW_FLAGS
-from flightrec.cursor.numbers import record_under
 from flightrec.cursor.view import show_cursor
+from flightrec.history.numbers import record_under
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from flightrec.history.model import Site
-from flightrec.history.values import Pointer, Value
 from flightrec.layout.classic.target import Target
+from flightrec.values import Pointer, Value
 
 #: Release 1.0 has no second colon.
 _LOCATION = re.compile(r"(.*?):(\d{1,9}):?")

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from flightrec.errors import UnreadableError
-from flightrec.history.values import CutText, Text
 from flightrec.memory import Memory, Region
+from flightrec.values import CutText, Text
 
 LONGEST_TEXT = 1 << 16
 _PAGE = 4096

@@ -7,10 +7,10 @@ from itertools import repeat
 from typing import Any, NamedTuple
 
 from flightrec.escaping import escape
-from flightrec.history.values import Value
 from flightrec.layout.v1 import structs
 from flightrec.layout.v1.clock import Clock
 from flightrec.layout.v1.groups import Group
+from flightrec.values import Value
 
 _INDENT_MODULUS = 20
 #: Python pads with zeros slowly. So decimals get a leading 1, and this, which no escaped text

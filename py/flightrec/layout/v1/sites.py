@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from flightrec.errors import UnreadableError
 from flightrec.history.model import Site
-from flightrec.history.values import Kind
 from flightrec.layout.v1 import structs
 from flightrec.layout.v1.tables import MOST_TEXT, Tables
+from flightrec.values import Kind
 
 _KINDS = {kind.value: kind for kind in Kind}
 

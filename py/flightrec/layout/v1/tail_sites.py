@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import NamedTuple, cast
 
 from flightrec.errors import UnreadableError
-from flightrec.history.values import Kind
 from flightrec.layout.v1 import structs
 from flightrec.layout.v1.groups import Block, Group, split_by_site
 from flightrec.layout.v1.lanes import Lane
 from flightrec.layout.v1.sites import Sites, StoredSite
 from flightrec.layout.v1.tables import Tables, read_string
+from flightrec.values import Kind
 
 _WIDE_UNIT = 4
 _MOST_CONSTANTS = 1 << 18

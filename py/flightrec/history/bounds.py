@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from datetime import tzinfo
 
-from flightrec.cursor.numbers import (
+from flightrec.history.base import History
+from flightrec.history.model import Key
+from flightrec.history.numbers import (
     FIRST_KEY,
     LAST_KEY,
     key_after,
@@ -12,8 +14,6 @@ from flightrec.cursor.numbers import (
     parse_key,
     record_under,
 )
-from flightrec.history.base import History
-from flightrec.history.model import Key
 
 #: From September 2001 on, epoch times are at least this.
 _EPOCH_LIKE = 10**9
@@ -35,7 +35,7 @@ def resolve_bound(
     if newest and text in ("start", "end"):
         return newest.key if text == "end" else (history.oldest() or newest).key
 
-    from flightrec.cursor.placing import other_readings, places_of
+    from flightrec.history.placing import other_readings, places_of
     from flightrec.times.parse import parse_time
 
     stamp = parse_time(text)
