@@ -75,7 +75,7 @@ class MessageFinder:
     def _best_in_bulk(self, history: History, window: Window, watch: Watch) -> Record | None:
         """Formats only distinct arguments, and of those only the ones whose numbers fit."""
         matches = []
-        for batch in watch(history.batches(window)):
+        for batch in watch(history.untimed_batches(window)):
             if not self._is_possible(batch.site):
                 continue
             rows = {tuple(c[row] for c in batch.args): row for row in reversed(self._rows(batch))}
@@ -97,6 +97,8 @@ class MessageFinder:
                 column: Sequence[Any] = batch.args[index]
                 # Others are printed wrapped, or are no integers at all.
                 limit, numbers = 1 << conversion.bits - 1, self._numbers
+                if numbers.isdisjoint(column) and _all_below(column, limit):
+                    return ()
                 rows = [
                     row
                     for row in rows
@@ -136,6 +138,14 @@ class MessageFinder:
         after = r"(?!\w)" if message[-1].isalnum() else ""
         after += r"(?!\.\d)" if message[-1].isdigit() else ""
         return re.search(before + re.escape(message) + after, self._line) is not None
+
+
+def _all_below(column: Sequence[Any], limit: int) -> bool:
+    """Whether all are integers from 0 up to the limit, at the speed of built-in functions."""
+    try:
+        return type(sum(column)) is int and min(column) >= 0 and max(column) < limit
+    except TypeError:
+        return False
 
 
 def _plain(text: str) -> str:

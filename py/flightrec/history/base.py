@@ -64,6 +64,10 @@ class History(ABC):
                 args = list(zip(*(record.args for record in some)))
                 yield Batch(origin, site, orders, suborders, elapsed, args)
 
+    def untimed_batches(self, window: Window) -> Iterator[Batch]:
+        """As `batches`, for a search of the arguments: `elapsed_ns` may be empty."""
+        return self.batches(window)
+
     def plain_lines(self, window: Window, decimals: int) -> Iterator[str] | None:
         """Blocks of finished `[ORDER SECONDS] NAME: message` lines, if there is a faster way.
 

@@ -212,12 +212,18 @@ class StoredHistory(History):
         return map(tuple.__new__, repeat(Record), rows)
 
     def batches(self, window: Window = EVERYTHING) -> Iterator[Batch]:
+        return self._batches(window, timed=True)
+
+    def untimed_batches(self, window: Window) -> Iterator[Batch]:
+        return self._batches(window, timed=False)
+
+    def _batches(self, window: Window, *, timed: bool) -> Iterator[Batch]:
         inner, edges = _split_edges(window)
         for edge in edges:
             yield from super().batches(edge)
         for taken in self._rounds(inner):
             for origin, group in taken.groups:
-                elapsed_ns = self._clock.times(taken.ticks(group)[0]).elapsed_ns
+                elapsed_ns = self._clock.times(taken.ticks(group)[0]).elapsed_ns if timed else ()
                 args = self._arguments.columns(group)
                 site = group.stored.site
                 yield Batch(origin, site, group.orders, group.suborders, elapsed_ns, args)
