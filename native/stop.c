@@ -29,7 +29,7 @@ enum { STOP_UNDECIDED, STOP_YES, STOP_NO, STOP_ASKED_BY_THREAD = 1 << 30 };
 enum {
     STOP_HOLD_MS = 2000,
     STOP_TAG_BITS = 20,
-    STOP_RECORDS_PER_CHECK = 16384,
+    STOP_TICKS_PER_CHECK = 1 << 22, // some milliseconds
 };
 
 // The body keeps the call from being removed, or merged with another empty function.
@@ -183,7 +183,7 @@ static bool stop_is_break(struct frec_control *control, const struct frec_call *
 
 void frec_stop_after(const struct frec_call *call)
 {
-    static FREC_THREAD_LOCAL uint32_t passed;
+    static FREC_THREAD_LOCAL uint64_t checked_at;
     struct frec_control *control = frec_control();
     struct frec_stop *stop = &control->stop;
     const bool is_break = stop_is_break(control, call);
@@ -192,8 +192,10 @@ void frec_stop_after(const struct frec_call *call)
     const bool is_chosen = chosen >= from && call->order == chosen && !call->suborder;
 
     if (!is_chosen && !is_break) {
-        if (++passed % STOP_RECORDS_PER_CHECK == 0)
+        if (call->ticks - checked_at > STOP_TICKS_PER_CHECK) {
+            checked_at = call->ticks;
             (void)stop_debugger_remains(control);
+        }
         return;
     }
     if (!stop_debugger_remains(control))
