@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 import gdb
@@ -15,6 +15,14 @@ from flightrec.values import Pointer
 class GdbCompanion(Companion):
     def __init__(self) -> None:
         self._published: set[str] = set()
+        self._listener: Callable[[gdb.StopEvent], None] | None = None
+
+    def on_each_stop(self, action: Callable[[], None]) -> None:
+        # Connected anew, to come after the listener that puts the cursor on a `break`'s record.
+        if self._listener:
+            gdb.events.stop.disconnect(self._listener)
+        self._listener = lambda _: action()
+        gdb.events.stop.connect(self._listener)
 
     def publish(self, variables: Mapping[str, Variable]) -> None:
         for name in self._published - variables.keys():

@@ -26,13 +26,14 @@ class _Trap(gdb.Breakpoint):
         super().__init__(f"*{address:#x}", internal=True)
         self.silent = True
         self._host = host
+        self._address = address
         self.listener = listener
         self.stopping: set[int] = set()
 
     def stop(self) -> bool:
         thread = thread_id(gdb.selected_thread())
         try:
-            if not self.listener.should_stop(thread):
+            if not self.listener.should_stop(thread, self._address):
                 return False
         except FlightrecError as error:
             self._host.note(str(error))
@@ -49,6 +50,7 @@ class GdbExecution(Execution):
         self._host = host
         self._listener: Listener | None = None
         self._traps: dict[int, _Trap] = {}
+        self._once: list[_Trap] = []
         gdb.events.new_objfile.connect(self._on_module)
         gdb.events.stop.connect(self._on_stop)
         # An address means nothing in the next process, nor after an exec.
@@ -73,6 +75,25 @@ class GdbExecution(Execution):
     def release_hooks(self) -> None:
         self._listener = None
         self._drop_traps(None)
+
+    def trap_once(self, listener: Listener, thread: int, pc: int) -> None:
+        trap = _Trap(self._host, pc, listener)
+        trap.thread = gdb.selected_thread().global_num
+        self._once.append(trap)
+
+    def run_alone(self, thread: int, pc: int, *, quiet: bool) -> None:
+        self._switch(thread)
+        goal = _breakpoint_for_thread(pc)
+        goal.silent = True
+        try:
+            with setting("scheduler-locking", "on"), setting("exec-direction", "forward"):
+                _run("continue", quiet)
+        finally:
+            if goal.is_valid():
+                goal.delete()
+
+    def continues_line(self, pc: int) -> bool:
+        return _place_of(pc) == _place_of(pc - 1)
 
     def resume(self, *, quiet: bool) -> None:
         with setting("exec-direction", "forward"):
@@ -147,10 +168,14 @@ class GdbExecution(Execution):
                         trap.listener.stopped(trap.stopping.pop())
                 except FlightrecError as error:
                     self._host.note(str(error))
+                if trap in self._once:
+                    self._once.remove(trap)
+                    trap.remove()
 
     def _drop_traps(self, _: object) -> None:
-        while self._traps:
-            self._traps.popitem()[1].remove()
+        for trap in (*self._traps.values(), *self._once):
+            trap.remove()
+        self._traps, self._once = {}, []
 
 
 class _GdbReplay(Replay):
@@ -169,14 +194,28 @@ class _GdbReplay(Replay):
                 watch.condition = f"{word} == {value}"
             return _run_to(watch, has_arrived, backward, quiet)
 
-    def run_until_return(self, pc: int, *, quiet: bool) -> Replayed:
-        after = gdb.Breakpoint(f"*{pc:#x}", internal=True)
-        after.thread = gdb.selected_thread().global_num
-        end = _run_to(after, lambda: gdb.newest_frame().pc() == pc, False, quiet)
-        if end is Replayed.ARRIVED:
+    def run_until_return(self, pc: int, *, short: bool, quiet: bool) -> Replayed:
+        goal = _breakpoint_for_thread(pc)
+        end = _run_to(goal, lambda: gdb.newest_frame().pc() == pc, False, quiet)
+        if end is Replayed.ARRIVED and short:
             with setting("exec-direction", "reverse"):
                 gdb.execute("stepi", to_string=True)
         return end
+
+
+def _breakpoint_for_thread(pc: int) -> gdb.Breakpoint:
+    point = gdb.Breakpoint(f"*{pc:#x}", internal=True)
+    point.thread = gdb.selected_thread().global_num
+    return point
+
+
+def _place_of(pc: int) -> object:
+    progspace = gdb.selected_inferior().progspace
+    block = progspace.block_for_pc(pc)
+    while block is not None and block.function is None:
+        block = block.superblock
+    function = None if block is None else (block.start, block.end, str(block.function))
+    return function, progspace.find_pc_line(pc).line
 
 
 def _run_to(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable
-from itertools import count
 
 import lldb
 
@@ -13,37 +12,47 @@ Finder = Callable[[lldb.SBModule], Iterable[int]]
 
 _NAME = "flightrec"
 _RESOLVER = "flightrec_stop_hook"
+_STOP_HOOK = "flightrec_variables"
 
-_callbacks: dict[int, Callback] = {}
-_numbers = count(1)
+#: For each target that we have been in, the callbacks by breakpoint id.
+_targets: list[tuple[lldb.SBTarget, dict[int, Callback]]] = []
 
 
 def call_at(
     target: lldb.SBTarget, point: lldb.SBBreakpoint, callback: Callback
 ) -> Callable[[], None]:
     """The callback says whether to stop. Returns what deletes the breakpoint."""
-    number = next(_numbers)
-    _callbacks[number] = callback
-    # As in GDB, deleting or disabling all of the user's breakpoints leaves ours alone.
-    name = lldb.SBBreakpointName(target, _NAME)
-    name.SetAllowList(False)
-    name.SetAllowDelete(False)
-    name.SetAllowDisable(False)
+    callbacks, number = _callbacks_in(target), point.GetID()
+    callbacks[number] = callback
     point.AddName(_NAME)
-    point.SetScriptCallbackBody(
-        f"import sys; return sys.modules['{__name__}'].hit({number}, frame)"
-    )
 
     def delete() -> None:
-        if _callbacks.pop(number, None):
-            target.BreakpointDelete(point.GetID())
+        if callbacks.pop(number, None):
+            target.BreakpointDelete(number)
 
     return delete
 
 
-def hit(number: int, frame: lldb.SBFrame) -> bool:
-    callback = _callbacks.get(number)
+def hit(index: int, frame: lldb.SBFrame, location: lldb.SBBreakpointLocation) -> bool:
+    callback = _targets[index][1].get(location.GetBreakpoint().GetID())
     return callback is not None and callback(frame)
+
+
+def _callbacks_in(target: lldb.SBTarget) -> dict[int, Callback]:
+    """All our breakpoints get one script by their name: LLDB compiles none within a callback."""
+    for known, callbacks in _targets:
+        if known == target:
+            return callbacks
+    name = lldb.SBBreakpointName(target, _NAME)
+    # As in GDB, deleting or disabling all of the user's breakpoints leaves ours alone.
+    name.SetAllowList(False)
+    name.SetAllowDelete(False)
+    name.SetAllowDisable(False)
+    name.SetScriptCallbackBody(
+        f"import sys; return sys.modules['{__name__}'].hit({len(_targets)}, frame, bp_loc)"
+    )
+    _targets.append((target, {}))
+    return _targets[-1][1]
 
 
 def resolved_by(target: lldb.SBTarget, find: Finder) -> lldb.SBBreakpoint:
@@ -60,7 +69,25 @@ def resolved_by(target: lldb.SBTarget, find: Finder) -> lldb.SBBreakpoint:
         def __get_depth__(self) -> int:
             return int(lldb.eSearchDepthModule)
 
-    session = f"{target.GetDebugger().GetInstanceName()}_dict"  # the names at its Python prompt
-    vars(sys.modules["__main__"])[session][_RESOLVER] = Resolver
+    _name_in_session(target, _RESOLVER, Resolver)
     nothing = lldb.SBFileSpecList()
     return target.BreakpointCreateFromScript(_RESOLVER, lldb.SBStructuredData(), nothing, nothing)
+
+
+def call_at_stops(target: lldb.SBTarget, action: Callable[[], None]) -> None:
+    class StopHook:
+        def __init__(self, _target: object, _arguments: object, _names: object) -> None:
+            pass
+
+        def handle_stop(self, _context: object, _stream: object) -> bool:
+            action()
+            return True
+
+    _name_in_session(target, _STOP_HOOK, StopHook)
+    interpreter = target.GetDebugger().GetCommandInterpreter()
+    interpreter.HandleCommand(f"target stop-hook add -P {_STOP_HOOK}", lldb.SBCommandReturnObject())
+
+
+def _name_in_session(target: lldb.SBTarget, name: str, value: object) -> None:
+    session = f"{target.GetDebugger().GetInstanceName()}_dict"  # the names at its Python prompt
+    vars(sys.modules["__main__"])[session][name] = value

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import lldb
 
 from flightrec.cursor.companion import LINES_BEFORE, Companion, Variable, text_bytes
+from flightrec.lldbext.callbacks import call_at_stops
 from flightrec.lldbext.host import LldbHost
+from flightrec.lldbext.memory import is_core
 from flightrec.values import Pointer
 
 _LONGEST_TEXT = 1023
@@ -20,6 +22,13 @@ class LldbCompanion(Companion):
     def __init__(self, host: LldbHost) -> None:
         self._host = host
         self._published: set[str] = set()
+        self._followed: list[lldb.SBTarget] = []
+
+    def on_each_stop(self, action: Callable[[], None]) -> None:
+        target = self._host.target
+        if target not in self._followed and not is_core(target.GetProcess()):
+            self._followed.append(target)
+            call_at_stops(target, action)
 
     def publish(self, variables: Mapping[str, Variable]) -> None:
         target = self._host.target
@@ -27,6 +36,9 @@ class LldbCompanion(Companion):
         # LLDB cannot delete a variable, nor declare it again with another type. This renames it.
         for name in self._published:
             target.CreateValueFromExpression("$__flightrec_old", f"${name}")
+        self._published = set(variables)
+        if not variables:
+            return
         options = lldb.SBExpressionOptions()
         options.SetAllowJIT(False)  # LLDB interprets it, and the program does not run
         options.SetLanguage(lldb.eLanguageTypeC_plus_plus)

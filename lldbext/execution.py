@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 from contextlib import closing
+from functools import partial
 from itertools import takewhile
 
 import lldb
 
 from flightrec.errors import FlightrecError
 from flightrec.execution.control import is_local, started_by_debugger
+from flightrec.execution.copies import copy_in_notes
 from flightrec.execution.service import SIGNAL_FRAME, Execution, Frame, Listener, State
 from flightrec.lldbext.callbacks import call_at, resolved_by
 from flightrec.lldbext.host import LldbHost
@@ -25,7 +27,7 @@ _SIGNAL_RETURNS = ("__restore_rt", "__kernel_rt_sigreturn", "__kernel_sigreturn"
 class LldbExecution(Execution):
     def __init__(self, host: LldbHost) -> None:
         self._host = host
-        self._release: Callable[[], None] = lambda: None
+        self._releases: list[Callable[[], None]] = []
         self._at_trap = False
         self._stopped_at_trap = False
 
@@ -44,11 +46,42 @@ class LldbExecution(Execution):
         if not target.IsValid():
             raise FlightrecError("there is no program yet: load one with `file PROGRAM`")
         self.release_hooks()
-        point = resolved_by(target, lambda module: _hooks_in(target, module, listener))
-        self._release = call_at(target, point, lambda frame: self._on_hit(frame, listener))
+        # LLDB announces each location that a breakpoint gains later, so the hooks of the files
+        # that it knows get theirs at once. Only a module that is loaded unexpectedly adds one.
+        points = [
+            target.BreakpointCreateBySBAddress(hook)
+            for module in target.modules
+            for hook in _hooks_in_file(module)
+        ]
+        placed = [point.GetLocationAtIndex(0).GetAddress() for point in points]
+
+        def unexpected(module: lldb.SBModule) -> set[int]:
+            hooks = _hooks_in(target, module, listener)
+            return set(hooks) - {address.GetLoadAddress(target) for address in placed}
+
+        points.append(resolved_by(target, unexpected))
+        for point in points:
+            self._releases.append(call_at(target, point, partial(self._on_hit, listener)))
 
     def release_hooks(self) -> None:
-        self._release()
+        while self._releases:
+            self._releases.pop()()
+
+    def trap_once(self, listener: Listener, thread: int, pc: int) -> None:
+        target = self._host.target
+        point = target.BreakpointCreateByAddress(pc)
+        point.SetThreadID(thread)
+        point.SetOneShot(True)
+        self._releases.append(call_at(target, point, partial(self._on_hit, listener)))
+
+    def run_alone(self, thread: int, pc: int, *, quiet: bool) -> None:
+        process, error = self._host.process, lldb.SBError()
+        with on_ctrl_c(process.SendAsyncInterrupt):
+            self._synchronously(lambda: process.GetThreadByID(thread).RunToAddress(pc, error))
+
+    def continues_line(self, pc: int) -> bool:
+        here, before = map(self._host.target.ResolveLoadAddress, (pc, pc - 1))
+        return _place_of(here) == _place_of(before)
 
     def resume(self, *, quiet: bool) -> None:
         process = self._host.process
@@ -95,11 +128,11 @@ class LldbExecution(Execution):
                 f"{self._host.process.GetSelectedThread().GetSelectedFrame()}".strip() + "\n"
             )
 
-    def _on_hit(self, frame: lldb.SBFrame, listener: Listener) -> bool:
+    def _on_hit(self, listener: Listener, frame: lldb.SBFrame) -> bool:
         thread = frame.GetThread().GetThreadID()
         self._at_trap = True
         try:
-            if not listener.should_stop(thread):
+            if not listener.should_stop(thread, frame.GetPC()):
                 return False
             listener.stopped(thread)
         except FlightrecError as error:
@@ -138,6 +171,23 @@ def _is_batch() -> bool:
     with open("/proc/self/cmdline", "rb") as file:
         options = takewhile(lambda word: word != b"--", file.read().split(b"\0"))
     return any(word in (b"-b", b"--batch") for word in options)
+
+
+def _place_of(address: lldb.SBAddress) -> object:
+    inlined = address.GetBlock().GetContainingInlinedBlock()
+    call = inlined.GetInlinedName(), inlined.GetInlinedCallSiteLine()
+    return call, address.GetLineEntry().GetLine()
+
+
+def _hooks_in_file(module: lldb.SBModule) -> list[lldb.SBAddress]:
+    section = module.FindSection(".note.flightrec")
+    if not section.IsValid():
+        return []
+    data = section.GetSectionData()
+    notes = data.ReadRawData(lldb.SBError(), 0, data.GetByteSize()) or b""
+    endian = "<" if module.GetByteOrder() == lldb.eByteOrderLittle else ">"
+    copy = copy_in_notes(notes, section.GetFileAddress(), endian)
+    return [module.ResolveFileAddress(copy.hook)] if copy else []
 
 
 def _hooks_in(target: lldb.SBTarget, module: lldb.SBModule, listener: Listener) -> list[int]:

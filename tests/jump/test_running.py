@@ -63,7 +63,7 @@ def test_start_forward_and_back(lab, steps, debugger):
         debugger,
         *("fr-goto 1 --run", "p step", "fr-goto 2 --run", "fr-goto 141 --run", "p step"),
         *("fr-dump net disk", "fr-prev 2", "fr-goto --run", "p step"),
-        *("fr-goto 139 --run --exact", frame(debugger), listing, "continue"),
+        *("fr-goto 140 --run --exact", frame(debugger), listing, "continue"),
         program=steps,
     )
     assert [value(session[i]) for i in (1, 4, 8)] == ["1", "71", "70"]
@@ -96,6 +96,32 @@ def test_a_new_run_needs_the_users_consent_except_in_batch_mode(lab, steps):
     assert "not restarted" in declined.stderr
     options = [word for command in (*there_and_back, "p step") for word in ("-o", command)]
     assert value(lab.run(*lldb, "-b", *options)) == "2"
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_stepping_goes_on_from_the_statement(lab, debugger, level):
+    session = lab.debug(
+        debugger,
+        *("fr-goto 5 --run", "fr-goto 5 --run", "bt", "next", frame(debugger)),
+        *("fr-break disk", "continue", "bt", "next", "p $fr_order"),
+        program=lab.compile("jump_steps.c", flags=[level]),
+    )
+    assert session[1].lines[-1] == session[0].lines[-1]
+    assert re.search(r"#0.*work.*jump_steps.c:27", session[2].stdout)
+    assert re.search(r"#0.*work.*jump_steps.c:28", session[4].stdout)
+    assert re.search(r"#0.*work.*jump_steps.c:28", session[7].stdout)
+    assert value(session[9]) == "6"
+
+
+def test_the_variables_follow_the_program(lab, steps, debugger):
+    session = lab.debug(
+        debugger,
+        *("fr-break net", "run", "p $fr_arg2", "fr-break --delete", "b pause_here", "continue"),
+        *("p $fr_order", "fr-prev", "p $fr_order", "finish", "p $fr_order"),
+        program=steps,
+    )
+    assert '"job"' in session[2].stdout
+    assert [value(session[i]) for i in (6, 8, 10)] == ["20", "19", "20"]
 
 
 def test_a_stripped_program(lab, debugger):
@@ -185,6 +211,30 @@ def test_an_attached_process_is_not_restarted_and_keeps_nothing_of_ours(lab, thr
     assert control_of(running.pid).attention_breaks == 0
 
 
+def test_a_break_ends_at_the_first_record_after_detach(lab):
+    program = lab.compile("""#include <stdio.h>
+        #include <unistd.h>
+        #include "recorder.h"
+        RECORDER(a, 8, "");
+        RECORDER(b, 8, "");
+        int main(void) {
+            record(a, "first");
+            puts("ready");
+            fflush(stdout);
+            while (access("go", F_OK)) usleep(2000);
+            record(b, "second");
+            puts("recorded");
+            fflush(stdout);
+            sleep(60);
+        }""")
+    running = lab.start(program)
+    lab.gdb("fr-break a", "detach", pid=running.pid)
+    assert control_of(running.pid).attention_breaks
+    (lab.directory / "go").touch()
+    running.wait_for("recorded")
+    assert not control_of(running.pid).attention_breaks
+
+
 def test_the_program_outlives_a_debugger_that_is_killed(lab, threads):
     running = lab.start(threads, "wait")
     words = [
@@ -232,9 +282,10 @@ def test_break(lab, steps, debugger):
 
 
 def test_break_misses_no_thread(lab, threads, debugger):
-    stops = ("continue", "p worker") * 3
+    stops = ("continue", "p worker", "p $fr_arg1") * 3
     session = lab.debug(debugger, "fr-break rare", "run", *stops, "continue", program=threads)
-    assert sorted(value(session[i]) for i in (3, 5, 7)) == ["0", "1", "2"]
+    assert sorted(value(session[i]) for i in (3, 6, 9)) == ["0", "1", "2"]
+    assert all(value(session[i]) == value(session[i + 1]) for i in (3, 6, 9))
     assert "finished at 900005" in session[-1].stdout
 
 

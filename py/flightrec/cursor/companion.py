@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Union
 
 from flightrec.history.model import Record
@@ -20,6 +20,13 @@ class Companion(ABC):
     """The debugger's side of the cursor."""
 
     service = "companion"
+
+    #: Stops go unheeded while this is set.
+    paused = False
+
+    @abstractmethod
+    def on_each_stop(self, action: Callable[[], None]) -> None:
+        """From now on call this whenever the program stops: once, however often it is asked."""
 
     @abstractmethod
     def publish(self, variables: Mapping[str, Variable]) -> None:

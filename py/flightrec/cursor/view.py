@@ -10,6 +10,7 @@ from flightrec.commands.host import Host
 from flightrec.commands.printing import line_style, open_output, print_records
 from flightrec.cursor.companion import Companion, variables_of
 from flightrec.cursor.source import find_source, source_excerpt
+from flightrec.cursor.variables import follow_stops
 from flightrec.escaping import escape
 from flightrec.history.base import History, Window
 from flightrec.history.model import Record
@@ -24,6 +25,7 @@ def move_cursor(host: Host, history: History, record: Record) -> str | None:
     companion = host.find_service(Companion)  # type: ignore[type-abstract]
     if companion:
         companion.publish(variables_of(record))
+        follow_stops(host)
     if not record.file or not record.line or not record.file.isprintable():
         return None
     known = companion.source_path(record.file, record.line) if companion else None

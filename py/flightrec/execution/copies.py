@@ -32,18 +32,23 @@ def copies_in(memory: Memory, start: int) -> list[Copy]:
     header, segments = tables
     first = next(segment for segment in segments if segment.type == elf.PT_LOAD)
     bias = start - (first.address - first.offset)
-    head = struct.pack(header.endian + "III12s", 11, 8, 1, b"flightstop")
     copies = []
     for segment in segments:
         if segment.type == elf.PT_NOTE:
+            address = bias + segment.address
             with suppress(UnreadableError):
-                notes = memory.read(
-                    bias + segment.address, min(segment.file_size, _MOST_NOTE_BYTES)
-                )
-                at = notes.find(head, 0, len(notes) - 8) + len(head)
-                if at >= len(head):
-                    hook, startup = struct.unpack_from(header.endian + "ii", notes, at)
-                    here = bias + segment.address + at
-                    memory.read(here + 4 + startup, 8)
-                    copies.append(Copy(here + hook, here + 4 + startup, header.endian))
+                notes = memory.read(address, min(segment.file_size, _MOST_NOTE_BYTES))
+                if copy := copy_in_notes(notes, address, header.endian):
+                    memory.read(copy.startup, 8)
+                    copies.append(copy)
     return copies
+
+
+def copy_in_notes(notes: bytes, address: int, endian: str) -> Copy | None:
+    """The copy that ELF notes at this address tell of."""
+    head = struct.pack(endian + "III12s", 11, 8, 1, b"flightstop")
+    at = notes.find(head, 0, len(notes) - 8) + len(head)
+    if at < len(head):
+        return None
+    hook, startup = struct.unpack_from(endian + "ii", notes, at)
+    return Copy(address + at + hook, address + at + 4 + startup, endian)

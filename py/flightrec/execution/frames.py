@@ -29,6 +29,21 @@ def statement_depth(execution: Execution, memory: Memory, thread: int) -> int:
     return _caller_of_library(frames, anchors)
 
 
+def way_out(execution: Execution, memory: Memory, thread: int) -> int | None:
+    """Where a thread at the hook returns to its record statement.
+
+    None if a stop there would show another statement. Then the frame can only be selected.
+    """
+    depth = statement_depth(execution, memory, thread)
+    pc = execution.stack(thread, depth + 1)[depth].pc
+    return pc if depth and execution.continues_line(pc) else None
+
+
+def depth_after_return(execution: Execution, thread: int) -> int:
+    """The depth of the statement's frame, for a thread that has taken its `way_out`."""
+    return _past_our_headers(execution.stack(thread, _DEEPEST), 0)
+
+
 def library_caller(execution: Execution, memory: Memory, thread: int) -> tuple[int, int]:
     """The depth and pc of the statement's frame, for a thread anywhere in a record."""
     frames = execution.stack(thread, _DEEPEST)

@@ -7,11 +7,12 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 
 from flightrec.commands.host import Host
+from flightrec.cursor.variables import follow_stops
 from flightrec.errors import FlightrecError
 from flightrec.execution import control as words
 from flightrec.execution.control import Control, find_control
 from flightrec.execution.copies import Copy, copies_in
-from flightrec.execution.frames import statement_depth
+from flightrec.execution.frames import depth_after_return, statement_depth, way_out
 from flightrec.execution.service import Execution, State
 from flightrec.history.patterns import matching_names
 from flightrec.layout.anchors import find_anchors
@@ -38,11 +39,16 @@ class Hook:
         self._goal: int | None = None
         #: The thread that reached the goal of the last `running_to`.
         self.arrived: int | None = None
+        #: Where each thread that met a `break` is to stop, on its way out of the library.
+        self._leaving: dict[int, int] = {}
+        #: What --run last saw of the program when it had arrived.
+        self.parked: object = None
 
     def break_at(self, patterns: Sequence[str]) -> None:
         self.patterns = patterns
         if control := self._update():
             control.watch_breaks(bool(patterns))
+        follow_stops(self._host)
 
     @contextmanager
     def running_to(self, order: int, *, in_this_process: bool) -> Iterator[None]:
@@ -61,7 +67,10 @@ class Hook:
 
     # ------------------------------------------------------------ at the hook
 
-    def should_stop(self, thread: int) -> bool:
+    def should_stop(self, thread: int, pc: int) -> bool:
+        if self._leaving.get(thread) == pc:
+            return True
+        self._leaving.pop(thread, None)
         control = find_control(self._host.memory())
         if control is None:
             return False
@@ -73,7 +82,13 @@ class Hook:
         if reached and (arrival.thread == own_id or not self.patterns):
             self.arrived = thread
             return True
-        return bool(self.patterns)
+        if not self.patterns:
+            return False
+        outside = way_out(self._execution, self._host.memory(), thread)
+        if outside is not None:
+            self._leaving[thread] = outside
+            self._execution.trap_once(self, thread, outside)
+        return outside is None
 
     def stopped(self, thread: int) -> None:
         if self.arrived == thread and self._goal is not None:
@@ -81,7 +96,11 @@ class Hook:
         memory = self._host.memory()
         control = find_control(memory)
         own_id = control.own_thread_id(thread) if control else thread
-        self._execution.select(thread, statement_depth(self._execution, memory, thread))
+        if self._leaving.pop(thread, None):
+            depth = depth_after_return(self._execution, thread)
+        else:
+            depth = statement_depth(self._execution, memory, thread)
+        self._execution.select(thread, depth)
         self._announce(own_id)
         self._execution.show_selected_frame()
 
@@ -106,6 +125,7 @@ class Hook:
         wanted = [recorder for recorder in history.recorders if self._is_wanted(recorder.name)]
         for record in islice(history.records(Window(wanted), reverse=True), 4096):
             if record.thread == thread:
+                self._host.session.cursor = record.key  # other threads may have newer ones
                 self._host.write(f"Stopped at {LineStyle.of(history).line(record)}\n")
                 return
 

@@ -43,7 +43,7 @@ class Listener(Protocol):
     def prepare(self, memory: Memory, module_starts: Iterable[int]) -> list[int]:
         """These modules are loaded, and perhaps not relocated yet. Returns their hooks."""
 
-    def should_stop(self, thread: int) -> bool:
+    def should_stop(self, thread: int, pc: int) -> bool:
         """A thread has hit a trap. Memory may be read and written, but nothing selected."""
 
     def stopped(self, thread: int) -> None:
@@ -68,6 +68,18 @@ class Execution(ABC):
     @abstractmethod
     def release_hooks(self) -> None:
         """Undo `trap_hooks`, however often that was called."""
+
+    @abstractmethod
+    def trap_once(self, listener: Listener, thread: int, pc: int) -> None:
+        """From within `should_stop`: break silently when that thread next comes to `pc`."""
+
+    @abstractmethod
+    def run_alone(self, thread: int, pc: int, *, quiet: bool) -> None:
+        """Run one thread to `pc`, or until something else stops it. The others stay."""
+
+    @abstractmethod
+    def continues_line(self, pc: int) -> bool:
+        """Whether the instruction there has the line and function of the one before, if any."""
 
     @abstractmethod
     def resume(self, *, quiet: bool) -> None:
@@ -104,5 +116,5 @@ class Replay(ABC):
         """Run until the 64-bit word there takes this value."""
 
     @abstractmethod
-    def run_until_return(self, pc: int, *, quiet: bool) -> Replayed:
-        """Run the selected thread on, to the last instruction before it returns to `pc`."""
+    def run_until_return(self, pc: int, *, short: bool, quiet: bool) -> Replayed:
+        """Run the selected thread on until it returns to `pc`, or one instruction `short`."""

@@ -7,11 +7,17 @@ from typing import NamedTuple
 
 from flightrec.commands.host import Host
 from flightrec.cursor.lines import Line, read_line
+from flightrec.cursor.variables import follow_program, following_paused
 from flightrec.cursor.view import show_cursor
 from flightrec.errors import FlightrecError
 from flightrec.escaping import escape
 from flightrec.execution.control import Control, find_control
-from flightrec.execution.frames import library_caller, statement_depth
+from flightrec.execution.frames import (
+    depth_after_return,
+    library_caller,
+    statement_depth,
+    way_out,
+)
 from flightrec.execution.hook import hook_of
 from flightrec.execution.service import Execution, Replay, Replayed, State
 from flightrec.history.base import History, Window
@@ -63,8 +69,10 @@ def travel(host: Host, goal: Goal, arguments: SimpleNamespace) -> None:
     goal = _runnable(host, goal)
     path = _path_to(host.history(), goal.record) if goal.record else {}
     journey = _Journey(host, execution, goal.key[0], arguments)
-    stop = journey.go()
+    with following_paused(host):
+        stop = journey.go()
     if stop is None:
+        follow_program(host)
         return
     history = host.history()
     execution.select(stop.thread, 0 if arguments.exact else stop.depth)
@@ -169,6 +177,7 @@ class _Journey:
         self._order = order
         self._quiet = flags.format != "text"
         self._ask = not flags.yes
+        self._exact = flags.exact
         self.restarted = False
 
     def go(self) -> _Stop | None:
@@ -204,7 +213,13 @@ class _Journey:
             control.own_thread_id(thread),
         ):
             return self._stop_at_hook(thread)
+        if hook_of(self._host).parked == self._whereabouts(thread, self._order):
+            return _Stop(self._order, thread, depth_after_return(self._execution, thread))
         return None
+
+    def _whereabouts(self, thread: int, order: int) -> object:
+        control = find_control(self._host.memory())
+        return order, thread, self._execution.stack(thread, 1), control and control.next_order
 
     def _by_running_again(self) -> _Stop | None:
         if self._execution.state() is State.ATTACHED:
@@ -225,11 +240,25 @@ class _Journey:
                 self._execution.resume(quiet=self._quiet)
         return self._fell_short() if hook.arrived is None else self._stop_at_hook(hook.arrived)
 
-    def _stop_at_hook(self, thread: int) -> _Stop:
+    def _stop_at_hook(self, thread: int) -> _Stop | None:
         memory = self._host.memory()
         control = find_control(memory)
         order = control.arrival.order if control else self._order
-        return _Stop(order, thread, statement_depth(self._execution, memory, thread))
+        outside = None if self._exact else way_out(self._execution, memory, thread)
+        if outside is None:
+            return _Stop(order, thread, statement_depth(self._execution, memory, thread))
+        # The rest of a record waits for no other thread.
+        self._execution.run_alone(thread, outside, quiet=self._quiet)
+        if self._execution.state() is State.NOT_STARTED:
+            raise FlightrecError(f"the program ended at record {order}")
+        if self._execution.stack(thread, 1)[0].pc != outside:
+            self._host.note(f"the program took record {order}, but stopped before that returned")
+            return None
+        return self._park(thread, order)
+
+    def _park(self, thread: int, order: int) -> _Stop:
+        hook_of(self._host).parked = self._whereabouts(thread, order)
+        return _Stop(order, thread, depth_after_return(self._execution, thread))
 
     def _by_replay(self, replay: Replay, control: Control, backward: bool) -> _Stop | None:
         # The counter changes in the very call that takes the number, whichever way it is run.
@@ -242,7 +271,10 @@ class _Journey:
         if end is Replayed.ARRIVED:
             thread = self._execution.selected_thread()
             _, pc = library_caller(self._execution, self._host.memory(), thread)
-            if replay.run_until_return(pc, quiet=self._quiet) is Replayed.ARRIVED:
+            short = self._exact or not self._execution.continues_line(pc)
+            if replay.run_until_return(pc, short=short, quiet=self._quiet) is Replayed.ARRIVED:
+                if not short:
+                    return self._park(thread, self._order)
                 depth, _ = library_caller(self._execution, self._host.memory(), thread)
                 return _Stop(self._order, thread, depth)
         return self._fell_short()
