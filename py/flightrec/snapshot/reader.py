@@ -114,6 +114,7 @@ class SnapshotHistory(History):
         self.recorders = [description.unpack_recorder(r, processes) for r in stored["recorders"]]
         self.tweaks = [description.unpack_tweak(each) for each in stored["tweaks"]]
         self.notes = [str(note) for note in stored["notes"]]
+        self.is_timeline = bool(stored.get("merged"))
         if stored["redacted"]:
             self.note(REDACTION_NOTE)
         self._numbers = {recorder: number for number, recorder in enumerate(self.recorders)}

@@ -104,6 +104,7 @@ class _Writer:
             "tweaks": [description.pack_tweak(tweak) for tweak in history.tweaks],
             "notes": list(history.notes),
             "redacted": self._redact,
+            "merged": history.merged,
         }
 
     def _write_json(self, kind: bytes, value: object) -> None:

@@ -18,7 +18,7 @@ def open_history(path: str, options: Options) -> History:
     from flightrec.snapshot import SnapshotHistory
 
     history = SnapshotHistory(path)
-    if len({(each.process.host, each.process.pid) for each in history.recorders}) < 2:
+    if not history.is_timeline:
         return history
     from flightrec.merging import merge_histories
 
