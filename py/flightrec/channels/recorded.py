@@ -110,7 +110,7 @@ def _batches(history: History, selection: Selection) -> Iterator[Batch]:
     if selection.is_whole_window:
         yield from history.batches(selection.window)
         return
-    records = selection.records(history)
+    records = iter(history.on_one_clock(selection.records(history)))
     while some := list(islice(records, _RECORDS_PER_BATCH)):
         groups: dict[object, list[Record]] = {}
         for record in some:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -54,7 +54,7 @@ class History(ABC):
 
     def batches(self, window: Window = EVERYTHING) -> Iterator[Batch]:
         """The window's records in bulk, for sums and plots. Batches come in no particular order."""
-        records = self.records(window)
+        records = iter(self.on_one_clock(self.records(window)))
         while block := list(islice(records, 1 << 14)):
             alike: dict[tuple[RecorderInfo, Site, int], list[Record]] = {}
             for record in block:
@@ -75,6 +75,10 @@ class History(ABC):
         but the precision has its default.
         """
         return None
+
+    def on_one_clock(self, records: Iterable[Record]) -> Iterable[Record]:
+        """Its records, with elapsed times that can be compared even between processes."""
+        return records
 
     def time_breaks(self) -> Sequence[Key]:
         """The first record after each step of the wall clock; between them, time rises with key."""

@@ -6,7 +6,7 @@ both a ring file and a spool. Sorting the parts by who wrote them makes each rec
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from heapq import merge
 from operator import itemgetter
 from typing import NamedTuple
@@ -39,11 +39,14 @@ class Part(NamedTuple):
     first: Key | None
     last: Key | None
 
+    @property
+    def all_recorders(self) -> Collection[RecorderInfo]:
+        return self.history.recorders if self.recorders is None else self.recorders
+
     def records(self, window: Window, reverse: bool) -> Iterator[Record]:
         chosen = self.recorders
         if window.recorders is not None:
-            own = self.history.recorders if chosen is None else chosen
-            chosen = frozenset(each for each in own if each in window.recorders)
+            chosen = frozenset(each for each in self.all_recorders if each in window.recorders)
         first = max(filter(None, (self.first, window.first)), default=None)
         last = min(filter(None, (self.last, window.last)), default=None)
         if chosen == frozenset() or (first and last and first > last):
@@ -71,6 +74,8 @@ class Strand:
     def __init__(self, parts: Sequence[Part]) -> None:
         self._parts = sorted(parts, key=lambda part: part.generation)
         self.process = self._parts[0].process
+        #: As each source knows it, or the descendant that inherited from it.
+        self.processes = {each.process for part in parts for each in part.all_recorders}
         ends = [
             (part, oldest, next(part.records(EVERYTHING, True), oldest))
             for part in self._parts

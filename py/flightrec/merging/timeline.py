@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from heapq import heappop, heappush, heapreplace
 from itertools import islice
 from typing import Any
@@ -12,8 +12,9 @@ from typing import Any
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.model import Key, Process, Record, RecorderInfo, Tally
 from flightrec.history.numbers import LAST_SUBORDER, key_before
-from flightrec.merging.alignment import FIRST_POSITION, Placer, placers
+from flightrec.merging.alignment import FIRST_POSITION, Placer, placers, wall_ns
 from flightrec.merging.strands import Part, Strand, parts_of
+from flightrec.merging.twins import twins_among
 
 #: A thread may be preempted between reading the clock and taking its number. Its record is then
 #: placed with the latest of this many before it.
@@ -119,7 +120,7 @@ class MergedHistory(History):
     def __init__(
         self,
         sources: Sequence[tuple[str, History]],
-        offset_of: Callable[[str, Process], int | None] = lambda label, process: None,
+        offset_of: Callable[[str, Process], int] = lambda label, process: 0,
     ) -> None:
         """`offset_of` gives what to add to the wall clock of a source's process."""
         self._sources: Sequence[tuple[str, History]] = [
@@ -135,13 +136,18 @@ class MergedHistory(History):
         self._histories = {each: history for _, history in sources for each in history.recorders}
         self.recorders = list(self._histories)
         parts: dict[object, list[Part]] = {}
-        shifts: dict[object, int] = {}
-        for label, history in sources:
+        labels = {history: label for label, history in sources}
+        for history in labels:
             for writer, part in parts_of(history):
                 parts.setdefault(writer, []).append(part)
-                if (offset := offset_of(label, part.process)) is not None:
-                    shifts[writer] = offset
-        offsets = {Strand(its): shifts.get(writer, 0) for writer, its in parts.items()}
+        offsets: dict[Strand, int] = {}
+        for its in parts.values():
+            # A child's offset holds for what it inherited only if the parent is not among us.
+            nearest = min(part.generation for part in its)
+            given = [
+                offset_of(labels[p.history], p.process) for p in its if p.generation == nearest
+            ]
+            offsets[Strand(its)] = next(filter(None, given), 0)
         places = placers([strand for strand in offsets if strand.oldest], offsets)
         strands = sorted(
             places, key=lambda s: (s.oldest and places[s](s.oldest), s.process.pid or 0)
@@ -149,6 +155,15 @@ class MergedHistory(History):
         self._members = [_Member(n, s, places[s], offsets[s]) for n, s in enumerate(strands)]
         leader = strands[0].process if strands else sources[0][1].process
         self.process = leader
+        origins = {
+            process: wall_ns(strand.oldest) + offsets[strand] - strand.oldest.elapsed_ns
+            for strand in strands
+            for process in strand.processes
+            if strand.oldest
+        }
+        earliest = min(origins.values(), default=0)
+        self._late_by = {process: origin - earliest for process, origin in origins.items()}
+        self._twins = twins_among(parts.values())
         self.tweaks = next((h for _, h in sources if h.process is leader), sources[0][1]).tweaks
         for strand in strands:
             if strand.oldest and strand.oldest.time_ns is None and len(strands) > 1:
@@ -199,7 +214,16 @@ class MergedHistory(History):
         return [history for _, history in self._sources]
 
     def tally(self, recorder: RecorderInfo) -> Tally:
+        if recorder in self._twins:
+            return self._twins[recorder].tally(recorder)
         return self._histories[recorder].tally(recorder)
+
+    def on_one_clock(self, records: Iterable[Record]) -> Iterator[Record]:
+        """Since the first process started."""
+        late_by, make = self._late_by, Record._make
+        for record in records:
+            elapsed_ns = record[3] + late_by[record[5].process]
+            yield make((*record[:3], elapsed_ns, *record[4:]))
 
     def time_breaks(self) -> Sequence[Key]:
         found = (

@@ -23,6 +23,7 @@ class Sample(NamedTuple):
 class Cursor(NamedTuple):
     key: Key
     time: int
+    by_time: bool = False  # the order numbers of several processes cannot be compared
 
 
 class Span(NamedTuple):
@@ -114,7 +115,8 @@ def digest(series: Series, span: Span, cursor: Cursor | None = None) -> Digest:
         result.mean = min(max(mean, result.whole.low.value), result.whole.high.value)  # rounding
     if cursor:
         earlier = filter(None, (_last_up_to(run, cursor) for run in series.runs))
-        result.at_cursor = max(earlier, key=lambda sample: sample.key or (0, 0), default=None)
+        rank = _when if cursor.by_time else lambda sample: (0, sample.key or (0, 0))
+        result.at_cursor = max(earlier, key=rank, default=None)
     return result
 
 
@@ -159,6 +161,6 @@ def _last_up_to(run: Run, cursor: Cursor) -> Sample | None:
     end = min(len(run.times), bisect_right(run.times, cursor.time) + 64)
     for index in range(end - 1, -1, -1):
         key = run.key(index)
-        if key is not None and key <= cursor.key:
+        if key and (run.times[index] <= cursor.time if cursor.by_time else key <= cursor.key):
             return _sample(run, index)
     return None

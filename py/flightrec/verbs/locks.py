@@ -67,6 +67,8 @@ def _state(host: Host) -> LockState:
     from flightrec.analysis.operations import is_tracers
 
     history = host.history()
+    if history.merged:
+        raise FlightrecError("this reads the locks of one process: give its own ring file or core")
     tables = lock_tables(history)
     if not tables and not any(map(is_tracers, history.recorders)):
         raise FlightrecError(

@@ -72,11 +72,11 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
     _check_output(arguments.output, [*gatherer.paths, *filter(None, rings)])
     unused = dict.fromkeys(arguments.offset)
 
-    def offset_of(label: str, process: Process) -> int | None:
+    def offset_of(label: str, process: Process) -> int:
         applying = [each for each in arguments.offset if each.applies_to(label, process)]
         for each in applying:
             unused.pop(each, None)
-        return applying[-1].nanoseconds if applying else None
+        return applying[-1].nanoseconds if applying else 0
 
     with MergedHistory(found, offset_of) as history:
         for each in unused:

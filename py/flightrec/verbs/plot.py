@@ -22,6 +22,7 @@ from flightrec.errors import FlightrecError, UsageError
 if TYPE_CHECKING:
     from flightrec.channels.series import Series
     from flightrec.history.base import History
+    from flightrec.history.model import Record
     from flightrec.history.selection import Selection
     from flightrec.plotting.digest import Cursor
 
@@ -75,7 +76,7 @@ def _cursor(host: Host, history: History, given: str | None) -> Cursor | None:
 
     if given is None:
         record = record_under(history, host.session.cursor) if history.newest() else None
-        return Cursor(record.key, record.elapsed_ns) if record else None
+        return _cursor_at(history, record) if record else None
     order, at, nanoseconds = given.partition("@")
     key = parse_key(order)
     if key is None or (at and not re.fullmatch(r"-?[0-9]{1,19}", nanoseconds)):
@@ -85,7 +86,14 @@ def _cursor(host: Host, history: History, given: str | None) -> Cursor | None:
     record = record_at(history, key)
     if record is None:
         raise FlightrecError(f"--cursor: there is no record {order}: `dump` shows those that are")
-    return Cursor(key, record.elapsed_ns)
+    return _cursor_at(history, record)
+
+
+def _cursor_at(history: History, record: Record) -> Cursor:
+    from flightrec.plotting.digest import Cursor
+
+    (shifted,) = history.on_one_clock([record])
+    return Cursor((record.order, record.suborder), shifted.elapsed_ns, history.merged)
 
 
 def _hand_off(

@@ -37,7 +37,8 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     history = host.history()
     selection = selection_from(host, history, arguments, arguments.operands)
     with Names(host.exe, host.sysroot) as names:
-        summary = Statistics(records_with_ends(selection, history), names).summary()
+        records = history.on_one_clock(records_with_ends(selection, history))
+        summary = Statistics(records, names).summary()
         notes = list(names.notes())
     with open_output(host, arguments.output) as output:
         as_json = arguments.format == "json"
