@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+
+from flightrec.commands.host import Host
 from flightrec.errors import FlightrecError
 from flightrec.layout.anchors import find_anchors
 from flightrec.layout.v1 import structs
@@ -12,6 +15,25 @@ from flightrec.memory import Memory
 from flightrec.memory.image import RING_FILE, ImageMemory
 from flightrec.memory.process import ProcessMemory
 from flightrec.memory.ring_files import find_ring_file
+from flightrec.sources.directory import ring_files_in
+
+_NO_NEWS = "gets no new records: give a process id or a ring file, or use `dump`"
+
+
+def live_memory(host: Host, source: str) -> Memory:
+    """A directory stands for its ring file, if it has just one."""
+    if os.path.isdir(source) and (files := ring_files_in(source)):
+        if len(files) > 1:
+            raise FlightrecError(
+                f"{source} has the ring files of {len(files):,} processes, and this reads one: "
+                f"name it, as in {files[0]}"
+            )
+        return ImageMemory(files[0], host.exe, host.sysroot)
+    try:
+        return host.memory()
+    except FlightrecError:
+        host.history()  # raises if it is no source at all
+        raise FlightrecError(f"{source} {_NO_NEWS}") from None
 
 
 def open_tail(memory: Memory) -> Tail | None:
@@ -19,9 +41,7 @@ def open_tail(memory: Memory) -> Tail | None:
     if isinstance(memory, ImageMemory) and memory.header.kind == RING_FILE:
         return _tail_of_file(memory)
     if not isinstance(memory, ProcessMemory):
-        raise FlightrecError(
-            f"{memory.label} gets no new records: give a process id or a ring file, or use `dump`"
-        )
+        raise FlightrecError(f"{memory.label} {_NO_NEWS}")
     anchors = find_anchors(memory, scan=False)
     started = {a.control: a for a in anchors if a.version == structs.VERSION and a.control}
     if len(started) != 1:

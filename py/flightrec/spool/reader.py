@@ -45,8 +45,8 @@ def open_spool(directory: str) -> list[History]:
         except UnreadableError as error:
             notes.append(str(error))
     if not histories:
-        cause = f" ({notes[0]})" if notes else ""
-        raise FlightrecError(f"the spool {directory} has no records{cause}: run `flightrec spool`")
+        cause = notes[0] if notes else "`flightrec spool` has not written any yet"
+        raise FlightrecError(f"the spool {directory} has no records: {cause}")
     histories[0].notes[:0] = notes
     return histories
 

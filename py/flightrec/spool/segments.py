@@ -133,9 +133,9 @@ class SegmentFile:
                 self.sum = sum_of(self._walk(file))
         version = int.from_bytes(header[len(MAGIC) :], "little")
         if header.startswith(MAGIC) and len(header) == len(HEADER) and version != VERSION:
-            raise FlightrecError(
+            raise UnreadableError(
                 f"{path} is a spool segment of version {version}, and this flightrec reads "
-                f"version {VERSION}: upgrade flightrec"
+                f"version {VERSION}: upgrade flightrec, unless the file is damaged"
             )
 
     def _open(self) -> PlainFile:

@@ -66,7 +66,11 @@ class SpoolWriter:
         self._origin_ns: int | None = None
         self._kept: list[_Kept] = []
         self._lock = _lock(directory)
-        self._take_over()
+        try:
+            self._take_over()
+        except BaseException:
+            self.close()
+            raise
 
     # ------------------------------------------------------------ what an earlier spooler left
 
@@ -77,11 +81,12 @@ class SpoolWriter:
             try:
                 segment = SegmentFile(path)
             except UnreadableError:
+                with suppress(OSError):
+                    self._keep(path)
                 continue
             if path.endswith(UNFINISHED) and not self._mend(segment):
                 continue
-            status = os.stat(segment.path)
-            self._kept.append(_Kept(segment.path, status.st_size, status.st_mtime))
+            self._keep(segment.path)
             if segment.identity == self._tail.process.identity and segment.sum.counts:
                 self.last = max(self.last or (0, 0), segment.sum.last)
                 given.update((which, total[0]) for which, total in segment.sum.totals.items())
@@ -90,6 +95,10 @@ class SpoolWriter:
         if self.last:
             self._tail.resume(self.last, given)
             self._tell(f"going on after record {self.last[0]}, the last in {self._directory}")
+
+    def _keep(self, path: str) -> None:
+        status = os.stat(path)
+        self._kept.append(_Kept(path, status.st_size, status.st_mtime))
 
     def _mend(self, segment: SegmentFile) -> bool:
         """Finishes a segment whose spooler could not; false if nothing of it is left."""
@@ -104,6 +113,7 @@ class SpoolWriter:
             return False
         if segment.was_walked:
             end = segment.sound_size
+            self._make_room(end, spare=0)  # the disk may be full
             with open(path, "r+b") as file:
                 file.truncate(end)
                 file.seek(end)
@@ -140,7 +150,7 @@ class SpoolWriter:
         """Applies the age limit; to be called often, also while nothing is recorded."""
         if self._file >= 0 and time.monotonic() - self._opened > self._segment_seconds:
             self.finish()
-        self._make_room(0)
+        self._make_room(0, spare=not self._entries)
 
     def finish(self) -> None:
         """Gives the open segment its index and its final name."""
@@ -181,7 +191,8 @@ class SpoolWriter:
         self._append(segments.HEADER)
 
     def _append(self, data: bytes) -> None:
-        self._make_room(len(data) + _ENDING_BYTES_PER_BLOCK * len(self._entries))
+        more = len(data) + _ENDING_BYTES_PER_BLOCK * len(self._entries)
+        self._make_room(more, spare=not self._entries)
         try:
             done = 0
             while done < len(data):
@@ -233,10 +244,10 @@ class SpoolWriter:
 
     # ------------------------------------------------------------ limits
 
-    def _make_room(self, more: int) -> None:
-        """The newest records always stay: they tell a later spooler where to go on."""
+    def _make_room(self, more: int, spare: int) -> None:
+        """Spares so many segments: the newest records tell a later spooler where to go on."""
         size, age = self._limits.size, self._limits.age_seconds
-        while len(self._kept) > (not self._entries):
+        while len(self._kept) > spare:
             oldest = self._kept[0]
             is_over = size and sum(each.size for each in self._kept) + self._size + more > size
             if not (is_over or (age and time.time() - oldest.written > age)):

@@ -29,9 +29,10 @@ if TYPE_CHECKING:
 def run(host: Host, arguments: SimpleNamespace) -> int:
     from flightrec.following.choosing import Chooser
     from flightrec.following.feeds import open_feed
+    from flightrec.following.opening import live_memory
     from flightrec.following.watching import VANISHED, Misses, records_text, stop_requests
 
-    feed, misses = open_feed(host.memory()), Misses(host.note)
+    feed, misses = open_feed(live_memory(host, arguments.source)), Misses(host.note)
     while (backlog := feed.backlog()) is None:
         time.sleep(feed.poll_seconds)
     described, chooser = feed.history, Chooser(host, backlog, arguments)

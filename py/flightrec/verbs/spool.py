@@ -51,12 +51,12 @@ def age(text: str) -> float:
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec.following.opening import open_tail
+    from flightrec.following.opening import live_memory, open_tail
     from flightrec.following.watching import Misses, records_text, stop_requests
     from flightrec.spool.writer import Limits, SpoolWriter
 
     directory = os.path.expanduser(arguments.operands[0])
-    tail = open_tail(host.memory())
+    tail = open_tail(live_memory(host, arguments.source))
     if tail is None:
         raise FlightrecError(
             f"{host.memory().label} has {host.history().process.layout} rings that cannot be "
