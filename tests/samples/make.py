@@ -1,10 +1,11 @@
-"""Makes the sample ring file and snapshots: `PYTHONPATH=py:tests python tests/samples/make.py`.
+"""Makes the samples of each stored format: `PYTHONPATH=py:tests python tests/samples/make.py`.
 
 Run it for a new version of a format, under new names: the old samples must stay readable.
 """
 
 import gzip
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -40,6 +41,11 @@ def main():
         run_program(lab, "i686", "qemu-i386")
         (ring_file,) = lab.directory.glob("i686/*")
         (HERE / "ring-file-1-i686.gz").write_bytes(gzip.compress(anonymous(ring_file), mtime=0))
+
+        shutil.rmtree(HERE / "spool-1", ignore_errors=True)
+        ring_file.write_bytes(anonymous(ring_file))
+        lab.flightrec("spool", ring_file.relative_to(lab.directory), HERE / "spool-1")
+        (HERE / "spool-1" / "spool.lock").unlink()
 
         run_program(lab, "s390x", "qemu-s390x")
         own = HERE / "own-snapshot-1-s390x.gz"
