@@ -129,7 +129,8 @@ static void handler_report(void *argument)
         FREC_STORE(state->crash_dumping, 1, SEQ_CST);
         store->fault_thread = frec_thread_id();
         store->fault_signal = (uint32_t)delivery->number;
-        store->fault_address = (uintptr_t)address;
+        bool has_address = fault && delivery->info->si_code != SI_KERNEL;
+        store->fault_address = has_address ? (uintptr_t)address : UINT64_MAX;
     }
     handler_refresh_names(store);
     frec_mirror_values();

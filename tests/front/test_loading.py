@@ -69,11 +69,21 @@ def test_help_has_examples(lab):
     assert "backticks" in text
 
 
+def test_help_lists_the_commands(lab, debugger):
+    commands = ("fr-help", "fr-help dump", "fr-dump --help", "fr-help spool", "fr-help dmup")
+    listed, page, same, shells, wrong = lab.debug(debugger, *commands, check=False)
+    assert "where " in listed.stdout and "spool " not in listed.stdout
+    assert "--per-thread" in page.stdout and page.stdout == same.stdout
+    assert shells.stdout.startswith("usage: flightrec spool")
+    assert "did you mean dump?" in wrong.stderr
+
+
 COMPLETED = {"du": "dump", "dump MA": "dump MAIN", "dump net --per": "dump net --per-thread"}
 
 
 def test_completion_in_gdb(lab, story):
     cases = {**COMPLETED, "dump --format j": "dump --format json", "dump net|qu": "dump net|quiet"}
+    cases.update({"trace MAIN:retr": "trace MAIN:retries", "help wal": "help wallclock"})
     (lab.directory / "logs").mkdir()
     (lab.directory / "logs/a.txt").touch()
     cases["dump net -o logs/a.t"] = "dump net -o logs/a.txt"

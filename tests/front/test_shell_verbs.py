@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -54,6 +55,7 @@ def test_selecting_by_time_and_thread_id(shell, story):
     between = ("--since", sent[1]["time"], "--until", sent[3]["time"])
     assert messages(shell("dump", story.core, "net", *between)) == SENT[1:4]
     assert messages(shell("dump", story.core, "--thread", sent[0]["thread"])) == SENT[:3]
+    assert "the kernel's id" in shell("dump", story.core, "net", "--thread", 1).stderr
 
 
 def test_losses_are_a_note(shell, story):
@@ -118,6 +120,21 @@ def test_list(shell, story):
         "TWEAK    VALUE  DESCRIPTION",
         "retries      3  How often to try",
     ]
+
+
+def test_list_shows_times_as_a_dump_does_and_masks_in_hex(shell, story):
+    for name in ("MAIN", "net", "noise", "odd"):
+        times = re.findall(r"(?m)^\[\d+ (\S+)\]", shell("dump", story.core, name).stdout)
+        assert f" {times[0]}..{times[-1]} " in shell("list", story.core, name).stdout
+    assert " 0xc3013dd8 " in shell("list", story.core, "recorder_signals_mask").stdout
+
+
+def test_a_signal_without_an_address_is_shown_with_none(lab, shell):
+    program = lab.compile("""#include <signal.h>
+        #include "recorder.h"
+        int main(void) { recorder_dump_on_signal(SIGSEGV); raise(SIGSEGV); }""")
+    core, _ = lab.crash(program)
+    assert "SIGSEGV in thread" in shell("status", core).stdout
 
 
 def test_status(shell, story):

@@ -11,6 +11,8 @@ from flightrec.commands.parser import accepted_flags, listed_flags, takes_source
 from flightrec.commands.verb import Completes, Flag, Verb
 from flightrec.errors import FlightrecError
 
+_PROGRAMS_NAMES = (Completes.RECORDERS, Completes.RECORDERS_AND_TWEAKS)
+
 
 def complete(host: Host, name: str, before: Sequence[str], word: str) -> list[str]:
     """The words that could stand for `word`, after the verb and the words `before`."""
@@ -57,7 +59,7 @@ def _values(host: Host, flag: Flag, word: str) -> list[str]:
 
 def _operands(host: Host, verb: Verb, word: str) -> list[str]:
     kind = verb.operands.completes
-    if kind is not Completes.RECORDERS:
+    if kind not in _PROGRAMS_NAMES:
         return _of_kind(host, kind, word)
     # A name may follow an operator of a pattern or specification, as in `MAIN:/Noi`.
     cut = max(map(word.rfind, "|(:/-+")) + 1
@@ -73,17 +75,22 @@ def _of_kind(host: Host, kind: Completes, word: str) -> list[str]:
         from zoneinfo import available_timezones
 
         return _starting(available_timezones(), word)
-    if kind is Completes.RECORDERS:
-        return _starting(_recorder_names(host), word)
+    if kind is Completes.VERBS:
+        return _starting(table.names(), word)
+    if kind in _PROGRAMS_NAMES:
+        return _starting(_names(host, tweaks=kind is Completes.RECORDERS_AND_TWEAKS), word)
     return []
 
 
-def _recorder_names(host: Host) -> list[str]:
+def _names(host: Host, *, tweaks: bool) -> list[str]:
     try:
         history = host.history()
     except (FlightrecError, OSError):
         return []
-    return [recorder.name for recorder in history.recorders if recorder.name.isprintable()]
+    names = [each.name for each in history.recorders]
+    if tweaks:
+        names += [each.name for each in history.tweaks]
+    return [name for name in names if name.isprintable()]
 
 
 def _files(word: str) -> list[str]:

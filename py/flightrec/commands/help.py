@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from flightrec.commands import table
+from flightrec.errors import UsageError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,8 +21,13 @@ _SOURCE = "SOURCE is a core, a snapshot, a ring file, a spool directory or a pro
 
 
 def overview(front_end: str) -> str:
-    """The shell's list of verbs."""
+    """The list of verbs."""
     rows = [(entry.name, entry.summary) for entry in table.entries(front_end)]
+    if front_end != "shell":
+        return _page(
+            _section("Commands", [(table.spell(front_end, name), does) for name, does in rows]),
+            f"`{table.spell(front_end, 'help')} VERB` shows a command's flags and examples.",
+        )
     return _page(
         "usage: flightrec VERB [SOURCE] [ARGS]",
         "Reads the flight recorder of a C or C++ program, and runs none of its code.\n" + _SOURCE,
@@ -36,6 +42,14 @@ def overview(front_end: str) -> str:
             ],
         ),
     )
+
+
+def unknown_verb(front_end: str, name: str) -> UsageError:
+    from difflib import get_close_matches
+
+    near = get_close_matches(name, table.names(), 1)
+    hint = f" (did you mean {near[0]}?)" if near else ""
+    return UsageError(f"unknown verb '{name}'{hint}; see `{table.spell(front_end, 'help')}`")
 
 
 def verb_help(front_end: str, name: str) -> str:

@@ -100,8 +100,13 @@ def _note_unknown_threads(host: Host, history: History, threads: Sequence[str]) 
 
     processes = {recorder.process for recorder in history.recorders} if threads else ()
     known = {name for process in processes for name in process.thread_names.values()}
+    lowest = min((number for process in processes for number in process.thread_names), default=0)
     for thread in threads:
-        if not thread.isdecimal() and thread not in known:
+        if thread in known:
+            continue
+        if not thread.isdecimal():
             near = near_names(thread, known)
             hint = f"did you mean {', '.join(near)}?" if near else "--threads shows the names"
             host.note(f"no thread is called '{thread}': {hint}")
+        elif len(thread) < 4 and int(thread) < lowest:
+            host.note("--thread takes the kernel's id, which --threads shows, not a debugger's")

@@ -24,6 +24,8 @@ class Completes(Enum):
 
     NOTHING = auto()
     RECORDERS = auto()
+    RECORDERS_AND_TWEAKS = auto()
+    VERBS = auto()
     FILES = auto()
     ZONES = auto()
 

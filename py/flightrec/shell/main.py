@@ -45,7 +45,7 @@ def _replace_closed_streams() -> None:
 
 def _dispatch(host: ShellHost, words: list[str]) -> int:
     first, rest = words[0] if words else "", words[1:]
-    if first in ("help", "--help", "-h", "") and not rest:
+    if first in ("help", "--help", "-h", "") and rest in ([], ["help"], ["--help"], ["-h"]):
         from flightrec.commands.help import overview
 
         (host.write if first else sys.stderr.write)(overview(host.name))
@@ -66,10 +66,8 @@ def _dispatch(host: ShellHost, words: list[str]) -> int:
 
 def _check_verb(name: str) -> None:
     if name not in table.names():
-        from difflib import get_close_matches
+        from flightrec.commands.help import unknown_verb
 
-        near = get_close_matches(name, table.names(), 1)
-        hint = f" (did you mean {near[0]}?)" if near else ""
-        raise UsageError(f"unknown verb '{name}'{hint}; see `flightrec --help`")
+        raise unknown_verb("shell", name)
     if not table.Entry(name).in_shell:
         raise UsageError(f"{name} works in a debugger only: start one with `flightrec gdb PROGRAM`")

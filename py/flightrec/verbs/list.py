@@ -114,17 +114,25 @@ def _recorder_table(recorders: list[dict[str, Any]]) -> str:
 
 
 def _period(first: dict[str, Any] | None, last: dict[str, Any] | None) -> str:
-    return f"{first['elapsed']:.6f}..{last['elapsed']:.6f}" if first and last else "-"
+    """Truncated to microseconds, as a dump's times are."""
+    if not first or not last:
+        return "-"
+    return "..".join(f"{moment['elapsed']:.9f}"[:-3] for moment in (first, last))
+
+
+def _value_text(tweak: dict[str, Any]) -> str:
+    is_mask = tweak["builtin"] and tweak["name"].startswith("recorder_signals_")
+    return f"{tweak['value'] & 0xFFFFFFFF:#x}" if is_mask else str(tweak["value"])
 
 
 def _tweak_table(tweaks: list[dict[str, Any]]) -> str:
-    rows = [(facts["name"], str(facts["value"]), facts["description"]) for facts in tweaks]
+    rows = [(facts["name"], _value_text(facts), facts["description"]) for facts in tweaks]
     return aligned([("TWEAK", "VALUE", "DESCRIPTION"), *rows], numeric=(1,)) if rows else ""
 
 
 VERB = Verb(
     run,
-    Operands("[PATTERN...]", 0, None, Completes.RECORDERS),
+    Operands("[PATTERN...]", 0, None, Completes.RECORDERS_AND_TWEAKS),
     (REPORT_FORMAT_FLAG, FILE_FLAG),
     examples=(
         ("", "all recorders and tweaks"),

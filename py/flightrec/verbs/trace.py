@@ -34,7 +34,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
 
 VERB = Verb(
     run,
-    Operands("[SPEC]", most=None, completes=Completes.RECORDERS, free_text=True),
+    Operands("[SPEC]", most=None, completes=Completes.RECORDERS_AND_TWEAKS, free_text=True),
     flags=(
         Flag(("--later",), "keep unknown names for recorders that are not loaded yet"),
         Flag(("--forget",), "drop the specifications that were given before `run`"),

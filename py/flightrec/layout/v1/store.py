@@ -69,7 +69,7 @@ def read_process(tables: Tables, store: SimpleNamespace, threads: list[SimpleNam
     )
     if store.fault_signal:
         process.fault_thread, process.fault_signal = store.fault_thread, store.fault_signal
-        process.fault_address = store.fault_address
+        process.fault_address = None if store.fault_address == 2**64 - 1 else store.fault_address
     elif fault := tables.memory.fault():
         process.fault_thread, process.fault_signal, process.fault_address = fault
     return process
