@@ -57,7 +57,7 @@ class LldbHost(DebuggerHost):
         self.debugger = debugger
         self._context: lldb.SBExecutionContext | None = None
         self._reply: _Reply | None = None
-        self._recorder_names = Vocabulary(debugger)
+        self._names = Vocabulary(debugger)
 
     @property
     def context(self) -> lldb.SBExecutionContext:
@@ -105,7 +105,8 @@ class LldbHost(DebuggerHost):
             finally:
                 reply.flush()
                 if history := self.kept_history():
-                    self._recorder_names.replace(each.name for each in history.recorders)
+                    own_tweaks = (each.name for each in history.tweaks if not each.builtin)
+                    self._names.replace([*(each.name for each in history.recorders), *own_tweaks])
             result.SetStatus(lldb.eReturnStatusSuccessFinishResult)
         except FlightrecError as error:
             result.SetError(one_line(str(error)))

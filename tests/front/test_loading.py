@@ -97,8 +97,9 @@ def test_completion_in_lldb(lab, story):
         "_ = lldb.debugger.GetCommandInterpreter().HandleCompletion(line, len(line), 0, -1, found);"
         " print(line + found.GetStringAtIndex(0))"
     )
-    results = lab.lldb("fr list", *map(ask.format, COMPLETED), core=story.core)[1:]
-    assert [r.stdout.strip() for r in results] == [f"fr {whole}" for whole in COMPLETED.values()]
+    cases = {**COMPLETED, "trace retr": "trace retries"}
+    results = lab.lldb("fr list", *map(ask.format, cases), core=story.core)[1:]
+    assert [r.stdout.strip() for r in results] == [f"fr {whole}" for whole in cases.values()]
 
 
 @pytest.mark.parametrize(

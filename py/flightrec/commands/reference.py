@@ -43,9 +43,10 @@ GDB, and `fr v` or `fr s 1` in LLDB, still mean `frame`.
   operand is free text (`trace`, `goto`, `wallclock`), whatever is not a known flag is the operand.
 - **Backticks**: LLDB runs text in backticks as an expression, even inside quotes. Tools pass an
   operand as `--base64 TEXT`.
-- **Tab** completes verbs, flags and recorder names. In bash, add `eval "$(flightrec --completion)"`
-  to `~/.bashrc`. LLDB offers one list for all verbs, which has the recorder names after the first
-  `fr` command on a target; its words appear as empty categories in `type category list`.
+- **Tab** completes verbs, flags, recorders and tweaks. In bash, add
+  `eval "$(flightrec --completion)"` to `~/.bashrc`. LLDB offers one list for all verbs, which has
+  the program's names after the first `fr` command on a target; its words appear as empty categories
+  in `type category list`.
 
 ### Selecting flags
 
