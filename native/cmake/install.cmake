@@ -22,3 +22,11 @@ write_basic_package_version_file(
 install(DIRECTORY "${staged}" "${generated}" DESTINATION .)
 install(EXPORT flightrec NAMESPACE flightrec:: FILE flightrec-config.cmake
         DESTINATION lib/cmake/flightrec)
+
+if(SKBUILD_DATA_DIR)
+  set(shared "${SKBUILD_DATA_DIR}/share/cmake/flightrec")
+  install(FILES native/cmake/find_installed.cmake
+          DESTINATION "${shared}" RENAME flightrec-config.cmake)
+  install(FILES "${generated}/cmake/flightrec/flightrec-config-version.cmake"
+          DESTINATION "${shared}")
+endif()

@@ -147,14 +147,13 @@ def test_pkg_config(lab, installed, package):
 
 @pytest.mark.parametrize("route", ["find_package", "add_subdirectory"])
 def test_cmake(lab, installed, sources, route):
-    directory = lab.run(installed.command, "config", "--cmake-dir").lines[0]
     uses = {
-        "find_package": f'find_package(flightrec {__version__} REQUIRED PATHS "{directory}")',
+        "find_package": f"find_package(flightrec {__version__} REQUIRED)",
         "add_subdirectory": f'add_subdirectory("{sources}" flightrec)',
     }
     (lab.directory / "CMakeLists.txt").write_text(CMAKE_LISTS % uses[route])
     (lab.directory / "main.c").write_text(PROGRAM % "\n#include ".join(SPELLINGS))
-    lab.run(tool("cmake"), "-B", "build")
+    lab.run(tool("cmake"), "-B", "build", env=installed.env)
     lab.run(tool("cmake"), "--build", "build", "--parallel", "2", timeout=280)
     for library in ("flightrec", "shared"):
         assert "MAIN: answer 42" in lab.run(f"build/with-{library}").stderr
