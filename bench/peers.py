@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import PROGRAMS, Bench
+
 from support import wait_until
 
 QUILL = Path(os.environ.get("QUILL_PREFIX", PROGRAMS.parent.parent / "build" / "quill"))

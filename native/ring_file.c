@@ -48,7 +48,7 @@ bool frec_has_ring_file(void)
 static bool is_our_file(const struct ring_file *file, int descriptor)
 {
     struct stat status;
-    return fstat(descriptor, &status) == 0 && status.st_dev == file->device &&
+    return descriptor >= 0 && fstat(descriptor, &status) == 0 && status.st_dev == file->device &&
            status.st_ino == file->inode;
 }
 
@@ -245,7 +245,7 @@ static int move_into_file(struct ring_file *file)
     memcpy(image.parent_file, control->ring_file,
            strnlen(control->ring_file, sizeof image.parent_file - 1));
 
-    struct stat status;
+    struct stat status = {0};
     file->descriptor = create_file(file, store, control->ring_file);
     int error = file->descriptor < 0 || fstat(file->descriptor, &status) != 0 ? errno : 0;
     if (!error) {

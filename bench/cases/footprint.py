@@ -9,14 +9,19 @@ STARTUP = """
 #include <time.h>
 #include "recorder.h"
 static struct timespec first, last;
-static void before_constructors(void) { clock_gettime(CLOCK_MONOTONIC, &first); clock_gettime(CLOCK_MONOTONIC, &first); }
+static void before_constructors(void) {
+    clock_gettime(CLOCK_MONOTONIC, &first); // binds the symbol and faults in the vDSO
+    clock_gettime(CLOCK_MONOTONIC, &first);
+}
 __attribute__((section(".preinit_array"), used)) static void (*hook)(void) = before_constructors;
 %s
 int main(void) {
     clock_gettime(CLOCK_MONOTONIC, &last);
     int count = 0;
-    for (recorder_info *info = recorder_list(); info; info = info->next) count += *info->name == 'R';
-    printf("%%d %%f", count, (last.tv_sec - first.tv_sec) * 1e6 + (last.tv_nsec - first.tv_nsec) / 1e3);
+    for (recorder_info *info = recorder_list(); info; info = info->next)
+        count += *info->name == 'R';
+    double taken = (last.tv_sec - first.tv_sec) * 1e6 + (last.tv_nsec - first.tv_nsec) / 1e3;
+    printf("%%d %%f", count, taken);
 }"""
 
 

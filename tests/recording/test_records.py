@@ -110,7 +110,9 @@ def test_recording_keeps_errno_and_calls_no_allocator(recorded):
         static __thread int watching;
         void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t);
         void *malloc(size_t size) { if (watching) _exit(3); return __libc_malloc(size); }
-        void *calloc(size_t n, size_t size) { if (watching) _exit(3); return __libc_calloc(n, size); }
+        void *calloc(size_t n, size_t size) {
+            if (watching) _exit(3); return __libc_calloc(n, size);
+        }
         static void *work(void *unused) {
             watching = 1;
             for (int i = 0; i < 1000; i++) {

@@ -138,7 +138,9 @@ def test_a_core_names_its_ring_file_and_knows_a_wrong_one(lab, build):
 def test_locked_rings_take_no_page_fault(lab, build):
     program = build("""#include <sys/resource.h>
         RECORDER(MAIN, 1 << 15, "");
-        static long faults(void) { struct rusage u; getrusage(RUSAGE_SELF, &u); return u.ru_minflt; }
+        static long faults(void) {
+            struct rusage u; getrusage(RUSAGE_SELF, &u); return u.ru_minflt;
+        }
         int main(void) {
             long before = faults();
             for (int i = 0; i < 1 << 16; i++) record(MAIN, "%d %s", i, "some text to copy");
@@ -151,7 +153,9 @@ def test_locked_rings_take_no_page_fault(lab, build):
 @pytest.mark.parametrize("scheme", ["adaptive", "shared"])
 def test_a_signal_handler_saves_a_whole_snapshot_among_busy_threads(lab, build, scheme):
     program = build("""RECORDER(MAIN, 8, ""); RECORDER(BUSY, 5000, "");
-        static void *work(void *t) { for (long i = 0;; i++) record(BUSY, "%ld %ld", i, ~i); return t; }
+        static void *work(void *t) {
+            for (long i = 0;; i++) record(BUSY, "%ld %ld", i, ~i); return t;
+        }
         static void save(int signal) { (void)signal; _exit(flightrec_save("saved")); }
         int main(void) {
             pthread_t thread;

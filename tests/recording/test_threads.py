@@ -29,7 +29,9 @@ def assert_whole(records):
 def test_every_record_of_every_thread_is_there_once_and_in_order(recorded, scheme):
     recording = recorded(
         f"""RECORDER(MAIN, 1 << 17, ""); {SELF_CHECKING}
-        static void *work(void *t) {{ for (long i = 0; i < 6000; i++) write_one((long)t, i); return t; }}
+        static void *work(void *t) {{
+            for (long i = 0; i < 6000; i++) write_one((long)t, i); return t;
+        }}
         int main(void) {{ IN_THREADS(8, work); READY(); }}""",
         env={"FLIGHTREC_SCHEME": scheme},
     )
@@ -47,7 +49,9 @@ def test_every_record_of_every_thread_is_there_once_and_in_order(recorded, schem
 def test_contended_rings_show_the_newest_of_all_threads(recorded, scheme):
     recording = recorded(
         """RECORDER(MAIN, 100, "");
-        static void *work(void *t) { for (int i = 0; i < 200000; i++) record(MAIN, "%d", i); return t; }
+        static void *work(void *t) {
+            for (int i = 0; i < 200000; i++) record(MAIN, "%d", i); return t;
+        }
         int main(void) { IN_THREADS(16, work); recorder_dump_for("MAIN"); READY(); }""",
         env={"FLIGHTREC_SCHEME": scheme},
     )
@@ -109,7 +113,9 @@ def test_a_signal_handler_records_inside_record(recorded):
     recording = recorded(f"""#include <sys/time.h>
         RECORDER(MAIN, 50000, ""); {SELF_CHECKING}
         static volatile long handled;
-        static void tick(int signal) {{ (void)signal; record(MAIN, "%ld", 1L, handled * 3, 1 ^ handled * 3); handled++; }}
+        static void tick(int signal) {{
+            (void)signal; record(MAIN, "%ld", 1L, handled * 3, 1 ^ handled * 3); handled++;
+        }}
         int main(void) {{
             long i = 0;
             signal(SIGALRM, tick);
@@ -143,7 +149,9 @@ def test_threads_are_named_even_after_their_first_record(recorded):
 def test_per_thread_rings_outlive_a_noisy_neighbour_and_their_threads(recorded):
     recording = recorded("""FLIGHTREC_RECORDER(MAIN, 4, "", FLIGHTREC_PER_THREAD);
         static long next;
-        static void *work(void *t) { for (int i = 0; i < 6; i++) record(MAIN, "%ld %d", next, i); return t; }
+        static void *work(void *t) {
+            for (int i = 0; i < 6; i++) record(MAIN, "%ld %d", next, i); return t;
+        }
         int main(void) {
             for (next = 0; next < 600; next++) IN_THREADS(1, work);
             for (int i = 0; i < 10000; i++) record(MAIN, "%d %d", -1, i);
@@ -218,7 +226,8 @@ def test_recorders_made_at_run_time_are_reused_in_bounded_memory(recorded):
         static void serve(int number) {
             char name[32];
             snprintf(name, sizeof name, "request%d", number);
-            recorder_info *own = flightrec_create(name, 5 + number % 4, "One request", FLIGHTREC_DEFAULT);
+            recorder_info *own =
+                flightrec_create(name, 5 + number % 4, "One request", FLIGHTREC_DEFAULT);
             for (int i = 0; i < 20; i++) flightrec_record(own, "%s %d", name, i);
             flightrec_destroy(own);
         }

@@ -54,8 +54,8 @@ def _read_anchored(memory: Memory, anchors: list[Anchor]) -> History:
     if not histories:
         raise failures[0]
     main = histories[0]
-    for cause in failures:
-        main.note(f"another copy of the library cannot be read: {cause}")
+    for reason in failures:
+        main.note(f"another copy of the library cannot be read: {reason}")
     for version in sorted({anchor.version for anchor in anchors} - {structs.VERSION}):
         main.note(f"a copy of the library with format {version} is left out: upgrade flightrec")
     if len(histories) == 1:

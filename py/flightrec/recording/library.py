@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from functools import cache
 from typing import Any
 
@@ -36,7 +37,7 @@ def load() -> tuple[Any, Any]:
     ffi.cdef(DECLARATIONS)
     path = installation.library(shared=True)
     try:
-        return ffi, ffi.dlopen(str(path), ffi.RTLD_NOW | ffi.RTLD_NODELETE)
+        return ffi, ffi.dlopen(str(path), os.RTLD_NOW | os.RTLD_NODELETE)
     except OSError as error:
         raise FlightrecError(f"cannot load {path} ({error}): install flightrec again") from None
 

@@ -60,7 +60,7 @@ class Lane:
         sound_bytes = 0 < header.byte_capacity <= MOST_BYTES
         if not (structs.MAX_PARTS < self.capacity <= most and sound_bytes):
             raise UnreadableError("its ring has an impossible size")
-        self.end = self.head
+        self.end: int = self.head
         self.intact = self._first_intact(self.head)
         if self.shared:
             self._hold_shared()
