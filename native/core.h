@@ -38,6 +38,9 @@ bool frec_await_store_users(void);
 bool frec_await_store(void);
 void frec_count_unattributed(void);
 void frec_settle_unattributed(void);
+// Around system calls that are cancellation points, which no call of ours is.
+int frec_hold_cancellation(void);
+void frec_allow_cancellation(int state);
 // One line on the standard error, from texts up to a null.
 void frec_complain(const char *text, ...) __attribute__((sentinel));
 
@@ -71,6 +74,16 @@ void frec_ring_file_before_fork(void);
 // In a child: leaves the parent's file. False if there was none.
 bool frec_ring_file_detach(void);
 void frec_ring_file_restart(void);
+
+// ---------------------------------------------------------------- fork_guard.c
+
+void frec_guard_fork(void);
+void frec_end_fork_in_parent(void);
+// In the child: first when it has its own copy of the store, and then when it may record.
+void frec_release_parent(void);
+void frec_end_fork_in_child(void);
+bool frec_another_thread_forks(void);
+void frec_await_fork(void);
 
 // ---------------------------------------------------------------- threads.c
 

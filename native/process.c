@@ -15,7 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { COMMON_ROOM = 48 * 1024, SMALL_PART = COMMON_ROOM / 2 };
+enum { COMMON_ROOM = 48 * 1024, SMALL_PART = COMMON_ROOM / 2, MOST_FORKS_AWAITED = 16 };
 
 // What all copies of the library in a process have in common. It is never unmapped.
 struct common_block {
@@ -84,6 +84,34 @@ const char *frec_getenv(const char *name)
     return value;
 }
 
+int frec_hold_cancellation(void)
+{
+    int state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    return state;
+}
+
+void frec_allow_cancellation(int state)
+{
+    pthread_setcancelstate(state, &state);
+}
+
+// The program did not ask for this line, so it must not die of a pipe that nobody reads.
+static void write_complaint(const char *line, size_t length)
+{
+    sigset_t broken_pipe, mask, pending;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, &mask);
+    sigpending(&pending);
+    ssize_t written;
+    while ((written = write(STDERR_FILENO, line, length)) < 0 && errno == EINTR) {
+    }
+    if (written < 0 && errno == EPIPE && !sigismember(&pending, SIGPIPE))
+        sigtimedwait(&broken_pipe, NULL, &(struct timespec){0, 0});
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+}
+
 void frec_complain(const char *text, ...)
 {
     char line[1024] = "flightrec: ";
@@ -95,9 +123,9 @@ void frec_complain(const char *text, ...)
             line[length++] = (char)((unsigned char)*text < ' ' ? '?' : *text);
     va_end(rest);
     line[length++] = '\n';
-    int error = errno;
-    while (write(STDERR_FILENO, line, length) < 0 && errno == EINTR) {
-    }
+    int error = errno, cancel_state = frec_hold_cancellation();
+    write_complaint(line, length);
+    frec_allow_cancellation(cancel_state);
     errno = error;
 }
 
@@ -152,9 +180,14 @@ bool frec_await_store(void)
 {
     if (!frec_control())
         return false;
-    while (!frec_enter_store())
-        sched_yield();
-    return true;
+    for (int forks = 0;; forks++) {
+        while (!frec_enter_store())
+            sched_yield();
+        if (own_store_uses > 1 || forks == MOST_FORKS_AWAITED || !frec_another_thread_forks())
+            return true;
+        frec_leave_store();
+        frec_await_fork();
+    }
 }
 
 bool frec_await_store_users(void)
@@ -195,6 +228,7 @@ static void become_child(struct frec_control *control)
 {
     struct frec_store *store = control->store;
     bool had_file = frec_ring_file_detach();
+    frec_release_parent();
     uint32_t parent = store->pid;
     common->store_users = own_store_uses;
     control->attention.paused = control->attention.breaks = 0;
@@ -224,6 +258,7 @@ static void after_fork_in_child(void)
         become_child(&common->control);
     else if (frec_current_thread && frec_current_thread->id != frec_store()->pid)
         frec_current_thread = NULL;
+    frec_end_fork_in_child();
     errno = error;
 }
 
@@ -300,7 +335,9 @@ __attribute__((noinline, cold)) static struct frec_control *start_once(void)
     pthread_sigmask(SIG_SETMASK, &all, &before);
     if (!__atomic_exchange_n(&start_taken, 1, __ATOMIC_RELAXED)) {
         is_starting = true;
+        int cancel_state = frec_hold_cancellation();
         start_copy();
+        frec_allow_cancellation(cancel_state);
         is_starting = false;
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -325,7 +362,7 @@ __attribute__((constructor(101))) static void on_load(void)
     if (!frec_control())
         return;
     int error = errno;
-    pthread_atfork(frec_ring_file_before_fork, NULL, after_fork_in_child);
+    pthread_atfork(frec_guard_fork, frec_end_fork_in_parent, after_fork_in_child);
     frec_notice_modules();
     errno = error;
 }

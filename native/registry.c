@@ -220,7 +220,9 @@ static void forget_value(intptr_t **value, int64_t *last_value)
 static void await_unloading(void)
 {
     FREC_ADD(registry()->unloaded_count, 1, RELAXED);
+    int cancel_state = frec_hold_cancellation();
     frec_await_store_users();
+    frec_allow_cancellation(cancel_state);
 }
 
 void frec_retire_recorder(recorder_info *info)
@@ -247,7 +249,9 @@ void flightrec_deactivate_(recorder_info *info)
 {
     if (info->flightrec_flags < ONE_DEFINITION || frec_is_in_program(info))
         return;
+    frec_await_store();
     frec_retire_recorder(info);
+    frec_leave_store();
     if (info->flightrec_flags < ONE_DEFINITION)
         await_unloading();
 }
@@ -260,7 +264,9 @@ void flightrec_tweak_deactivate_(recorder_tweak *tweak)
     tweak->flightrec_flags -= ONE_DEFINITION;
     if (tweak->flightrec_flags >= ONE_DEFINITION)
         return;
+    frec_await_store();
     forget_value(&entry->value, &entry->last_value);
+    frec_leave_store();
     await_unloading();
 }
 

@@ -84,6 +84,7 @@ void *frec_map_in_file(size_t size)
         return NULL;
     struct ring_file *file = ring_file();
     const char *path = frec_control()->ring_file;
+    int cancel_state = frec_hold_cancellation();
     // A daemon may have closed our descriptor, and opened something else with its number.
     bool reopened = !is_our_file(file, file->descriptor);
     int descriptor = reopened
@@ -103,6 +104,7 @@ void *frec_map_in_file(size_t size)
             frec_complain("some rings stay in memory only, as ", path,
                           " cannot grow: ", frec_file_trouble(error ? error : ENOMEM), NULL);
     }
+    frec_allow_cancellation(cancel_state);
     return memory;
 }
 
@@ -267,6 +269,7 @@ static int move_into_file(struct ring_file *file)
         if (!error) {
             clear_stale_marks(store);
             frec_write_at(file->descriptor, &image, sizeof image, 0);
+            frec_ring_file_before_fork(); // for a fork that another thread has begun
             FREC_STORE(control->has_ring_file, 1, RELEASE);
         }
         FREC_STORE(control->attention.paused, 0, SEQ_CST);
@@ -305,11 +308,12 @@ int flightrec_keep_in(const char *directory)
     struct ring_file *file = ring_file();
     if (!file || !directory || !*directory)
         return file ? EINVAL : ENOMEM;
-    int saved = errno;
+    int saved = errno, cancel_state = frec_hold_cancellation();
     frec_lock(&file->lock);
     int error = frec_has_ring_file() ? EALREADY : choose_directory(file, directory);
     error = error ? error : move_into_file(file);
     frec_unlock(&file->lock);
+    frec_allow_cancellation(cancel_state);
     errno = saved;
     return error;
 }
@@ -332,8 +336,6 @@ void frec_ring_file_start(void)
 
 void frec_ring_file_before_fork(void)
 {
-    if (!frec_has_ring_file())
-        return;
     struct ring_file *file = ring_file();
     const struct frec_store *store = frec_store();
     FREC_STORE(file->recorders, FREC_LOAD(store->recorders, ACQUIRE), RELAXED);

@@ -1,0 +1,123 @@
+// With a ring file, a new child shares the store with its parent until it has copied it. For that
+// long no signal handler runs in it, the forking thread waits, and no recorder comes or goes.
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include "core.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <time.h>
+#include <unistd.h>
+
+// A debugger may hold the child for ever.
+enum { LONGEST_FORK_MS = 2000 };
+
+struct fork_guard {
+    uintptr_t forker; // pthread_self(), which is the same in the child; 0 for none
+    int ends[2];      // a pipe, since the parent is not told whether there is a child
+    int cancel_state;
+    sigset_t mask;
+};
+
+static struct fork_guard *fork_guard(void)
+{
+    return frec_common(FREC_PART_FORK_GUARD, sizeof(struct fork_guard));
+}
+
+static bool is_forking(const struct fork_guard *guard)
+{
+    return guard && FREC_LOAD(guard->forker, RELAXED) == (uintptr_t)pthread_self();
+}
+
+static void doze(void)
+{
+    int error = errno, cancel_state = frec_hold_cancellation();
+    nanosleep(&(struct timespec){0, 1000000}, NULL);
+    frec_allow_cancellation(cancel_state);
+    errno = error;
+}
+
+bool frec_another_thread_forks(void)
+{
+    const struct fork_guard *guard = fork_guard();
+    // Pairs with the swap below: the forking thread sees a user of the store, or that one sees it.
+    return guard && FREC_LOAD(guard->forker, SEQ_CST) && !is_forking(guard);
+}
+
+void frec_await_fork(void)
+{
+    for (int waited = 0; waited < LONGEST_FORK_MS && frec_another_thread_forks(); waited++)
+        doze();
+}
+
+// Each copy of the library hears of a fork; the first to do so acts for all.
+void frec_guard_fork(void)
+{
+    struct fork_guard *guard = fork_guard();
+    if (!frec_has_ring_file() || !guard || is_forking(guard))
+        return;
+    int error = errno;
+    sigset_t all, mask;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &mask);
+    for (uintptr_t nobody = 0; !FREC_SWAP_IF(guard->forker, nobody, (uintptr_t)pthread_self());
+         nobody = 0)
+        doze();
+    guard->mask = mask;
+    guard->cancel_state = frec_hold_cancellation();
+    if (pipe2(guard->ends, O_CLOEXEC) != 0)
+        guard->ends[0] = guard->ends[1] = -1;
+    frec_await_store_users();
+    frec_ring_file_before_fork();
+    errno = error;
+}
+
+static void lift_guard(struct fork_guard *guard)
+{
+    sigset_t mask = guard->mask;
+    int cancel_state = guard->cancel_state;
+    // Pairs with the swap of the next thread to fork.
+    FREC_STORE(guard->forker, 0, RELEASE);
+    frec_allow_cancellation(cancel_state);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+}
+
+void frec_end_fork_in_parent(void)
+{
+    struct fork_guard *guard = fork_guard();
+    if (!is_forking(guard))
+        return;
+    int error = errno;
+    if (guard->ends[0] >= 0) {
+        close(guard->ends[1]);
+        poll(&(struct pollfd){.fd = guard->ends[0], .events = POLLIN}, 1, LONGEST_FORK_MS);
+        close(guard->ends[0]);
+    }
+    lift_guard(guard);
+    errno = error;
+}
+
+void frec_release_parent(void)
+{
+    const struct fork_guard *guard = fork_guard();
+    if (!is_forking(guard) || guard->ends[0] < 0)
+        return;
+    // Closing is not enough while a child of posix_spawn has the pipe too.
+    while (write(guard->ends[1], "", 1) < 0 && errno == EINTR) {
+    }
+    close(guard->ends[0]);
+    close(guard->ends[1]);
+}
+
+void frec_end_fork_in_child(void)
+{
+    struct fork_guard *guard = fork_guard();
+    if (is_forking(guard))
+        lift_guard(guard);
+    else if (guard)
+        guard->forker = 0;
+}
