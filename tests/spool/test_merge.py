@@ -228,7 +228,9 @@ def test_stats_and_plots_of_several_processes_share_one_clock(lab, start):
     assert stats["period_ns"] == pytest.approx(times[-1] - times[0], abs=10**6)
     assert taken[-1]["elapsed"] < taken[-2]["elapsed"]
     assert "at the cursor 0" in lab.flightrec("plot", "rings", "big.1").stdout
-    assert "one process" in lab.flightrec("locks", "rings", check=False).stderr
+    assert [(row["recorder"], row["count"]) for row in stats["recorders"]] == [("big", len(taken))]
+    assert len(stats["sites"]) == 1
+    assert "not traced" in lab.flightrec("locks", "rings", check=False).stderr
 
 
 def test_what_one_source_lost_and_another_has_is_not_missing(lab, start):

@@ -173,6 +173,28 @@ def test_tables_are_kept_while_the_recorder_is_off(lab):
     assert holder["elapsed"] > 0
 
 
+def test_each_process_of_a_directory(lab):
+    program = lab.compile(
+        """#include <pthread.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        pthread_mutex_t twice = PTHREAD_MUTEX_INITIALIZER;
+        int main(void) {
+            if (fork())
+                return wait(NULL) < 0;
+            pthread_mutex_lock(&twice);
+            ualarm(300000, 0);
+            pthread_mutex_lock(&twice);
+        }""",
+        link=None,
+    )
+    lab.run(program, env=preloaded(FLIGHTREC_DIR="rings"))
+    reports = map(json.loads, lab.flightrec("locks", "rings", "--format", "json").lines)
+    parent, child = sorted(reports, key=lambda each: len(each["deadlocks"]))
+    assert (parent["deadlocks"], child["deadlocks"][0]["threads"]) == ([], [child["pid"]])
+    assert f".{child['pid']}\nDeadlock: " in lab.flightrec("locks", "rings").stdout
+
+
 def test_an_untraced_program_is_told_how(lab):
     program = lab.compile(
         '#include <stdlib.h>\n#include "recorder.h"\nRECORDER(a, 8, "");\nint main(){ abort(); }'

@@ -6,7 +6,7 @@ import heapq
 from array import array
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from flightrec.analysis.bulk import collector_paused
 from flightrec.analysis.counters import counter_name
@@ -17,6 +17,16 @@ from flightrec.history.model import Record, RecorderInfo, Site
 Plain = dict[str, Any]
 
 _SILENCES = 5
+
+
+class _Statement(NamedTuple):
+    """One place in the source has a site in each process, template instance and inlining file."""
+
+    recorder: str
+    file: str | None
+    line: int | None
+    function: str | None
+    format: str
 
 
 class _Durations:
@@ -76,6 +86,7 @@ class Statistics:
         self._sites: dict[tuple[RecorderInfo, Site], int] = {}
         self._threads: dict[object, _Thread] = {}
         self._durations: dict[object, _Durations] = {}
+        self._rows: dict[object, _Durations] = {}
         self._silences: list[tuple[int, int, Record, Record]] = []
         self._orphans = 0
         self._count = 0
@@ -121,7 +132,9 @@ class Statistics:
         key = (span.function, function) if function else (record.origin, record.site)
         durations = self._durations.get(key)
         if durations is None:
-            durations = self._durations[key] = _Durations(record, function)
+            row = key if function else _statement(record.origin, record.site)
+            durations = self._rows.setdefault(row, _Durations(record, function))
+            self._durations[key] = durations
         durations.begun += 1
         counted = Counter(thread.counted.get(durations, ())) if record.extras else None
         span.data = durations, thread.credited.get(durations, 0), counted
@@ -149,19 +162,18 @@ class Statistics:
         def counted(count: int) -> Plain:
             return {"count": count, "rate": count * 1e9 / period_ns if period_ns else None}
 
-        recorders: Counter[RecorderInfo] = Counter()
-        for (origin, _), count in self._sites.items():
-            recorders[origin] += count
-        durations = sorted(self._durations.values(), key=lambda each: -each.total_ns)
+        recorders: Counter[str] = Counter()
+        sites: Counter[_Statement] = Counter()
+        for (origin, site), count in self._sites.items():
+            recorders[origin.name] += count
+            sites[_statement(origin, site)] += count
+        durations = sorted(self._rows.values(), key=lambda each: -each.total_ns)
         threads = sorted(self._threads.values(), key=lambda each: -each.count)
         return {
             **counted(self._count),
             "period_ns": period_ns,
-            "recorders": [{"recorder": r.name, **counted(n)} for r, n in recorders.most_common()],
-            "sites": [
-                {**_site(origin, site), **counted(count)}
-                for (origin, site), count in Counter(self._sites).most_common()
-            ],
+            "recorders": [{"recorder": r, **counted(n)} for r, n in recorders.most_common()],
+            "sites": [{**site._asdict(), **counted(n)} for site, n in sites.most_common()],
             "threads": [{**_thread(thread), **counted(thread.count)} for thread in threads],
             "silences": [
                 _silence(*each[2:], self._names) for each in sorted(self._silences, reverse=True)
@@ -185,18 +197,13 @@ def _add_counters(thread: _Thread, span: Span, end: Record) -> None:
             counted[counter] = now
 
 
-def _site(origin: RecorderInfo, site: Site) -> Plain:
-    return {
-        "recorder": origin.name,
-        "file": site.file,
-        "line": site.line,
-        "function": site.function,
-        "format": site.mark + site.format,
-    }
+def _statement(origin: RecorderInfo, site: Site) -> _Statement:
+    return _Statement(origin.name, site.file, site.line, site.function, site.mark + site.format)
 
 
 def _thread(thread: _Thread) -> Plain:
     return {
+        "pid": thread.last.pid,
         "thread": thread.last.thread,
         "name": thread.last.thread_name,
         "longest_silence_ns": thread.silence_ns if thread.silent_after else None,

@@ -80,6 +80,11 @@ class History(ABC):
         """Its records, with elapsed times that can be compared even between processes."""
         return records
 
+    @property
+    def sources(self) -> Sequence[History]:
+        """What a merged history was made of; any other is its own source."""
+        return [self]
+
     def time_breaks(self) -> Sequence[Key]:
         """The first record after each step of the wall clock; between them, time rises with key."""
         return ()

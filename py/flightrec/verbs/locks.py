@@ -8,7 +8,7 @@ they began. Times are [ORDER SECONDS], as in `dump`.
 from __future__ import annotations
 
 from types import SimpleNamespace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flightrec.commands.host import Host
 from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, open_output
@@ -18,63 +18,78 @@ from flightrec.errors import FlightrecError
 
 if TYPE_CHECKING:
     from flightrec.analysis.locks import LockState, Step
+    from flightrec.history.model import Process
+
+
+class _Reading(NamedTuple):
+    process: Process
+    state: LockState
+    deadlocks: list[list[Step]]
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
     from flightrec.analysis.lock_report import LockReport
     from flightrec.analysis.lock_text import lock_text
     from flightrec.output.json_lines import json_line
+    from flightrec.output.text import process_label
     from flightrec.symbols import Symbolizer
     from flightrec.times.zones import zone_named
 
     zone = zone_named(arguments.timezone)
-    state, deadlocks = _settled_state(host)
-    process = host.history().process
-    with Symbolizer(process, host.exe, host.sysroot) as symbols:
-        report = LockReport(state, process, symbols).make(deadlocks, arguments.top or None)
-        notes = [*symbols.notes, *state.notes()]
-    with open_output(host, arguments.output) as output:
-        if arguments.format == "json":
-            output.write(json_line(report))
+    as_json = arguments.format == "json"
+    texts, notes = [], []
+    for process, state, deadlocks in _settled_readings(host):
+        with Symbolizer(process, host.exe, host.sysroot) as symbols:
+            report = LockReport(state, process, symbols).make(deadlocks, arguments.top or None)
+            notes += [*symbols.notes, *state.notes()]
+        if as_json:
+            texts.append(json_line({"host": process.host, "pid": process.pid, **report}))
         else:
-            output.write(lock_text(report, zone if arguments.abstime else None))
+            heading = f"== {process_label(process, process.pid)}\n" * host.history().merged
+            texts.append(heading + lock_text(report, zone if arguments.abstime else None))
+    with open_output(host, arguments.output) as output:
+        output.write(("" if as_json else "\n").join(texts))
     for note in notes:
         host.note(note)
 
 
-def _settled_state(host: Host) -> tuple[LockState, list[list[Step]]]:
+def _settled_readings(host: Host) -> list[_Reading]:
     """A running process is not read in an instant, so a cycle counts only if it is there twice."""
-    state = _state(host)
-    deadlocks = state.deadlocks()
-    if not deadlocks or not _may_be_running(host):
-        return state, deadlocks
-    earlier = {step for cycle in deadlocks for step in cycle}
+    readings = _readings(host)
+    earlier = {step for each in readings for cycle in each.deadlocks for step in cycle}
+    if not earlier or not _may_be_running(host, readings):
+        return readings
     host.forget()
-    state = _state(host)
-    return state, [cycle for cycle in state.deadlocks() if earlier.issuperset(cycle)]
+    return [
+        each._replace(deadlocks=list(filter(earlier.issuperset, each.deadlocks)))
+        for each in _readings(host)
+    ]
 
 
-def _may_be_running(host: Host) -> bool:
+def _may_be_running(host: Host, readings: list[_Reading]) -> bool:
     try:
         return host.memory().running
     except FlightrecError:
-        return host.history().process.ring_file is not None
+        return any(each.process.ring_file is not None for each in readings)
 
 
-def _state(host: Host) -> LockState:
+def _readings(host: Host) -> list[_Reading]:
+    """One for each traced process."""
     from flightrec.analysis.lock_tables import lock_tables
     from flightrec.analysis.locks import LockState
     from flightrec.analysis.operations import is_tracers
 
-    history = host.history()
-    if history.merged:
-        raise FlightrecError("this reads the locks of one process: give its own ring file or core")
-    tables = lock_tables(history)
-    if not tables and not any(map(is_tracers, history.recorders)):
+    readings = []
+    for history in host.history().sources:
+        tables = lock_tables(history)
+        if tables or any(map(is_tracers, history.recorders)):
+            state = LockState(tables)
+            readings.append(_Reading(history.process, state, state.deadlocks()))
+    if not readings:
         raise FlightrecError(
             "this program's locks were not traced: start it with `flightrec run --threads`"
         )
-    return LockState(tables)
+    return readings
 
 
 VERB = Verb(
