@@ -65,6 +65,7 @@ int main(void)
     setvbuf(stdout, NULL, _IOLBF, 0);
     puts("ready");
     for (char line[100]; fgets(line, sizeof line, stdin); puts("done")) {
+        alarm(120);
         int threads = 1;
         per_second = 0;
         sscanf(line, "%31s %ld %d %ld", kind, &count, &threads, &per_second);

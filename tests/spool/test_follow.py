@@ -6,7 +6,7 @@ import pytest
 
 import flightrec
 from flightrec.following.opening import open_tail
-from flightrec.layout.v1 import structs, tailing
+from flightrec.layout.v1 import structs, tail_lanes, tailing
 from flightrec.memory.image import ImageMemory
 from support import wait_until
 
@@ -174,3 +174,14 @@ def test_fast_records_are_placed_as_in_a_dump_across_slices(start):
         followed += tail.history_of(kept).records()
     with flightrec.open(program.ring) as dumped:
         assert [r[:5] for r in followed] == [r[:5] for r in dumped]
+
+
+def test_a_long_record_at_the_edge_of_a_read_keeps_its_strings(start, monkeypatch):
+    monkeypatch.setattr(tail_lanes, "_READ_SLOTS", 5)
+    program = start()
+    program.do("mixed 40")
+    program.wait()
+    with open_tail(ImageMemory(str(program.ring))) as tail, flightrec.open(program.ring) as dumped:
+        tail.poll()
+        followed = tail.history_of(tail.take(1 << 20))
+        assert [record.message for record in followed] == [record.message for record in dumped]

@@ -21,7 +21,8 @@ from flightrec.layout.v1.tables import Tables
 from flightrec.layout.v1.tail_sites import Statements
 
 _OFFSETS = structs.SLOT.offsets
-_READ_SLOTS = 1 << 14
+#: Few enough to stay in the cache through all the passes over them.
+_READ_SLOTS = 1 << 12
 _CHECK_SIZE = 4
 _MOST_EXTRAS = 512 + _CHECK_SIZE
 #: A shared slot that was handed out and stays unwritten for this long has been abandoned.
@@ -107,7 +108,7 @@ class LaneTail:
         read, place = self._tables.memory.read, start % size
         count = min(stop - start, size - place)
         rest = stop - start - count
-        return b"".join((read(base + place, count), read(base, rest) if rest else b""))
+        return read(base + place, count) + (read(base, rest) if rest else b"")
 
     def _ring_slots(self, start: int, stop: int) -> bytes:
         size = self._header.capacity * SLOT_SIZE
@@ -117,16 +118,15 @@ class LaneTail:
         reach = self._header.capacity - structs.MAX_PARTS
         start = max(self._position, head - reach)
         self._is_lossy |= start > self._position
-        blocks = []
         while start < head:
             stop = min(start + _READ_SLOTS, head)
             data = self._ring_slots(start, stop)
+            if stop < head:  # a long record is held whole, or its strings would be missed
+                stop -= min(self._parts(self._ring_slots(stop, stop + 1))[0], structs.MAX_PARTS)
             intact = self._now().head - reach
             self._is_lossy |= intact > start
-            blocks.append(data[max(intact - start, 0) * SLOT_SIZE :])
+            self._hold(data[max(intact - start, 0) * SLOT_SIZE : (stop - start) * SLOT_SIZE])
             start = max(stop, intact)
-        data = b"".join(blocks)
-        self._hold(data, Block(data, self._abi).column("Q", 0))
 
     def _read_shared(self, head: int, final: bool) -> None:
         now, oldest = time.monotonic(), head - self._header.capacity
@@ -145,8 +145,7 @@ class LaneTail:
                     self._is_lossy = True
                 else:
                     self._awaited[index] = since
-        data = b"".join(slots)
-        self._hold(data, Block(data, self._abi).column("Q", 0))
+        self._hold(b"".join(slots))
         orders = self.orders.tolist()
         if orders != sorted(orders):  # writers reach a shared lane a little out of order
             held, rows = bytes(self._slots), sorted(range(len(orders)), key=orders.__getitem__)
@@ -189,7 +188,7 @@ class LaneTail:
                 awaited.append(index)
         return awaited
 
-    def _hold(self, data: bytes, orders: array[int]) -> None:
+    def _hold(self, data: bytes) -> None:
         if not data:
             return
         self._statements.used_by(data)  # read now, while the process is there
@@ -203,14 +202,15 @@ class LaneTail:
         if self._was_reused():
             return
         self._slots += data
-        self.orders += orders
+        self.orders += Block(data, self._abi).column("Q", 0)
         self._seen += self._parts(data).count(0)
 
     # ------------------------------------------------------------ what slots refer to
 
-    def _parts(self, data: bytes | bytearray) -> bytes:
+    def _parts(self, data: bytes | bytearray, start: int = 0, stop: int | None = None) -> bytes:
         """For each slot, 0 if a record begins there."""
-        return bytes(data[_OFFSETS["site"] + 3 * (self._abi.byte_order == "little") :: SLOT_SIZE])
+        first = start * SLOT_SIZE + _OFFSETS["site"] + 3 * (self._abi.byte_order == "little")
+        return bytes(data[first : stop and stop * SLOT_SIZE : SLOT_SIZE])
 
     def _span(self, data: bytes) -> tuple[int, int] | None:
         """The positions in the byte ring between which these slots' copies lie."""
@@ -243,9 +243,9 @@ class LaneTail:
         start, stop = bisect_right(self.orders, after), bisect_right(self.orders, through)
         if start >= stop:
             return 0
-        data = self._slots[start * SLOT_SIZE : stop * SLOT_SIZE]
         if not self.shared:
-            return self._parts(data).count(0)
+            return self._parts(self._slots, start, stop).count(0)
+        data = self._slots[start * SLOT_SIZE : stop * SLOT_SIZE]
         words = Block(bytes(data), self._abi).column("I", _OFFSETS["site"])
         other = structs.SLOT_NOTE | 3 << structs.SLOT_PART_SHIFT
         return sum(not word & other for word in words)
@@ -254,7 +254,7 @@ class LaneTail:
         """Drops the records up to this key, and returns how many they were."""
         start, stop = bisect_left(self.orders, key[0]), bisect_right(self.orders, key[0])
         rows = [row for row in range(start, stop) if self.key_at(row) <= key]
-        count = self._parts(self._slots[: start * SLOT_SIZE]).count(0) if start else 0
+        count = self._parts(self._slots, 0, start).count(0)
         for row in reversed(rows):
             count += self._parts(self._slot(row)).count(0)
             del self._slots[row * SLOT_SIZE : (row + 1) * SLOT_SIZE], self.orders[row]
@@ -269,7 +269,7 @@ class LaneTail:
         first = min(map(self.key_at, range(max(bisect_right(orders, orders[0], 0, stop), 1))))
         tied = bisect_left(orders, orders[stop - 1], 0, stop - 1)
         last = max(map(self.key_at, range(tied, stop)))
-        data = bytes(self._slots[: stop * SLOT_SIZE])
+        data = bytes(memoryview(self._slots)[: stop * SLOT_SIZE])
         del self._slots[: stop * SLOT_SIZE], orders[:stop]
         extents = self._extents
         if not orders:

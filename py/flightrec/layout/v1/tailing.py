@@ -35,6 +35,7 @@ from flightrec.memory import Memory
 _GRACE_SECONDS, _LOSSY_GRACE_SECONDS, _CLOCK_GRACE_SECONDS = 1.0, 0.1, 0.5
 _DESCRIBE_SECONDS = 0.5
 _OFFSETS = structs.SLOT.offsets
+_ENDS = structs.MAX_PARTS * structs.SLOT_SIZE
 
 
 @dataclass
@@ -278,7 +279,9 @@ class Tail(History):
             words |= used.words
             sites.update(used.sites)
             constants.update(used.constants)
-            column = Block(piece.slots, self.abi).column("Q", _OFFSETS["ticks"])
+            # In an owned lane the ticks rise.
+            slots = piece.slots if piece.shared else piece.slots[:_ENDS] + piece.slots[-_ENDS:]
+            column = Block(slots, self.abi).column("Q", _OFFSETS["ticks"])
             ticks += min(column), max(column)
         neighbours = self._neighbours([(lane, piece) for _, lane, piece, _, _ in cuts], words)
         ticks += Block(neighbours, self.abi).column("Q", _OFFSETS["ticks"])
