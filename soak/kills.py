@@ -4,13 +4,17 @@ import random
 import shutil
 import struct
 import time
+from collections import defaultdict
+from contextlib import suppress
 
 import flightrec
 from soak import PROGRAMS
 from soak.checked import check_newest_kept, check_whole
+from support.processes import command_directory, wait_until
 
 _LEDGER = struct.Struct("3Q")
 _SIZE = 200
+_KILLS_PER_SPOOL = 10
 
 
 def _start_writer(lab, program, rings, *, pause_us=0, scheme="adaptive", ready="ready"):
@@ -62,3 +66,69 @@ def _check_unborn(rings):
             except flightrec.FlightrecError:
                 continue
             raise AssertionError(f"{path} has no header, but opened")
+
+
+def kill_spoolers(lab, *, kills, seed):
+    """Each spooler takes over from a killed one, while the program goes on recording."""
+    chance = random.Random(seed)
+    program = lab.compile(PROGRAMS / "doomed.c", flags=["-DSIZE=1048576"])
+    figures = dict.fromkeys(("kills", "with a segment open", "records"), 0)
+    while figures["kills"] < kills:
+        some = min(kills - figures["kills"], _KILLS_PER_SPOOL)
+        _kill_spoolers_of(lab, program, some, chance, figures)
+    return figures
+
+
+def _kill_spoolers_of(lab, program, kills, chance, figures):
+    rings, spool = lab.directory / "rings", lab.directory / "spool"
+    writer, finished = _start_writer(lab, program, rings, pause_us=3000)
+    (ring_file,) = rings.iterdir()
+    command = ["spool", ring_file, spool, "--segment-size", "16K"]
+    spooled = []
+    for _ in range(kills):
+        before = _sizes_in(spool)
+        spooler = lab.start(command_directory() / "flightrec", *command, ready=None)
+        # Most of a spooler's life is waiting: these kills fall soon after it has changed a file.
+        for _ in range(chance.randint(1, 3)):
+            before = wait_until(
+                lambda old=before: (now := _sizes_in(spool)) != old and now, "the spooler"
+            )
+        time.sleep(chance.choice((0, 0.002, 0.02)) * chance.random())
+        assert spooler.kill().returncode == -9, spooler.stderr
+        figures["kills"] += 1
+        figures["with a segment open"] += any(spool.glob("*.unfinished"))
+        spooled = _check_spool(spool, spooled)
+    writer.kill()
+    lab.flightrec(*command)
+    spooled = _check_spool(spool, spooled)
+    for who, done in enumerate(finished()):
+        assert done <= sum(args[0] == who for args in spooled) <= done + 1, "the newest are missing"
+    figures["records"] += len(spooled)
+    shutil.rmtree(rings)
+    shutil.rmtree(spool)
+
+
+def _sizes_in(spool):
+    sizes = {}
+    for path in spool.glob("0*"):
+        with suppress(FileNotFoundError):  # it has been finished
+            sizes[path] = path.stat().st_size
+    return sizes or None
+
+
+def _check_spool(spool, before):
+    """It has all that it had, and each writer's records from the first, without a hole."""
+    try:
+        with flightrec.open(spool) as recording:
+            records = list(recording.records("doomed"))
+    except flightrec.FlightrecError as refusal:
+        assert not before and "has no records" in str(refusal), refusal
+        return []
+    check_whole(records, may_lose_text=False)
+    counts = defaultdict(int)
+    for record in records:
+        counts[record.args[0]] += 1
+        assert record.args[1] == counts[record.args[0]], f"a hole before {record}"
+    now = [record.args for record in records]
+    assert set(before) <= set(now), "records have left the spool"
+    return now
