@@ -98,10 +98,11 @@ def _verdict(row: Row, medians: dict[str, float], base: float) -> dict[str, Any]
     return {"targets": targets, "met": all(met for _, met in checks)}
 
 
-def _line(result: dict[str, Any]) -> str:
-    def number(value: float) -> str:
-        return f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 999 else f"{value:.3g}"
 
+
+def _line(result: dict[str, Any]) -> str:
     spread = f"({number(result['least'])} to {number(result['most'])})"
     ratio = "" if result["ratio"] is None else f"{result['ratio']:.2f} x"
     columns = f"{result['name']:<46} {number(result['median']):>9} {spread:<22} {ratio:>9}"

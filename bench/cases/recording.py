@@ -11,7 +11,7 @@ COUNT = 4_000_000
 BARE = "a bare read of the cycle counter"
 BARE_SHARED = "a counter read and a shared atomic add"
 BURST = "Quill, a burst that fits its queue"
-RECORDS_NOTHING = ("counter", "add", "counter+add", "snprintf", "disabled", "empty")
+RECORDS_NOTHING = ("counter", "add", "counter+add", "least", "snprintf", "disabled", "empty")
 
 
 def measure(lab, program, mode, threads=1, count=COUNT, env=None):
@@ -62,6 +62,7 @@ def run(bench):
             "ns",
             Row(BARE, ours("counter")),
             Row("a bare atomic add", ours("add")),
+            Row("the read, the add and five stores", ours("least")),
             Row("record, two integers", ours("2"), ratio=1.15, ahead_of=BURST),
             Row("through the shared library", partial(measure, lab, shared, "2"), ratio=1.3),
             Row("from a dlopened plugin", partial(measure, lab, host, "2"), ratio=1.3),

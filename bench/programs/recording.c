@@ -11,10 +11,21 @@ static const char *volatile text = "thirty-two bytes of text to copy";
 
 #define KEEP(value) __asm__ volatile("" : : "r"(value))
 
+// The least that a record with an exact order can do: it checks nothing, and has one ring for all.
+__attribute__((noinline)) static void least_record(long a, long b)
+{
+    static volatile uint64_t ring[1024][8];
+    uint64_t ticks = read_counter();
+    uint64_t order = __atomic_fetch_add(&shared_counter, 1, __ATOMIC_SEQ_CST);
+    volatile uint64_t *slot = ring[order % 1024];
+    slot[0] = order, slot[1] = ticks, slot[2] = 1, slot[3] = (uint64_t)a, slot[4] = (uint64_t)b;
+}
+
 TIMED_LOOP(counter, KEEP(read_counter()))
 TIMED_LOOP(add, KEEP(__atomic_fetch_add(&shared_counter, 1, __ATOMIC_SEQ_CST)))
 TIMED_LOOP(counter_add, KEEP(read_counter());
            KEEP(__atomic_fetch_add(&shared_counter, 1, __ATOMIC_SEQ_CST)))
+TIMED_LOOP(least, least_record(i, count))
 TIMED_LOOP(print, char line[64]; KEEP(snprintf(line, sizeof line, "%ld of %ld", i, count));
            KEEP(line))
 TIMED_LOOP(none, record(MAIN, "nothing"))
@@ -63,7 +74,8 @@ int measure(char **argv)
     } modes[] = {{"counter", counter}, {"add", add},      {"counter+add", counter_add},
                  {"snprintf", print},  {"0", none},       {"2", two},
                  {"4", four},          {"12", twelve},    {"string", string},
-                 {"fast", fast},       {"disabled", two}, {"large", large}};
+                 {"fast", fast},       {"disabled", two}, {"large", large},
+                 {"least", least}};
     timed_loop *loop = one_by_one;
     for (size_t i = 0; i < sizeof modes / sizeof *modes; i++)
         loop = strcmp(argv[1], modes[i].name) == 0 ? modes[i].loop : loop;
