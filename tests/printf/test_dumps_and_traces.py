@@ -46,7 +46,7 @@ def own(lines):
 # ---------------------------------------------------------------- dumps
 
 
-def test_a_dump_prints_what_is_new_and_erases_nothing(printed):
+def test_f1_a_dump_prints_what_is_new_and_erases_nothing(printed):
     lines = printed(r"""
         record(A, "one"); record(B, "two %d %d %d %d %d", 1, 2, 3, 4, 5);
         SAY("%u\n", recorder_dump_for("b"));
@@ -71,7 +71,7 @@ def test_a_dump_prints_what_is_new_and_erases_nothing(printed):
     ]
 
 
-def test_a_ring_of_n_shows_n_and_only_a_signal_dump_tells_of_losses(printed):
+def test_f2_a_ring_of_n_shows_n_and_only_a_signal_dump_tells_of_losses(printed):
     lines = printed(r"""
         for (int i = 0; i < 100; i++) record(B, "%d", i);
         recorder_dump_for("B");
@@ -82,7 +82,7 @@ def test_a_ring_of_n_shows_n_and_only_a_signal_dump_tells_of_losses(printed):
     assert own(lines) == [*kept, "then", told, *kept]
 
 
-def test_formats_that_the_original_garbled(printed):
+def test_f4_f6_to_f9_formats_that_the_original_garbled(printed):
     lines = printed(r"""
         char key[] = "key";
         record(A, "100%% then %d and %d", 1, 2);
@@ -105,6 +105,26 @@ def test_formats_that_the_original_garbled(printed):
     ]
 
 
+def test_f10_a_file_name_is_no_part_of_the_format(printed):
+    lines = printed(r"""
+        #line 7 "odd:%s%d.c"
+        record(A, ""); record(A, "%d", 1);
+        RECORDER_TWEAK(recorder_location) = 1;
+        recorder_dump_for("A");""")
+    assert lines == ["odd:%s%d.c:7:A: ", "odd:%s%d.c:7:A: 1"]
+
+
+def test_f17_the_time_of_day_starts_again_at_midnight(printed):
+    today, later = printed(r"""
+        recorder_trace_set("recorder_abstime recorder_time_precision=0");
+        recorder_entry entry = {"then", 1, 0, "main", {0}};
+        recorder_trace_entry(RECORDER_INFO(A), &entry);
+        entry.timestamp = (uintptr_t)4 * 86400 * RECORDER_HZ;
+        recorder_trace_entry(RECORDER_INFO(A), &entry);""")
+    assert today == later
+    assert re.fullmatch(r"\[[0-2]\d:\d\d:\d\d\] A: then", later)
+
+
 WRITERS = r"""
 static int done;
 static void *writer(void *number)
@@ -119,7 +139,7 @@ static void *writer(void *number)
 """
 
 
-def test_dumps_beside_busy_writers_show_whole_records_once(printed):
+def test_f3_dumps_beside_busy_writers_show_whole_records_once(printed):
     lines = printed(
         r"""
         RECORDER_TWEAK(recorder_order) = 1;
@@ -161,7 +181,7 @@ def test_dumps_in_several_threads_print_each_record_once(printed):
     assert sorted(lines) == sorted(f"Big: {t} {i}" for t in range(3) for i in range(2000))
 
 
-def test_a_signal_may_dump_and_a_trace_print_during_a_dump(printed):
+def test_f14_a_signal_may_dump_and_a_trace_print_during_a_dump(printed):
     lines = printed(
         r"""
         signal(SIGUSR1, on_signal);
@@ -181,7 +201,7 @@ def test_a_signal_may_dump_and_a_trace_print_during_a_dump(printed):
     assert own(lines) == ["<A: one>", "B: text", "A: one", "A: two", "B: text", "<A: two>"]
 
 
-def test_a_child_prints_only_its_own_records_and_may_dump_in_the_background(printed):
+def test_f16_a_child_prints_only_its_own_records_and_may_dump_in_the_background(printed):
     lines = printed(
         r"""
         recorder_background_dump("B");
@@ -323,7 +343,7 @@ ssize_t write(int descriptor, const void *bytes, size_t size)
 """
 
 
-def test_a_trace_is_one_write_a_dump_is_few_and_both_keep_errno(printed):
+def test_f18_a_trace_is_one_write_a_dump_is_few_and_both_keep_errno(printed):
     lines = printed(
         r"""
         errno = EDOM;
@@ -376,7 +396,7 @@ def test_without_memory_a_long_line_is_marked_as_cut_and_a_dump_says_so(printed)
     assert lines[3].startswith("flightrec: no memory for a dump")
 
 
-def test_indentation_is_per_thread(printed):
+def test_f5_indentation_is_per_thread(printed):
     lines = printed(
         r"""
         RECORDER_TWEAK(recorder_indent) = 3;
