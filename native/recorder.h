@@ -126,8 +126,8 @@ void flightrec_tweak_activate_(recorder_tweak *tweak);
     FLIGHTREC_DEFINE_TWEAK_(recorder_info_for_##name, #name, value, text, 0)
 #define RECORDER_TWEAK_DECLARE(name) extern recorder_tweak recorder_info_for_##name
 #define RECORDER_INFO(name) (&recorder_info_for_##name)
-#define RECORDER_TRACE(name) (*flightrec_reread_(&recorder_info_for_##name.trace))
-#define RECORDER_TWEAK(name) (*flightrec_reread_(&recorder_info_for_##name.trace))
+#define RECORDER_TRACE(name) FLIGHTREC_VALUE_OF_(recorder_info_for_##name)
+#define RECORDER_TWEAK(name) FLIGHTREC_VALUE_OF_(recorder_info_for_##name)
 #define RECORDER_ENABLED(name) FLIGHTREC_ENABLED_(&recorder_info_for_##name)
 
 // Keeps the compiler from reading a value once for a whole loop: a debugger may change it.
@@ -136,6 +136,9 @@ FLIGHTREC_INLINE_ intptr_t *flightrec_reread_(intptr_t *value)
     __asm__ volatile("" : "+m"(*value));
     return value;
 }
+// Outside a function, whose name is then empty, the value's address stays a constant.
+#define FLIGHTREC_VALUE_OF_(object)                                                                \
+    (*(__extension__(*__builtin_FUNCTION() ? flightrec_reread_(&(object).trace) : &(object).trace)))
 
 // ---------------------------------------------------------------- recording
 

@@ -16,6 +16,8 @@ RECORDER_TWEAK_DECLARE(knob);
 RECORDER_TWEAK_DEFINE(knob, 7, "A knob")
 RECORDER_TWEAK_DEFINE(recorder_dump_symbolic, 0, "A client's own")
 
+static intptr_t *const settings[] = {&RECORDER_TWEAK(knob), &RECORDER_TRACE(main)};
+
 // Clients define these themselves.
 #define RECORDER_RING 1
 #define INFO 1
@@ -83,6 +85,7 @@ int main(void)
     CHECK(constructed);
     CHECK(RECORDER_VERSION_MINOR(RECORDER_CURRENT_VERSION) == 2);
     CHECK(RECORDER_TWEAK(knob) == 7 && RECORDER_TRACE(knob)++ == 7 && RECORDER_TWEAK(knob) == 8);
+    CHECK(*settings[0] == 8 && settings[1] == &RECORDER_INFO(main)->trace);
     for (info = recorder_list(); info && info != RECORDER_INFO(ERROR);)
         info = info->next;
     CHECK(info && info->ring.size == 5);
