@@ -229,6 +229,7 @@ def test_python_interface(story):
         assert list(history.lines()) == story.own_lines
         last = next(history.records("net", tail=1))
         assert (last.args, last.thread_name, last.message) == (("beta", 300), "beta", SENT[5])
+        assert len(repr(last)) < 600
         assert history.record(last.order).key == last.key
         assert history.record(8) is None
         assert [r.message for r in history.records(since=6, until=last, thread="beta")] == SENT[4:]

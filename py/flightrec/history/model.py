@@ -56,8 +56,8 @@ class Process:
     fault_signal: int | None = None
     fault_address: int | None = None
     ancestors: tuple[Ancestor, ...] = ()  # the parent first
-    modules: tuple[Module, ...] = ()
-    mappings: tuple[Region, ...] = ()
+    modules: tuple[Module, ...] = field(default=(), repr=False)
+    mappings: tuple[Region, ...] = field(default=(), repr=False)
     thread_names: dict[int, str] = field(default_factory=dict)
 
     def pid_at(self, order: int, thread: int | None = None) -> int | None:
@@ -97,7 +97,7 @@ class RecorderInfo:
     name: str
     description: str
     size: int
-    process: Process
+    process: Process = field(repr=False)
     trace: int = 0
     scheme: str = "adaptive"
     builtin: bool = False
