@@ -16,6 +16,7 @@ _STOP_HOOK = "flightrec_variables"
 
 #: For each target that we have been in, the callbacks by breakpoint id.
 _targets: list[tuple[lldb.SBTarget, dict[int, Callback]]] = []
+_stop_actions: list[tuple[lldb.SBTarget, list[Callable[[], None]]]] = []
 
 
 def call_at(
@@ -75,12 +76,22 @@ def resolved_by(target: lldb.SBTarget, find: Finder) -> lldb.SBBreakpoint:
 
 
 def call_at_stops(target: lldb.SBTarget, action: Callable[[], None]) -> None:
+    """All actions share one hook, since LLDB announces its hooks when there are several."""
+    for known, actions in _stop_actions:
+        if known == target:
+            if action not in actions:
+                actions.append(action)
+            return
+    actions = [action]
+    _stop_actions.append((target, actions))
+
     class StopHook:
         def __init__(self, _target: object, _arguments: object, _names: object) -> None:
             pass
 
         def handle_stop(self, _context: object, _stream: object) -> bool:
-            action()
+            for each in actions:
+                each()
             return True
 
     _name_in_session(target, _STOP_HOOK, StopHook)

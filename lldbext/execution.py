@@ -14,7 +14,7 @@ from flightrec.errors import FlightrecError
 from flightrec.execution.control import is_local, started_by_debugger
 from flightrec.execution.copies import copy_in_notes
 from flightrec.execution.service import SIGNAL_FRAME, Execution, Frame, Listener, State
-from flightrec.lldbext.callbacks import call_at, resolved_by
+from flightrec.lldbext.callbacks import call_at, call_at_stops, resolved_by
 from flightrec.lldbext.host import LldbHost
 from flightrec.lldbext.interrupts import on_ctrl_c
 from flightrec.lldbext.memory import LldbMemory, is_core
@@ -30,6 +30,7 @@ class LldbExecution(Execution):
         self._releases: list[Callable[[], None]] = []
         self._at_trap = False
         self._stopped_at_trap = False
+        self._selected_at_trap: tuple[int, int] | None = None
 
     def state(self) -> State:
         process = self._host.process
@@ -46,6 +47,7 @@ class LldbExecution(Execution):
         if not target.IsValid():
             raise FlightrecError("there is no program yet: load one with `file PROGRAM`")
         self.release_hooks()
+        call_at_stops(target, self._select_again)
         # LLDB announces each location that a breakpoint gains later, so the hooks of the files
         # that it knows get theirs at once. Only a module that is loaded unexpectedly adds one.
         points = [
@@ -121,6 +123,12 @@ class LldbExecution(Execution):
         process = self._host.process
         process.SetSelectedThreadByID(thread)
         process.GetThreadByID(thread).SetSelectedFrame(depth)
+        self._selected_at_trap = (thread, depth) if self._at_trap else None
+
+    def _select_again(self) -> None:
+        """LLDB 21 forgets the frame that a breakpoint's callback has selected."""
+        if self._selected_at_trap:
+            self.select(*self._selected_at_trap)
 
     def show_selected_frame(self) -> None:
         if not self._at_trap:  # there LLDB is about to report the stop itself

@@ -22,7 +22,8 @@ class Terminal:
         command = {
             "gdb": [find_debugger("gdb"), "-nx", "-q", "-x", gdb_loader(), "-c", core],
             "lldb": [find_debugger("lldb"), "-x", "-c", core, "-O", "settings set prompt '> '"]
-            + ["-o", f"command script import {lldb_loader()}"],
+            + ["-o", f"command script import {lldb_loader()}"]
+            + ["-o", "settings set --exists show-statusline false"],  # it would follow the prompt
             "shell": ["bash", "--norc"],
         }[front_end]
         self._tmux("new-session", "-d", "-x200", "-y60", shlex.join(map(str, command)), env=env)
