@@ -64,6 +64,7 @@ struct recorder_chan {
     struct frec_share_channel *shared;
     size_t size;
     uint32_t type;                        // an export's; the file's copy is only for readers
+    uint32_t plain_kinds;                 // see export_plain_kinds; 0 unless size is a power of 2
     const struct frec_site *untyped_site; // the last statement that could not give it a type
     struct recorder_chans *set;
     struct recorder_chan *next;
@@ -76,21 +77,30 @@ struct recorder_chan {
     char name[];
 };
 
-static inline struct frec_sample *frec_sample_at(const struct recorder_chan *channel,
-                                                 ringidx_t index)
+static inline size_t frec_sample_place(const struct recorder_chan *channel, ringidx_t index)
 {
     size_t size = channel->size;
-    return &channel->shared->samples[size & (size - 1) ? index % size : index & (size - 1)];
+    return size & (size - 1) ? index % size : index & (size - 1);
 }
 
 // Readers load `commit` with acquire, and `writer` again after copying (recorder_chan_read).
+static inline ringidx_t frec_reserve_sample(struct frec_share_channel *shared)
+{
+    return FREC_ADD(shared->ring.writer, 1, ACQUIRE);
+}
+
+static inline void frec_finish_sample(struct frec_share_channel *shared, size_t place,
+                                      struct frec_sample sample)
+{
+    FREC_STORE(shared->samples[place].ticks, sample.ticks, RELEASE);
+    FREC_STORE(shared->samples[place].value, sample.value, RELEASE);
+    FREC_ADD(shared->ring.commit, 1, RELEASE);
+}
+
 static inline void frec_put_sample(const struct recorder_chan *channel, struct frec_sample sample)
 {
-    recorder_ring_t *ring = &channel->shared->ring;
-    struct frec_sample *place = frec_sample_at(channel, FREC_ADD(ring->writer, 1, ACQUIRE));
-    FREC_STORE(place->ticks, sample.ticks, RELEASE);
-    FREC_STORE(place->value, sample.value, RELEASE);
-    FREC_ADD(ring->commit, 1, RELEASE);
+    struct frec_share_channel *shared = channel->shared;
+    frec_finish_sample(shared, frec_sample_place(channel, frec_reserve_sample(shared)), sample);
 }
 
 // ---------------------------------------------------------------- what all copies have in common

@@ -49,6 +49,15 @@ static recorder_type export_type_of(const struct frec_site *site, int argument)
     return RECORDER_INVALID;
 }
 
+// One bit for each kind of argument that export_value leaves as it is.
+static uint32_t export_plain_kinds(uint32_t type)
+{
+    if (type == RECORDER_REAL)
+        return 1U << FLIGHTREC_KIND_WORD | (RECORDER_64BIT ? 1U << FLIGHTREC_KIND_DOUBLE : 0);
+    unsigned other_sign = type == RECORDER_SIGNED ? FLIGHTREC_KIND_UINT32 : FLIGHTREC_KIND_INT32;
+    return ~(1U << FLIGHTREC_KIND_DOUBLE | 1U << other_sign);
+}
+
 // The first statement that has a fitting conversion gives a channel its type.
 __attribute__((noinline, cold)) static void export_find_types(recorder_info *info,
                                                               const struct frec_site *site)
@@ -63,10 +72,13 @@ __attribute__((noinline, cold)) static void export_find_types(recorder_info *inf
         if (!FREC_SWAP_IF(channel->type, old, type))
             continue;
         uint32_t none = RECORDER_NONE;
-        if (type != RECORDER_INVALID)
-            FREC_STORE(channel->shared->type, type, RELAXED); // published by the next `commit`
-        else
+        if (type == RECORDER_INVALID) {
             FREC_SWAP_IF(channel->shared->type, none, type);
+            continue;
+        }
+        FREC_STORE(channel->shared->type, type, RELAXED); // published by the next `commit`
+        if (!(channel->size & (channel->size - 1)))
+            FREC_STORE(channel->plain_kinds, export_plain_kinds(type), RELAXED);
     }
 }
 
@@ -112,28 +124,52 @@ struct export_line {
 };
 static FREC_THREAD_LOCAL struct export_line export_line;
 
-FREC_INLINE void export_samples(recorder_info *info, const struct frec_site *site,
-                                const uint64_t *args, uint64_t ns)
+// The channels from `first` on, whatever their types and sizes.
+__attribute__((noinline)) static void export_in_general(recorder_info *info,
+                                                        const struct frec_site *site,
+                                                        const uint64_t *args, uintptr_t time,
+                                                        unsigned first)
 {
-    uintptr_t time = (uintptr_t)(ns / EXPORT_NS_PER_TICK);
     unsigned count = site->arg_count;
-    uint64_t kinds = site->kinds;
     // One further, so that a channel without an argument learns that it has no type.
-    for (unsigned i = 0; i <= count && i < FREC_MAX_ARGS; i++, kinds >>= 4) {
+    for (unsigned i = first; i <= count && i < FREC_MAX_ARGS; i++) {
         // Pairs with export_set_channel.
         const struct recorder_chan *channel = FREC_LOAD(info->exported[i], ACQUIRE);
         if (!channel)
             continue;
+        if (FREC_LOAD(channel->type, RELAXED) <= RECORDER_INVALID &&
+            FREC_LOAD(channel->untyped_site, RELAXED) != site)
+            export_find_types(info, site);
         uint32_t type = FREC_LOAD(channel->type, RELAXED);
-        if (FREC_UNLIKELY(type <= RECORDER_INVALID || i == count)) {
-            if (type <= RECORDER_INVALID && FREC_LOAD(channel->untyped_site, RELAXED) != site)
-                export_find_types(info, site);
-            type = FREC_LOAD(channel->type, RELAXED);
-            if (type <= RECORDER_INVALID || i == count)
-                continue;
+        if (type > RECORDER_INVALID && i < count)
+            frec_put_sample(channel, (struct frec_sample){
+                                         time, export_value(type, frec_kind(site, i), args[i])});
+    }
+}
+
+// It calls nothing until it meets something unusual, and so has no registers to save.
+FREC_INLINE void export_samples(recorder_info *info, const struct frec_site *site,
+                                const uint64_t *args, uint64_t ns)
+{
+    uintptr_t time = (uintptr_t)(ns / EXPORT_NS_PER_TICK);
+#pragma GCC unroll 12
+    for (unsigned i = 0; i < FREC_MAX_ARGS; i++) {
+        // Pairs with export_set_channel.
+        const struct recorder_chan *channel = FREC_LOAD(info->exported[i], ACQUIRE);
+        if (i >= site->arg_count && !channel)
+            return;
+        if (!channel)
+            continue;
+        if (FREC_UNLIKELY(i >= site->arg_count ||
+                          !(FREC_LOAD(channel->plain_kinds, RELAXED) >> frec_kind(site, i) & 1))) {
+            export_in_general(info, site, args, time, i);
+            return;
         }
-        uintptr_t value = export_value(type, (enum flightrec_kind)(kinds & 15), args[i]);
-        frec_put_sample(channel, (struct frec_sample){time, value});
+        struct frec_share_channel *shared = channel->shared;
+        struct frec_sample sample = {time, (uintptr_t)args[i]};
+        size_t mask = channel->size - 1;
+        ringidx_t index = frec_reserve_sample(shared);
+        frec_finish_sample(shared, index & mask, sample);
     }
 }
 

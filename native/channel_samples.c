@@ -153,7 +153,8 @@ size_t recorder_chan_read(recorder_chan_p channel, recorder_data *out, size_t co
         size_t taken = samples_between(first, end, count < channel->size ? count : channel->size);
         for (size_t i = 0; i < taken; i++) {
             // Pairs with frec_put_sample: whoever sees a newer sample sees its `writer` below.
-            const struct frec_sample *sample = frec_sample_at(channel, first + i);
+            const struct frec_sample *sample =
+                &channel->shared->samples[frec_sample_place(channel, first + i)];
             out[2 * i].unsigned_value = FREC_LOAD(sample->ticks, ACQUIRE);
             out[2 * i + 1].unsigned_value = FREC_LOAD(sample->value, ACQUIRE);
         }
