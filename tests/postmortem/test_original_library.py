@@ -89,6 +89,19 @@ def test_however_it_was_linked(lab, flags, options):
         assert names == ["idle", "net", "recorder", "recorder_error", "torn", "wrapped"]
 
 
+@pytest.mark.parametrize("library_first", [False, True])
+def test_the_start_time_is_found_among_large_variables(lab, library_first):
+    source = """
+        #include <stdlib.h>
+        #include "original_layout.h"
+        char buffer[80 << 20];
+        int main(void) { buffer[0] = 1; abort(); }"""
+    sources = [source, LIBRARY][:: -1 if library_first else 1]
+    program = lab.compile(*sources, link=None, flags=["-s", "-fno-toplevel-reorder"])
+    with open_source(str(lab.core(program))) as history:
+        assert history.process.start_ns == START_NS
+
+
 def test_a_stripped_program_in_a_debugger(lab, debugger):
     program = build(lab, "-s", shared=True)
     shown = lab.debug(

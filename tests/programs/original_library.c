@@ -1,6 +1,7 @@
 // The library's side of original_layout.h. Its clock stands still until the program moves it.
 #include "original_layout.h"
 
+#include <signal.h>
 #include <string.h>
 
 // 2026-04-29T16:23:26.897992Z, worked out at run time so that the binary does not hold it.
@@ -10,6 +11,8 @@ static struct original_node *volatile recorders, *volatile tweaks;
 static volatile uintptr_t recorder_time_at_start, elapsed;
 static void (*volatile recorder_types[256])(char);
 uintptr_t recorder_order;
+// A library with signal handlers keeps a table of the old ones among its variables.
+__attribute__((used)) static struct sigaction old_actions[NSIG];
 
 // Keeps the strings away from the pages that a core holds by accident.
 const char original_library_padding[1 << 16] = {1};

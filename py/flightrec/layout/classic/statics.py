@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from flightrec.errors import UnreadableError
 from flightrec.layout.classic.discovery import Found
+from flightrec.layout.classic.objects import SLOT_WORDS
 from flightrec.layout.classic.target import Spans, Target
 
 _SECOND = 10**9
@@ -16,12 +18,13 @@ _PLAUSIBLE = range(1_262_304_000, 3_471_292_800)
 _START_SYMBOLS = (
     "initialTick",
     "recorder_tick.initialTick",
-    *(f"initialTick.{number}" for number in range(4)),
+    *(f"initialTick.{number}" for number in range(16)),
 )
-_MOST_SEARCHED = 1 << 26
 _STEP = 1 << 20
+#: From each end of the data.
+_MOST_STEPS = 16
 #: Two statics of one source file are no further apart than this.
-_NEAR = 8192
+_NEAR = 1 << 17
 
 
 class Clock(NamedTuple):
@@ -42,33 +45,37 @@ def read_clock(found: Found) -> Clock:
 
 def _search_for_start(found: Found) -> int:
     """The library keeps its first time and also that time modulo a day, which no chance does."""
+    target = found.target
+    high_bytes = re.compile(rb"[\x04-\x0c]\0" if target.endian == "<" else rb"\0[\x04-\x0c]")
+    starts = set()
+    for data in _zeroed_data(found):
+        if high_bytes.search(data):
+            words = set(target.unpack(data, 0, len(data) // 8)) - {0}
+            starts |= {
+                word
+                for word in words
+                if word % _DAY_IN_MICROSECONDS in words and word // 10**6 in _PLAUSIBLE
+            }
+    return starts.pop() if len(starts) == 1 else 0
+
+
+def _zeroed_data(found: Found) -> Iterator[bytes]:
+    """Overlapping pieces of what follows the last ring in the library's module: its .bss."""
     own, target = found.own_recorder, found.target
     if own is None:
-        return 0
-    address = own.node.address
-    end = address + min(Spans(target.memory.regions()).room(address), _MOST_SEARCHED)
-    end = next((min(end, m.end) for m in found.modules if m.start <= address < m.end), end)
-    high_bytes = re.compile(rb"[\x04-\x0c]\0" if target.endian == "<" else rb"\0[\x04-\x0c]")
-    skip = 6 if target.endian == "<" else 0
-    starts = set()
-    for place in range(address, end, _STEP - _NEAR):
+        return
+    start = own.node.address
+    end = start + Spans(target.memory.regions()).room(start)
+    end = next((min(end, m.end) for m in found.modules if m.start <= start < m.end), end)
+    ring_ends = (each.slots_address + each.size * SLOT_WORDS * 8 for each in found.recorders)
+    start = max((each for each in ring_ends if start < each <= end), default=start)
+    # The library's variables come before or after the program's, as the linker was told.
+    steps = range(start, end, _STEP - _NEAR)
+    for place in sorted({*steps[:_MOST_STEPS], *steps[-_MOST_STEPS:]}):
         try:
-            data = target.memory.read(place, min(_STEP, end - place) & ~7)
+            yield target.memory.read(place, min(_STEP, end - place) & ~7)
         except UnreadableError:
-            break
-        for match in high_bytes.finditer(data):
-            at = match.start() - skip
-            if at % 8 == 0:
-                (word,) = target.unpack(data, at, 1)
-                time_of_day = word % _DAY_IN_MICROSECONDS
-                nearby = data[max(0, at - _NEAR) : at + _NEAR]
-                if (
-                    time_of_day
-                    and word // 10**6 in _PLAUSIBLE
-                    and target.pack(time_of_day) in nearby
-                ):
-                    starts.add(word)
-    return starts.pop() if len(starts) == 1 else 0
+            return
 
 
 def read_custom_letters(target: Target) -> str | None:
