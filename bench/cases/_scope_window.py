@@ -32,7 +32,7 @@ def main() -> None:
     window.show()
     paints = Paints()
     for graph in window.graphs:
-        graph.plot.viewport().installEventFilter(paints)
+        graph.lines.installEventFilter(paints)
 
     def counts(wait: float) -> list[float]:
         QTimer.singleShot(round(1000 * wait), lambda: application.exit(0))

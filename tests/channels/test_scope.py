@@ -94,7 +94,7 @@ def test_a_slider_changes_the_program_and_the_saved_values_show_it(lab, display,
     wait_until(lambda: int(scope.newest("count")[0]) > counts[-1])
 
     os.truncate(share, 0)
-    scope.running.wait_for("cut short", "stderr")
+    scope.running.wait_for("is empty", "stderr")
     assert program.kill().returncode == -signal.SIGKILL
     lab.start(pump, env=program_env)
     scope.xdotool("key", "Up")

@@ -55,6 +55,15 @@ def test_lines_break_at_missed_samples_and_at_nan():
     )
 
 
+def test_a_thinned_line_breaks_at_missed_samples_too():
+    track = Track("x", "", "", keep=10000, ratio=0.9)
+    for start in (0, 3000):
+        track.miss(start)
+        track.append(np.arange(start, start + 1000) * 1000, np.arange(1000))
+    places, _, joined = track.points("value", range(2000), 100)
+    assert places[~joined] == pytest.approx([0.001, 0.004], abs=0.00005)
+
+
 def test_the_readout_names_the_spike_under_the_pointer(lab):
     script = """
         import sys

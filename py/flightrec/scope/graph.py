@@ -11,7 +11,7 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QObject, QPointF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent
-from PySide6.QtWidgets import QFrame, QGraphicsItem, QLabel, QSizePolicy, QVBoxLayout
+from PySide6.QtWidgets import QFrame, QLabel, QSizePolicy, QVBoxLayout
 
 from flightrec.escaping import escape
 from flightrec.plotting.axes import number, seconds
@@ -45,7 +45,6 @@ class Graph(QFrame):
     zoomed = Signal()
     reset_wanted = Signal()
     chosen = Signal()
-    painting = Signal()
 
     def __init__(self, pattern: str, views: frozenset[str], options: Options) -> None:
         super().__init__()
@@ -78,12 +77,9 @@ class Graph(QFrame):
         self.plot = pg.PlotWidget(axisItems=axes, background=theme.PANEL, enableMenu=False)
         self.plot.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         for axis in axes.values():
-            axis.setPen(theme.GRID)
             axis.setTextPen(theme.FAINT)
             axis.setStyle(maxTickLevel=0)
-            axis.setZValue(-1000)
             axis.enableAutoSIPrefix(False)
-            axis.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
         axes["left"].setWidth(_AXIS_WIDTH)
         axes["left"].setTickDensity(1.4)
         self._timing_axis = axes["right"]
@@ -91,11 +87,10 @@ class Graph(QFrame):
         self._timing_axis.suffix = " \N{MICRO SIGN}s"
         self._timing_axis.setTextPen(theme.TIMING)
         self._timing_axis.setWidth(_AXIS_WIDTH)
-        axes["left"].setGrid(255)
-        axes["bottom"].setGrid(255)
+        self._grid_axes = axes["bottom"], axes["left"]
         self.plot.hideButtons()
         self.view = self.plot.getViewBox()
-        self._lines = Lines(self.view)
+        self.lines = Lines(self.plot)
         self.view.disableAutoRange()
         self.view.setMouseEnabled(x=True, y=False)
         self.view.setLimits(xMin=-_FARTHEST_SECONDS, xMax=_FARTHEST_SECONDS, minXRange=1e-8)
@@ -135,7 +130,7 @@ class Graph(QFrame):
 
     def _views_changed(self) -> None:
         timed = "t" in self.views
-        self._timing_axis.setStyle(showValues=timed, tickLength=-4 * timed)
+        self._timing_axis.setStyle(showValues=timed)
         self._drawn = self._values = None
 
     def hold(self) -> None:
@@ -180,6 +175,7 @@ class Graph(QFrame):
         if self._may_shrink:
             self._refit_due = monotonic() + _REFIT_SECONDS
         self.plot.getPlotItem().setVisible(any(counts))
+        self.lines.setVisible(any(counts))
         if self._zoomed:
             self.shown = [(track, track.between(*self.view.viewRange()[0])) for track in tracks]
         else:
@@ -232,7 +228,11 @@ class Graph(QFrame):
             self._timing = timing_range
             self._timing_axis.setRange(*timing_range)
 
-        area, (start, end), lines = self.view.rect(), self.period(), []
+        area = self.view.mapRectToScene(self.view.rect()).toRect()
+        lengths = area.width(), area.height()
+        grid = ([at for at, _ in axis.ticks(n)] for axis, n in zip(self._grid_axes, lengths))
+        self.lines.show_grid(area, *grid)
+        (start, end), lines = self.period(), []
         for (index, line), (xs, ys, joined) in points.items():
             low, high = timing_range if line == "timing" else value_range
             xs = (xs - start) * (area.width() / (end - start))
@@ -240,7 +240,7 @@ class Graph(QFrame):
             colour = _colour_of(line, self._colours[index], len(self._colours) == 1)
             dotted = line == "value" and len(xs) * _PIXELS_PER_DOT <= pixels
             lines.append(Line(xs, ys, joined, colour, dotted))
-        self._lines.show_lines(area, lines)
+        self.lines.show_lines(lines)
 
     def _lines_of(self, views: str) -> list[str]:
         """The lines of those among the views that are on."""
@@ -271,8 +271,6 @@ class Graph(QFrame):
         if kind == QEvent.Type.MouseMove and isinstance(event, QMouseEvent):
             self._pointer = event.position()
             self._show_readout()
-        elif kind == QEvent.Type.Paint:
-            self.painting.emit()
         elif kind == QEvent.Type.Leave:
             self._pointer = None
             self._show_readout()
@@ -286,6 +284,8 @@ class Graph(QFrame):
         self.chosen.emit()
 
     def _show_readout(self) -> None:
+        if not self._pointer and self.readout.isHidden():
+            return
         area = self.view.sceneBoundingRect()
         pointer = self._pointer if self._pointer and area.contains(self._pointer) else None
         lines, places = [], []

@@ -26,9 +26,10 @@ class _Bins(NamedTuple):
     step: float
     start: int
     complete: int
-    numbers: Floats
+    numbers: NDArray[np.int64]
     lows: Floats
     highs: Floats
+    joined: NDArray[np.bool_]  # to the bin before
 
 
 class Track:
@@ -80,16 +81,19 @@ class Track:
         if self.count:
             place[0] = max(place[0], self.newest)
         before = self._columns["times"][self.count - 1] if self.count else times[0]
-        timing = np.diff(times, prepend=before) * 1e-3
+        timing = np.empty(len(times))
+        timing[0], timing[1:] = times[0] - before, times[1:] - times[:-1]
+        timing *= 1e-3
         joined = np.ones(len(times), dtype=bool)
         if self._gap or not self.count:
             joined[0], timing[0], self._gap = False, np.nan, False
         value = raw.astype(np.float64)
-        if raw.dtype.kind == "f":
+        if raw.dtype.kind == "f" and not np.abs(value).max() <= _LARGEST_DRAWN:
             odd = ~np.isfinite(value)
             self.not_finite += int(np.count_nonzero(odd))
             value = np.where(odd, np.nan, value.clip(-_LARGEST_DRAWN, _LARGEST_DRAWN))
-        place = np.maximum.accumulate(place)
+        if (place[1:] < place[:-1]).any():
+            place = np.maximum.accumulate(place)
         self._store(
             times=times, raw=raw, place=place, joined=joined, value=value, timing=timing, **more
         )
@@ -162,16 +166,20 @@ class Track:
             values = self.column(line)[shown.start : shown.stop]
             joined = np.append(self.column("joined")[shown.start + 1 : shown.stop], False)
         else:
-            step = 2.0 ** math.floor(math.log2(max(places[-1] - places[0], 1e-9) / pixels))
+            step = _round_step(max(places[-1] - places[0], 1e-9, abs(places[-1]) / 1e10) / pixels)
             bins = self._binned(line, shown, step)
             places = np.repeat(((bins.numbers + 0.5) * step).clip(places[0], places[-1]), 2)
-            values = np.column_stack((bins.lows, bins.highs)).ravel()
             # Each bin is crossed the way that the line is going; in noise, up and down in turn.
             rising, falling = bins.lows[1:] >= bins.highs[:-1], bins.highs[1:] <= bins.lows[:-1]
-            down = 2 + 2 * np.flatnonzero(falling | (~rising & (bins.numbers[1:] % 2 == 1)))
-            values[down], values[down + 1] = values[down + 1], values[down]
+            down = np.append(False, falling | (~rising & (bins.numbers[1:] & 1 == 1)))
+            values = np.empty(len(places))
+            values[::2] = np.where(down, bins.highs, bins.lows)
+            values[1::2] = np.where(down, bins.lows, bins.highs)
             joined = np.ones(len(values), dtype=bool)
+            joined[1:-1:2], joined[-1] = bins.joined[1:], False
         finite = np.isfinite(values)
+        if finite.all():
+            return places, values, joined[: len(values)]
         joined = joined[: len(values)] & finite & np.append(finite[1:], False)
         return places[finite], values[finite], joined[finite]
 
@@ -187,7 +195,7 @@ class Track:
         ):
             head = self._bins_of(line, shown.start, second, step)
             tail = self._bins_of(line, old.complete, shown.stop, step)
-            middle = (old.numbers > head.numbers[0]) & (old.numbers < tail.numbers[0])
+            middle = slice(*old.numbers.searchsorted((head.numbers[0] + 1, tail.numbers[0])))
             columns = (
                 np.concatenate((first, kept[middle], last))
                 for first, kept, last in zip(head[3:], old[3:], tail[3:])
@@ -200,8 +208,17 @@ class Track:
 
     def _bins_of(self, line: str, start: int, stop: int, step: float) -> _Bins:
         places, values = self.column("place")[start:stop], self.column(line)[start:stop]
-        edges = np.arange(places[0] // step, places[-1] // step + 1) * step
-        starts = np.unique(np.append(places.searchsorted(edges), 0))
-        starts = starts[starts < len(places)]
+        numbers = np.arange(int(places[0] // step), int(places[-1] // step) + 2)
+        bounds = places.searchsorted(numbers * step)
+        bounds[0], bounds[-1] = 0, len(places)
+        filled = bounds[:-1] < bounds[1:]
+        starts, numbers = bounds[:-1][filled], numbers[:-1][filled]
         lows, highs = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
-        return _Bins(step, start, start + int(starts[-1]), places[starts] // step, lows, highs)
+        joined = self.column("joined")[start:stop][starts]
+        return _Bins(step, start, start + int(starts[-1]), numbers, lows, highs, joined)
+
+
+def _round_step(seconds: float) -> float:
+    """A little less, in so few bits that its multiples are exact and that it seldom changes."""
+    fraction, exponent = math.frexp(seconds)
+    return math.ldexp(math.floor(fraction * 16), exponent - 4)

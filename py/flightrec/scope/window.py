@@ -108,7 +108,7 @@ class Window(QWidget):
         graph = Graph(pattern, views, self._options)
         graph.setMinimumHeight(84)
         graph.zoomed.connect(lambda: self._zoom_with(graph))
-        graph.painting.connect(self._feed.poll)
+        graph.lines.painting.connect(self._feed.poll)
         graph.reset_wanted.connect(lambda: self.pause(False))
         graph.chosen.connect(lambda: self._choose(self.graphs.index(graph)))
         self._stack.addWidget(graph, 1)
