@@ -18,7 +18,12 @@ PRELUDE = """
 #include <time.h>
 #include <unistd.h>
 #include "flightrec.h"
-#define READY() (puts("ready"), fflush(stdout), alarm(60), pause())
+#ifdef EMULATED // the emulator's addresses are not the program's
+#define LEAVE_HISTORY() assert(flightrec_save("ready.snapshot") == 0)
+#else
+#define LEAVE_HISTORY() (void)0
+#endif
+#define READY() (LEAVE_HISTORY(), puts("ready"), fflush(stdout), alarm(60), pause())
 #define IN_THREADS(count, body) do {                                            \\
         static pthread_t threads[count];                                        \\
         for (long t = 0; t < count; t++)                                        \\
@@ -28,6 +33,14 @@ PRELUDE = """
     } while (0)
 __attribute__((unused)) static long mapped_kb(void)
 {
+#ifdef EMULATED // qemu shows the program its own mappings, but not its own statm
+    unsigned long start, end, bytes = 0;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    while (fscanf(maps, "%lx-%lx%*[^\\n]", &start, &end) == 2)
+        bytes += end - start;
+    fclose(maps);
+    return (long)(bytes / 1024);
+#endif
     long pages = 0;
     FILE *file = fopen("/proc/self/statm", "r");
     assert(fscanf(file, "%ld", &pages) == 1);
@@ -49,7 +62,7 @@ def recorded(lab, build):
 
     def run(source, *args, env=None, **options):
         running = lab.start(build(source, **options), *args, env=env)
-        recording = flightrec.open(running.pid)
+        recording = flightrec.open(lab.directory / "ready.snapshot" if lab.arch else running.pid)
         recording.output, recording.errors = running.stdout, running.stderr
         return recording
 

@@ -114,7 +114,9 @@ def test_no_room_is_one_message_at_start_up(lab, build, blocks):
             fputs("main\\n", stderr);
             for (int i = 0; i < 1 << 20; i++) record(MAIN, "%d", i);
         }""")
-    result = lab.run("sh", "-c", f"ulimit -f {blocks}; exec {program}", env=IN_FILE)
+    result = lab.run(
+        "sh", "-c", f'ulimit -f {blocks}; exec "$@"', "sh", *lab.command(program), env=IN_FILE
+    )
     message, main = result.stderr.splitlines()
     assert "ulimit -f" in message and main == "main"
 

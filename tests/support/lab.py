@@ -30,6 +30,9 @@ PROGRAMS = ROOT / "tests" / "programs"
 
 
 class Lab:
+    #: Set where every program is emulated: see support.foreign.
+    arch = None
+
     def __init__(self, directory):
         self.directory = Path(directory)
         self._numbers = itertools.count(1)
@@ -60,6 +63,7 @@ class Lab:
         plugin=False,
         compiler="gcc",
         arch=None,
+        dynamic=False,
         sanitize=None,
         library_flags=(),
         check=True,
@@ -74,7 +78,7 @@ class Lab:
         libraries: words for the end of the command line.
         plugin: build a shared object.
         compiler, arch, sanitize, library_flags: see Toolchain. Programs for another arch are
-            static unless link="shared", and `run` and `start` emulate them.
+            static unless `dynamic` or link="shared", and `run` and `start` emulate them.
         check: if false, return the compiler's Result instead of the path.
         """
         output = self.directory / name if name else self._fresh("program")
@@ -83,7 +87,7 @@ class Lab:
         toolchain = Toolchain(compiler, arch, sanitize, tuple(library_flags))
         words = [*toolchain.command(cxx), "-O1", "-g", "-pthread", *WARNINGS, *include_flags()]
         words += ["-iquote", PROGRAMS, *(["-shared", "-fPIC"] if plugin else [])]
-        words += ["-static"] if arch and link != "shared" and not plugin else []
+        words += ["-static"] if arch and link != "shared" and not (plugin or dynamic) else []
         words += [*flags, *files, "-o", output, *libraries]
         if link:
             library = build_library(toolchain)
@@ -93,7 +97,9 @@ class Lab:
         result = run([*words, "-ldl", "-lm"], cwd=self.directory, check=check)
         if arch:
             emulator = tool("qemu-" + arch.replace("i686", "i386"))
-            self._emulators[output] = [emulator, "-L", f"/usr/{arch}-linux-gnu"]
+            root = f"/usr/{arch}-linux-gnu"
+            # Else the cross loader may take the host's 32-bit libc, with which threads hang.
+            self._emulators[output] = [emulator, "-L", root, "-E", f"LD_LIBRARY_PATH={root}/lib"]
         return output if check else result
 
     def _source(self, source, output, index, cxx):
@@ -105,12 +111,13 @@ class Lab:
         path.write_text(source + "\n", errors="surrogateescape")
         return path
 
-    def _command(self, program, args):
+    def command(self, program, args=()):
+        """The words that run a program, under its emulator if it needs one."""
         return [*self._emulators.get(program, ()), program, *args]
 
     def run(self, program, *args, **options):
         """Runs any program to its end: a Result. Options: env, input, check, timeout, cwd."""
-        return run(self._command(program, args), **{"cwd": self.directory, **options})
+        return run(self.command(program, args), **{"cwd": self.directory, **options})
 
     def start(self, program, *args, ready="ready", **options):
         """Starts a program and waits until it has printed, and flushed, `ready`: a Running.
@@ -118,7 +125,7 @@ class Lab:
         With ready=None it does not wait. The program is killed when the test ends.
         """
         options = {"cwd": self.directory, **options}
-        running = Running(self._command(program, args), self._fresh("log"), **options)
+        running = Running(self.command(program, args), self._fresh("log"), **options)
         self._running.append(running)
         if ready:
             running.wait_for(ready)

@@ -1,0 +1,13 @@
+# Under emulation these take too long for `make test`.
+ARCHITECTURES ?= aarch64 i686 s390x
+LIBRARY_TESTS := tests/recording tests/printf/test_dumps_and_traces.py \
+    tests/classic/test_interface.py tests/classic/test_signals.py \
+    tests/channels/test_channels.py tests/channels/test_generic_rings.py
+
+.PHONY: test-foreign
+
+test-foreign: ## Run the C library's tests under qemu; ARCHITECTURES=s390x chooses among three
+test-foreign: system-packages $(DEVELOPMENT)
+	status=0; for arch in $(ARCHITECTURES); do \
+	    $(BIN)/python -m pytest -n auto --arch $$arch $(LIBRARY_TESTS) $(ARGS) || status=1; \
+	done; exit $$status
