@@ -1,4 +1,4 @@
-"""Runs the long forms that are named, or all, one after another, and prints their figures."""
+"""Runs the long forms that are named, or the usual ones, in turn, and prints their figures."""
 
 import argparse
 import random
@@ -7,7 +7,7 @@ import sys
 import time
 import traceback
 
-from soak import checkers, kills, model, stepping, storm
+from soak import checkers, kills, model, platforms, stepping, storm
 from support import ROOT, Lab
 
 
@@ -47,13 +47,23 @@ def _model(lab, seed, share):
         yield f"{lane.lower()} lane", model.check(lab, lane, records=3 if share >= 1 else 2)
 
 
-PARTS = {
+def _platform(check):
+    return lambda lab, seed, share: [check(lab)]
+
+
+USUAL_PARTS = {
     "stepping": _stepping,
     "storm": _storm,
     "writer-kills": _writer_kills,
     "spooler-kills": _spooler_kills,
     "checkers": _checkers,
     "model": _model,
+}
+PARTS = {
+    **USUAL_PARTS,
+    "newest-debuggers": _platform(platforms.newest_debuggers),
+    "oldest-python": _platform(platforms.oldest_python),
+    "not-root": _platform(platforms.not_root),
 }
 
 
@@ -85,7 +95,8 @@ def main():
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)}: choose among {', '.join(PARTS)}")
     print(f"seed {arguments.seed}", flush=True)
-    passed = [run_part(name, arguments.seed, arguments.share) for name in arguments.parts or PARTS]
+    names = arguments.parts or USUAL_PARTS
+    passed = [run_part(name, arguments.seed, arguments.share) for name in names]
     return int(not all(passed))
 
 

@@ -1,6 +1,6 @@
-// storm RECORDS SEED PLUGIN: 16 threads record in rounds, among signals, forks, dlopen and a reader.
-// In each round, three records of four go to a recorder that holds them all, and every one is read
-// back. The others go to a small recorder, which is lapped while it is being read.
+// storm RECORDS SEED PLUGIN: 16 threads record in rounds, among signals, forks, dlopen and a
+// reader. In each round, three records of four go to a recorder that holds them all, and every one
+// is read back. The others go to a small recorder, which is lapped while it is being read.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -34,9 +34,9 @@ enum {
     LOOKS_PER_ROUND = 16,
 };
 
-static const char *const names[RECORDERS] = {
-    "large_adaptive", "large_shared", "large_per_cpu", "large_per_thread",
-    "small_adaptive", "small_shared", "small_per_cpu", "small_per_thread"};
+static const char *const names[RECORDERS] = {"large_adaptive",   "large_shared",    "large_per_cpu",
+                                             "large_per_thread", "small_adaptive",  "small_shared",
+                                             "small_per_cpu",    "small_per_thread"};
 static recorder_info *recorders[RECORDERS];
 static struct {
     _Alignas(64) uint64_t of[RECORDERS];
@@ -234,7 +234,9 @@ int main(int count, char **words)
     pthread_t threads[THREADS + 2];
     pthread_barrier_init(&gate, NULL, THREADS + 3);
     for (uintptr_t i = 0; i < THREADS + 2; i++) {
-        void *(*job)(void *) = i < THREADS ? write_rounds : i == THREADS ? read_rounds : load_rounds;
+        void *(*job)(void *) = i < THREADS    ? write_rounds
+                               : i == THREADS ? read_rounds
+                                              : load_rounds;
         REQUIRE(pthread_create(&threads[i], NULL, job, (void *)i) == 0);
     }
     dprintf(1, "ready\n");
