@@ -1,0 +1,142 @@
+"""An input as a list of edits to a sound file. Most of a file is zeros or is never read, so
+mutating its bytes blindly would change little."""
+
+import json
+import os
+import random
+import shutil
+import struct
+from unittest import mock
+
+from fuzz import commands
+
+_EDIT = struct.Struct("<HBQ")  # where, how, with what
+_MOST_EDITS = 8
+_WORD = 8
+_EXTREMES = (0, 1, 2, 3, 255, 1 << 16, 1 << 20, 1 << 31, (1 << 32) - 1, 1 << 40, 1 << 62, 1 << 63)
+_ODD_TEXTS = (
+    "",
+    "\033[2J\n",
+    "\udcff",
+    "\ud800",
+    "a\0b",
+    "%n%*d%9$s",
+    "{0}%(",
+    "/",
+    ">",
+    "x" * 5000,
+)
+
+
+def edits_in(data):
+    """The first byte is for `commands.read`."""
+    count = min((len(data) - 1) // _EDIT.size, _MOST_EDITS)
+    return [_EDIT.unpack_from(data, 1 + index * _EDIT.size) for index in range(count)]
+
+
+def mutate(data, _most_bytes, seed):
+    """A new edit, after up to two of an input that reached new code."""
+    chance = random.Random(seed)
+    kept = data[1 : 1 + _EDIT.size * min(chance.choice((0, 0, 1, 2)), len(edits_in(data)))]
+    return chance.randbytes(1) + kept + chance.randbytes(_EDIT.size * chance.randint(1, 2))
+
+
+def edit_bytes(data, at, how, operand, donor):
+    """The word at `at`, edited. `donor` is another place in the data."""
+    word, other = (int.from_bytes(data[each : each + _WORD], "little") for each in (at, donor))
+    extreme, half = _EXTREMES[operand % len(_EXTREMES)], 32 * (how >> 7)
+    choices = (
+        operand,
+        extreme,
+        ~extreme,
+        other,
+        word ^ 1 << operand % 64,
+        word + (operand % 256 - 128),
+        word & ~(255 << operand % 8 * 8) | (operand >> 8 & 255) << operand % 8 * 8,
+        word & ~(0xFFFFFFFF << half) | (extreme & 0xFFFFFFFF) << half,
+    )
+    return (choices[how % len(choices)] % (1 << 64)).to_bytes(_WORD, "little")
+
+
+class DamagedFile:
+    """A copy of a sample, whose edits fall on the words that a reader looks at."""
+
+    def __init__(self, sample, read=commands.read, path="damaged"):
+        self._path, self._read = path, read
+        self._source = path.partition("/")[0]
+        with open(shutil.copyfile(f"samples/{sample}", path), "rb") as file:
+            self._sound = file.read()
+        self._places = self._places_read()
+
+    def _places_read(self):
+        inode, pread, places = os.stat(self._path).st_ino, os.pread, set()
+
+        def watch(descriptor, size, offset):
+            if os.fstat(descriptor).st_ino == inode:
+                places.update(range(offset // _WORD * _WORD, offset + size, _WORD))
+            return pread(descriptor, size, offset)
+
+        with mock.patch("os.pread", watch):
+            self._read(self._source, b"")
+        # A zero beside something else is a field; a long run of them is spare room.
+        return [at for at in sorted(places) if any(self._sound[max(at - 16, 0) : at + 24])]
+
+    def check(self, data):
+        places, size = self._places, len(self._sound)
+        with open(self._path, "r+b", buffering=0) as file:
+            changed = []
+            for where, how, operand in edits_in(data):
+                at = places[(where | operand >> 60 << 16) % len(places)]
+                if how == 255:
+                    file.truncate(at)
+                    changed.append((at, size))
+                    break
+                donor = places[operand % len(places)]
+                word = edit_bytes(self._sound, at, how, operand, donor)
+                os.pwrite(file.fileno(), word[: size - at], at)
+                changed.append((at, at + _WORD))
+            try:
+                self._read(self._source, data)
+            finally:
+                for start, end in changed:
+                    os.pwrite(file.fileno(), self._sound[start:end], start)
+
+
+def edit_frame(data, edits):
+    """What a checksum protects: a JSON text, perhaps with a newline and bytes after it."""
+    text, newline, rest = data.partition(b"\n")
+    tree, rest = [json.loads(text)], bytearray(rest)
+    for where, how, operand in edits:
+        if rest and how % 4 == 0:
+            at = where % len(rest)
+            rest[at : at + _WORD] = edit_bytes(rest, at, how // 4, operand, operand % len(rest))
+            continue
+        chance = random.Random(where)
+        parent, key = _some_node(tree, chance)
+        if how % 16 == 1 and parent is not tree:
+            del parent[key]
+        elif how % 16 == 2:
+            parent[key] = chance.choice([None, True, -1, 0.5, "", [], [[]], {}, [0, 0]])
+        else:
+            parent[key] = _of_same_type(parent[key], operand)
+    return json.dumps(tree[0]).encode() + newline + rest
+
+
+def _some_node(tree, chance):
+    """Each branch is as likely as its siblings, so that long lists do not get all the edits."""
+    parent, key = tree, 0
+    while isinstance(node := parent[key], (dict, list)) and node and chance.random() < 0.93:
+        parent, key = (
+            node,
+            chance.choice(list(node) if isinstance(node, dict) else range(len(node))),
+        )
+    return parent, key
+
+
+def _of_same_type(value, operand):
+    if isinstance(value, str):
+        return _ODD_TEXTS[operand % len(_ODD_TEXTS)]
+    if isinstance(value, list):
+        return value[::-1] if operand % 2 else 2 * value
+    numbers = (*_EXTREMES, 1 << 64, 10**400)
+    return numbers[operand % len(numbers)] * (-1 if operand >> 8 & 1 else 1)

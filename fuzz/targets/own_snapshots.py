@@ -1,0 +1,5 @@
+"""The pieces of a snapshot that `flightrec_save` wrote."""
+
+from fuzz.damage import DamagedFile
+
+check = DamagedFile("own_snapshot").check
