@@ -18,6 +18,7 @@ from flightrec.execution.service import (
     Replayed,
     State,
 )
+from flightrec.gdbext.inlined import function_of
 from flightrec.gdbext.memory import GdbMemory
 
 
@@ -211,11 +212,7 @@ def _breakpoint_for_thread(pc: int) -> gdb.Breakpoint:
 
 def _place_of(pc: int) -> object:
     progspace = gdb.selected_inferior().progspace
-    block = progspace.block_for_pc(pc)
-    while block is not None and block.function is None:
-        block = block.superblock
-    function = None if block is None else (block.start, block.end, str(block.function))
-    return function, progspace.find_pc_line(pc).line
+    return function_of(progspace.block_for_pc(pc)), progspace.find_pc_line(pc).line
 
 
 def _run_to(

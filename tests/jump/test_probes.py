@@ -73,6 +73,33 @@ def test_a_program_without_a_recorder(lab, debugger):
     ]
 
 
+def test_an_inlined_function_has_its_own_variables(lab, debugger):
+    text = """volatile int sink;
+        struct Box { int size;
+            __attribute__((always_inline)) void put(int step) {
+                sink = step + size; } };
+        __attribute__((noinline)) void work(Box *box, int step) {
+            int tens = step * 10;
+            sink = tens;
+            box->put(tens); }
+        Box box{5};
+        int main() { work(&box, 1); work(&box, 2); }"""
+    program = lab.compile(text, cxx=True, link=None, flags=["-O1"])
+    commands = ("fr-probe Box::put '%d %d' step size+1", "run", "fr-dump")
+    dumped = lab.debug(debugger, *commands, program=program)[-1]
+    assert [line.split("probe: ")[1] for line in dumped.lines] == ["10 6", "20 6"]
+
+
+def test_an_optimised_line_is_one_hit(lab, debugger):
+    session = lab.debug(
+        debugger,
+        *("fr-probe jump_steps.c:27 '%d' step", "fr-goto 6 --run", "fr-dump probe"),
+        program=lab.compile("jump_steps.c", flags=["-O2"]),
+    )
+    assert not session[0].stderr
+    assert [line.split("probe: ")[1] for line in session[2].lines] == ["1", "2", "3"]
+
+
 def test_mistakes_leave_no_probe(lab, steps, debugger):
     mistakes = {
         "fr-probe nosuch 'x'": "no code is at 'nosuch'",
