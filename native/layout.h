@@ -256,7 +256,7 @@ struct frec_store {
     uint32_t fault_signal;
     uint32_t copy_count;
     uint64_t fault_address; // all ones: the signal came with none
-    uint64_t unattributed; // records lost for want of memory for their recorder or site
+    uint64_t unattributed;  // records lost for want of memory for their recorder or site
     FREC_REF(struct frec_recorder, recorders);
     FREC_REF(struct frec_tweak, tweaks);
     FREC_REF(struct frec_module, modules);
