@@ -13,6 +13,7 @@
 
 #include "channel_export.h"
 
+#ifndef RECORDER_STANDALONE
 #pragma GCC visibility push(hidden)
 
 // ---------------------------------------------------------------- the file, as the original has it
@@ -203,5 +204,6 @@ void frec_poll_without_thread(void);
 int64_t frec_poll_interval_ms(void);
 
 #pragma GCC visibility pop
+#endif
 
 #endif

@@ -13,6 +13,7 @@
 
 #include "spec.h"
 
+#ifndef RECORDER_STANDALONE
 enum { COMMANDS_MAX_SLEEP_MS = 60000, COMMANDS_SEND_TRIES = 1000 };
 
 bool recorder_chans_configure(recorder_chans_p set, const char *specification)
@@ -161,3 +162,4 @@ __attribute__((destructor(103))) static void commands_stop(void)
     pthread_timedjoin_np(commands_thread, NULL, &deadline);
     FREC_STORE(frec_channel_state()->poller_process, 0, RELAXED);
 }
+#endif

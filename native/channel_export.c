@@ -14,6 +14,7 @@
 #include "core.h"
 #include "printf.h"
 
+#ifndef RECORDER_STANDALONE
 #define EXPORT_TRACE ((intptr_t)RECORDER_CHAN_MAGIC)
 // A line lasts a hundredth of the program's age, or of this: the clock's rate is rough at first.
 enum { EXPORT_YOUNG_NS = 50000000 };
@@ -428,3 +429,4 @@ bool frec_export_recorder(struct frec_recorder *recorder, const char *names,
     errno = error;
     return done;
 }
+#endif

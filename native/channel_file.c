@@ -19,6 +19,7 @@
 
 #include "core.h"
 
+#ifndef RECORDER_STANDALONE
 enum { SHARE_PAGE = 4096, SHARE_SUFFIX = 9 };
 
 const char *recorder_export_file(void)
@@ -251,3 +252,4 @@ void recorder_chans_close(recorder_chans_p set)
         frec_window_close(set->window);
     munmap(set, sizeof *set);
 }
+#endif

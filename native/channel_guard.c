@@ -14,6 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifndef RECORDER_STANDALONE
 enum { GUARD_LAYERS = 4, GUARD_INTERVAL_MS = 100 };
 
 bool frec_claim_role(uint32_t *holder)
@@ -220,3 +221,4 @@ __attribute__((destructor(101))) static void guard_step_aside(void)
         if (sigaction(SIGBUS, NULL, &current) == 0 && current.sa_sigaction == guard_layers[layer])
             sigaction(SIGBUS, &guard_previous[layer], NULL);
 }
+#endif

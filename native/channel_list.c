@@ -13,6 +13,7 @@
 
 #include "core.h"
 
+#ifndef RECORDER_STANDALONE
 enum { SHARE_ALIGNMENT = 16, SHARE_MAX_TEXT = 65536 };
 
 bool frec_channels_lock(sigset_t *saved)
@@ -260,3 +261,4 @@ off_t frec_share_load_channel(struct recorder_chans *set, int file, off_t offset
     // Newer channels lie further on, so a list that does not descend is a loop.
     return share_adopt(set, channel, file, length) && stored.next < offset ? stored.next : 0;
 }
+#endif

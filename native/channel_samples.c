@@ -8,6 +8,7 @@
 
 #include "pattern.h"
 
+#ifndef RECORDER_STANDALONE
 enum { SAMPLES_LOOKS = 64, SAMPLES_PATIENCE_MS = 100 };
 
 recorder_chan_p recorder_chan_find(recorder_chans_p set, const char *pattern, recorder_chan_p after)
@@ -169,3 +170,4 @@ size_t recorder_chan_read(recorder_chan_p channel, recorder_data *out, size_t co
     }
     return 0;
 }
+#endif

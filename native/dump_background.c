@@ -15,6 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifndef RECORDER_STANDALONE
 enum background_phase {
     BACKGROUND_IDLE,
     BACKGROUND_STARTING,
@@ -153,3 +154,4 @@ void frec_dump_forked(void)
     if (state)
         FREC_STORE(state->phase, BACKGROUND_IDLE, RELAXED);
 }
+#endif

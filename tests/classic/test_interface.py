@@ -185,7 +185,7 @@ def test_standalone_printf_records(lab):
     assert (result.stdout, messages(result.stderr)) == ("", ["printf: one 1", "printf: two"])
 
 
-def test_standalone_takes_the_programs_clock(lab):
+def test_standalone_takes_the_programs_clock_and_has_no_threads(lab):
     lab.flightrec("vendor", "recorder")
     program = lab.compile(
         """#include "recorder/recorder.h"
@@ -203,3 +203,5 @@ def test_standalone_takes_the_programs_clock(lab):
         link=None,
     )
     assert lab.run(program).stderr == "[1 3.000000] MAIN: late\n"
+    removed = "pthread_create|recorder_(chan|background|dump_on|ring_new)"
+    assert not re.findall(removed, lab.run("nm", program).stdout)

@@ -1,0 +1,52 @@
+// What stands in for the channels and the background dump, which RECORDER_STANDALONE leaves out.
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include "channel_export.h"
+#include "events.h"
+
+#ifdef RECORDER_STANDALONE
+static bool standalone_refuse(void)
+{
+    FREC_NOTE(recorder_error, "No channels in a build with RECORDER_STANDALONE");
+    return false;
+}
+
+bool frec_export_recorder(struct frec_recorder *recorder, const char *names,
+                          bool prefix_with_recorder)
+{
+    (void)recorder, (void)names, (void)prefix_with_recorder;
+    return standalone_refuse();
+}
+
+bool frec_export_share(const char *path)
+{
+    (void)path;
+    return standalone_refuse();
+}
+
+void frec_export_record(const struct frec_call *call)
+{
+    (void)call;
+}
+
+void frec_export_values(recorder_info *info, const struct frec_site *site, const uint64_t *args,
+                        uint64_t ticks)
+{
+    (void)info, (void)site, (void)args, (void)ticks;
+}
+
+bool frec_channel_absorb_fault(const siginfo_t *fault)
+{
+    (void)fault;
+    return false;
+}
+
+void frec_export_start_poller(void)
+{
+}
+
+void frec_dump_forked(void)
+{
+}
+#endif
