@@ -185,3 +185,25 @@ def test_a_long_record_at_the_edge_of_a_read_keeps_its_strings(start, monkeypatc
         tail.poll()
         followed = tail.history_of(tail.take(1 << 20))
         assert [record.message for record in followed] == [record.message for record in dumped]
+
+
+def test_the_original_library_can_be_followed_but_not_spooled(lab, background):
+    source = """
+        #include "original_layout.h"
+        #include <stdio.h>
+        ORIGINAL_RECORDER(net, 8, "")
+        int main(void) {
+            for (int i = 0; puts("ready"), fflush(stdout), getchar() != EOF; i++)
+                ORIGINAL_RECORD(net, "step %d", i);
+        }"""
+    program = lab.start(lab.compile(source, "original_library.c", link=None))
+    assert "follow -o FILE" in lab.flightrec("spool", program.pid, "kept", check=False).stderr
+    follower = background("follow", program.pid, "net")
+    for last, count in ((1, 2), (31, 30)):
+        program.send("\n" * count)
+        follower.wait_for(f"step {last}\n")
+    program.wait()
+    followed = follower.wait().check()
+    steps = [int(line.split()[-1]) for line in followed.lines]
+    assert steps == sorted(set(steps))
+    assert len(steps) + missed(followed.stderr) == 32

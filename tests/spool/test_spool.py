@@ -232,6 +232,33 @@ def test_the_stored_sample_still_reads(lab):
     assert len(found) == 15
 
 
+def test_a_stale_copy_of_a_segment_makes_no_duplicates(finished, copy):
+    first = min(copy.glob("*.segment"))
+    first.with_suffix(".unfinished").write_bytes(first.read_bytes()[:-2000])
+    assert orders(copy) == orders(finished[1])
+
+
+def test_a_deadlock_shows_in_the_open_segment(lab, background):
+    source = """
+        #include <pthread.h>
+        #include <stdio.h>
+        int main(void) {
+            static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+            puts("ready"), fflush(stdout), getchar();
+            pthread_mutex_lock(&mutex), pthread_mutex_lock(&mutex);
+        }"""
+    program = lab.start(lab.compile(source, link="shared", tracers=["threads"]))
+    background("spool", program.pid, "open")
+    wait_until(lambda: list(lab.directory.glob("open/*.unfinished")))
+    program.send()
+
+    def deadlocks():
+        report = lab.flightrec("locks", "open", "--format", "json", check=False).stdout
+        return report and json.loads(report)["deadlocks"]
+
+    assert wait_until(deadlocks)[0]["threads"] == [program.pid]
+
+
 def test_a_damaged_version_costs_only_its_segment(lab, copy):
     first = min(copy.glob("*.segment"))
     data = first.read_bytes()

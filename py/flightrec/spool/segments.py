@@ -36,9 +36,12 @@ def segment_path(directory: str, number: int, state: str) -> str:
 
 
 def segment_files(directory: str) -> list[tuple[int, str]]:
-    """The number and path of each, oldest first."""
-    names = filter(None, map(_NAME.fullmatch, sorted(os.listdir(directory))))
-    return [(int(name[1]), os.path.join(directory, name[0])) for name in names]
+    """The number and path of each, oldest first.
+
+    A copy that was brought up to date may have a segment under both names: the finished one counts.
+    """
+    names = filter(None, map(_NAME.fullmatch, sorted(os.listdir(directory), reverse=True)))
+    return sorted({int(name[1]): os.path.join(directory, name[0]) for name in names}.items())
 
 
 def is_spool(directory: str) -> bool:

@@ -29,6 +29,8 @@ _BLOCK_SLOTS = 1 << 14
 _BYTES_PER_SLOT = 32  # after compression, at a guess that errs high
 _ENDING_BYTES_PER_BLOCK = 64
 _LOCK_ATTEMPTS = 5
+#: Readers of the open segment see threads, modules and locks as they were at most this long ago.
+_DESCRIPTION_SECONDS = 2.0
 
 
 class Limits(NamedTuple):
@@ -60,7 +62,8 @@ class SpoolWriter:
         self.block_slots = min(max(self._segment_bytes // _BYTES_PER_SLOT, 64), _BLOCK_SLOTS)
         self._file = -1
         self._size = self._about_at = self._described = self._number = 0
-        self._opened = 0.0
+        self._opened = self._next_description = 0.0
+        self._about = b""
         self._entries: list[Entry] = []
         self._totals: dict[int, tuple[int, ...]] = {}
         self._origin_ns: int | None = None
@@ -147,9 +150,12 @@ class SpoolWriter:
         self.last = kept.last
 
     def tend(self) -> None:
-        """Applies the age limit; to be called often, also while nothing is recorded."""
-        if self._file >= 0 and time.monotonic() - self._opened > self._segment_seconds:
+        """Applies the age limit, and keeps the description fresh; to be called often."""
+        now = time.monotonic()
+        if self._file >= 0 and now - self._opened > self._segment_seconds:
             self.finish()
+        if self._file >= 0 and now > self._next_description:
+            self._describe()
         self._make_room(0, spare=not self._entries)
 
     def finish(self) -> None:
@@ -188,6 +194,7 @@ class SpoolWriter:
         # Like a core, it holds the program's strings.
         self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         self._opened, self._described, self._totals = time.monotonic(), -1, {}
+        self._about = b""
         self._append(segments.HEADER)
 
     def _append(self, data: bytes) -> None:
@@ -204,6 +211,7 @@ class SpoolWriter:
         self._size += len(data)
 
     def _describe(self) -> None:
+        """Stores the description if it has changed."""
         tail, at = self._tail, self._size
         about: dict[str, Any] = {
             "process": description.pack_process(tail.process),
@@ -216,8 +224,12 @@ class SpoolWriter:
             "attachments": {n: base64.b64encode(d).decode() for n, d in tail.attachments().items()},
             "origin_ns": self._origin_ns,
         }
-        self._append(segments.json_frame(segments.ABOUT, about))
-        self._about_at, self._described = at, len(tail.recorders)
+        frame = segments.json_frame(segments.ABOUT, about)
+        if frame != self._about:
+            self._append(frame)
+            self._about, self._about_at = frame, at
+        self._described = len(tail.recorders)
+        self._next_description = time.monotonic() + _DESCRIPTION_SECONDS
 
     def _new_totals(self) -> dict[int, tuple[int, ...]]:
         changed: dict[int, tuple[int, ...]] = {}
