@@ -89,6 +89,22 @@ def test_nothing_makes_it_raise_or_crash(python):
     ]
 
 
+def test_a_recorder_can_be_handed_to_other_processes(python):
+    records = python("""
+        import flightrec, multiprocessing
+        def work(py, way):
+            py.record("%s", way)
+        if __name__ == "__main__":
+            py = flightrec.Recorder("py", 16)
+            for way in "fork", "spawn":
+                child = multiprocessing.get_context(way).Process(target=work, args=(py, way))
+                child.start(), child.join()
+            work(py, "parent")
+    """)
+    assert [record.message for record in records] == ["fork", "spawn", "parent"]
+    assert len({record.pid for record in records}) == 3
+
+
 def test_changing_formats_do_not_use_up_sites(python):
     records = python("""
         import flightrec

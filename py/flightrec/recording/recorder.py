@@ -59,5 +59,9 @@ class Recorder:
             _statements[id(code), frame.f_lasti] = known
         known.record(self._info, format, args)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets a ring of its own."""
+        return type(self), (self.name, self.size, self.description)
+
     def __repr__(self) -> str:
         return f"Recorder({self.name!r}, {self.size}, {self.description!r})"
