@@ -7,7 +7,7 @@ import time
 
 from harness import Bench, Row
 
-_SOURCES, _EACH = 1000, 500
+_SOURCES, _EACH = 1000, 300
 
 _PROGRAM = r"""
 #include "flightrec.h"

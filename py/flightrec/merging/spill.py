@@ -17,13 +17,15 @@ from flightrec.memory.files import read_exactly
 from flightrec.merging.strands import recorders_by_process
 from flightrec.snapshot.blocks import BlockDecoder, BlockEncoder
 
-_BLOCK_RECORDS = 48
+#: A block of each source comes to about this many records, within these bounds for one block.
+_HELD_RECORDS, _SMALLEST_BLOCK, _LARGEST_BLOCK = 64_000, 32, 512
 
 
 class Spill:
     """The file has no name, so it goes when this process does."""
 
-    def __init__(self) -> None:
+    def __init__(self, sources: int) -> None:
+        self._block_records = min(max(_HELD_RECORDS // sources, _SMALLEST_BLOCK), _LARGEST_BLOCK)
         self._file = tempfile.TemporaryFile(prefix="flightrec-", buffering=0)  # noqa: SIM115
         self._size = 0
         self._recorders: list[RecorderInfo] = []
@@ -39,7 +41,7 @@ class Spill:
         for recorders in recorders_by_process(history):
             offsets, orders = array("Q", [self._size]), array("Q")
             records = history.records(Window(recorders))
-            while block := list(islice(records, _BLOCK_RECORDS)):
+            while block := list(islice(records, self._block_records)):
                 self._append(zlib.compress(encoder.encode(block), 1))
                 offsets.append(self._size)
                 orders.append(block[-1].order)

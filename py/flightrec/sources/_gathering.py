@@ -41,7 +41,7 @@ class Gatherer:
             self._progress(done, len(wanted))
             self.paths.append(path)
             try:
-                histories = self._read(path, is_among_many=len(wanted) > _FEW)
+                histories = self._read(path, among=len(wanted))
             except FlightrecError as error:
                 self.failures += 1
                 self._complain(f"left out {path}: {error}")
@@ -49,20 +49,20 @@ class Gatherer:
                 found += [(path, each) for each in histories]
         return found
 
-    def _read(self, path: str, *, is_among_many: bool) -> list[History]:
+    def _read(self, path: str, *, among: int) -> list[History]:
         if os.path.isdir(path) and is_spool(path):  # it holds no descriptor
             from flightrec.spool.reader import open_spool
 
             return open_spool(path)
         history = open_source(path, *self._places)
-        if not is_among_many:
+        if among <= _FEW:
             return [history]
         try:
             size = sum(history.tally(recorder).kept for recorder in history.recorders)
             if size > _LARGE_RECORDS and self._open < _MOST_OPEN:
                 self._open += 1
                 return [history]
-            self._spill = self._spill or Spill()
+            self._spill = self._spill or Spill(among)
             inner = history.sources if isinstance(history, MergedHistory) else [history]
             copies = [copy for each in inner for copy in self._spill.copy(each)]
         except BaseException:
