@@ -121,7 +121,8 @@ void frec_publish_recorder(struct frec_recorder *recorder, recorder_info *info);
 void frec_list_recorder(recorder_info *info);
 void frec_retire_recorder(recorder_info *info);
 
-// sites.c
+// sites.c. A shortcut is the site's number. A negative one also has the place of its one string.
+enum { FREC_SHORTCUT_STRING_SHIFT = 28 };
 const struct frec_site *frec_register_site(struct flightrec_site *site, const uint64_t *args);
 
 // modules.c

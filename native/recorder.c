@@ -88,24 +88,6 @@ __attribute__((noinline)) static uintptr_t record_late(recorder_info *info,
     return frec_record_late(&call, frec_current_thread);
 }
 
-// A plain string within the limit, which is nearly every copy. The others take the general way.
-FREC_INLINE void copy_arguments(struct frec_lane *lane, const struct frec_site *site,
-                                const uint64_t *args, struct frec_slot *slot)
-{
-    enum { SURELY_FITS = 2048 };
-    unsigned index = (unsigned)__builtin_ctz(site->copied);
-    const char *text = (const char *)(uintptr_t)args[index];
-    size_t limit = (size_t)FREC_TWEAK(recorder_string_size);
-    if (FREC_UNLIKELY(site->copied != 1U << index || site->wide || site->precision[index] != -1 ||
-                      frec_kind(site, index) == FLIGHTREC_KIND_BLOB || !text ||
-                      limit - 1 >= SURELY_FITS)) {
-        frec_copy_arguments(lane, site, args, slot->args);
-        return;
-    }
-    size_t length = frec_bounded_length(text, limit + 1), size = length < limit ? length : limit;
-    slot->args[index] = frec_copy_word(frec_put_bytes(lane, text, size), size, length > limit);
-}
-
 // Records with copies, an indentation mark or more than one slot.
 FREC_INLINE uintptr_t record_rich(recorder_info *info, struct flightrec_site *statement,
                                   const uint64_t *args, unsigned count, const void *caller)
@@ -127,7 +109,7 @@ FREC_INLINE uintptr_t record_rich(recorder_info *info, struct flightrec_site *st
 
     const uint64_t *given = args;
     uint64_t copied[FREC_MAX_ARGS];
-    if (count > FREC_SLOT_ARGS && site->copied) {
+    if (count && site->copied) {
         memcpy(copied, args, count * sizeof *args);
         frec_copy_arguments(lane, site, args, copied);
         args = copied;
@@ -147,37 +129,19 @@ FREC_INLINE uintptr_t record_rich(recorder_info *info, struct flightrec_site *st
         if (++part == frec_parts(count))
             break;
     }
-    if (count && count <= FREC_SLOT_ARGS && site->copied)
-        copy_arguments(lane, site, args, slot);
     uintptr_t index = publish(thread, lane, slot, frec_parts(count));
     if (FREC_UNLIKELY(exported))
         frec_export_values(info, site, given, ticks);
     return index;
 }
 
-// These keep arrays, and so a stack frame, out of the fastest path.
-#define FREC_DEFINE_DETOURS(count)                                                                 \
-    __attribute__((noinline, section("flightrec_text"))) static uintptr_t record_rich##count(      \
-        recorder_info *info, struct flightrec_site *site, uint64_t a, uint64_t b, uint64_t c,      \
-        uint64_t d)                                                                                \
-    {                                                                                              \
-        return record_rich(info, site, (const uint64_t[]){a, b, c, d}, count, FREC_CALLER);        \
-    }                                                                                              \
-    __attribute__((noinline, section("flightrec_text"))) static uintptr_t record_late##count(      \
-        recorder_info *info, struct flightrec_site *site, uint64_t a, uint64_t b, uint64_t c,      \
-        uint64_t d)                                                                                \
-    {                                                                                              \
-        const struct frec_thread *thread = frec_current_thread;                                    \
-        return record_late(info, site, (const uint64_t[]){a, b, c, d}, FREC_CALLER,                \
-                           thread->late_order, thread->late_ticks);                                \
-    }
-
 typedef uintptr_t detour_fn(recorder_info *, struct flightrec_site *, uint64_t, uint64_t, uint64_t,
                             uint64_t);
 
-FREC_INLINE uintptr_t write_plain(struct frec_thread *thread, struct frec_lane *lane,
-                                  uint64_t order, uint64_t ticks, uint32_t site,
-                                  const uint64_t *args, unsigned count)
+FREC_INLINE struct frec_slot *fill_plain(const struct frec_thread *thread,
+                                         const struct frec_lane *lane, uint64_t order,
+                                         uint64_t ticks, uint32_t site, const uint64_t *args,
+                                         unsigned count)
 {
     struct frec_slot *slot = lane->cursor;
     slot->order = order;
@@ -187,28 +151,38 @@ FREC_INLINE uintptr_t write_plain(struct frec_thread *thread, struct frec_lane *
 #pragma GCC unroll 4
     for (unsigned i = 0; i < count; i++)
         slot->args[i] = args[i];
-    return publish(thread, lane, slot, 1);
+    return slot;
 }
 
-FREC_INLINE struct frec_lane *enter_for_plain(struct frec_thread *thread, const recorder_info *info,
-                                              const struct flightrec_site *site)
+FREC_INLINE uint64_t copy_plain_string(struct frec_lane *lane, const char *text, size_t limit)
 {
-    // Pairs with the release in frec_register_site: a reader that meets the number finds its site.
-    if (FREC_UNLIKELY(!FREC_LOAD(site->plain_number, ACQUIRE)))
-        return NULL;
-    return enter_hot_lane(thread, info, FREC_LOAD(info->trace, RELAXED));
+    size_t length = frec_bounded_length(text, limit + 1), size = length < limit ? length : limit;
+    return frec_copy_word(frec_put_bytes(lane, text, size), size, length > limit);
 }
 
-// Up to four arguments that need nothing but a slot. `count` is known when compiling.
+// Pairs with the release in frec_register_site: a reader that meets the number finds its site.
+FREC_INLINE int32_t shortcut_of(const struct flightrec_site *site)
+{
+    return FREC_LOAD(site->shortcut, ACQUIRE);
+}
+
+// Up to four arguments, which need nothing but a slot and, `with_string`, one plain copy. `count`
+// and `with_string` are known when compiling.
 FREC_INLINE uintptr_t record_timed(recorder_info *info, struct flightrec_site *site, uint64_t a,
                                    uint64_t b, uint64_t c, uint64_t d, unsigned count,
-                                   detour_fn *rich, detour_fn *late)
+                                   bool with_string, detour_fn *otherwise, detour_fn *late)
 {
+    enum { SURELY_FITS = 2048 };
     struct frec_thread *thread = frec_current_thread;
-    struct frec_lane *lane = enter_for_plain(thread, info, site);
+    struct frec_lane *lane;
     uint64_t ticks;
-    if (FREC_UNLIKELY(!lane || !read_ticks(thread, &ticks)))
-        return rich(info, site, a, b, c, d);
+    size_t limit = with_string ? (size_t)FREC_TWEAK(recorder_string_size) : 0;
+    bool suits =
+        with_string ? shortcut_of(site) < 0 && limit - 1 < SURELY_FITS : shortcut_of(site) > 0;
+    if (FREC_UNLIKELY(!suits ||
+                      !(lane = enter_hot_lane(thread, info, FREC_LOAD(info->trace, RELAXED))) ||
+                      !read_ticks(thread, &ticks)))
+        return otherwise(info, site, a, b, c, d);
     uint64_t order = frec_take_order(thread, ticks, FREC_UNLIKELY(thread->orders_by_clock));
     if (FREC_UNLIKELY(!may_write(thread, lane, order))) {
         thread->late_order = order;
@@ -216,8 +190,16 @@ FREC_INLINE uintptr_t record_timed(recorder_info *info, struct flightrec_site *s
         return late(info, site, a, b, c, d);
     }
     FREC_STORE(lane->last_ticks, ticks, RELAXED);
-    return write_plain(thread, lane, order, ticks, FREC_LOAD(site->plain_number, RELAXED),
-                       (const uint64_t[]){a, b, c, d}, count);
+    uint32_t shortcut = (uint32_t)FREC_LOAD(site->shortcut, RELAXED);
+    struct frec_slot *slot =
+        fill_plain(thread, lane, order, ticks, with_string ? shortcut & FREC_SITE_NUMBER : shortcut,
+                   (const uint64_t[]){a, b, c, d}, count);
+    if (with_string) {
+        uint64_t *word = &slot->args[shortcut >> FREC_SHORTCUT_STRING_SHIFT & (FREC_SLOT_ARGS - 1)];
+        if (FREC_LIKELY(*word))
+            *word = copy_plain_string(lane, (const char *)(uintptr_t)*word, limit);
+    }
+    return publish(thread, lane, slot, 1);
 }
 
 // The same without the clock.
@@ -226,8 +208,9 @@ FREC_INLINE uintptr_t record_untimed(recorder_info *info, struct flightrec_site 
                                      detour_fn *rich, detour_fn *late)
 {
     struct frec_thread *thread = frec_current_thread;
-    struct frec_lane *lane = enter_for_plain(thread, info, site);
-    if (FREC_UNLIKELY(!lane))
+    struct frec_lane *lane;
+    if (FREC_UNLIKELY(shortcut_of(site) <= 0 ||
+                      !(lane = enter_hot_lane(thread, info, FREC_LOAD(info->trace, RELAXED)))))
         return rich(info, site, a, b, c, d);
     if (FREC_UNLIKELY(thread->orders_by_clock ||
                       FREC_LOAD(lane->head, RELAXED) % FAST_RECORDS_PER_TICK == 0)) {
@@ -240,21 +223,48 @@ FREC_INLINE uintptr_t record_untimed(recorder_info *info, struct flightrec_site 
         thread->late_ticks = 0;
         return late(info, site, a, b, c, d);
     }
-    return write_plain(thread, lane, order, FREC_LOAD(lane->last_ticks, RELAXED),
-                       FREC_LOAD(site->plain_number, RELAXED) | FREC_SLOT_UNTIMED,
-                       (const uint64_t[]){a, b, c, d}, count);
+    uint32_t number = (uint32_t)FREC_LOAD(site->shortcut, RELAXED);
+    struct frec_slot *slot =
+        fill_plain(thread, lane, order, FREC_LOAD(lane->last_ticks, RELAXED),
+                   number | FREC_SLOT_UNTIMED, (const uint64_t[]){a, b, c, d}, count);
+    return publish(thread, lane, slot, 1);
 }
+
+#define FREC_DETOUR(name)                                                                          \
+    __attribute__((noinline, section("flightrec_text"))) static uintptr_t name(                    \
+        recorder_info *info, struct flightrec_site *site, uint64_t a, uint64_t b, uint64_t c,      \
+        uint64_t d)
+
+// These keep arrays, and so a stack frame, out of the fastest path.
+#define FREC_DEFINE_DETOURS(count)                                                                 \
+    FREC_DETOUR(record_rich##count)                                                                \
+    {                                                                                              \
+        return record_rich(info, site, (const uint64_t[]){a, b, c, d}, count, FREC_CALLER);        \
+    }                                                                                              \
+    FREC_DETOUR(record_late##count)                                                                \
+    {                                                                                              \
+        const struct frec_thread *thread = frec_current_thread;                                    \
+        return record_late(info, site, (const uint64_t[]){a, b, c, d}, FREC_CALLER,                \
+                           thread->late_order, thread->late_ticks);                                \
+    }                                                                                              \
+    FREC_DETOUR(record_string##count)                                                              \
+    {                                                                                              \
+        if (!count)                                                                                \
+            return record_rich##count(info, site, a, b, c, d);                                     \
+        return record_timed(info, site, a, b, c, d, count, true, record_rich##count,               \
+                            record_late##count);                                                   \
+    }
 
 #define FREC_DEFINE_ENTRIES(count, a, b, c, d, ...)                                                \
     FREC_DEFINE_DETOURS(count)                                                                     \
     FREC_ENTRY uintptr_t flightrec_record_timed##count(recorder_info *info, __VA_ARGS__)           \
     {                                                                                              \
-        return record_timed(info, site, a, b, c, d, count, record_rich##count,                     \
+        return record_timed(info, site, a, b, c, d, count, false, record_string##count,            \
                             record_late##count);                                                   \
     }                                                                                              \
     FREC_ENTRY uintptr_t flightrec_record_fast##count(recorder_info *info, __VA_ARGS__)            \
     {                                                                                              \
-        return record_untimed(info, site, a, b, c, d, count, record_rich##count,                   \
+        return record_untimed(info, site, a, b, c, d, count, record_string##count,                 \
                               record_late##count);                                                 \
     }
 

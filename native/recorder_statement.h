@@ -21,7 +21,7 @@ enum { FLIGHTREC_SITE_FAST = 1, FLIGHTREC_SITE_NOTE = 2 };
 
 // One for each statement. At its first use the library copies it into memory that cores keep.
 struct flightrec_site {
-    uint32_t plain_number; // the site's number, if its records need nothing but a slot
+    int32_t shortcut; // lets the library's fast path do without `entry`; 0 if it cannot
     uint16_t flags;
     uint16_t arg_count;
     uint64_t kinds; // four bits an argument, the first lowest

@@ -106,6 +106,19 @@ static struct frec_site *new_site(const struct flightrec_site *site, const struc
     return number_site(store, entry) ? entry : NULL;
 }
 
+static int32_t shortcut_for(const struct frec_site *entry)
+{
+    if (entry->flags || entry->mark)
+        return 0;
+    if (!entry->copied)
+        return (int32_t)entry->number;
+    unsigned index = (unsigned)__builtin_ctz(entry->copied);
+    if (entry->copied != 1U << index || index >= FREC_SLOT_ARGS || entry->wide ||
+        entry->precision[index] != -1 || frec_kind(entry, index) == FLIGHTREC_KIND_BLOB)
+        return 0;
+    return INT32_MIN | (int32_t)(index << FREC_SHORTCUT_STRING_SHIFT | entry->number);
+}
+
 const struct frec_site *frec_register_site(struct flightrec_site *site, const uint64_t *args)
 {
     const struct frec_site *known = FREC_LOAD(site->entry, ACQUIRE);
@@ -129,8 +142,8 @@ const struct frec_site *frec_register_site(struct flightrec_site *site, const ui
     }
     // Both pair with the acquires in recorder.c.
     FREC_STORE(site->entry, entry, RELEASE);
-    if (!entry->copied && !entry->flags && !entry->mark && !(site->flags & FLIGHTREC_SITE_NOTE))
-        FREC_STORE(site->plain_number, entry->number, RELEASE);
+    if (!(site->flags & FLIGHTREC_SITE_NOTE))
+        FREC_STORE(site->shortcut, shortcut_for(entry), RELEASE);
     return entry;
 }
 

@@ -12,7 +12,7 @@ from flightrec.errors import FlightrecError
 #: A test holds the structure against native/recorder_statement.h.
 DECLARATIONS = """
 struct flightrec_site {
-    uint32_t plain_number;
+    int32_t shortcut;
     uint16_t flags, arg_count;
     uint64_t kinds;
     const char *format, *file, *function;
