@@ -111,6 +111,13 @@ def test_preempted_threads_do_not_mislead_the_search():
         assert at(history, f"@{times[i]}")[0] == i + 1
 
 
+def test_a_gap_in_the_history_is_not_taken_for_a_silence():
+    history = Made([THEN, THEN + SECOND, THEN + 9 * SECOND], orders=[1, 2, 50])
+    assert "no longer" not in at(history, "16:23:26.9")[1]
+    for time in ("16:23:29", "16:23:33"):
+        assert "records 3 to 49 are no longer in the history" in at(history, time)[1]
+
+
 def test_the_first_in_the_interval_else_the_nearest():
     history = Made([THEN - MS, THEN + 700 * MS, THEN + 800 * MS, THEN + 5 * SECOND])
     assert at(history, "16:23:26") == (2, "")

@@ -12,7 +12,7 @@ from flightrec.cursor.messages import MessageFinder, Watch
 from flightrec.errors import FlightrecError
 from flightrec.history.base import History, Window
 from flightrec.history.model import Key, Record
-from flightrec.history.numbers import LAST_KEY, ends_of, record_at, spell_key
+from flightrec.history.numbers import LAST_KEY, ends_of, key_after, key_before, record_at, spell_key
 from flightrec.history.placing import TOLERANCE, Place, other_readings, places_of, zone_hint
 from flightrec.history.search import Stretch, elapsed_clock, stretches_of, wall_clock
 from flightrec.times.parse import Found, find_times, parse_time
@@ -179,7 +179,23 @@ def _land_on_places(history: History, stamp: Stamp, places: list[Place], zone: t
         if place.interval.distance(place.stretch.clock(record)) > TOLERANCE:
             hint = zone_hint(stamp, place.interval, _programs_period(history) or extent, zone)
         notes.append(f"no record at {place.spell(zone)}; the nearest is {off} it{hint}")
+        notes += _loss_beside(history, record, place.stretch.clock(record) < place.interval.start)
     return Landing(record, notes=notes)
+
+
+def _loss_beside(history: History, record: Record, after: bool) -> list[str]:
+    """A gap in the history need not be a silence of the program."""
+    if history.merged or not history.process.exact_order:
+        return []
+    if after:
+        earlier, later = record, history.oldest(Window(first=key_after(record.key)))
+    else:
+        earlier, later = history.newest(Window(last=key_before(record.key))) or record, record
+    first, last = earlier.order + 1, later.order - (not later.suborder) if later else 0
+    if first > last:
+        return []
+    lost = f"record {first} is" if first == last else f"records {first} to {last} are"
+    return [f"{lost} no longer in the history, and may have been closer"]
 
 
 def _programs_period(history: History) -> Interval | None:
