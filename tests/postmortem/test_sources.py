@@ -167,6 +167,15 @@ def test_a_rebuilt_binary_never_lends_its_strings(lab, front_end):
     assert "does not match the binary that ran" in dumped.stderr
 
 
+def test_a_core_whose_binary_is_gone(lab, front_end, program):
+    copy = shutil.copy(program, lab.directory / "copy")
+    core = lab.core(copy)
+    copy.unlink()
+    dumped = lab.verb(front_end, *DUMP, core=core)
+    assert_whole_but_for_the_binary(dumped)
+    assert "was not found" in dumped.stderr
+
+
 @pytest.mark.parametrize("style", ["full", "modified-memory"])
 def test_a_minidump(lab, program, style):
     save = f"process save-core --plugin-name=minidump --style={style} mini"
@@ -199,6 +208,15 @@ def test_a_foreign_process_through_gdb_multiarch(lab, foreign):
     assert messages(shown[-1]) == EXPECTED
 
 
+def test_a_foreign_process_through_lldb(lab, foreign):
+    arch, program = foreign
+    stub = lab.directory / "stub"
+    lab.start(*emulator(arch), "-g", stub.name, program, ready=None)
+    wait_until(stub.exists)
+    commands = ("process connect unix-connect://stub", "b finished", "continue")
+    assert messages(lab.lldb(*commands, "fr-dump MAIN LOOP", program=program)[-1]) == EXPECTED
+
+
 def test_a_foreign_core(lab, foreign):
     arch, program = foreign
     # The filter keeps qemu's core of itself, which follows the program's, small.
@@ -229,6 +247,14 @@ def test_a_target_behind_gdbserver(lab, program):
     commands = (f"target remote 127.0.0.1:{port}", "break finished", "continue")
     shown = lab.gdb("set sysroot /", *commands, "fr-dump MAIN LOOP", "kill", program=program)
     assert messages(shown[-2]) == EXPECTED
+
+
+def test_a_target_behind_gdbserver_in_lldb(lab, program):
+    pid = lab.start(program, "wait").pid
+    server = lab.start(tool("gdbserver"), "--once", "--attach", "127.0.0.1:0", pid, ready=None)
+    port = wait_until(lambda: re.search(r"Listening on port (\d+)\n", server.stderr))[1]
+    shown = lab.lldb(f"gdb-remote 127.0.0.1:{port}", "fr-dump MAIN LOOP", program=program)
+    assert messages(shown[-1]) == EXPECTED
 
 
 # ---------------------------------------------------------------- no core at all

@@ -199,7 +199,8 @@ def test_rings_take_no_room_in_the_executable(build):
 
 
 def test_without_memory_records_are_counted_and_the_program_goes_on(recorded):
-    recording = recorded("""RECORDER(HUGE_ONE, (size_t)1 << 50, ""); RECORDER(MAIN, 4, "");
+    recording = recorded("""RECORDER(MAIN, 4, "");
+        RECORDER(HUGE_ONE, (size_t)1 << (sizeof(size_t) == 8 ? 50 : 30), "");
         int main(void) {
             for (int i = 0; i < 5; i++) record(HUGE_ONE, "%d", i);
             record(MAIN, "alive");

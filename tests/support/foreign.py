@@ -14,18 +14,19 @@ ARCHITECTURES = ("aarch64", "i686", "s390x")
 #: Keeps qemu's core of itself, which follows the program's, small.
 WITHOUT_QEMUS_CORE = ("sh", "-c", 'echo 0 >/proc/self/coredump_filter; exec "$@"', "sh")
 
-#: What cannot run under qemu-user: why, on which architectures, and how the tests' names start.
+#: What cannot run under qemu-user: why, on which architectures, and parts of the tests' names.
 _LEFT_OUT = [
     (
         "qemu fails when a child of fork starts a thread",
         ARCHITECTURES,
-        ["test_a_child_prints_only_its_own_records", "test_both_sides_of_a_fork_export"],
+        ["a_child_prints_only_its_own_records", "test_both_sides_of_a_fork_export"],
     ),
     ("qemu ignores RLIMIT_AS", ARCHITECTURES, ["test_without_memory_a_long_line"]),
     ("qemu does not follow exec", ARCHITECTURES, ["test_fork_and_exec_each_start_a_file"]),
+    ("qemu takes minutes to start them", ARCHITECTURES, ["test_ten_thousand_short_threads"]),
     ("qemu has page faults of its own", ARCHITECTURES, ["test_locked_rings_take_no_page_fault"]),
     ("qemu fails on a fault that is sent again", ARCHITECTURES, ["test_an_earlier_handler_runs"]),
-    ("qemu garbles the address of a SIGBUS", ("s390x",), ["test_case[truncating]"]),
+    ("qemu garbles the address of a SIGBUS", ("i686", "s390x"), ["test_case[truncating]"]),
     (
         "it reads a running process, whose addresses are qemu's",
         ARCHITECTURES,
@@ -48,6 +49,11 @@ _LEFT_OUT = [
         ["test_f22_timing_reports", "test_standalone_takes_the_programs_clock"],
     ),
     (
+        "qemu moves a 32-bit program's memory, so /proc/self/mem and msync miss it",
+        ("i686",),
+        ["test_the_history_outlives_the_only_copy", "test_ways_to_meet_a_signal[stacks"],
+    ),
+    (
         "s390x tells only the page of a fault",
         ("s390x",),
         ["test_f11_a_crash_dumps_everything", "test_ways_to_meet_a_signal[exiting"],
@@ -61,7 +67,7 @@ _EMULATORS = {}
 def why_left_out(test_name, arch):
     """None if that test can run there."""
     for reason, architectures, names in _LEFT_OUT:
-        if arch in architectures and test_name.startswith(tuple(names)):
+        if arch in architectures and any(name in test_name for name in names):
             return reason
     return None
 
