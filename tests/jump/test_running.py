@@ -124,6 +124,23 @@ def test_the_variables_follow_the_program(lab, steps, debugger):
     assert [value(session[i]) for i in (6, 8, 10)] == ["20", "19", "20"]
 
 
+def test_a_tracers_record_leads_to_the_programs_call(lab, debugger):
+    text = """#include <pthread.h>
+        pthread_mutex_t door = PTHREAD_MUTEX_INITIALIZER;
+        int main(void) { int turn = 7;
+            pthread_mutex_lock(&door); // LOCK
+            pthread_mutex_unlock(&door);
+            return turn - 7; }"""
+    session = lab.debug(
+        debugger,
+        *("fr-goto 1 --run", "p turn", "fr-break locks", "continue", frame(debugger)),
+        program=lab.compile(text, flags=["-O0"], tracers=["threads"]),
+    )
+    assert re.search(r"In main at .*=> 4 .*// LOCK", session[0].stdout, re.DOTALL)
+    assert value(session[1]) == "7"
+    assert re.search(r"main.*\.c:5", session[4].stdout)
+
+
 def test_a_stripped_program(lab, debugger):
     program = lab.compile("jump_steps.c", flags=["-O2", "-s", "-Wl,--export-dynamic-symbol=work"])
     session = lab.debug(debugger, "fr-goto 50 --run", frame(debugger), program=program)

@@ -10,6 +10,7 @@ from flightrec.commands.host import Host
 from flightrec.commands.printing import line_style, open_output, print_records
 from flightrec.cursor.companion import Companion, variables_of
 from flightrec.cursor.source import find_source, source_excerpt
+from flightrec.cursor.traced import at_its_source
 from flightrec.cursor.variables import follow_stops
 from flightrec.escaping import escape
 from flightrec.history.base import History, Window
@@ -40,20 +41,21 @@ def show_cursor(
     host: Host, history: History, record: Record, arguments: SimpleNamespace, *, stack: bool = False
 ) -> None:
     """Move the cursor to a record and show it, in the format that the flags ask for."""
-    path = move_cursor(host, history, record)
+    placed = at_its_source(host, record)
+    path = move_cursor(host, history, placed)
     if arguments.format != "text":
         print_records(host, history, [record], arguments)
         return
     colour = host.colour and arguments.output is None
     lines = _neighbours(history, record, arguments, colour)
     lines.append(_summary(record, zone_named(arguments.timezone)))
-    if record.file:
-        place = f"{record.file}:{record.line}" if record.line else record.file
+    if placed.file:
+        place = f"{placed.file}:{placed.line}" if placed.line else placed.file
         lines.append(
-            escape(f"In {record.function} at {place}" if record.function else f"At {place}")
+            escape(f"In {placed.function} at {place}" if placed.function else f"At {place}")
         )
-    if path and record.line:
-        lines += source_excerpt(path, record.line, colour=colour)
+    if path and placed.line:
+        lines += source_excerpt(path, placed.line, colour=colour)
     if stack and record.extras and record.extras.stack:
         lines += _call_stack(host, record, record.extras.stack)
     with open_output(host, arguments.output) as output:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from flightrec.cursor.traced import traced_caller
 from flightrec.execution.control import find_control
 from flightrec.execution.service import SIGNAL_FRAME, Execution, Frame
+from flightrec.history.model import Record
 from flightrec.layout.anchors import Anchor, find_anchors
 from flightrec.memory import Memory
 
@@ -42,6 +44,13 @@ def way_out(execution: Execution, memory: Memory, thread: int) -> int | None:
 def depth_after_return(execution: Execution, thread: int) -> int:
     """The depth of the statement's frame, for a thread that has taken its `way_out`."""
     return _past_our_headers(execution.stack(thread, _DEEPEST), 0)
+
+
+def depth_for(execution: Execution, thread: int, depth: int, record: Record | None) -> int:
+    """The statement's `depth`, or for a record of the thread tracer that of the program's call."""
+    caller = record and traced_caller(record)
+    pcs = [frame.pc for frame in execution.stack(thread, depth + _DEEPEST)] if caller else []
+    return pcs.index(caller, depth) if caller and caller in pcs[depth:] else depth
 
 
 def library_caller(execution: Execution, memory: Memory, thread: int) -> tuple[int, int]:

@@ -12,8 +12,9 @@ from flightrec.errors import FlightrecError
 from flightrec.execution import control as words
 from flightrec.execution.control import Control, find_control
 from flightrec.execution.copies import Copy, copies_in
-from flightrec.execution.frames import depth_after_return, statement_depth, way_out
+from flightrec.execution.frames import depth_after_return, depth_for, statement_depth, way_out
 from flightrec.execution.service import Execution, State
+from flightrec.history.model import Record
 from flightrec.history.patterns import matching_names
 from flightrec.layout.anchors import find_anchors
 from flightrec.layout.v1.structs import STARTUP_BREAKS
@@ -100,8 +101,8 @@ class Hook:
             depth = depth_after_return(self._execution, thread)
         else:
             depth = statement_depth(self._execution, memory, thread)
-        self._execution.select(thread, depth)
-        self._announce(own_id)
+        record = self._announce(own_id)
+        self._execution.select(thread, depth_for(self._execution, thread, depth, record))
         self._execution.show_selected_frame()
 
     def _answer(self, control: Control, thread: int) -> bool:
@@ -118,7 +119,7 @@ class Hook:
     def _is_wanted(self, name: str) -> bool:
         return any(matching_names(pattern, [name]) for pattern in self.patterns)
 
-    def _announce(self, thread: int) -> None:
+    def _announce(self, thread: int) -> Record | None:
         from flightrec.history.base import Window
 
         history = self._host.history()
@@ -127,7 +128,8 @@ class Hook:
             if record.thread == thread:
                 self._host.session.cursor = record.key  # other threads may have newer ones
                 self._host.write(f"Stopped at {LineStyle.of(history).line(record)}\n")
-                return
+                return record
+        return None
 
     # ------------------------------------------------------------ traps and requests
 

@@ -14,6 +14,7 @@ from flightrec.escaping import escape
 from flightrec.execution.control import Control, find_control
 from flightrec.execution.frames import (
     depth_after_return,
+    depth_for,
     library_caller,
     statement_depth,
     way_out,
@@ -75,10 +76,11 @@ def travel(host: Host, goal: Goal, arguments: SimpleNamespace) -> None:
         follow_program(host)
         return
     history = host.history()
-    execution.select(stop.thread, 0 if arguments.exact else stop.depth)
+    reached = record_at(history, (stop.order, 0))
+    depth = 0 if arguments.exact else depth_for(execution, stop.thread, stop.depth, reached)
+    execution.select(stop.thread, depth)
     if arguments.format == "text":
         execution.show_selected_frame()
-    reached = record_at(history, (stop.order, 0))
     if reached is None:
         host.note(f"stopped at record {stop.order}, but the history does not hold it")
         return

@@ -1,0 +1,35 @@
+"""A tracer's record has its statement in the tracer. The user wants the program's own line."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from flightrec.analysis.operations import operation_of
+from flightrec.analysis.spans import function_of
+from flightrec.commands.host import Host
+from flightrec.history.model import Record
+
+
+def traced_caller(record: Record) -> int | None:
+    """Where the call returns to that a record of the thread tracer tells of."""
+    operation = operation_of(record)
+    caller = record.args[-1] if operation and operation.has_caller else None
+    return int(caller) if isinstance(caller, int) else None
+
+
+def at_its_source(host: Host, record: Record) -> Record:
+    """A tracer's record with the place of the traced call or function, where that is known."""
+    caller, function = traced_caller(record), function_of(record)
+    address = caller or function
+    if address is None:
+        return record
+    try:
+        from flightrec.symbols import Symbolizer
+    except ImportError:
+        return record
+    with Symbolizer(record.origin.process, host.exe, host.sysroot) as symbols:
+        describe = symbols.describe if caller else symbols.describe_entry
+        frames = describe(address, record.order).frames
+    own = next((frame for frame in frames if not frame.is_system), frames[-1])
+    file = own.file or own.module
+    return record._replace(site=replace(record.site, file=file, line=own.line, function=own.name))
