@@ -1,4 +1,4 @@
-"""Runs verbs in this process, and holds what they print to being plain text."""
+"""Runs verbs in this process, and holds what they print to being harmless on a terminal."""
 
 import re
 from contextlib import closing, suppress
@@ -31,6 +31,10 @@ READINGS = (
 
 
 class _Host(ShellHost):
+    def __init__(self):
+        super().__init__()
+        self.terminal = True
+
     def write(self, text):
         assert not (found := _CONTROL.search(text)), f"it printed {found[0]!r} in {text[:300]!r}"
 

@@ -4,6 +4,7 @@ mutating its bytes blindly would change little."""
 import json
 import os
 import random
+import re
 import shutil
 import struct
 from unittest import mock
@@ -11,8 +12,9 @@ from unittest import mock
 from fuzz import commands
 
 _EDIT = struct.Struct("<HBQ")  # where, how, with what
-_MOST_EDITS = 8
+_MOST_EDITS = 11
 _WORD = 8
+_TEXT = re.compile(rb"(?:[ -~]\0?)+")
 _EXTREMES = (0, 1, 2, 3, 255, 1 << 16, 1 << 20, 1 << 31, (1 << 32) - 1, 1 << 40, 1 << 62, 1 << 63)
 _ODD_TEXTS = (
     "",
@@ -35,10 +37,10 @@ def edits_in(data):
 
 
 def mutate(data, _most_bytes, seed):
-    """A new edit, after up to two of an input that reached new code."""
+    """New edits, after up to two of an input that reached new code. Most edits are harmless."""
     chance = random.Random(seed)
     kept = data[1 : 1 + _EDIT.size * min(chance.choice((0, 0, 1, 2)), len(edits_in(data)))]
-    return chance.randbytes(1) + kept + chance.randbytes(_EDIT.size * chance.randint(1, 2))
+    return chance.randbytes(1) + kept + chance.randbytes(_EDIT.size * chance.choice((1, 3, 9)))
 
 
 def edit_bytes(data, at, how, operand, donor):
@@ -78,8 +80,12 @@ class DamagedFile:
 
         with mock.patch("os.pread", watch):
             self._read(self._source, b"")
-        # A zero beside something else is a field; a long run of them is spare room.
-        return [at for at in sorted(places) if any(self._sound[max(at - 16, 0) : at + 24])]
+        return list(filter(self._is_worth_editing, sorted(places)))
+
+    def _is_worth_editing(self, at):
+        """A zero beside something else is a field. Of spare room none is, and of text a little."""
+        around = self._sound[max(at - _WORD, 0) : at + 2 * _WORD]
+        return at % 64 == 0 if _TEXT.fullmatch(around) else any(around)
 
     def check(self, data):
         places, size = self._places, len(self._sound)

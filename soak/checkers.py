@@ -23,11 +23,11 @@ def _check(lab, command, fault, report):
     assert report in planted.stderr, f"the program's own {fault} went unnoticed"
 
 
-def sanitize(lab, compiler, sanitizer, *, library_too):
+def sanitize(lab, compiler, sanitizer, *, library_too, **options):
     """Without `library_too`, the library is the ordinary one that is installed."""
     source = PROGRAMS / "sanitized.c"
     if library_too:
-        program = lab.compile(source, compiler=compiler, sanitize=sanitizer)
+        program = lab.compile(source, compiler=compiler, sanitize=sanitizer, **options)
     else:
         command = Toolchain(compiler, sanitize=sanitizer).command()
         library = [build_library().static()]
@@ -40,9 +40,9 @@ def sanitize(lab, compiler, sanitizer, *, library_too):
         _check(lab, [program], "overflow", "heap-buffer-overflow")
 
 
-def sanitize_storm(lab, compiler, sanitizer, *, records, seed):
+def sanitize_storm(lab, compiler, sanitizer, *, records, seed, **options):
     flags = ("-DQUOTA=1024", "-DROUNDS_PER_FORK=3")
-    program, plugin = storm.build(lab, *flags, compiler=compiler, sanitize=sanitizer)
+    program, plugin = storm.build(lab, *flags, compiler=compiler, sanitize=sanitizer, **options)
     _assert_clean(lab.run(tool("setarch"), "-R", program, records, seed, plugin, check=False))
 
 

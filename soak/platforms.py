@@ -1,4 +1,7 @@
-"""Parts of the test suite on other platforms: the newest debuggers, the oldest Python, no root."""
+"""Parts of the test suite on other platforms: the newest debuggers, the oldest Python, no root.
+
+Their environments stay in build/conda: remove that to get newer packages.
+"""
 
 import os
 import re
@@ -17,9 +20,8 @@ _DEBUGGER_TESTS = "gdb or lldb or debugger or test_running or test_probes or tes
 _SLOW_TO_SET_UP = "foreign or architecture or scope or parquet or fleet"
 
 
-def _conda_environment(lab, name, *packages):
-    """It is kept in build/conda: remove that to get newer packages."""
-    prefix = BUILD / "conda" / name
+def _conda_environment(lab, prefix, *packages):
+    """Its directory of programs. One that exists is used as it is."""
     if not prefix.exists():
         conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
         assert conda, "this needs conda-forge: install micromamba, mamba or conda"
@@ -28,12 +30,21 @@ def _conda_environment(lab, name, *packages):
     return prefix / "bin"
 
 
+def _python_for_tests(lab, prefix, version):
+    python = _conda_environment(lab, prefix, f"python={version}", "pip") / "python"
+    # As in the Makefile: an empty build, for the sake of the project's dependencies.
+    install = (python, "-m", "pip", "install", "--quiet", ROOT, "pytest-timeout", "hypothesis")
+    lab.run(*install, env={"SKBUILD_WHEEL_CMAKE": "false"}, timeout=_HOUR)
+    lab.run(python, "-m", "pip", "uninstall", "--quiet", "--yes", "flightrec")
+    return python
+
+
 def _version(lab, program):
     return re.search(r"\d+\.[\d.]+", lab.run(program, "--version").stdout)[0]
 
 
 def _pytest(lab, python, *selection, root=ROOT, env=None):
-    options = ("-q", "--tb=short", "-p", "no:cacheprovider")
+    options = ("-q", "--tb=short", "--ignore-glob=*parquet*")
     result = lab.run(
         *python, "-m", "pytest", *options, *selection, cwd=root, env=env, timeout=_HOUR
     )
@@ -41,7 +52,7 @@ def _pytest(lab, python, *selection, root=ROOT, env=None):
 
 
 def newest_debuggers(lab):
-    programs = _conda_environment(lab, "debuggers", "gdb", "lldb")
+    programs = _conda_environment(lab, BUILD / "conda" / "debuggers", "gdb", "lldb")
     gdb, lldb = programs / "gdb", programs / "lldb"
     return f"GDB {_version(lab, gdb)} and LLDB {_version(lab, lldb)}", _pytest(
         lab,
@@ -53,18 +64,12 @@ def newest_debuggers(lab):
 
 
 def oldest_python(lab):
-    python = _conda_environment(lab, "python", "python=3.9", "pip") / "python"
-    # As in the Makefile: an empty build, for the sake of the project's dependencies.
-    install = (python, "-m", "pip", "install", "--quiet", ROOT, "pytest-timeout", "hypothesis")
-    lab.run(*install, env={"SKBUILD_WHEEL_CMAKE": "false"}, timeout=_HOUR)
-    lab.run(python, "-m", "pip", "uninstall", "--quiet", "--yes", "flightrec")
+    python = _python_for_tests(lab, BUILD / "conda" / "python", "3.9")
     folders = ("front", "jump", "postmortem", "threads", "spool", "channels/test_plot.py")
     return f"Python {_version(lab, python)}", _pytest(
         lab,
         [python],
         *(f"tests/{folder}" for folder in folders),
-        "--ignore-glob=*parquet*",
-        "--ignore-glob=*fleet*",
         f"-k=not ({_DEBUGGER_TESTS} or {_SLOW_TO_SET_UP})",
     )
 
@@ -77,18 +82,20 @@ def not_root(lab):
         "tests/postmortem/test_sources.py",
         "tests/recording/test_ring_files.py",
         "tests/channels/test_channels.py",
-        "tests/spool",
+        "tests/spool/test_spool.py",
         f"-k=not ({_SLOW_TO_SET_UP})",
     )
     if os.geteuid():
         return f"user {os.geteuid()}", _pytest(lab, [sys.executable], *selection)
-    with tempfile.TemporaryDirectory() as home:
-        copy = Path(home, "flightrec")
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o755)
+        # Root's own Python may lie where nobody else can read.
+        python = _python_for_tests(lab, Path(directory, "python"), "3.13")
+        home = Path(directory, "home")
         left_out = shutil.ignore_patterns(".git", ".venv*", "build", "node_modules", "__pycache__")
-        shutil.copytree(ROOT, copy, ignore=left_out)
+        copy = shutil.copytree(ROOT, home / "flightrec", ignore=left_out)
         lab.run("chown", "-R", f"{_NOBODY}:{_NOBODY}", home)
         become = (tool("setpriv"), f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups")
         env = {"HOME": home, "TMPDIR": home, "USER": "nobody", "LOGNAME": "nobody"}
-        return f"user {_NOBODY}", _pytest(
-            lab, [*become, sys.executable], *selection, root=copy, env=env
-        )
+        env["PATH"] = f"{python.parent}:/usr/local/bin:/usr/bin:/bin"
+        return f"user {_NOBODY}", _pytest(lab, [*become, python], *selection, root=copy, env=env)

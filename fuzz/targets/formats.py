@@ -11,7 +11,7 @@ def _text(source, size):
     return source.ConsumeBytes(size).decode(errors="surrogateescape")
 
 
-_VALUES = (
+_VALUES = [
     lambda source: source.ConsumeInt(1),
     lambda source: source.ConsumeInt(8),
     lambda source: source.ConsumeUInt(8),
@@ -21,7 +21,7 @@ _VALUES = (
     lambda source: CutText(_text(source, 4)),
     lambda source: Blob("int", source.ConsumeBytes(4)),
     lambda source: Lost("overwritten"),
-)
+]
 
 
 def check(data):
