@@ -322,7 +322,8 @@ class Graph(QFrame):
         derived = []
         for line in self._lines_of("amt"):
             unit = self._timing_axis.suffix if line == "timing" else ""
-            derived.append(f"{line} {number(float(track.column(line)[index]))}{unit}")
+            if not math.isnan(value := float(track.column(line)[index])):
+                derived.append(f"{line} {number(value)}{unit}")
         second_line = "<br>" + _coloured(theme.FAINT, ", ".join(derived)) if derived else ""
         return _coloured(theme.FAINT, ", ".join(said)) + second_line
 
