@@ -23,7 +23,11 @@ _LEFT_OUT = [
     ),
     ("qemu ignores RLIMIT_AS", ARCHITECTURES, ["test_without_memory_a_long_line"]),
     ("qemu does not follow exec", ARCHITECTURES, ["test_fork_and_exec_each_start_a_file"]),
-    ("qemu takes minutes to start them", ARCHITECTURES, ["test_ten_thousand_short_threads"]),
+    (
+        "its system calls take qemu too long",
+        ARCHITECTURES,
+        ["test_ten_thousand_short_threads", "the_newest_of_all_threads[per-cpu]"],
+    ),
     ("qemu has page faults of its own", ARCHITECTURES, ["test_locked_rings_take_no_page_fault"]),
     ("qemu fails on a fault that is sent again", ARCHITECTURES, ["test_an_earlier_handler_runs"]),
     ("qemu garbles the address of a SIGBUS", ("i686", "s390x"), ["test_case[truncating]"]),
