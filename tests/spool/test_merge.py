@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import sys
+import time
 
 import pytest
 
@@ -104,6 +105,23 @@ def test_a_stepped_clock_changes_no_order_within_a_boot(lab, start, stepping_clo
     merged = objects(lab.flightrec("merge", "rings", "--recorder", "big", "--format", "json"))
     assert [each["pid"] for each in merged] == ([stepped.pid] * 200 + [steady.pid] * 200) * 4
     assert merged[-201]["time"] < merged[0]["time"]
+
+
+@pytest.mark.parametrize("is_witnessed", [True, False])
+def test_charts_leave_out_a_step_of_the_clock(lab, start, stepping_clock, is_witnessed):
+    began, early = time.time(), start(LD_PRELOAD=stepping_clock, STEP_FILE="step")
+    early.do("plain 200 1 2000")
+    (lab.directory / "step").touch()
+    start(LD_PRELOAD=stepping_clock, STEP_FILE="step").do("plain 200 1 2000")
+    early.do(f"plain {200 * is_witnessed} 1 2000")
+    took = time.time() - began
+    for verb in ("export", "merge"):
+        lab.flightrec(verb, "rings", "--grep", "plain", "--format", "perfetto", "-o", "trace.json")
+        events = json.loads((lab.directory / "trace.json").read_text())["traceEvents"]
+        times = [event["ts"] / 1e6 for event in events if event["name"].startswith("plain")]
+        assert len(times) == 400 + 200 * is_witnessed
+        assert times == sorted(times)
+        assert 0.2 < times[-1] - times[0] < took
 
 
 def test_hosts_are_aligned_by_wall_clock_and_offset(lab, rings):

@@ -33,7 +33,7 @@ def placers(strands: Sequence[Strand], offsets: Mapping[Strand, int]) -> dict[St
     """For strands that have records. `offsets` are added to wall clocks."""
     boots: dict[object, list[Strand]] = {}
     for strand in strands:
-        boots.setdefault(_counter_of(strand, offsets[strand]), []).append(strand)
+        boots.setdefault(counter_of(strand, offsets[strand]), []).append(strand)
     anchors = {
         boot: sorted(
             (record.ticks or 0, wall_ns(record) + offsets[strand])
@@ -60,7 +60,7 @@ def _has_ticks(strand: Strand) -> bool:
     return strand.oldest is not None and strand.oldest.ticks is not None
 
 
-def _counter_of(strand: Strand, offset: int) -> object:
+def counter_of(strand: Strand, offset: int) -> object:
     """Equal for strands whose ticks can be compared."""
     process = strand.process
     # A program's own clock comes with no uncertainty, and is common to nobody.

@@ -12,7 +12,8 @@ from typing import Any
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.model import Key, Process, Record, RecorderInfo, Tally
 from flightrec.history.numbers import LAST_SUBORDER, key_before
-from flightrec.merging.alignment import FIRST_POSITION, Placer, placers, wall_ns
+from flightrec.merging.alignment import FIRST_POSITION, Placer, placers
+from flightrec.merging.origins import origins_of
 from flightrec.merging.strands import Part, Strand, parts_of
 from flightrec.merging.twins import twins_among
 
@@ -155,14 +156,9 @@ class MergedHistory(History):
         self._members = [_Member(n, s, places[s], offsets[s]) for n, s in enumerate(strands)]
         leader = strands[0].process if strands else sources[0][1].process
         self.process = leader
-        origins = {
-            process: wall_ns(strand.oldest) + offsets[strand] - strand.oldest.elapsed_ns
-            for strand in strands
-            for process in strand.processes
-            if strand.oldest
-        }
-        earliest = min(origins.values(), default=0)
-        self._late_by = {process: origin - earliest for process, origin in origins.items()}
+        origins = origins_of(offsets)
+        self._start_ns = min(origins.values(), default=0)
+        self._origins = {each: origins[strand] for strand in strands for each in strand.processes}
         self._twins = twins_among(parts.values())
         self.tweaks = next((h for _, h in sources if h.process is leader), sources[0][1]).tweaks
         for strand in strands:
@@ -219,11 +215,11 @@ class MergedHistory(History):
         return self._histories[recorder].tally(recorder)
 
     def on_one_clock(self, records: Iterable[Record]) -> Iterator[Record]:
-        """Since the first process started."""
-        late_by, make = self._late_by, Record._make
+        """Elapsed times count from the first process's start, and wall times lose their steps."""
+        origins, start_ns, new = self._origins, self._start_ns, tuple.__new__
         for record in records:
-            elapsed_ns = record[3] + late_by[record[5].process]
-            yield make((*record[:3], elapsed_ns, *record[4:]))
+            now = record[3] + origins[record[5].process]
+            yield new(Record, (*record[:2], now, now - start_ns, *record[4:]))
 
     def time_breaks(self) -> Sequence[Key]:
         found = (

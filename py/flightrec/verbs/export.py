@@ -42,7 +42,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     path = "/dev/stdout" if arguments.output == "-" else arguments.output
     with Names(host.exe, host.sysroot) as names, output_path(host, path) as temporary:
         timeline = Timeline(
-            records,
+            history.on_one_clock(records),
             names,
             selection.names,
             merged=len({each.process.identity for each in history.recorders}) > 1,

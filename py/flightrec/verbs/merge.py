@@ -117,7 +117,7 @@ def _write(host: Host, history: History, selection: Selection, arguments: Simple
         from flightrec.analysis.naming import Names
         from flightrec.analysis.spans import records_with_ends
 
-        records = records_with_ends(selection, history)
+        records = history.on_one_clock(records_with_ends(selection, history))
         with Names(host.exe, host.sysroot) as names, output_path(host, path) as temporary:
             timeline = Timeline(records, names, selection.names, merged=True)
             write_export(arguments.format, temporary, timeline)
