@@ -311,6 +311,24 @@ def test_break_misses_no_thread(lab, threads, debugger):
     assert "finished at 900005" in session.stdout
 
 
+def test_break_meets_a_signal_handlers_record_on_its_way_out(lab, debugger):
+    text = """#include <signal.h>
+        #include <sys/time.h>
+        #include "recorder.h"
+        RECORDER(a, 8, "");
+        static void handle(int number) { record(a, "signal %d", number); }
+        int main(void) {
+            signal(SIGALRM, handle);
+            setitimer(ITIMER_REAL, &(struct itimerval){{0, 0}, {0, 1000}}, 0);
+            record(a, "main");
+            for (struct itimerval left = {{0, 0}, {0, 1}}; left.it_value.tv_usec;)
+                getitimer(ITIMER_REAL, &left);
+        }"""
+    program = lab.compile(text, flags=["-O0"])
+    session = lab.debug(debugger, "fr-break a", "run", "continue", "continue", program=program)
+    assert sorted(re.findall(r"Stopped at .*a: (\w+)", session.stdout)) == ["main", "signal"]
+
+
 def test_from_a_log_line_to_the_failing_call(lab, debugger):
     program = lab.compile(ROOT / "examples" / "sine.c", flags=["-O0"])
     if debugger == "gdb":

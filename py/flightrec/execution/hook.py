@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -14,7 +15,7 @@ from flightrec.execution.control import Control, find_control
 from flightrec.execution.copies import Copy, copies_in
 from flightrec.execution.frames import depth_after_return, depth_for, statement_depth, way_out
 from flightrec.execution.service import Execution, State
-from flightrec.history.model import Record
+from flightrec.history.model import Key, Record
 from flightrec.history.patterns import matching_names
 from flightrec.layout.anchors import find_anchors
 from flightrec.layout.v1.structs import STARTUP_BREAKS
@@ -41,7 +42,9 @@ class Hook:
         #: The thread that reached the goal of the last `running_to`.
         self.arrived: int | None = None
         #: Where each thread that met a `break` is to stop, on its way out of the library.
-        self._leaving: dict[int, int] = {}
+        self._leaving: set[tuple[int, int]] = set()
+        #: A signal handler's record is announced before the older one that it interrupted.
+        self._announced: deque[tuple[int, Key]] = deque(maxlen=64)
         #: What --run last saw of the program when it had arrived.
         self.parked: object = None
 
@@ -69,9 +72,8 @@ class Hook:
     # ------------------------------------------------------------ at the hook
 
     def should_stop(self, thread: int, pc: int) -> bool:
-        if self._leaving.get(thread) == pc:
+        if (thread, pc) in self._leaving:
             return True
-        self._leaving.pop(thread, None)
         control = find_control(self._host.memory())
         if control is None:
             return False
@@ -86,8 +88,9 @@ class Hook:
         if not self.patterns:
             return False
         outside = way_out(self._execution, self._host.memory(), thread)
-        if outside is not None:
-            self._leaving[thread] = outside
+        # A signal handler that returns to the hook makes a debugger report it a second time.
+        if outside is not None and (thread, outside) not in self._leaving:
+            self._leaving.add((thread, outside))
             self._execution.trap_once(self, thread, outside)
         return outside is None
 
@@ -97,11 +100,15 @@ class Hook:
         memory = self._host.memory()
         control = find_control(memory)
         own_id = control.own_thread_id(thread) if control else thread
-        if self._leaving.pop(thread, None):
+        here = thread, self._execution.stack(thread, 1)[0].pc
+        if here in self._leaving:
+            self._leaving.remove(here)
             depth = depth_after_return(self._execution, thread)
         else:
             depth = statement_depth(self._execution, memory, thread)
-        record = self._announce(own_id)
+        if self._execution.replay():  # it may pass the same record again
+            self._announced.clear()
+        record = self._announce(thread, own_id)
         self._execution.select(thread, depth_for(self._execution, thread, depth, record))
         self._execution.show_selected_frame()
 
@@ -119,13 +126,14 @@ class Hook:
     def _is_wanted(self, name: str) -> bool:
         return any(matching_names(pattern, [name]) for pattern in self.patterns)
 
-    def _announce(self, thread: int) -> Record | None:
+    def _announce(self, thread: int, own_id: int) -> Record | None:
         from flightrec.history.base import Window
 
         history = self._host.history()
         wanted = [recorder for recorder in history.recorders if self._is_wanted(recorder.name)]
         for record in islice(history.records(Window(wanted), reverse=True), 4096):
-            if record.thread == thread:
+            if record.thread == own_id and (thread, record.key) not in self._announced:
+                self._announced.append((thread, record.key))
                 self._host.session.cursor = record.key  # other threads may have newer ones
                 self._host.write(f"Stopped at {LineStyle.of(history).line(record)}\n")
                 return record
@@ -135,6 +143,9 @@ class Hook:
 
     def prepare(self, memory: Memory, module_starts: Iterable[int]) -> list[int]:
         control = find_control(memory) if self.patterns else None
+        if control is None:  # a new run, which under an emulator has the same thread ids
+            self._leaving.clear()
+            self._announced.clear()
         if control and not control.watches_breaks:  # a process that was attached since
             control.watch_breaks(True)
         return self._request_at_start(memory, _copies_in(memory, module_starts))
@@ -150,6 +161,7 @@ class Hook:
         wanted = self._goal is not None or bool(self.patterns)
         if not wanted:
             self._execution.release_hooks()
+            self._leaving.clear()
         control, hooks = None, []
         if self._execution.state() is not State.NOT_STARTED:
             memory = self._host.memory()
