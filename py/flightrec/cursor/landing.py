@@ -44,6 +44,7 @@ def land_on_key(history: History, key: Key) -> Landing:
     nearest = min(
         filter(None, (before, after)),
         key=lambda record: (record.order == 0 != key[0], abs(record.order - key[0])),
+        default=oldest,  # a damaged index may hide records from a search
     )
     number = spell_key(key)
     if key[0] > newest.order:
