@@ -70,8 +70,7 @@ static uint64_t copy_string(struct frec_lane *lane, uint64_t address, int32_t pr
         limit /= unit;
     const void *text = (const void *)(uintptr_t)address;
     size_t most = precision >= 0 && (size_t)precision <= limit ? (size_t)precision : limit + 1;
-    size_t length = wide ? wcsnlen(text, most) : most ? frec_bounded_length(text, most) : 0;
-    length = length < most ? length : most;
+    size_t length = wide ? wcsnlen(text, most) : most ? frec_length_within(text, most) : 0;
     size_t size = (length < limit ? length : limit) * unit;
     return frec_copy_word(frec_keep_bytes(lane, text, size), size, length > limit);
 }

@@ -39,7 +39,25 @@ FREC_INLINE size_t frec_bounded_length(const char *text, size_t most)
     return address + (unsigned)__builtin_ctz(zeros) - start;
 }
 
+// As strnlen. The text need not end within `most`, and no decision rests on what lies beyond that,
+// to which valgrind would object.
+FREC_INLINE size_t frec_length_within(const char *text, size_t most)
+{
+    uintptr_t start = (uintptr_t)text, address = start & ~(uintptr_t)15;
+    unsigned zeros = frec_zeros_in_block(address) >> (start & 15) << (start & 15);
+    for (; start + most - address > 16; zeros = frec_zeros_in_block(address += 16))
+        if (zeros)
+            return address + (unsigned)__builtin_ctz(zeros) - start;
+    unsigned end = 1U << (start + most - address);
+    return address + (unsigned)__builtin_ctz((zeros & (end - 1)) | end) - start;
+}
+
 #else
+
+FREC_INLINE size_t frec_length_within(const char *text, size_t most)
+{
+    return strnlen(text, most);
+}
 
 FREC_INLINE size_t frec_bounded_length(const char *text, size_t most)
 {
