@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #endif
 #include "core.h"
+#include "unwatched.h"
 
 #include <errno.h>
 #include <string.h>
@@ -116,7 +117,11 @@ const char *frec_keep_text(const char *text)
 {
     size_t size = text ? strlen(text) + 1 : 1;
     char *copy = allocate(size, 1, false);
-    return copy && text ? memcpy(copy, text, size) : copy;
+    frec_begin_unwatched();
+    if (copy && text)
+        memcpy(copy, text, size);
+    frec_end_unwatched();
+    return copy;
 }
 
 struct frec_chunk *frec_chunks(void)

@@ -88,7 +88,7 @@ static void dump_record(struct dump_printer *printer, const struct frec_record *
 {
     struct frec_line *line = &printer->line;
     frec_line_set_site(line, record->site);
-    line->name = record->recorder->name;
+    line->name = record->recorder_name;
     line->order = record->order;
     line->suborder = record->suborder;
     line->depth = record->depth;

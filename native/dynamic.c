@@ -1,18 +1,19 @@
 // Recorders made and destroyed at run time. A destroyed one stays readable until enough others of
 // its size class have been destroyed after it; then it is used again.
 #include "core.h"
+#include "unwatched.h"
 
 #include <errno.h>
 #include <sched.h>
 #include <string.h>
 
-enum { DESTROYED_KEPT = 16, SIZE_CLASSES = 64, DYNAMIC_NAME = 96, DYNAMIC_DESCRIPTION = 160 };
+enum { DESTROYED_KEPT = 16, SIZE_CLASSES = 64, DYNAMIC_DESCRIPTION = 160 };
 
 struct dynamic_recorder {
     recorder_info info;
     struct frec_recorder entry;
     struct dynamic_recorder *destroyed_later;
-    char name[DYNAMIC_NAME], description[DYNAMIC_DESCRIPTION];
+    char name[FREC_DYNAMIC_NAME], description[DYNAMIC_DESCRIPTION];
 };
 
 struct dynamic_pool {
@@ -65,6 +66,7 @@ static recorder_info *create_recorder(const char *name, size_t size, const char 
     // Readers compare `generation` before and after they read, and it is odd in between.
     struct frec_recorder *entry = &made->entry;
     FREC_ADD(entry->generation, 1, SEQ_CST);
+    frec_begin_unwatched();
     frec_empty_lanes(entry);
     copy_label(made->name, sizeof made->name, name);
     copy_label(made->description, sizeof made->description, description);
@@ -82,6 +84,7 @@ static recorder_info *create_recorder(const char *name, size_t size, const char 
     entry->dropped = entry->extras = entry->stop_here = 0;
     entry->last_value = 0;
     FREC_STORE(entry->value, &made->info.trace, RELEASE);
+    frec_end_unwatched();
     FREC_ADD(entry->generation, 1, SEQ_CST);
 
     if (!reused)

@@ -13,6 +13,7 @@ enum { STILL_UP_TO_SLOTS = 1 << 16, COPY_PADDING = 8 };
 struct lane_reader {
     struct frec_lane_view view; // `first` is the next slot
     const struct frec_recorder *recorder;
+    uint32_t generation;   // the recorder's, before anything of it was read
     struct frec_slot slot; // the first of its next record
     void *still;
     size_t still_size;
@@ -29,6 +30,7 @@ struct frec_history {
     uint64_t lost;
     struct timed_gap gap;
     struct frec_record record;
+    char name[FREC_DYNAMIC_NAME];
     unsigned char *copies;
     size_t copies_size;
     struct lane_reader **heap; // the `waiting` readers, by their next record
@@ -90,12 +92,15 @@ static void add_reader(struct frec_history *history, const struct frec_recorder 
     history->lost += reader->view.first > from ? reader->view.first - from : 0;
 }
 
-static void add_recorder(struct frec_history *history, const struct frec_recorder *recorder)
+static void add_recorder(struct frec_history *history, const struct frec_recorder *recorder,
+                         uint32_t generation)
 {
     size_t first = history->count;
     for (struct frec_lane *lane = FREC_LOAD(recorder->lanes, ACQUIRE); lane; lane = lane->next)
         add_reader(history, recorder, lane);
     add_reader(history, recorder, FREC_LOAD(recorder->shared_lane, ACQUIRE));
+    for (size_t i = first; i < history->count; i++)
+        history->readers[i].generation = generation;
 
     size_t together = recorder->scheme == FLIGHTREC_PER_THREAD ? 1 : history->count - first;
     for (size_t i = first; i < history->count; i++)
@@ -237,6 +242,19 @@ static void read_copies(struct frec_history *history, const struct frec_lane *la
     }
 }
 
+// Null if the recorder's memory has gone to a new one since this reading began.
+static const char *read_name(struct frec_history *history, const struct lane_reader *reader)
+{
+    const struct frec_recorder *recorder = reader->recorder;
+    if (!(recorder->flags & FREC_RECORDER_DYNAMIC))
+        return recorder->name;
+    // These acquires keep the copying before the second look at the generation.
+    for (size_t i = 0; i + 1 < sizeof history->name; i++)
+        if (!(history->name[i] = FREC_LOAD(recorder->name[i], ACQUIRE)))
+            break;
+    return FREC_LOAD(recorder->generation, ACQUIRE) == reader->generation ? history->name : NULL;
+}
+
 // False if the record is not whole.
 static bool read_record(struct frec_history *history, const struct lane_reader *reader)
 {
@@ -255,7 +273,6 @@ static bool read_record(struct frec_history *history, const struct lane_reader *
             return false;
         memcpy(&record->args[(size_t)part * FREC_SLOT_ARGS], more.args, sizeof more.args);
     }
-    record->recorder = reader->recorder;
     record->order = first->order;
     record->suborder = suborder_of(first);
     record->ticks = first->site & FREC_SLOT_UNTIMED ? place_untimed(history, first) : first->ticks;
@@ -264,7 +281,8 @@ static bool read_record(struct frec_history *history, const struct lane_reader *
     record->error = record->site->flags & FREC_SITE_ERRNO ? first->error : 0;
     if (record->site->copied)
         read_copies(history, reader->view.lane);
-    return true;
+    record->recorder_name = read_name(history, reader);
+    return record->recorder_name != NULL;
 }
 
 // ---------------------------------------------------------------- the interface
@@ -287,9 +305,12 @@ struct frec_history *frec_history_open(frec_wanted_fn *wanted, void *context, bo
     history->room = room;
     history->only_new = only_new;
     history->heap = (struct lane_reader **)&history->readers[room];
-    for (const struct frec_recorder *recorder = newest; recorder; recorder = recorder->next)
-        if (!wanted || wanted(recorder, context))
-            add_recorder(history, recorder);
+    for (const struct frec_recorder *recorder = newest; recorder; recorder = recorder->next) {
+        // Pairs with the additions in create_recorder, between which it is odd.
+        uint32_t generation = FREC_LOAD(recorder->generation, ACQUIRE);
+        if (generation % 2 == 0 && (!wanted || wanted(recorder, context)))
+            add_recorder(history, recorder, generation);
+    }
     for (size_t i = 0; i < history->count; i++)
         if (advance_reader(history, &history->readers[i]))
             history->heap[history->waiting++] = &history->readers[i];

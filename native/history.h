@@ -22,7 +22,7 @@ struct frec_copy {
 };
 
 struct frec_record {
-    const struct frec_recorder *recorder;
+    const char *recorder_name;
     const struct frec_site *site;
     uint64_t order;
     uint64_t ticks; // placed between its neighbours, for a fast record

@@ -9,6 +9,8 @@
 
 #pragma GCC visibility push(hidden)
 
+enum { FREC_DYNAMIC_NAME = 96 }; // room for the name of a recorder made at run time
+
 #define FREC_LOAD(place, order) __atomic_load_n(&(place), __ATOMIC_##order)
 #define FREC_STORE(place, value, order) __atomic_store_n(&(place), value, __ATOMIC_##order)
 #define FREC_ADD(place, amount, order) __atomic_fetch_add(&(place), amount, __ATOMIC_##order)

@@ -1,6 +1,7 @@
 // Copies each record statement into the store at its first use, so that a core is enough.
 // Equal statements share an entry: a plugin that is loaded again and again adds nothing.
 #include "core.h"
+#include "unwatched.h"
 
 #include <string.h>
 
@@ -100,9 +101,11 @@ static struct frec_site *new_site(const struct flightrec_site *site, const struc
     entry->mark = texts->mark;
     entry->hash = hash;
     char *next = entry->text;
+    frec_begin_unwatched();
     for (unsigned i = 0; i < texts->count; next += texts->length[i++] + 1)
         memcpy(next, texts->text[i], texts->length[i]);
     frec_plan_site(entry);
+    frec_end_unwatched();
     return number_site(store, entry) ? entry : NULL;
 }
 

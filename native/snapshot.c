@@ -5,6 +5,7 @@
 #include "image_file.h"
 #include "lane_view.h"
 #include "snapshot_strings.h"
+#include "unwatched.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -182,7 +183,11 @@ int flightrec_save(const char *path)
     struct snapshot_file *file = store ? frec_map(sizeof *file) : NULL;
     if (!file)
         return ENOMEM;
-    int saved = errno, error = write_snapshot(file, store, path);
+    int saved = errno, cancel_state = frec_hold_cancellation();
+    frec_begin_unwatched();
+    int error = write_snapshot(file, store, path);
+    frec_end_unwatched();
+    frec_allow_cancellation(cancel_state);
     munmap(file, sizeof *file);
     errno = saved;
     return error;

@@ -58,6 +58,7 @@ static void *record_while_cancelled(void *unused)
 {
     pthread_cancel(pthread_self());
     record_once(NULL);
+    REQUIRE(flightrec_save("saved") == 0);
     flightrec_destroy(flightrec_create("made", 1 << 16, "", FLIGHTREC_DEFAULT));
     pid_t child = fork();
     if (!child)
@@ -288,6 +289,27 @@ static void exit_among_writers(void)
     usleep(5000);
 }
 
+// ---------------------------------------------------------------- dumps
+
+static unsigned show_and_make_recorders(const char *text, size_t length, void *output)
+{
+    for (int i = 0; i < 40; i++)
+        flightrec_destroy(flightrec_create("new", 8, "", FLIGHTREC_DEFAULT));
+    return (unsigned)fprintf(output, "%.*s\n", (int)length, text);
+}
+
+static void reuse_during_dump(void)
+{
+    recorder_info *made = flightrec_create("old", 8, "", FLIGHTREC_DEFAULT);
+    record(MAIN, "before");
+    flightrec_record(made, "of the old one");
+    record(MAIN, "after");
+    flightrec_destroy(made);
+    recorder_configure_show(show_and_make_recorders);
+    recorder_configure_output(stderr);
+    recorder_dump_for("MAIN|old");
+}
+
 int main(int count, char **words)
 {
 #define CASE(name) {#name, name}
@@ -297,7 +319,8 @@ int main(int count, char **words)
     } cases[] = {CASE(cancelled),      CASE(signal_at_fork),     CASE(dlopen_after_fork),
                  CASE(forks_at_once),  CASE(destroy_after_fork), CASE(untouched),
                  CASE(small_stack),    CASE(descriptors_reused), CASE(no_descriptors),
-                 CASE(broken_pipe),    CASE(exit_among_writers), CASE(jumps)};
+                 CASE(broken_pipe),    CASE(exit_among_writers), CASE(jumps),
+                 CASE(reuse_during_dump)};
     alarm(60);
     for (size_t i = 0; count == 2 && i < sizeof cases / sizeof *cases; i++)
         if (strcmp(words[1], cases[i].name) == 0) {

@@ -55,3 +55,7 @@ def test_a_child_has_the_recorders_and_the_depth_of_the_moment_of_fork(hazard):
 
 def test_recording_goes_on_after_handlers_have_jumped_out_of_it(hazard):
     assert hazard("jumps") == [f"MAIN: calm {number}" for number in range(64)]
+
+
+def test_a_dump_never_shows_a_record_under_the_name_of_its_recorders_successor(hazard):
+    assert hazard("reuse_during_dump") == ["MAIN: before", "MAIN: after"]
