@@ -63,7 +63,8 @@ class Statement:
             if len(self._wider) >= _MOST_WRITERS:
                 return None
             translation = translate(key[0], key[1:], width)
-            writer = self._wider[key, width] = translation and self._make_writer(translation)
+            writer = translation and self._make_writer(translation, key[1:])
+            self._wider[key, width] = writer
             if writer and width != TEXT:  # once a value has needed 64 bits, others will
                 self.writers[key] = writer
             return writer
@@ -78,7 +79,7 @@ class Statement:
         )
         return site if is_made else None
 
-    def _make_writer(self, translation: Translation) -> Writer | None:
+    def _make_writer(self, translation: Translation, types: tuple[type, ...]) -> Writer | None:
         arguments = translation.arguments
         site = self._site(translation.format, [argument.kind for argument in arguments])
         if site is None:
@@ -92,12 +93,16 @@ class Statement:
         numbers = [name for name, each in zip(names, arguments) if not each.spec]
         lines = ["def write(info, args):", f" [{', '.join(names)}] = args"]
         packed = f"pack({', '.join(numbers)})"
-        for name, each in zip(names, arguments):
+        for name, each, kind in zip(names, arguments, types):
             if each.kind == Kind.DOUBLE:  # C spells and pads the others differently
                 lines.append(f" if not isfinite({name}): raise ValueError")
             elif each.spec:
                 scope[f"spec_{name}"] = each.spec
-                packed += f" + c_text(spec_{name} % ({name},)) + b'\\0'"
+                text = name if kind is str and each.spec == "%s" else f"spec_{name} % ({name},)"
+                lines.append(f" {name} = {text}")
+                # ASCII without NUL, as nearly all is, needs no escapes.
+                is_plain = f"{name}.isascii() and '\\0' not in {name}"
+                packed += f" + ({name}.encode() if {is_plain} else c_text({name})) + b'\\0'"
         lines += [f" packed = {packed}", " call(info, site, packed, len(packed))"]
         exec("\n".join(lines), scope)
         writer: Writer = scope["write"]
