@@ -19,3 +19,7 @@ def test_a_storm_tears_doubles_and_reverses_nothing(lab, ring_file):
 
 def test_a_killed_writer_leaves_all_that_it_had_finished(lab):
     assert kills.kill_writers(lab, kills=40, seed=1)["inside a record"] > 0
+
+
+def test_a_killed_spooler_is_taken_over_without_a_hole(lab):
+    assert kills.kill_spoolers(lab, kills=3, seed=1)["records"] > 0
