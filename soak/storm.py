@@ -6,6 +6,7 @@ from itertools import cycle
 import flightrec
 from soak import PROGRAMS
 from soak.checked import check_whole
+from support import wait_until
 
 _SCHEMES = ("adaptive", "shared", "per_cpu", "per_thread")
 
@@ -26,12 +27,15 @@ def run(lab, *, records, seed, ring_file=False, flags=()):
     for scheme in cycle(_SCHEMES):
         if "done" in running.stdout or running.process.poll() is not None:
             break
+        started = time.process_time()
         with flightrec.open(source) as recording:
             for name in (f"small_{scheme}", f"large_{scheme}"):
                 some = list(recording.records(name, tail=2000))
                 check_whole(some)
                 read_outside += len(some)
-        time.sleep(0.2)
+        # The writers get most of the processors.
+        rested = time.monotonic() + 5 * (time.process_time() - started)
+        wait_until(lambda end=rested: time.monotonic() > end or "done" in running.stdout)
     running.wait_for("done")
     counts = {name: int(n) for name, n in map(str.split, running.stdout.splitlines()[1:-1])}
     events = {name: counts.pop(name) for name in ("signals", "forks", "read_back", "read_live")}

@@ -32,11 +32,11 @@ static inline size_t text_of(uint64_t seal, char *text)
     return length;
 }
 
-// Mostly plain, as in real programs.
+// Mostly plain, as in real programs. Fast ones are rare: a reader searches all lanes to time one.
 static inline enum shape shape_of(uint64_t seal)
 {
-    unsigned lot = seal >> 32 & 15;
-    return lot == 0 ? LONG : lot == 1 ? STRING : lot < 4 ? FAST : PLAIN;
+    unsigned lot = seal >> 32 & 255;
+    return lot < 16 ? LONG : lot < 32 ? STRING : lot == 32 ? FAST : PLAIN;
 }
 
 __attribute__((noinline, unused)) static void write_shaped(recorder_info *to, enum shape shape,
