@@ -33,11 +33,12 @@ def _record(lab: Any, program: Path, count: int, rate: int, *, spooled: bool) ->
     stream = json.loads(lab.flightrec("list", spool, "stream", "--format", "json").stdout)
     if stream["written"] != count:
         raise AssertionError(f"the spool accounts for {stream['written']} of {count} records")
+    kept = stream["kept"]
     return {
         "ns": cost,
-        "missed": count - stream["kept"],
-        "cpu": 1e9 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) / count,
-        "bytes": sum(file.stat().st_size for file in spool.iterdir()) / count,
+        "missed": count - kept,
+        "cpu": 1e9 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) / kept,
+        "bytes": sum(file.stat().st_size for file in spool.iterdir()) / kept,
     }
 
 

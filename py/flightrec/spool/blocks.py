@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+from array import array
+from collections.abc import Iterator
 from typing import Any
 
 import zstandard
@@ -42,11 +44,20 @@ def pack_block(kept: Slice) -> bytes:
     }
     parts = [json.dumps(outline, separators=(",", ":")).encode(), b"\n"]
     for piece in kept.pieces:
-        # The first byte of every slot, then the second: most of these planes are long runs.
-        parts += [piece.slots[plane::SLOT_SIZE] for plane in range(SLOT_SIZE)]
+        parts += _planes(piece.slots)
         parts += [each.data for each in piece.copies]
     parts += [*kept.constants.values(), kept.neighbours]
     return zstandard.ZstdCompressor(level=1).compress(b"".join(parts))
+
+
+def _planes(slots: bytes) -> Iterator[bytes]:
+    """The first byte of every slot, then the second: most of these planes are long runs."""
+    words, count = array("Q", slots), len(slots) // SLOT_SIZE
+    for index in range(SLOT_SIZE // 8):  # a word at a time stays in the cache, and may be constant
+        column = words[index :: SLOT_SIZE // 8].tobytes()
+        is_constant = column == column[:8] * count
+        for at in range(8):
+            yield column[at : at + 1] * count if is_constant else column[at::8]
 
 
 class BlockReader:
