@@ -10,13 +10,11 @@ def test_a_sanitized_program_is_clean_with_the_ordinary_library(lab, compiler, s
     checkers.sanitize(lab, compiler, sanitizer, library_too=False)
 
 
-@pytest.mark.parametrize(
-    ("compiler", "sanitizer", "flags"),
-    [("clang", "address,undefined", COVERAGE_FLAGS), ("gcc", "thread", ())],  # the fuzzers' build
-)
-def test_the_sanitized_library_is_clean(lab, compiler, sanitizer, flags):
-    checkers.sanitize(lab, compiler, sanitizer, library_too=True, library_flags=flags)
-    checkers.sanitize_storm(lab, compiler, sanitizer, records=60_000, seed=1, library_flags=flags)
+def test_the_sanitized_library_is_clean(lab):
+    """With the fuzzers' build of it. `make soak` builds it with the other sanitizers too."""
+    build = {"compiler": "clang", "sanitizer": "address,undefined", "library_flags": COVERAGE_FLAGS}
+    checkers.sanitize(lab, library_too=True, **build)
+    checkers.sanitize_storm(lab, records=60_000, seed=1, **build)
 
 
 def test_valgrind_is_clean(lab):
