@@ -1,9 +1,12 @@
 import platform
+import shutil
 import sys
 
 import pytest
 
+from fuzz import commands
 from fuzz.running import NAMES, fuzz
+from fuzz.samples import make_samples
 
 _TEXT_TARGETS = {"formats.py", "specifications.py", "command_lines.py"}
 
@@ -14,3 +17,13 @@ def test_each_input_gets_a_result_or_a_refusal(module_lab, name):
         pytest.skip("atheris has wheels only for x86-64 and Python 3.11 or later")
     inputs = 1000 if name.endswith(".c") or name in _TEXT_TARGETS else 12
     assert fuzz(module_lab, name, seed=1, inputs=inputs, guided=False)["inputs"] >= inputs
+
+
+def test_no_verb_lets_the_names_of_merged_programs_steer_the_terminal(module_lab, monkeypatch):
+    make_samples(module_lab)
+    monkeypatch.chdir(module_lab.directory)
+    monkeypatch.setenv("FLIGHTREC_DEBUG", "1")
+    program = shutil.copy("sample", "./\033[2J")
+    for _ in range(2):
+        module_lab.start(program, env={"FLIGHTREC_DIR": "both", "RECORDER_SHARE": "share"}).kill()
+    commands.read("both", b"")

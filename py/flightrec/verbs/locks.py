@@ -30,6 +30,7 @@ class _Reading(NamedTuple):
 def run(host: Host, arguments: SimpleNamespace) -> None:
     from flightrec.analysis.lock_report import LockReport
     from flightrec.analysis.lock_text import lock_text
+    from flightrec.escaping import escape
     from flightrec.output.json_lines import json_line
     from flightrec.output.text import process_label
     from flightrec.symbols import Symbolizer
@@ -45,7 +46,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
         if as_json:
             texts.append(json_line({"host": process.host, "pid": process.pid, **report}))
         else:
-            heading = f"== {process_label(process, process.pid)}\n" * host.history().merged
+            heading = f"== {escape(process_label(process, process.pid))}\n" * host.history().merged
             texts.append(heading + lock_text(report, zone if arguments.abstime else None))
     with open_output(host, arguments.output) as output:
         output.write(("" if as_json else "\n").join(texts))
