@@ -55,6 +55,8 @@ def environment(changes=None):
     """
     dropped = ("RECORDER_", "FLIGHTREC_", "LC_", "XDG_", "DEBUGINFOD_", "PYTHONPATH", "VIRTUAL_ENV")
     dropped += ("NO_COLOR", "FORCE_COLOR", "COLUMNS", "LINES", "LANGUAGE", "MAKE", "MFLAGS")
+    # An installed package has its bytecode, and a user's output is buffered.
+    dropped += ("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED")
     kept = ("FLIGHTREC_GDB", "FLIGHTREC_LLDB")
     env = {k: v for k, v in os.environ.items() if k in kept or not k.startswith(dropped)}
     env.update(LC_ALL="C.UTF-8", TZ="UTC", PATH=f"{command_directory()}:{env['PATH']}")
