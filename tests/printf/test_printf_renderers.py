@@ -3,6 +3,7 @@
 import locale
 import math
 import mmap
+import os
 import random
 import struct
 
@@ -20,6 +21,9 @@ from support.library import NATIVE
 ffi = cffi.FFI()
 ffi.cdef("""
     int snprintf(char *, size_t, const char *, ...);
+    void *dlmopen(long, const char *, int);
+    char *setlocale(int, const char *);
+    int *__errno_location(void);
     int mprotect(void *, size_t, int);
     struct frec_bytes { const void *bytes; size_t size; bool cut; };
     void twin_set_custom_letters(const char *);
@@ -28,7 +32,11 @@ ffi.cdef("""
     size_t twin_escape(char *, size_t, const char *, size_t);
     void twin_plan(int32_t *, const char *, unsigned, uint64_t);
 """)
-libc = ffi.dlopen(None)
+# A libc of our own: NumPy's libquadmath registers conversions with the shared one, which from then
+# on takes a path that pads and sizes some arguments wrongly.
+NEW_NAMESPACE = -1
+libc = ffi.dlopen(ffi.dlopen(None).dlmopen(NEW_NAMESPACE, b"libc.so.6", os.RTLD_NOW))
+libc.setlocale(locale.LC_CTYPE, b"C.UTF-8")
 OUT = ffi.new("char[]", 16 * MAX_FIELD)
 KINDS = {float: Kind.DOUBLE, Blob: Kind.BLOB, int: Kind.INT64}
 
@@ -101,7 +109,7 @@ def rendered(twin, format, args, error=0, letters=""):
 
 
 def snprintf(format, c_args, error=0):
-    ffi.errno = error
+    libc.__errno_location()[0] = error
     size = libc.snprintf(OUT, len(OUT), to_bytes(format), *c_args)
     return from_bytes(ffi.unpack(OUT, size))
 

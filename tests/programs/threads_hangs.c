@@ -36,10 +36,11 @@ static void *begin(void *index)
 
 static long start(const char *name, void (*body)(void))
 {
-    names[count] = name;
-    bodies[count] = body;
-    pthread_create(&threads[count], NULL, begin, (void *)count);
-    return count++;
+    long index = count++; // before the new thread can start another
+    names[index] = name;
+    bodies[index] = body;
+    pthread_create(&threads[index], NULL, begin, (void *)index);
+    return index;
 }
 
 // Until it sleeps in the kernel.
