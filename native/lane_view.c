@@ -117,6 +117,17 @@ FREC_RACES static bool copy_shared_slot(struct frec_slot *slot, struct frec_slot
     return state >= FREC_SLOT_DONE && finished && memcmp(copy, &again, sizeof again) == 0;
 }
 
+// Later parts without their first would take the place of a record that can be shown.
+static uint64_t drop_stray_parts(struct frec_slot *sorted, uint64_t count)
+{
+    uint64_t kept = 0;
+    for (uint64_t i = 0; i < count; i++)
+        if (!(sorted[i].site >> FREC_SLOT_PART_SHIFT) ||
+            (kept && sorted[kept - 1].order == sorted[i].order))
+            sorted[kept++] = sorted[i];
+    return kept;
+}
+
 static uint64_t copy_shared_slots(struct frec_lane *lane, struct frec_slot *copies,
                                   bool mark_printed)
 {
@@ -130,7 +141,11 @@ static uint64_t copy_shared_slots(struct frec_lane *lane, struct frec_slot *copi
         count++;
     }
     sort_slots(copies, (size_t)count);
-    return count;
+    uint64_t kept = drop_stray_parts(copies, count);
+    // A snapshot stores all slots, so none may remain that was dropped or torn while it was copied.
+    uint64_t used = count < lane->capacity ? count + 1 : count;
+    memset(copies + kept, 0, (size_t)(used - kept) * sizeof *copies);
+    return kept;
 }
 
 FREC_RACES struct frec_lane_view frec_view_still(struct frec_lane *lane, void *memory,

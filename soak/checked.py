@@ -45,8 +45,7 @@ def check_newest_kept(records, tally, *, size, finished, in_flight):
     total = sum(finished)
     shown = [(record.order, *record.args[:2]) for record in records]
     about = f"finished {finished}, {tally}, shown {shown}"
-    # An unfinished long record in a shared lane may have finished its later slots.
-    slots = sum(len(record.args) // 4 for record in records) + 2 * tally.unfinished
+    slots = sum(len(record.args) // 4 for record in records)
     assert slots >= size or len(records) >= total, f"too few: {about}"
     assert tally.kept == len(records), f"miscounted: {about}"
     # A long record takes its slots a moment before it says that they are one record.

@@ -1,5 +1,7 @@
 """Many writers: order, wholeness, schemes and the bound on memory."""
 
+import re
+
 import pytest
 
 import flightrec
@@ -245,3 +247,26 @@ def test_recorders_made_at_run_time_are_reused_in_bounded_memory(recorded):
     for each in requests:
         expected = [f"{each.name} {i}" for i in range(20 - each.size, 20)]
         assert [record.message for record in recording.records(each.name)] == expected
+
+
+@pytest.mark.parametrize("stale_part", [0, 1])
+def test_a_half_written_long_record_in_a_shared_ring_costs_no_other(lab, build, stale_part):
+    program = build(
+        f"""#include "layout.h"
+        FLIGHTREC_RECORDER(MAIN, 8, "", FLIGHTREC_SHARED);
+        int main(void) {{
+            for (int i = 0; i < 20; i++) record(MAIN, "%d", i);
+            record(MAIN, "%d", 20, 2, 3, 4, 5, 6, 7, 8, 9);
+            // As its writer leaves it before the first slot, which is finished last.
+            struct frec_recorder *recorder = RECORDER_INFO(MAIN)->flightrec_entry;
+            recorder->shared_lane->slots[20].state = FREC_SLOT_BUSY;
+            recorder->shared_lane->slots[20].site |= {stale_part} << FREC_SLOT_PART_SHIFT;
+            recorder_dump_for("MAIN");
+            abort();
+        }}"""
+    )
+    core, result = lab.crash(program)
+    recording = flightrec.open(core)
+    assert [record.args[0] for record in recording.records("MAIN")] == list(range(12, 20))
+    assert re.findall(r"MAIN: (\d+)$", result.stderr, re.M) == [str(i) for i in range(12, 20)]
+    assert recording.tally("MAIN").unfinished == 1

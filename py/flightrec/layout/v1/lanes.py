@@ -198,18 +198,23 @@ class Lane:
             self.head = self._word_now("head")
         shape = struct.Struct(self._tables.abi.endian + "Q8xI36xI2xH")
         whole: dict[tuple[int, int, int], bytes] = {}
+        previous = shape.unpack(data[-SLOT_SIZE:])[-1] if count == self.capacity else 0
         for at, (order, site, extra, state) in zip(
             range(0, len(data), SLOT_SIZE), shape.iter_unpack(data)
         ):
             slot, part = data[at : at + SLOT_SIZE], site >> structs.SLOT_PART_SHIFT
             if state == structs.SLOT_BUSY and not self._memory.running:
-                self.unfinished += not part
+                # A claimed slot may still hold an old record's part, so only its place tells.
+                self.unfinished += previous != structs.SLOT_BUSY
             elif state >= structs.SLOT_DONE and (again is data or again.startswith(slot, at)):
                 whole[order, extra if site & structs.SLOT_NOTE else 0, part] = slot
             elif state:
                 self.lapped += 1
-        self._held = b"".join(map(whole.__getitem__, sorted(whole)))
-        self.intact, self.end = 0, len(whole)
+            previous = state
+        # Later parts without their first would take the place of a record that can be shown.
+        keys = [key for key in sorted(whole) if not key[2] or (key[0], key[1], 0) in whole]
+        self._held = b"".join(map(whole.__getitem__, keys))
+        self.intact, self.end = 0, len(keys)
 
     def _readable_or_not(self, count: int) -> bytes:
         try:
