@@ -164,7 +164,8 @@ static struct frec_lane *processor_lane(struct frec_thread *thread, struct frec_
 static void release_ended_lanes(const struct frec_thread *thread, struct frec_recorder *recorder)
 {
     uint32_t count = FREC_LOAD(recorder->lane_count, RELAXED);
-    uint32_t turn = count ? thread->id * PROBES_PER_LANE_WANTED % count : 0;
+    // Scattered: ids can rise in step with the count, and the same lanes would be asked for ever.
+    uint32_t turn = count ? (thread->id * UINT32_C(0x9E3779B1) >> 8) % count : 0;
     FOR_EACH_LANE(lane, recorder)
     {
         uint32_t home = FREC_LOAD(lane->home, RELAXED);
