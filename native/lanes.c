@@ -161,11 +161,14 @@ static struct frec_lane *processor_lane(struct frec_thread *thread, struct frec_
 }
 
 // Asking the kernel about every lane's thread would make a new thread's first record slow.
-static void release_ended_lanes(const struct frec_thread *thread, struct frec_recorder *recorder)
+static void release_ended_lanes(struct frec_recorder *recorder)
 {
     uint32_t count = FREC_LOAD(recorder->lane_count, RELAXED);
-    // Scattered: ids can rise in step with the count, and the same lanes would be asked for ever.
-    uint32_t turn = count ? (thread->id * UINT32_C(0x9E3779B1) >> 8) % count : 0;
+    // Each call goes on where the last one ended. Relaxed: any value is only a place to start.
+    static uint32_t next_turn;
+    uint32_t start = FREC_LOAD(next_turn, RELAXED);
+    uint32_t turn = count ? start % count : 0;
+    FREC_STORE(next_turn, turn + PROBES_PER_LANE_WANTED, RELAXED);
     FOR_EACH_LANE(lane, recorder)
     {
         uint32_t home = FREC_LOAD(lane->home, RELAXED);
@@ -184,7 +187,7 @@ static struct frec_lane *thread_lane(struct frec_thread *thread, struct frec_rec
         thread->patience--;
         return NULL;
     }
-    release_ended_lanes(thread, recorder);
+    release_ended_lanes(recorder);
     unsigned homeless = 0;
     struct frec_lane *stalest = NULL;
     FOR_EACH_LANE(lane, recorder)

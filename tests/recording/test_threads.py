@@ -173,7 +173,11 @@ def test_ten_thousand_short_threads_and_a_thousand_live_ones_stay_in_bounds(reco
         static void *brief(void *t) { record(MAIN, "brief"); return t; }
         static void *lasting(void *t) {
             pthread_barrier_wait(&gate);
+            // In turn: those who meet a full chunk at once each map one, which stays untouched.
+            static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+            pthread_mutex_lock(&turn);
             record(MAIN, "lasting");
+            pthread_mutex_unlock(&turn);
             pthread_barrier_wait(&gate);
             pause();
             return t;
