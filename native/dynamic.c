@@ -54,6 +54,15 @@ static void copy_label(char *place, size_t room, const char *text)
         place[i] = text[i];
 }
 
+static uint64_t records_written(const struct frec_recorder *entry)
+{
+    const struct frec_lane *shared = entry->shared_lane;
+    uint64_t count = entry->dropped + (shared ? shared->head - shared->spent : 0);
+    for (const struct frec_lane *lane = entry->lanes; lane; lane = lane->next)
+        count += lane->head - lane->spent;
+    return count;
+}
+
 static recorder_info *create_recorder(const char *name, size_t size, const char *description,
                                       enum flightrec_scheme scheme)
 {
@@ -67,6 +76,7 @@ static recorder_info *create_recorder(const char *name, size_t size, const char 
     struct frec_recorder *entry = &made->entry;
     FREC_ADD(entry->generation, 1, SEQ_CST);
     frec_begin_unwatched();
+    FREC_ADD(frec_store()->forgotten, records_written(entry), RELAXED);
     frec_empty_lanes(entry);
     copy_label(made->name, sizeof made->name, name);
     copy_label(made->description, sizeof made->description, description);

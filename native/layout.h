@@ -268,7 +268,10 @@ struct frec_store {
     char system[200]; // kernel name, release and machine
     char program[512];
     FREC_REF(struct frec_recorder, oldest_recorder);
-    uint64_t reserved[15];
+    // Records, stored or dropped, of destroyed recorders whose entries have been used again. It
+    // rises while the entry's `generation` is odd.
+    uint64_t forgotten;
+    uint64_t reserved[14];
     struct {
         FREC_REF(struct frec_site_page, page);
     } site_pages[FREC_SITE_PAGES];
