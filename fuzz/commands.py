@@ -9,8 +9,10 @@ from flightrec.shell.host import ShellHost
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
-#: What is done with a damaged source, after `dump`.
+#: What is done with a damaged source. The first reads every field, and has two chances.
 READINGS = (
+    ("dump",),
+    ("dump",),
     ("list",),
     ("status",),
     ("dump", "--threads", "--tail", "3", "--per-thread"),
@@ -51,5 +53,5 @@ def run(source, *commands):
 
 
 def read(source, data):
-    """An input's first byte chooses a quarter of the commands; an empty one runs them all."""
-    run(source, ("dump",), *(READINGS[data[0] % 4 :: 4] if data else READINGS))
+    """An input's first byte chooses one command; an empty one runs them all."""
+    run(source, *([READINGS[data[0] % len(READINGS)]] if data else READINGS))

@@ -11,6 +11,7 @@ from unittest import mock
 
 from fuzz import commands
 
+_CHOICES = 2  # bytes before the edits: for `commands.read`, and for `one_of`
 _EDIT = struct.Struct("<HBQ")  # where, how, with what
 _MOST_EDITS = 11
 _WORD = 8
@@ -31,15 +32,25 @@ _ODD_TEXTS = (
 
 
 def edits_in(data):
-    """The first byte is for `commands.read`."""
-    count = min((len(data) - 1) // _EDIT.size, _MOST_EDITS)
-    return [_EDIT.unpack_from(data, 1 + index * _EDIT.size) for index in range(count)]
+    count = min((len(data) - _CHOICES) // _EDIT.size, _MOST_EDITS)
+    return [_EDIT.unpack_from(data, _CHOICES + index * _EDIT.size) for index in range(count)]
+
+
+def one_of(checks):
+    """A check that gives each input to one of these. An empty input goes to all."""
+
+    def check(data):
+        for each in [checks[data[1] % len(checks)]] if len(data) >= _CHOICES else checks:
+            each(data)
+
+    return check
 
 
 def mutate(data, _most_bytes, seed):
     """New edits, after up to two of an input that reached new code. Most edits are harmless."""
     chance = random.Random(seed)
-    kept = data[1 : 1 + _EDIT.size * min(chance.choice((0, 0, 1, 2)), len(edits_in(data)))]
+    count = min(chance.choice((0, 0, 1, 2)), len(edits_in(data)))
+    kept = data[1 : _CHOICES + _EDIT.size * count] if count else chance.randbytes(1)
     return chance.randbytes(1) + kept + chance.randbytes(_EDIT.size * chance.choice((1, 3, 9)))
 
 
@@ -63,10 +74,11 @@ def edit_bytes(data, at, how, operand, donor):
 class DamagedFile:
     """A copy of a sample, whose edits fall on the words that a reader looks at."""
 
-    def __init__(self, sample, read=commands.read, path="damaged"):
-        self._path, self._read = path, read
-        self._source = path.partition("/")[0]
-        with open(shutil.copyfile(f"samples/{sample}", path), "rb") as file:
+    def __init__(self, sample, read=commands.read):
+        """If the sample is a file in a directory, that directory is the source."""
+        self._path, self._source, self._read = sample, sample.partition("/")[0], read
+        os.makedirs(os.path.dirname(sample) or ".", exist_ok=True)
+        with open(shutil.copyfile(f"samples/{sample}", sample), "rb") as file:
             self._sound = file.read()
         self._places = self._places_read()
 

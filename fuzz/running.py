@@ -25,7 +25,8 @@ def fuzz(lab, name, *, seed, seconds=0, inputs=-1, guided=True):
         "seed": seed,
         "runs": inputs,
         "max_total_time": seconds,
-        "timeout": SECONDS_PER_INPUT,
+        # A Python target limits its own processor time, which a busy machine does not stretch.
+        "timeout": SECONDS_PER_INPUT * (20 if name.endswith(".py") else 1),
         "rss_limit_mb": MOST_MEGABYTES,
         "len_control": 0,
         "max_len": 4096 if name == "channel_files.c" else 128,
@@ -48,12 +49,15 @@ def fuzz(lab, name, *, seed, seconds=0, inputs=-1, guided=True):
         timeout=seconds + 280,
     )
     faults = "".join(path.read_text() for path in sorted(work.glob("fault-*.txt")))
-    assert not result.failed and not faults, (
-        f"{name} found a fault; its input is in {work}\n{faults or result.stderr[-6000:]}"
-    )
     executed = re.search(r"number_of_executed_units: (\d+)", result.stderr)
+    assert not result.failed and not faults, (
+        f"{name} found a fault among {executed[1] if executed else 'its'} inputs, which is kept "
+        f"in {work}\n{faults}{result.stderr[-6000:] if result.failed else ''}"
+    )
     covered = re.findall(r" cov: (\d+)", result.stderr)
-    return {"inputs": int(executed[1]), "edges covered": int(covered[-1])}
+    peak = re.search(r"peak_rss_mb: +(\d+)", result.stderr)
+    figures = {"inputs": int(executed[1]), "MB at most": int(peak[1])}
+    return {**figures, "edges covered": int(covered[-1])} if guided else figures
 
 
 def _start_corpus(lab, name, work):

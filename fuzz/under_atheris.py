@@ -5,6 +5,7 @@ It goes on after an exception, and leaves ../fault-FILE-LINE.txt for each place 
 
 import os
 import resource
+import signal
 import sys
 import traceback
 from contextlib import ExitStack, suppress
@@ -13,7 +14,15 @@ from pathlib import Path
 
 import atheris
 
-from fuzz import MOST_MEGABYTES
+from fuzz import MOST_MEGABYTES, SECONDS_PER_INPUT
+
+
+class TooSlow(BaseException):
+    """No `except` of the reader's catches this."""
+
+
+def interrupt(*_):
+    raise TooSlow
 
 
 def keep_fault(error, data):
@@ -39,15 +48,18 @@ def main():
             target.check(b"")  # flightrec imports most modules at their first use
     # Over the cap, Python raises MemoryError where it asked, which says more than being killed.
     resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEGABYTES << 20,) * 2)
+    signal.signal(signal.SIGPROF, interrupt)
 
     @atheris.instrument_func
     def check(data):
+        signal.setitimer(signal.ITIMER_PROF, SECONDS_PER_INPUT)
         try:
             target.check(data)
         except FlightrecError:
             pass
-        except Exception as error:
+        except (Exception, TooSlow) as error:
             keep_fault(error, data)
+        signal.setitimer(signal.ITIMER_PROF, 0)
 
     damage = sys.modules.get("fuzz.damage")  # for the targets whose input is a list of edits
     mutator = {"custom_mutator": damage.mutate} if damage else {}

@@ -1,10 +1,11 @@
 // Uses each kind of thing that a history can hold, saves it, and aborts once its input ends. The
-// readers' fuzzers damage what it leaves.
+// readers' fuzzers damage what it leaves. An argument chooses one part, which is quicker to read.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 #include <wchar.h>
 
@@ -29,27 +30,43 @@ static void *work(void *unused)
     return unused;
 }
 
-int main(void)
+static void values(void)
 {
-    alarm(100);
-    recorder_trace_set("recorder_export_size=8:wave=step,half");
+    struct point {
+        int x, y;
+    } point = {1, 2};
+    errno = ENOENT;
+    record(MAIN, "%s %+s %ls %m", "copied", "permanent", L"wide");
+    record(MAIN, "%*.*f %p %s %c", 8, 2, 0.1, &held, FLIGHTREC_VALUE(struct point, point), 'c');
+    flightrec_record(flightrec_create("made", 4, "At run time", FLIGHTREC_DEFAULT), "%d", 1);
+}
+
+static void spans(void)
+{
     flightrec_record_stacks(RECORDER_INFO(MAIN), 2);
     flightrec_record_counters(RECORDER_INFO(MAIN), "task-clock");
     pthread_mutex_lock(&held);
-    {
-        FLIGHTREC_SPAN(MAIN, "span %d", 1);
-        struct point {
-            int x, y;
-        } point = {1, 2};
-        errno = ENOENT;
-        record(MAIN, "%s %+s %ls %m", "copied", "permanent", L"wide");
-        record(MAIN, "%*.*f %p %s %c", 8, 2, 0.1, &held, FLIGHTREC_VALUE(struct point, point), 'c');
-    }
+    FLIGHTREC_SPAN(MAIN, "span %d", 1);
+}
+
+static void lanes(void)
+{
+    recorder_trace_set("recorder_export_size=8:wave=step,half");
     pthread_t thread;
     pthread_create(&thread, NULL, work, NULL);
     pthread_join(thread, NULL);
     record(own, "last");
-    flightrec_record(flightrec_create("made", 4, "At run time", FLIGHTREC_DEFAULT), "%d", 1);
+}
+
+int main(int count, char **words)
+{
+    alarm(100);
+    if (count < 2 || !strcmp(words[1], "spans"))
+        spans();
+    if (count < 2 || !strcmp(words[1], "values"))
+        values();
+    if (count < 2 || !strcmp(words[1], "lanes"))
+        lanes();
     flightrec_save("own.snapshot");
     puts("ready");
     fflush(stdout);

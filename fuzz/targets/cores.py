@@ -1,5 +1,6 @@
 """A core's segments and notes, the anchors, and the memory layout."""
 
-from fuzz.damage import DamagedFile
+from fuzz import PARTS
+from fuzz.damage import DamagedFile, one_of
 
-check = DamagedFile("core").check
+check = one_of([DamagedFile(f"{part}.core").check for part in PARTS])

@@ -1,5 +1,6 @@
 """The pieces of a snapshot that `flightrec_save` wrote."""
 
-from fuzz.damage import DamagedFile
+from fuzz import PARTS
+from fuzz.damage import DamagedFile, one_of
 
-check = DamagedFile("own_snapshot").check
+check = one_of([DamagedFile(f"{part}.own_snapshot").check for part in PARTS])

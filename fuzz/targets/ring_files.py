@@ -1,5 +1,6 @@
 """The memory layout, in a ring file."""
 
-from fuzz.damage import DamagedFile
+from fuzz import PARTS
+from fuzz.damage import DamagedFile, one_of
 
-check = DamagedFile("ring_file").check
+check = one_of([DamagedFile(f"{part}.ring_file").check for part in PARTS])

@@ -1,14 +1,12 @@
 """A snapshot from `save`: mostly what is in its frames, and sometimes its bytes."""
 
+from functools import partial
+
 from flightrec.snapshot.frames import BLOCK, CLOSING
-from fuzz.damage import DamagedFile
+from fuzz import PARTS
+from fuzz.damage import DamagedFile, one_of
 from fuzz.frames import read_with_damaged_frames
 
-_file = DamagedFile("snapshot")
-
-
-def check(data):
-    if data and data[0] >= 224:
-        _file.check(data)
-    else:
-        read_with_damaged_frames("samples/snapshot", (BLOCK, CLOSING), data)
+_NAMES = [f"{part}.snapshot" for part in PARTS]
+_frames = [partial(read_with_damaged_frames, f"samples/{n}", (BLOCK, CLOSING)) for n in _NAMES]
+check = one_of([*(DamagedFile(name).check for name in _NAMES), *5 * _frames])

@@ -1,18 +1,13 @@
 """A spool: mostly what is in its frames and blocks, and sometimes its bytes."""
 
-import os
+from functools import partial
 
 from flightrec.spool.segments import ABOUT, CLOSING, INDEX
-from fuzz.damage import DamagedFile
+from fuzz import PARTS
+from fuzz.damage import DamagedFile, one_of
 from fuzz.frames import read_with_damaged_frames
 
-os.mkdir("damaged")
-_segment = min(os.listdir("samples/spool"))
-_file = DamagedFile(f"spool/{_segment}", path=f"damaged/{_segment}")
-
-
-def check(data):
-    if data and data[0] >= 224:
-        _file.check(data)
-    else:
-        read_with_damaged_frames("samples/spool", (None, ABOUT, None, INDEX, CLOSING), data)
+_NAMES = [f"{part}.spool" for part in PARTS]
+_KINDS = (None, ABOUT, None, INDEX, CLOSING)
+_frames = [partial(read_with_damaged_frames, f"samples/{name}", _KINDS) for name in _NAMES]
+check = one_of([*(DamagedFile(f"{n}/0000000001.segment").check for n in _NAMES), *5 * _frames])

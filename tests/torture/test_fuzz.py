@@ -15,7 +15,7 @@ _TEXT_TARGETS = {"formats.py", "specifications.py", "command_lines.py"}
 def test_each_input_gets_a_result_or_a_refusal(module_lab, name):
     if name.endswith(".py") and (platform.machine() != "x86_64" or sys.version_info < (3, 11)):
         pytest.skip("atheris has wheels only for x86-64 and Python 3.11 or later")
-    inputs = 1000 if name.endswith(".c") or name in _TEXT_TARGETS else 12
+    inputs = 1000 if name.endswith(".c") or name in _TEXT_TARGETS else 100
     assert fuzz(module_lab, name, seed=1, inputs=inputs, guided=False)["inputs"] >= inputs
 
 
