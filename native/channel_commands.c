@@ -3,8 +3,8 @@
 #define _GNU_SOURCE
 #endif
 #include "channel.h"
+#include "kernel_abi.h"
 
-#include <linux/futex.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -125,7 +125,7 @@ static void *commands_run(void *state)
         struct {
             long seconds, nanoseconds;
         } pause = {sleep / 1000, sleep % 1000 * 1000000};
-        syscall(SYS_futex, &commands_stopping, FUTEX_WAIT_PRIVATE, 0, &pause, NULL, 0);
+        syscall(SYS_futex, &commands_stopping, FREC_FUTEX_WAIT, 0, &pause, NULL, 0);
     }
     return NULL;
 }
@@ -155,7 +155,7 @@ __attribute__((destructor(103))) static void commands_stop(void)
     if (!commands_thread_process || commands_thread_process != getpid())
         return;
     FREC_STORE(commands_stopping, 1, RELAXED);
-    syscall(SYS_futex, &commands_stopping, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+    syscall(SYS_futex, &commands_stopping, FREC_FUTEX_WAKE, 1, NULL, NULL, 0);
     struct timespec deadline = {0, 0}; // it may be stuck in a dump that a viewer asked for
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += 2;

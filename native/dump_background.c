@@ -4,9 +4,9 @@
 #endif
 #include "dump.h"
 #include "events.h"
+#include "kernel_abi.h"
 
 #include <errno.h>
-#include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -46,7 +46,7 @@ static void background_sleep(struct background_state *state)
     if (milliseconds < 1)
         milliseconds = 1;
     const long timeout[] = {milliseconds / 1000, milliseconds % 1000 * 1000000}; // the kernel's own
-    syscall(SYS_futex, &state->phase, FUTEX_WAIT_PRIVATE, BACKGROUND_ON, timeout, NULL, 0);
+    syscall(SYS_futex, &state->phase, FREC_FUTEX_WAIT, BACKGROUND_ON, timeout, NULL, 0);
 }
 
 static void *background_run(void *argument)
@@ -119,7 +119,7 @@ static void background_stop(struct background_state *state, const struct timespe
         FREC_STORE(state->phase, BACKGROUND_LEAVING, RELAXED);
         return;
     }
-    syscall(SYS_futex, &state->phase, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+    syscall(SYS_futex, &state->phase, FREC_FUTEX_WAKE, 1, NULL, NULL, 0);
     if (deadline ? pthread_timedjoin_np(state->thread, NULL, deadline)
                  : pthread_join(state->thread, NULL))
         return;

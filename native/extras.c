@@ -3,9 +3,9 @@
 #define _GNU_SOURCE
 #endif
 #include "core.h"
+#include "kernel_abi.h"
 
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
@@ -28,19 +28,19 @@ static const struct extras_counter {
     uint32_t type;
     uint32_t config;
 } extras_counters[] = {
-    {"task-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK},
-    {"cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK},
-    {"page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS},
-    {"minor-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN},
-    {"major-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ},
-    {"context-switches", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES},
-    {"cpu-migrations", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS},
-    {"cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES},
-    {"instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS},
-    {"cache-references", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES},
-    {"cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES},
-    {"branches", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS},
-    {"branch-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES},
+    {"task-clock", FREC_PERF_SOFTWARE, FREC_PERF_TASK_CLOCK},
+    {"cpu-clock", FREC_PERF_SOFTWARE, FREC_PERF_CPU_CLOCK},
+    {"page-faults", FREC_PERF_SOFTWARE, FREC_PERF_PAGE_FAULTS},
+    {"minor-faults", FREC_PERF_SOFTWARE, FREC_PERF_MINOR_FAULTS},
+    {"major-faults", FREC_PERF_SOFTWARE, FREC_PERF_MAJOR_FAULTS},
+    {"context-switches", FREC_PERF_SOFTWARE, FREC_PERF_CONTEXT_SWITCHES},
+    {"cpu-migrations", FREC_PERF_SOFTWARE, FREC_PERF_CPU_MIGRATIONS},
+    {"cycles", FREC_PERF_HARDWARE, FREC_PERF_CYCLES},
+    {"instructions", FREC_PERF_HARDWARE, FREC_PERF_INSTRUCTIONS},
+    {"cache-references", FREC_PERF_HARDWARE, FREC_PERF_CACHE_REFERENCES},
+    {"cache-misses", FREC_PERF_HARDWARE, FREC_PERF_CACHE_MISSES},
+    {"branches", FREC_PERF_HARDWARE, FREC_PERF_BRANCHES},
+    {"branch-misses", FREC_PERF_HARDWARE, FREC_PERF_BRANCH_MISSES},
 };
 enum { EXTRAS_COUNTERS = sizeof extras_counters / sizeof *extras_counters };
 _Static_assert(sizeof(struct frec_extras) +
@@ -64,23 +64,23 @@ static int extras_open_event(const struct extras_counter *counter)
 {
     // These happen in the kernel: with the kernel left out, they would always read 0.
     bool in_kernel =
-        counter->type == PERF_TYPE_SOFTWARE && (counter->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
-                                                counter->config == PERF_COUNT_SW_CPU_MIGRATIONS);
-    struct perf_event_attr event = {
+        counter->type == FREC_PERF_SOFTWARE && (counter->config == FREC_PERF_CONTEXT_SWITCHES ||
+                                                counter->config == FREC_PERF_CPU_MIGRATIONS);
+    struct frec_perf_event event = {
         .type = counter->type,
-        .size = PERF_ATTR_SIZE_VER0,
+        .size = sizeof event,
         .config = counter->config,
         .exclude_kernel = !in_kernel,
         .exclude_hv = !in_kernel,
     };
-    return (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    return (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, FREC_PERF_CLOSE_ON_EXEC);
 }
 
 // The program may have closed the descriptor and been given its number for a file of its own.
 static bool extras_still_ours(const struct extras_thread *state, unsigned counter)
 {
     uint64_t id = 0;
-    return ioctl(state->descriptors[counter], PERF_EVENT_IOC_ID, &id) == 0 &&
+    return ioctl(state->descriptors[counter], FREC_PERF_GET_ID, &id) == 0 &&
            id == state->event_ids[counter];
 }
 
@@ -92,7 +92,7 @@ static bool extras_open(struct extras_thread *state, unsigned counter)
     // The upper half of the descriptors stays the program's, however many threads it has.
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || (rlim_t)descriptor > limit.rlim_cur / 2 ||
-        ioctl(descriptor, PERF_EVENT_IOC_ID, &state->event_ids[counter]) != 0) {
+        ioctl(descriptor, FREC_PERF_GET_ID, &state->event_ids[counter]) != 0) {
         syscall(SYS_close, descriptor);
         errno = EMFILE;
         return false;

@@ -2,10 +2,10 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "kernel_abi.h"
 #include "printf.h"
 
 #include <errno.h>
-#include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,9 +13,15 @@
 #define STRING_ERROR_TEXT(number) strerrordesc_np(number)
 #define STRING_ERROR_NAME(number) strerrorname_np(number)
 #else
-// There strerror is a look-up in a table, unless the program has chosen a language for messages.
-#define STRING_ERROR_TEXT(number) ((number) >= 0 && (number) <= EHWPOISON ? strerror(number) : NULL)
-#define STRING_ERROR_NAME(number) NULL
+// What is built with an older glibc may run with a newer one. Without these, strerror is a look-up
+// in a table, unless the program has chosen a language for messages.
+__attribute__((weak, visibility("default"))) const char *strerrordesc_np(int),
+    *strerrorname_np(int);
+#define STRING_ERROR_TEXT(number)                                                                  \
+    (strerrordesc_np                   ? strerrordesc_np(number)                                   \
+     : (unsigned)(number) <= EHWPOISON ? strerror(number)                                          \
+                                       : NULL)
+#define STRING_ERROR_NAME(number) (strerrorname_np ? strerrorname_np(number) : NULL)
 #endif
 
 enum { STRING_PAGE = 4096 }; // no machine's pages are smaller
@@ -90,8 +96,7 @@ static bool string_is_readable(struct frec_readable *readable, uintptr_t address
     if (!page || *known == page)
         return page != 0;
     uintptr_t word = address & ~(uintptr_t)3;
-    if (syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, NULL, known, 0) < 0 &&
-        errno != EAGAIN)
+    if (syscall(SYS_futex, word, FREC_FUTEX_CMP_REQUEUE, 0, NULL, known, 0) < 0 && errno != EAGAIN)
         return false;
     *known = page;
     return true;

@@ -174,8 +174,10 @@ static int block_on_thread(const struct frec_operation *operation, void *result,
                            const struct frec_deadline *deadline)
 {
     pthread_t thread = (pthread_t)operation->object;
+#if FREC_WRAPS_CLOCK_JOIN
     if (deadline->names_clock)
         return FREC_REAL(pthread_clockjoin_np)(thread, result, deadline->clock, deadline->time);
+#endif
     if (deadline->time)
         return FREC_REAL(pthread_timedjoin_np)(thread, result, deadline->time);
     return FREC_REAL(pthread_join)(thread, result);
@@ -197,12 +199,14 @@ FREC_EXPORT int pthread_timedjoin_np(pthread_t thread, void **result, const stru
     return frec_join_thread(FREC_OPERATION(FREC_THREAD, thread), result, FREC_UNTIL(time));
 }
 
+#if FREC_WRAPS_CLOCK_JOIN
 FREC_EXPORT int pthread_clockjoin_np(pthread_t thread, void **result, clockid_t clock,
                                      const struct timespec *time)
 {
     return frec_join_thread(FREC_OPERATION(FREC_THREAD, thread), result,
                             FREC_UNTIL_ON(clock, time));
 }
+#endif
 
 FREC_EXPORT int pthread_tryjoin_np(pthread_t thread, void **result)
 {

@@ -9,7 +9,9 @@
 #include <sys/single_threaded.h>
 #define ONLY_THREAD __libc_single_threaded
 #else
-#define ONLY_THREAD false
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): a newer glibc has it
+extern FREC_EXPORT __attribute__((weak)) char __libc_single_threaded;
+#define ONLY_THREAD (&__libc_single_threaded && __libc_single_threaded)
 #endif
 
 // ---------------------------------------------------------------- mutexes
@@ -18,8 +20,10 @@ static int block_on_mutex(const struct frec_operation *operation, void *mutex,
                           const struct frec_deadline *deadline)
 {
     (void)operation;
+#if FREC_WRAPS_CLOCK_WAITS
     if (deadline->names_clock)
         return FREC_REAL(pthread_mutex_clocklock)(mutex, deadline->clock, deadline->time);
+#endif
     if (deadline->time)
         return FREC_REAL(pthread_mutex_timedlock)(mutex, deadline->time);
     return FREC_REAL(pthread_mutex_lock)(mutex);
@@ -87,11 +91,13 @@ FREC_EXPORT int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct tim
     return frec_lock_mutex(FREC_OPERATION(FREC_MUTEX, mutex), mutex, FREC_UNTIL(time));
 }
 
+#if FREC_WRAPS_CLOCK_WAITS
 FREC_EXPORT int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock,
                                         const struct timespec *time)
 {
     return frec_lock_mutex(FREC_OPERATION(FREC_MUTEX, mutex), mutex, FREC_UNTIL_ON(clock, time));
 }
+#endif
 
 FREC_EXPORT int pthread_mutex_trylock(pthread_mutex_t *mutex)
 {
@@ -129,10 +135,12 @@ static int block_on_rwlock(const struct frec_operation *operation, void *lock,
                            const struct frec_deadline *deadline)
 {
     bool writes = operation->kind == FREC_WRITE_LOCK;
+#if FREC_WRAPS_CLOCK_WAITS
     if (deadline->names_clock)
         return (writes
                     ? FREC_REAL(pthread_rwlock_clockwrlock)
                     : FREC_REAL(pthread_rwlock_clockrdlock))(lock, deadline->clock, deadline->time);
+#endif
     if (deadline->time)
         return (writes ? FREC_REAL(pthread_rwlock_timedwrlock)
                        : FREC_REAL(pthread_rwlock_timedrdlock))(lock, deadline->time);
@@ -170,11 +178,6 @@ FREC_INLINE int lock_rwlock(struct frec_operation *operation, pthread_rwlock_t *
     {                                                                                              \
         return lock_rwlock(FREC_OPERATION(kind, lock), lock, FREC_UNTIL(time));                    \
     }                                                                                              \
-    FREC_EXPORT int pthread_rwlock_clock##mode(pthread_rwlock_t *lock, clockid_t clock,            \
-                                               const struct timespec *time)                        \
-    {                                                                                              \
-        return lock_rwlock(FREC_OPERATION(kind, lock), lock, FREC_UNTIL_ON(clock, time));          \
-    }                                                                                              \
     FREC_EXPORT int pthread_rwlock_try##mode(pthread_rwlock_t *lock)                               \
     {                                                                                              \
         return frec_acquired(FREC_OPERATION(kind, lock), take_rwlock_if_free(kind, lock));         \
@@ -182,6 +185,20 @@ FREC_INLINE int lock_rwlock(struct frec_operation *operation, pthread_rwlock_t *
 
 RWLOCK_WRAPPERS(FREC_READ_LOCK, rdlock)
 RWLOCK_WRAPPERS(FREC_WRITE_LOCK, wrlock)
+
+#if FREC_WRAPS_CLOCK_WAITS
+FREC_EXPORT int pthread_rwlock_clockrdlock(pthread_rwlock_t *lock, clockid_t clock,
+                                           const struct timespec *time)
+{
+    return lock_rwlock(FREC_OPERATION(FREC_READ_LOCK, lock), lock, FREC_UNTIL_ON(clock, time));
+}
+
+FREC_EXPORT int pthread_rwlock_clockwrlock(pthread_rwlock_t *lock, clockid_t clock,
+                                           const struct timespec *time)
+{
+    return lock_rwlock(FREC_OPERATION(FREC_WRITE_LOCK, lock), lock, FREC_UNTIL_ON(clock, time));
+}
+#endif
 
 static int really_unlock_rwlock(void *lock)
 {

@@ -4,16 +4,12 @@
 #define FLIGHTREC_OPERATIONS_H
 
 #include "../tracer.h"
+#include "libc_calls.h"
 #include "lock_table.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <time.h>
-
-// The wrappers' names must mean the functions that they replace, on 32-bit targets too.
-#ifdef __USE_TIME_BITS64
-#error "build the thread tracer without _TIME_BITS=64"
-#endif
 
 #pragma GCC visibility push(hidden)
 

@@ -19,9 +19,11 @@ static int block_on_condition(const struct frec_operation *operation, void *obje
 {
     (void)operation;
     const struct condition_and_mutex *pair = object;
+#if FREC_WRAPS_CLOCK_WAITS
     if (deadline->names_clock)
         return FREC_REAL(pthread_cond_clockwait)(pair->condition, pair->mutex, deadline->clock,
                                                  deadline->time);
+#endif
     if (deadline->time)
         return FREC_REAL(pthread_cond_timedwait)(pair->condition, pair->mutex, deadline->time);
     return FREC_REAL(pthread_cond_wait)(pair->condition, pair->mutex);
@@ -48,12 +50,14 @@ FREC_EXPORT int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_
                                    FREC_UNTIL(time));
 }
 
+#if FREC_WRAPS_CLOCK_WAITS
 FREC_EXPORT int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
                                        clockid_t clock, const struct timespec *time)
 {
     return frec_wait_for_condition(FREC_OPERATION(FREC_CONDITION, condition), condition, mutex,
                                    FREC_UNTIL_ON(clock, time));
 }
+#endif
 
 // A wake-up is recorded before it is sent, so that it precedes the record of the thread it wakes.
 FREC_EXPORT int pthread_cond_signal(pthread_cond_t *condition)
@@ -135,8 +139,10 @@ static int block_on_semaphore(const struct frec_operation *operation, void *sema
                               const struct frec_deadline *deadline)
 {
     (void)operation;
+#if FREC_WRAPS_CLOCK_WAITS
     if (deadline->names_clock)
         return error_of(FREC_REAL(sem_clockwait)(semaphore, deadline->clock, deadline->time));
+#endif
     if (deadline->time)
         return error_of(FREC_REAL(sem_timedwait)(semaphore, deadline->time));
     return error_of(FREC_REAL(sem_wait)(semaphore));
@@ -167,11 +173,13 @@ FREC_EXPORT int sem_timedwait(sem_t *semaphore, const struct timespec *time)
     return take_semaphore(FREC_OPERATION(FREC_SEMAPHORE, semaphore), semaphore, FREC_UNTIL(time));
 }
 
+#if FREC_WRAPS_CLOCK_WAITS
 FREC_EXPORT int sem_clockwait(sem_t *semaphore, clockid_t clock, const struct timespec *time)
 {
     return take_semaphore(FREC_OPERATION(FREC_SEMAPHORE, semaphore), semaphore,
                           FREC_UNTIL_ON(clock, time));
 }
+#endif
 
 FREC_EXPORT int sem_trywait(sem_t *semaphore)
 {
