@@ -11,6 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "core.h"
 #include "spec.h"
 
 #ifndef RECORDER_STANDALONE
@@ -87,11 +88,13 @@ static void commands_poll(struct frec_channel_state *state)
 {
     if (!frec_claim_role(&state->polling_thread))
         return;
+    int cancel_state = frec_hold_cancellation();
     char text[FREC_COMMAND_BYTES];
     struct recorder_chans *set = frec_export_check_file();
     text[set ? commands_take(set, text) : 0] = 0;
     commands_apply(text);
     FREC_STORE(state->polling_thread, 0, RELEASE); // pairs with frec_claim_role
+    frec_allow_cancellation(cancel_state);
 }
 
 int64_t frec_poll_interval_ms(void)

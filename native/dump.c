@@ -4,6 +4,7 @@
 #define _GNU_SOURCE
 #endif
 #include "dump.h"
+#include "core.h"
 #include "history.h"
 #include "line.h"
 
@@ -164,7 +165,7 @@ static unsigned dump_run(struct dump_request *request)
 {
     static const char no_memory[] =
         "flightrec: no memory for a dump; a debugger can still read it\n";
-    int saved_errno = errno;
+    int saved_errno = errno, cancel_state = frec_hold_cancellation();
     unsigned slots = 0;
     struct frec_history *history = frec_history_open(dump_wants, request, !request->everything);
     if (history) {
@@ -173,6 +174,7 @@ static unsigned dump_run(struct dump_request *request)
     } else {
         frec_output_write(NULL, no_memory, sizeof no_memory - 1);
     }
+    frec_allow_cancellation(cancel_state);
     errno = saved_errno;
     return slots;
 }

@@ -17,7 +17,6 @@ unsigned frec_dump_in_background(const struct frec_pattern *pattern);
 // Like frec_print_trace, for a call whose time does not come from its ticks. errno may change.
 void frec_print_trace_at(const struct frec_call *call, struct frec_time time);
 
-void *frec_current_output(void);
 bool frec_show_is_default(void);
 
 #pragma GCC visibility pop

@@ -4,6 +4,7 @@
 #define _GNU_SOURCE
 #endif
 #include "core.h"
+#include "descriptors.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -54,6 +55,28 @@ void frec_await_fork(void)
         doze();
 }
 
+static void open_fork_pipe(struct fork_guard *guard)
+{
+    if (pipe2(guard->ends, O_CLOEXEC) != 0) {
+        guard->ends[0] = guard->ends[1] = -1;
+        return;
+    }
+    frec_mark_descriptor(guard->ends[0], FREC_MARK_FORK_PIPE);
+    frec_mark_descriptor(guard->ends[1], FREC_MARK_FORK_PIPE);
+}
+
+// The program's own fork handlers run between ours, and may close every descriptor.
+static bool has_pipe_end(const struct fork_guard *guard, int end)
+{
+    return frec_has_mark(guard->ends[end], FREC_MARK_FORK_PIPE);
+}
+
+static void close_pipe_end(const struct fork_guard *guard, int end)
+{
+    if (has_pipe_end(guard, end))
+        close(guard->ends[end]);
+}
+
 // Each copy of the library hears of a fork; the first to do so acts for all.
 void frec_guard_fork(void)
 {
@@ -69,8 +92,7 @@ void frec_guard_fork(void)
         doze();
     guard->mask = mask;
     guard->cancel_state = frec_hold_cancellation();
-    if (pipe2(guard->ends, O_CLOEXEC) != 0)
-        guard->ends[0] = guard->ends[1] = -1;
+    open_fork_pipe(guard);
     frec_await_store_users();
     frec_ring_file_before_fork();
     errno = error;
@@ -92,11 +114,10 @@ void frec_end_fork_in_parent(void)
     if (!is_forking(guard))
         return;
     int error = errno;
-    if (guard->ends[0] >= 0) {
-        close(guard->ends[1]);
+    close_pipe_end(guard, 1);
+    if (has_pipe_end(guard, 0))
         poll(&(struct pollfd){.fd = guard->ends[0], .events = POLLIN}, 1, LONGEST_FORK_MS);
-        close(guard->ends[0]);
-    }
+    close_pipe_end(guard, 0);
     lift_guard(guard);
     errno = error;
 }
@@ -104,13 +125,13 @@ void frec_end_fork_in_parent(void)
 void frec_release_parent(void)
 {
     const struct fork_guard *guard = fork_guard();
-    if (!is_forking(guard) || guard->ends[0] < 0)
+    if (!is_forking(guard))
         return;
     // Closing is not enough while a child of posix_spawn has the pipe too.
-    while (write(guard->ends[1], "", 1) < 0 && errno == EINTR) {
+    while (has_pipe_end(guard, 1) && write(guard->ends[1], "", 1) < 0 && errno == EINTR) {
     }
-    close(guard->ends[0]);
-    close(guard->ends[1]);
+    close_pipe_end(guard, 0);
+    close_pipe_end(guard, 1);
 }
 
 void frec_end_fork_in_child(void)

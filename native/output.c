@@ -11,8 +11,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { OUTPUT_FIRST_STREAM = 256 }; // a smaller `output` is a descriptor
-
 // Each setter's exchange pairs with an acquiring load, so a hook sees what was set up before it.
 struct output_state {
     struct frec_hooks hooks;
@@ -31,11 +29,6 @@ struct frec_hooks frec_configured_hooks(void)
     struct frec_hooks *hooks = &output_state()->hooks;
     return (struct frec_hooks){FREC_LOAD(hooks->format, ACQUIRE), FREC_LOAD(hooks->show, ACQUIRE),
                                FREC_LOAD(hooks->output, ACQUIRE)};
-}
-
-void *frec_current_output(void)
-{
-    return frec_configured_hooks().output;
 }
 
 bool frec_show_is_default(void)
@@ -86,9 +79,9 @@ recorder_type_fn recorder_configure_type(uint8_t letter, recorder_type_fn conver
     return previous;
 }
 
-int frec_output_descriptor(void *output)
+int frec_output_number(void *output)
 {
-    if ((uintptr_t)output < OUTPUT_FIRST_STREAM)
+    if ((uintptr_t)output < FREC_OUTPUT_FIRST_STREAM)
         return output ? (int)(uintptr_t)output : STDERR_FILENO;
     return fileno_unlocked(output);
 }
@@ -96,6 +89,8 @@ int frec_output_descriptor(void *output)
 void frec_output_write(void *output, const char *bytes, size_t size)
 {
     int descriptor = frec_output_descriptor(output);
+    if (descriptor == FREC_OUTPUT_LOST)
+        return;
     if (descriptor < 0) { // such as open_memstream's
         (void)fwrite(bytes, 1, size, output);
         return;

@@ -21,10 +21,17 @@ struct frec_hooks frec_given_hooks(recorder_format_fn format, recorder_show_fn s
 const recorder_type_fn *frec_custom_conversions(void);
 
 unsigned frec_default_show(const char *text, size_t length, void *output);
-// -1 for a stream without one.
-int frec_output_descriptor(void *output);
+// The descriptor that an output is or has; -1 for a stream without one.
+enum { FREC_OUTPUT_FIRST_STREAM = 256 }; // a smaller `output` is a descriptor
+int frec_output_number(void *output);
 // One write, unless the system takes less.
 void frec_output_write(void *output, const char *bytes, size_t size);
+
+// output_file.c: the output's number, unless the program has closed a file of ours.
+enum { FREC_OUTPUT_LOST = -2 };
+int frec_output_descriptor(void *output);
+// Makes a file the configured output. `as_stream` gives it a FILE, and is not for signal handlers.
+bool frec_output_to_file(const char *path, bool append, bool as_stream);
 
 #pragma GCC visibility pop
 

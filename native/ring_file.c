@@ -4,6 +4,7 @@
 #define _GNU_SOURCE
 #endif
 #include "core.h"
+#include "descriptors.h"
 #include "image_file.h"
 
 #include <errno.h>
@@ -18,7 +19,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { FILE_NAME_ROOM = 96, HIGH_DESCRIPTOR = 200, COPY_BLOCK = 4096 };
+enum { FILE_NAME_ROOM = 96, COPY_BLOCK = 4096 };
 
 struct ring_file {
     uint32_t lock;
@@ -130,13 +131,8 @@ static int create_file(const struct ring_file *file, const struct frec_store *st
         stpcpy(attempt ? append_decimal(stpcpy(end, "."), attempt) : end, ".ring");
         int descriptor =
             open(path, O_RDWR | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC | O_LARGEFILE, 0600);
-        if (descriptor >= 0) {
-            // Out of the way of programs that count on the lowest numbers.
-            int high = fcntl(descriptor, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
-            if (high >= 0)
-                close(descriptor);
-            return high >= 0 ? high : descriptor;
-        }
+        if (descriptor >= 0)
+            return frec_raise_descriptor(descriptor);
         if (errno != EEXIST)
             break;
     }

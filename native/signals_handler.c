@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "channel_export.h"
+#include "core.h"
 #include "dump.h"
 #include "signals.h"
 
@@ -221,8 +222,10 @@ void frec_handle_signal(int number, siginfo_t *info, void *context)
     bool repeats =
         exiting ? survives : frec_signal_is_in(number, FREC_TWEAK(recorder_signals_repeating));
 
+    int cancel_state = frec_hold_cancellation(); // or a crash would only end its thread
     frec_stacks_run(handler_report,
                     &(struct handler_delivery){state, number, info, context, fatal});
+    frec_allow_cancellation(cancel_state);
 
     if (handled && (unsigned)earlier.sa_flags & SA_RESETHAND)
         kept->sa_handler = SIG_DFL;

@@ -149,6 +149,7 @@ int frec_spec_apply(const char *text, enum frec_spec_origin origin)
         return result;
     if (!(origin == FREC_FROM_PROGRAM ? frec_await_store() : frec_enter_store()))
         return FREC_SPEC_BUSY;
+    int cancel_state = frec_hold_cancellation();
     FREC_NOTE(recorder_traces, "Setting traces to %s", text);
     for (struct frec_spec_item item; frec_spec_next_item(&text, &item);) {
         if (item.has_rubbish)
@@ -158,6 +159,7 @@ int frec_spec_apply(const char *text, enum frec_spec_origin origin)
     }
     frec_leave_store();
     frec_mirror_values();
+    frec_allow_cancellation(cancel_state);
     errno = saved_errno;
     return result;
 }

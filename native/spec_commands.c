@@ -3,16 +3,15 @@
 #define _GNU_SOURCE
 #endif
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "channel_export.h"
 #include "dump.h"
+#include "output.h"
 #include "spec_internal.h"
 
-enum { COMMAND_NAME_COLUMNS = 20, COMMAND_DESCRIPTOR_LIMIT = 256 };
+enum { COMMAND_NAME_COLUMNS = 20 };
 
 static void command_print(const char *text, size_t length)
 {
@@ -139,33 +138,6 @@ static void command_fail(enum frec_spec_origin origin, const char *problem,
         frec_spec_tell(problem, subject);
 }
 
-// Takes over the descriptor, unless it fails.
-static bool command_install_output(int descriptor, enum frec_spec_origin origin)
-{
-    struct frec_spec_state *state = frec_spec_state();
-    if (!state)
-        return false;
-    // Another thread may be writing a trace, so the earlier file is replaced under its number.
-    void *earlier = FREC_LOAD(state->output, ACQUIRE); // pairs with the store below
-    int number = FREC_LOAD(state->output_descriptor, RELAXED);
-    if (earlier && earlier == frec_current_output() && dup3(descriptor, number, O_CLOEXEC) >= 0) {
-        close(descriptor);
-        return true;
-    }
-    // What recorder_configure_output hands back to the program should be a FILE, if there can be.
-    void *output = NULL;
-    if (origin == FREC_FROM_PROGRAM)
-        output = fdopen(descriptor, "w");
-    else if (descriptor < COMMAND_DESCRIPTOR_LIMIT)
-        output = (void *)(uintptr_t)descriptor;
-    if (!output)
-        return false;
-    FREC_STORE(state->output_descriptor, descriptor, RELAXED);
-    FREC_STORE(state->output, output, RELEASE);
-    recorder_configure_output(output);
-    return true;
-}
-
 static void command_output(const struct frec_spec_item *item, const char *path,
                            enum frec_spec_origin origin)
 {
@@ -174,13 +146,10 @@ static void command_output(const struct frec_spec_item *item, const char *path,
                      item->value);
         return;
     }
-    int mode = frec_spec_is(item->word, "output") ? O_TRUNC : O_APPEND;
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | mode, 0666);
-    if (descriptor >= 0 && command_install_output(descriptor, origin))
-        return;
-    if (descriptor >= 0)
-        close(descriptor);
-    command_fail(origin, "Cannot write output to ", item->value);
+    // What recorder_configure_output hands back to the program should be a FILE, if there can be.
+    if (!frec_output_to_file(path, !frec_spec_is(item->word, "output"),
+                             origin == FREC_FROM_PROGRAM))
+        command_fail(origin, "Cannot write output to ", item->value);
 }
 
 __attribute__((noinline)) static void command_with_file(const struct frec_spec_item *item,

@@ -1,6 +1,6 @@
 // Prints a record while its statement is still running.
+#include "core.h"
 #include "dump.h"
-#include "events.h"
 #include "line.h"
 
 unsigned recorder_indent(void)
@@ -56,7 +56,9 @@ void frec_print_trace_at(const struct frec_call *call, struct frec_time time)
     line.depth = thread ? thread->shown_depth : 0;
 
     struct frec_hooks hooks = frec_configured_hooks();
+    int cancel_state = frec_hold_cancellation(); // the program's hooks may write too
     frec_line_print(&hooks, &line);
+    frec_allow_cancellation(cancel_state);
     if (thread && mark == '>' && thread->shown_depth < FREC_MAX_DEPTH)
         thread->shown_depth++;
 }
