@@ -157,7 +157,7 @@ class CompressedFile(Content):
     def _rewind(self) -> None:
         self._file.seek(0)
         try:
-            self._stream = self._codec.open(self._file)
+            self._stream, self._codec_error = self._codec.open(self._file)
         except ImportError:
             raise FlightrecError(
                 f"{self.path} is compressed with {self._codec.name}, which needs the Python "
@@ -175,7 +175,7 @@ class CompressedFile(Content):
                 piece = self._stream.read1(BLOCK - len(data))
             except EOFError:
                 piece, self.damage = b"", f"{self._stream_name} ends early"
-            except Exception as error:  # each codec has errors of its own
+            except (OSError, self._codec_error) as error:
                 piece, self.damage = b"", f"{self._stream_name} is damaged ({error})"
             data += piece
             if not piece:

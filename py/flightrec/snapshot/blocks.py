@@ -8,11 +8,10 @@ from collections.abc import Mapping, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
 
-from flightrec.errors import UnreadableError
 from flightrec.history.model import Extras, Key, Record, RecorderInfo, Site
 from flightrec.snapshot.columns import ColumnReader, ColumnWriter, interleave
 from flightrec.snapshot.description import pack_site, unpack_site
-from flightrec.snapshot.frames import MALFORMED
+from flightrec.snapshot.shapes import Maybe, malformed, split_outline
 from flightrec.values import Value
 
 #: Small enough that a tail unpacks little, large enough that a block's own cost vanishes.
@@ -31,6 +30,12 @@ _NUMBERS = {
     "depth": False,
     "error": False,
     "ticks": True,
+}
+_OUTLINE = {
+    **dict.fromkeys(_NUMBERS, list),
+    "count": range(1, MOST_BLOCK_RECORDS + 1),
+    "shape": list,
+    "extras": Maybe([Maybe(([int], [(int, int)]))]),
 }
 
 
@@ -120,25 +125,16 @@ class BlockDecoder:
 
     def __init__(self, recorders: Sequence[RecorderInfo]) -> None:
         self._recorders = recorders
-        self._sites: dict[tuple[Any, ...], Site] = {}
+        self._sites: dict[tuple[int, str], Site] = {}
 
     def decode(self, data: bytes) -> list[Record]:
         """The block's records; UnreadableError if it is malformed."""
         return self.unpack(data).records()
 
     def unpack(self, data: bytes) -> Block:
-        try:
-            return self._unpack(data)
-        except MALFORMED as error:
-            raise UnreadableError(f"it is malformed ({error})") from None
-
-    def _unpack(self, data: bytes) -> Block:
-        end = data.index(b"\n")
-        outline = json.loads(data[:end])
-        count = outline["count"]
-        if not 0 < count <= MOST_BLOCK_RECORDS:
-            raise ValueError("its count is absurd")
-        reader = ColumnReader(data, end + 1)
+        shape = (range(len(self._recorders)), int, list, list)
+        outline, start = split_outline(data, {**_OUTLINE, "shapes": [shape]})
+        count, reader = outline["count"], ColumnReader(data, start)
         numbers = {
             name: reader.numbers(outline[name], count, optional=optional)
             for name, optional in _NUMBERS.items()
@@ -146,20 +142,20 @@ class BlockDecoder:
         tags = reader.numbers(outline["shape"], count)
         counts = Counter(tags)
         if counts.keys() != set(range(len(outline["shapes"]))):
-            raise ValueError("its records and its shapes do not agree")
+            raise malformed("its records and its shapes do not agree")
         shapes = []
         for tag, (recorder, number, site, columns) in enumerate(outline["shapes"]):
             if len(columns) > _MOST_ARGUMENTS:
-                raise ValueError("a record has too many arguments")
+                raise malformed("a record has too many arguments")
             args = [reader.values(column, counts[tag]) for column in columns]
             shapes.append(Shape(self._recorders[recorder], self._site(number, site), args))
-        extras = list(map(_extras, outline["extras"])) if "extras" in outline else None
+        extras = list(map(_extras, outline["extras"])) if outline.get("extras") else None
         if extras is not None and len(extras) != count:
-            raise ValueError("a column has the wrong length")
+            raise malformed("a column has the wrong length")
         return Block(numbers, tags, shapes, extras)
 
     def _site(self, number: int, fields: Sequence[Any]) -> Site:
-        key = (number, *fields)
+        key = (number, repr(fields))
         if key not in self._sites:
             self._sites[key] = unpack_site(fields)
         return self._sites[key]
@@ -169,7 +165,7 @@ def _extras(stored: Any) -> Extras | None:
     if stored is None:
         return None
     stack, counters = stored
-    return Extras(tuple(map(int, stack)), tuple((int(n), int(value)) for n, value in counters))
+    return Extras(tuple(stack), tuple(map(tuple, counters)))
 
 
 def _split(tags: Sequence[int], column: Sequence[Any], count: int) -> list[list[Any]]:

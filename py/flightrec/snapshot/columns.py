@@ -8,6 +8,7 @@ from itertools import accumulate, chain
 from operator import sub
 from typing import Any
 
+from flightrec.snapshot.shapes import UNSIGNED, checked, malformed
 from flightrec.values import Blob, CutText, Lost, Pointer, Text, Value
 
 #: In the order in which a value of any other class is tried against them.
@@ -23,6 +24,24 @@ _TYPES: dict[type, str] = {
 }
 _COPIES = ("text", "cut text", "blob")
 REDACTED = Lost("redacted")
+
+#: What follows the first word of an outline.
+_NUMBER_OUTLINES: dict[str, tuple[object, ...]] = {
+    "steps": (),
+    "signed": (),
+    "unsigned": (),
+    "same": (object,),
+    "list": (list,),
+}
+_VALUE_OUTLINES: dict[str, tuple[object, ...]] = {
+    "integer": (list,),
+    "pointer": (list,),
+    "real": (),
+    "lost": ([str],),
+    "blob": ([(str, UNSIGNED, object)],),
+    "text": (list, UNSIGNED),
+    "cut text": (list, UNSIGNED),
+}
 
 
 class ColumnWriter:
@@ -83,25 +102,34 @@ class ColumnWriter:
 
 
 class ColumnReader:
-    """Undoes `ColumnWriter`, in the same order. Bad input raises one of `frames.MALFORMED`."""
+    """Undoes `ColumnWriter`, in the same order. Bad input raises UnreadableError."""
 
     def __init__(self, data: bytes, offset: int = 0) -> None:
         self._data = data
         self._offset = offset
 
-    def numbers(self, outline: Sequence[Any], count: int, *, optional: bool = False) -> list[Any]:
-        form = outline[0]
+    def numbers(self, outline: Any, count: int, *, optional: bool = False) -> list[Any]:
+        form = _form_of(outline, _NUMBER_OUTLINES)
         if form == "steps":
             return list(accumulate(self._words("q", count)))
         if form in ("signed", "unsigned"):
             return list(self._words("q" if form == "signed" else "Q", count))
-        given = {"same": [outline[1]], "list": outline[1]}[form]
+        given = [outline[1]] if form == "same" else outline[1]
         if not set(map(type, given)) <= ({int, type(None)} if optional else {int}):
-            raise TypeError("a number is not one")
+            raise malformed("a number is not one")
         return _exactly(given * count if form == "same" else given, count)
 
-    def values(self, outline: Sequence[Any], count: int) -> list[Any]:
-        kind = outline[0]
+    def values(self, outline: Any, count: int) -> list[Any]:
+        if checked(outline, list)[:1] != ["mixed"] or len(outline) < 2:
+            return self._uniform(outline, count)
+        tags = self.numbers(outline[1], count)
+        parts = [self._uniform(part, tags.count(tag)) for tag, part in enumerate(outline[2:])]
+        if sum(map(len, parts)) != count:
+            raise malformed("a value is of no kind")
+        return list(interleave(tags, [iter(part) for part in parts]))
+
+    def _uniform(self, outline: Any, count: int) -> list[Any]:
+        kind = _form_of(outline, _VALUE_OUTLINES)
         if kind == "integer":
             return self.numbers(outline[1], count)
         if kind == "pointer":
@@ -109,25 +137,24 @@ class ColumnReader:
         if kind == "real":
             return list(self._words("d", count))
         if kind == "lost":
-            return _exactly([Lost(str(reason)) for reason in outline[1]], count)
+            return _exactly(list(map(Lost, outline[1])), count)
         if kind == "blob":
-            blobs = [Blob(str(name), self._take(size), bool(cut)) for name, size, cut in outline[1]]
+            blobs = [Blob(name, self._take(size), bool(cut)) for name, size, cut in outline[1]]
             return _exactly(blobs, count)
-        if kind == "mixed":
-            tags = self.numbers(outline[1], count)
-            parts = [self.values(part, tags.count(tag)) for tag, part in enumerate(outline[2:])]
-            return _exactly(list(interleave(tags, [iter(part) for part in parts])), count)
-        make = {"text": Text, "cut text": CutText}[kind]
+        make = Text if kind == "text" else CutText
         ends = list(accumulate(self.numbers(outline[1], count)))
-        joined = self._take(outline[2]).decode("utf-8", "surrogatepass")
+        try:
+            joined = self._take(outline[2]).decode("utf-8", "surrogatepass")
+        except UnicodeDecodeError:
+            raise malformed("a string is not UTF-8") from None
         if ends and ends[-1] != len(joined):
-            raise ValueError("the lengths of the strings do not add up")
+            raise malformed("the lengths of the strings do not add up")
         return [make(joined[start:end]) for start, end in zip(chain((0,), ends), ends)]
 
     def _take(self, size: int) -> bytes:
         data = self._data[self._offset : self._offset + size]
         if len(data) != size:
-            raise ValueError("a column is short")
+            raise malformed("a column is short")
         self._offset += size
         return data
 
@@ -143,11 +170,19 @@ def interleave(tags: Sequence[int], parts: Sequence[Iterator[Any]]) -> Iterator[
     return map(next, map(parts.__getitem__, tags))
 
 
+def _form_of(outline: Any, forms: dict[str, tuple[object, ...]]) -> str:
+    (form,) = checked(checked(outline, list)[:1], (str,))
+    if form not in forms:
+        raise malformed("a column is of no known kind")
+    checked(outline[1:], forms[form])
+    return str(form)
+
+
 def _type_name(kind: type) -> str:
     return _TYPES.get(kind) or next(name for base, name in _TYPES.items() if issubclass(kind, base))
 
 
 def _exactly(column: list[Any], count: int) -> list[Any]:
     if len(column) != count:
-        raise ValueError("a column has the wrong length")
+        raise malformed("a column has the wrong length")
     return column

@@ -5,11 +5,17 @@ Addresses at which a live process keeps its settings are left out: a snapshot ca
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import base64
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any, TypeVar
 
 from flightrec.history.model import Ancestor, Module, Process, RecorderInfo, Site, Tweak
 from flightrec.memory import Region
+from flightrec.snapshot.shapes import UNSIGNED, checked, malformed
+
+T = TypeVar("T")
 
 _INT, _STR, _BOOL = (int,), (str,), (bool,)
 _INT_OR_NONE, _STR_OR_NONE = (int, type(None)), (str, type(None))
@@ -67,6 +73,15 @@ MODULE: Schema = {
 }
 MAPPING: Schema = {"start": _INT, "end": _INT, "writable": _BOOL, "path": _STR, "file_offset": _INT}
 
+_NUMBERS = range(-1 << 63, 1 << 64)
+_CHOICES: Mapping[str, Sequence[object]] = {"word_size": (4, 8), "byte_order": ("little", "big")}
+_PROCESS_LISTS = {
+    "ancestors": list,
+    "modules": list,
+    "mappings": list,
+    "thread_names": [(UNSIGNED, str)],
+}
+
 
 def _pack(thing: object, schema: Schema) -> dict[str, Any]:
     return {
@@ -75,13 +90,27 @@ def _pack(thing: object, schema: Schema) -> dict[str, Any]:
     }
 
 
-def _unpack(stored: Mapping[str, Any], schema: Schema) -> dict[str, Any]:
-    """The fields that we know; one that a later version adds is passed over."""
+def _unpack(kind: Callable[..., T], stored: Any, schema: Schema, **more: object) -> T:
+    """From the fields that we know; one that a later version adds is passed over."""
+    checked(stored, dict)
     known = {name: stored[name] for name in schema if name in stored}
     for name, value in known.items():
-        if type(value) not in schema[name] or (name == "word_size" and value not in (4, 8)):
-            raise TypeError(f"its {name} is of the wrong type")
-    return known
+        if (
+            type(value) not in schema[name]
+            or (type(value) is int and value not in _NUMBERS)
+            or (name in _CHOICES and value not in _CHOICES[name])
+        ):
+            raise malformed(f"its {name} is impossible")
+    for name in _required_by(kind):
+        if name in schema and name not in known:
+            raise malformed(f"its {name} is missing")
+    return kind(**known, **more)
+
+
+@cache
+def _required_by(kind: Callable[..., object]) -> list[str]:
+    parameters = inspect.signature(kind).parameters.values()
+    return [each.name for each in parameters if each.default is each.empty]
 
 
 def pack_process(process: Process) -> dict[str, Any]:
@@ -94,13 +123,16 @@ def pack_process(process: Process) -> dict[str, Any]:
     }
 
 
-def unpack_process(stored: Mapping[str, Any]) -> Process:
-    return Process(
-        **_unpack(stored, PROCESS),
-        ancestors=tuple(Ancestor(**_unpack(each, ANCESTOR)) for each in stored["ancestors"]),
-        modules=tuple(Module(**_unpack(each, MODULE)) for each in stored["modules"]),
-        mappings=tuple(Region(**_unpack(each, MAPPING)) for each in stored["mappings"]),
-        thread_names={int(thread): str(name) for thread, name in stored["thread_names"]},
+def unpack_process(stored: Any) -> Process:
+    checked(stored, _PROCESS_LISTS)
+    return _unpack(
+        Process,
+        stored,
+        PROCESS,
+        ancestors=tuple(_unpack(Ancestor, each, ANCESTOR) for each in stored["ancestors"]),
+        modules=tuple(_unpack(Module, each, MODULE) for each in stored["modules"]),
+        mappings=tuple(_unpack(Region, each, MAPPING) for each in stored["mappings"]),
+        thread_names=dict(stored["thread_names"]),
     )
 
 
@@ -114,20 +146,18 @@ def pack_recorder(
     }
 
 
-def unpack_recorder(stored: Mapping[str, Any], processes: Sequence[Process]) -> RecorderInfo:
-    return RecorderInfo(
-        **_unpack(stored, RECORDER),
-        process=processes[stored["process"]],
-        argument_names=tuple(map(str, stored["argument_names"])),
-    )
+def unpack_recorder(stored: Any, processes: Sequence[Process]) -> RecorderInfo:
+    checked(stored, {"process": range(len(processes)), "argument_names": [str]})
+    process, names = processes[stored["process"]], tuple(stored["argument_names"])
+    return _unpack(RecorderInfo, stored, RECORDER, process=process, argument_names=names)
 
 
 def pack_tweak(tweak: Tweak) -> dict[str, Any]:
     return _pack(tweak, TWEAK)
 
 
-def unpack_tweak(stored: Mapping[str, Any]) -> Tweak:
-    return Tweak(**_unpack(stored, TWEAK))
+def unpack_tweak(stored: Any) -> Tweak:
+    return _unpack(Tweak, stored, TWEAK)
 
 
 def pack_site(site: Site) -> list[Any]:
@@ -135,4 +165,12 @@ def pack_site(site: Site) -> list[Any]:
 
 
 def unpack_site(stored: Sequence[Any]) -> Site:
-    return Site(**_unpack(dict(zip(SITE, stored)), SITE))
+    return _unpack(Site, dict(zip(SITE, stored)), SITE)
+
+
+def unpack_attachments(stored: Any) -> dict[str, bytes]:
+    texts = checked(list(checked(stored, dict).values()), [str])
+    try:
+        return dict(zip(stored, map(base64.b64decode, texts)))
+    except ValueError:
+        raise malformed("an attachment is not base64") from None

@@ -21,8 +21,6 @@ MOST_BYTES = 1 << 28
 _FRAME = struct.Struct("<4sII")  # kind, size, CRC-32 of what follows
 _TRAILER = struct.Struct("<Q8s")  # where the closing frame is
 _END = b"FRSNAPZ\n"
-#: What well-formed JSON of the wrong shape makes a decoder raise.
-MALFORMED = (LookupError, TypeError, ValueError, ArithmeticError, RecursionError, struct.error)
 
 
 class Frame(NamedTuple):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import base64
-import json
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -18,8 +16,18 @@ from flightrec.output.text import LineStyle
 from flightrec.snapshot import description, frames
 from flightrec.snapshot.blocks import Block, BlockDecoder, Summary, summarise
 from flightrec.snapshot.lines import block_lines
+from flightrec.snapshot.shapes import KEY, UNSIGNED, checked, malformed, parsed
 
 REDACTION_NOTE = "this snapshot was saved with --redact: its strings and blobs are left out"
+
+_OPENING = {
+    "processes": list,
+    "recorders": list,
+    "tweaks": list,
+    "notes": [str],
+    "redacted": object,
+}
+_CLOSING = {**_OPENING, "time_breaks": [KEY], "attachments": dict}
 
 
 class SnapshotHistory(History):
@@ -36,7 +44,7 @@ class SnapshotHistory(History):
         self._records = lru_cache(maxsize=4)(self._read_records)
         try:
             self._read_closing()
-        except (UnreadableError, *frames.MALFORMED):
+        except UnreadableError:
             self._salvage()
 
     def records(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Record]:
@@ -110,10 +118,12 @@ class SnapshotHistory(History):
 
     def _describe(self, stored: Mapping[str, Any]) -> None:
         processes = [description.unpack_process(each) for each in stored["processes"]]
+        if not processes:
+            raise malformed("it has no process")
         self.process = processes[0]
         self.recorders = [description.unpack_recorder(r, processes) for r in stored["recorders"]]
         self.tweaks = [description.unpack_tweak(each) for each in stored["tweaks"]]
-        self.notes = [str(note) for note in stored["notes"]]
+        self.notes = stored["notes"]
         self.is_timeline = bool(stored.get("merged"))
         if stored["redacted"]:
             self.note(REDACTION_NOTE)
@@ -121,26 +131,25 @@ class SnapshotHistory(History):
         self._decoder = BlockDecoder(self.recorders)
 
     def _read_closing(self) -> None:
-        stored = json.loads(frames.read_frame(self._file, frames.closing_offset(self._file)).data)
+        frame = frames.read_frame(self._file, frames.closing_offset(self._file))
+        stored = parsed(frame.data, _CLOSING)
         self._describe(stored)
+        block = (UNSIGNED, KEY, KEY, [(range(len(self.recorders)), UNSIGNED)])
+        checked(stored, {"index": [block], "tallies": ((int,) * 4,) * len(self.recorders)})
         self._index = {
-            int(offset): Summary(_key(first), _key(last), {int(r): int(n) for r, n in counts})
+            offset: Summary(tuple(first), tuple(last), dict(counts))
             for offset, first, last, counts in stored["index"]
         }
-        self._tallies = {
-            recorder: Tally(*map(int, stored["tallies"][number]))
-            for recorder, number in self._numbers.items()
-        }
-        self._time_breaks = [_key(key) for key in stored["time_breaks"]]
-        attachments = dict(stored["attachments"])
-        self._attachments = {name: base64.b64decode(text) for name, text in attachments.items()}
+        self._tallies = dict(zip(self.recorders, map(Tally._make, stored["tallies"])))
+        self._time_breaks = list(map(tuple, stored["time_breaks"]))
+        self._attachments = description.unpack_attachments(stored["attachments"])
 
     def _salvage(self) -> None:
         """Walk the frames from the front, for want of an index."""
         try:
             frame = frames.read_frame(self._file, len(frames.HEADER))
-            self._describe(json.loads(frame.data))
-        except (UnreadableError, *frames.MALFORMED):
+            self._describe(parsed(frame.data, _OPENING))
+        except UnreadableError:
             raise FlightrecError(
                 f"{self.path} is a snapshot that is truncated or damaged, and nothing survives: "
                 "copy or save it again"
@@ -160,8 +169,3 @@ class SnapshotHistory(History):
             f"{self.path} is truncated or damaged: its first {sum(counts.values()):,} records "
             "survive; any later ones, and the counts of what was overwritten, are missing"
         )
-
-
-def _key(stored: Any) -> Key:
-    order, suborder = stored
-    return int(order), int(suborder)

@@ -9,17 +9,23 @@ from typing import Any
 
 import zstandard
 
-from flightrec.errors import UnreadableError
 from flightrec.history.model import Key
 from flightrec.layout.v1.clock import Segment
 from flightrec.layout.v1.sites import StoredSite
 from flightrec.layout.v1.slices import Extent, Piece, Slice
 from flightrec.layout.v1.structs import MAX_ARGS, SLOT_SIZE
 from flightrec.snapshot.description import pack_site, unpack_site
-from flightrec.snapshot.frames import MALFORMED
+from flightrec.snapshot.shapes import SIGNED, UNSIGNED, malformed, split_outline
 from flightrec.values import Kind
 
 _MOST_BYTES = 1 << 31
+_OUTLINE = {
+    "pieces": [(int, object, UNSIGNED, UNSIGNED, [(UNSIGNED, UNSIGNED)])],
+    "sites": [(UNSIGNED, list, [range(len(Kind))], UNSIGNED, UNSIGNED, object, [(UNSIGNED, str)])],
+    "clock": [(UNSIGNED, UNSIGNED, SIGNED, SIGNED, UNSIGNED, UNSIGNED)],
+    "constants": [(UNSIGNED, UNSIGNED)],
+    "neighbours": UNSIGNED,
+}
 
 
 def pack_block(kept: Slice) -> bytes:
@@ -70,33 +76,33 @@ class BlockReader:
     def unpack(self, packed: bytes, first: Key, last: Key) -> Slice:
         try:
             if not 0 <= zstandard.frame_content_size(packed) <= _MOST_BYTES:
-                raise ValueError("its size is absurd")
+                raise malformed("its size is absurd")
             return self._unpack(zstandard.ZstdDecompressor().decompress(packed), first, last)
-        except (zstandard.ZstdError, *MALFORMED) as error:
-            raise UnreadableError(f"it is malformed ({error})") from None
+        except zstandard.ZstdError as error:
+            raise malformed(str(error)) from None
         finally:
             self._data = memoryview(b"")
 
     def _unpack(self, data: bytes, first: Key, last: Key) -> Slice:
-        end = data.index(b"\n")
-        outline, self._data = json.loads(data[:end]), memoryview(data)[end + 1 :]
+        outline, start = split_outline(data, _OUTLINE)
+        self._data = memoryview(data)[start:]
         pieces = []
         for recorder, shared, records, count, copies in outline["pieces"]:
             planes, slots = self._take(count * SLOT_SIZE), bytearray(count * SLOT_SIZE)
             for plane in range(SLOT_SIZE):
                 slots[plane::SLOT_SIZE] = planes[plane * count : (plane + 1) * count]
-            extents = [Extent(int(start), self._take(size)) for start, size in copies]
-            pieces.append(Piece(int(recorder), bool(shared), int(records), bytes(slots), extents))
-        sites = {int(stored[0]): self._site(stored) for stored in outline["sites"]}
-        clock = [Segment(*map(int, fields)) for fields in outline["clock"]]
-        constants = {int(address): self._take(size) for address, size in outline["constants"]}
+            extents = [Extent(at, self._take(size)) for at, size in copies]
+            pieces.append(Piece(recorder, bool(shared), records, bytes(slots), extents))
+        sites = {stored[0]: self._site(stored) for stored in outline["sites"]}
+        clock = list(map(Segment._make, outline["clock"]))
+        constants = {address: self._take(size) for address, size in outline["constants"]}
         return Slice(
             first, last, pieces, sites, clock, constants, self._take(outline["neighbours"])
         )
 
     def _take(self, size: int) -> bytes:
         if not 0 <= size <= len(self._data):
-            raise ValueError("it is short")
+            raise malformed("it is short")
         taken, self._data = self._data[:size], self._data[size:]
         return bytes(taken)
 
@@ -107,9 +113,9 @@ class BlockReader:
             self._sites[key] = StoredSite(
                 unpack_site(site),
                 tuple(map(Kind, kinds[:MAX_ARGS])),
-                int(copied),
-                int(wide),
+                copied,
+                wide,
                 bool(uses_errno),
-                {int(index): str(name) for index, name in blob_types},
+                dict(blob_types),
             )
         return self._sites[key]

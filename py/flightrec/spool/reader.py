@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import fcntl
 import os
 from collections.abc import Iterator, Sequence
@@ -15,7 +14,7 @@ from flightrec.history.model import Key, Record, RecorderInfo, Tally
 from flightrec.layout.v1.slices import SliceHistory
 from flightrec.layout.v1.structs import Abi
 from flightrec.snapshot import description
-from flightrec.snapshot.frames import MALFORMED
+from flightrec.snapshot.shapes import malformed
 from flightrec.spool import segments
 from flightrec.spool.blocks import BlockReader
 from flightrec.spool.segments import Entry, SegmentFile
@@ -87,7 +86,7 @@ class SpoolHistory(History):
             if not self._numbered or not file.sum.counts.keys() <= self._numbered.keys():
                 try:
                     self._describe(file)
-                except (UnreadableError, *MALFORMED):
+                except UnreadableError:
                     self.note(f"{file.path} is damaged: it no longer describes its process")
         if not self._numbered:
             raise UnreadableError(f"{files[0].path} is damaged, and its records are lost")
@@ -102,9 +101,8 @@ class SpoolHistory(History):
         if not self._numbered:
             self.process = description.unpack_process(about["process"])
             self.tweaks = [description.unpack_tweak(each) for each in about["tweaks"]]
-            self.notes += map(str, about["notes"])
-            attachments = dict(about["attachments"])
-            self._attachments = {name: base64.b64decode(text) for name, text in attachments.items()}
+            self.notes += about["notes"]
+            self._attachments = description.unpack_attachments(about["attachments"])
         for number, stored in about["recorders"]:
             self._numbered.setdefault(number, description.unpack_recorder(stored, [self.process]))
 
@@ -169,8 +167,10 @@ class SpoolHistory(History):
         entry = file.entries()[index]
         try:
             kept = self._reader.unpack(file.block(entry), entry.first, entry.last)
+            if any(piece.recorder not in self._numbered for piece in kept.pieces):
+                raise malformed("it names a recorder that is not described")
             return SliceHistory(kept, self._abi, self._numbered, self.note)
-        except (UnreadableError, *MALFORMED) as error:
+        except UnreadableError as error:
             self._note_loss(file, entry, str(error))
             return None
 

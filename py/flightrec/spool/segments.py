@@ -16,6 +16,7 @@ from flightrec.errors import FlightrecError, UnreadableError
 from flightrec.history.model import Key
 from flightrec.memory.files import PlainFile
 from flightrec.snapshot import frames
+from flightrec.snapshot.shapes import KEY, SIGNED, UNSIGNED, Maybe, checked, parsed
 
 MAGIC = b"\x89FRSPOOL\r\n\x1a\n"
 VERSION = 1
@@ -29,6 +30,17 @@ FINISHED, UNFINISHED = "segment", "unfinished"
 _NAME = re.compile(rf"([0-9]{{10}})\.({FINISHED}|{UNFINISHED})")
 _ANY_FRAME = re.compile(b"|".join((ABOUT, ENTRY, INDEX, CLOSING)))
 _SEARCH_BYTES = 1 << 20
+
+_ENTRY = (KEY, KEY, [(int, UNSIGNED)], [(int, (UNSIGNED,) * 3)], [KEY], *(UNSIGNED,) * 3)
+_CLOSING = {"identity": UNSIGNED, "about": UNSIGNED, "index": UNSIGNED, "sum": list}
+_ABOUT = {
+    "process": {"identity": UNSIGNED},
+    "recorders": [(int, dict)],
+    "tweaks": list,
+    "notes": [str],
+    "attachments": dict,
+    "origin_ns": Maybe(SIGNED),
+}
 
 
 def segment_path(directory: str, number: int, state: str) -> str:
@@ -72,23 +84,10 @@ class Entry(NamedTuple):
         return [*self[:2], list(self.counts.items()), list(self.totals.items()), *self[4:]]
 
     @classmethod
-    def unpack(cls, stored: Sequence[Any]) -> Entry:
-        first, last, counts, totals, breaks, size, checksum, offset = stored
-        return cls(
-            _key(first),
-            _key(last),
-            {int(number): int(count) for number, count in counts},
-            {int(number): (int(a), int(b), int(c)) for number, (a, b, c) in totals},
-            list(map(_key, breaks)),
-            int(size),
-            int(checksum),
-            int(offset),
-        )
-
-
-def _key(stored: Any) -> Key:
-    order, suborder = stored
-    return int(order), int(suborder)
+    def unpack(cls, stored: Any) -> Entry:
+        first, last, counts, totals, breaks, *place = checked(stored, _ENTRY)
+        totals = {number: tuple(total) for number, total in totals}
+        return cls(tuple(first), tuple(last), dict(counts), totals, [*map(tuple, breaks)], *place)
 
 
 def sum_of(entries: Sequence[Entry]) -> Entry:
@@ -129,10 +128,10 @@ class SegmentFile:
             header = file.read_up_to(0, len(HEADER))
             self.size = file.size
             try:
-                whole = json.loads(frames.read_frame(file, frames.closing_offset(file)).data)
-                self.identity, self.about_at = int(whole["identity"]), int(whole["about"])
-                self._index_at, self.sum = int(whole["index"]), Entry.unpack(whole["sum"])
-            except (UnreadableError, *frames.MALFORMED):
+                whole = parsed(frames.read_frame(file, frames.closing_offset(file)).data, _CLOSING)
+                self.identity, self.about_at = whole["identity"], whole["about"]
+                self._index_at, self.sum = whole["index"], Entry.unpack(whole["sum"])
+            except UnreadableError:
                 self.sum = sum_of(self._walk(file))
         version = int.from_bytes(header[len(MAGIC) :], "little")
         if header.startswith(MAGIC) and len(header) == len(HEADER) and version != VERSION:
@@ -153,18 +152,18 @@ class SegmentFile:
         """The newest description of the process that is readable."""
         with closing(self._open()) as file:
             try:
-                return json.loads(frames.read_frame(file, self.about_at).data)
-            except (UnreadableError, *frames.MALFORMED):
+                return parsed(frames.read_frame(file, self.about_at).data, _ABOUT)
+            except UnreadableError:
                 self._walk(file)
-            return json.loads(frames.read_frame(file, self.about_at).data)
+            return parsed(frames.read_frame(file, self.about_at).data, _ABOUT)
 
     def entries(self) -> list[Entry]:
         if self._entries is None:
             with closing(self._open()) as file:
                 try:
-                    stored = json.loads(frames.read_frame(file, self._index_at).data)
+                    stored = parsed(frames.read_frame(file, self._index_at).data, list)
                     self._entries = list(map(Entry.unpack, stored))
-                except (UnreadableError, *frames.MALFORMED):
+                except UnreadableError:
                     return self._walk(file)
         return self._entries
 
@@ -181,11 +180,12 @@ class SegmentFile:
         while offset < self.size:
             try:
                 frame = frames.read_frame(file, offset)
-                stored, end = json.loads(frame.data), frame.end
+                end = frame.end
                 if frame.kind == ABOUT:
-                    self.identity, self.about_at = int(stored["process"]["identity"]), offset
+                    self.identity = parsed(frame.data, _ABOUT)["process"]["identity"]
+                    self.about_at = offset
                 elif frame.kind == ENTRY:
-                    entry = Entry.unpack(stored)._replace(offset=end)
+                    entry = Entry.unpack(parsed(frame.data, list))._replace(offset=end)
                     end += entry.size
                     if not frame.end <= end <= self.size:
                         break
@@ -194,7 +194,7 @@ class SegmentFile:
                     break
                 offset = self.sound_size = end
                 self.has_holes |= has_skipped
-            except (UnreadableError, *frames.MALFORMED):
+            except UnreadableError:
                 offset, has_skipped = next(_frame_starts(file, offset + 1), self.size), True
         return self._entries
 

@@ -93,8 +93,8 @@ class SpoolWriter:
             if segment.identity == self._tail.process.identity and segment.sum.counts:
                 self.last = max(self.last or (0, 0), segment.sum.last)
                 given.update((which, total[0]) for which, total in segment.sum.totals.items())
-                with suppress(UnreadableError, LookupError, ValueError):
-                    self._origin_ns = segment.about()["origin_ns"]
+                with suppress(UnreadableError):
+                    self._origin_ns = segment.about().get("origin_ns")
         if self.last:
             self._tail.resume(self.last, given)
             self._tell(f"going on after record {self.last[0]}, the last in {self._directory}")

@@ -31,7 +31,11 @@ class LineTable:
             try:
                 self._reader = self._reader or self._untried.pop(0)(self._path)
                 return self._reader.frames_at(address)
-            except Exception:  # no such program, a foreign machine's file, or a damaged one
+            except (OSError, EOFError, ImportError):  # no such program, or a file foreign to it
+                self.close()
+            except Exception:  # pyelftools meets damage with errors of any kind
+                if os.environ.get("FLIGHTREC_DEBUG"):
+                    raise
                 self.close()
         return []
 

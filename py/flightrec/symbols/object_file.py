@@ -89,13 +89,15 @@ class ObjectFile:
             try:
                 if binary and (section := read_section(binary, name)):
                     return _sorted_symbols(section[0], binary.header), section[1]
-            except (UnreadableError, struct.error):
+            except UnreadableError:
                 self.note = f"a symbol table of {self._path} is damaged, so names may be missing"
         return [], b""
 
 
 def _sorted_symbols(data: bytes, header: Header) -> list[tuple[int, int, int, int]]:
     """(address, size, binding, name's offset). In bulk, as large programs have millions."""
+    if len(data) % (24 if header.word_size == 8 else 16):
+        raise UnreadableError("it ends inside a symbol")
     if header.word_size == 8:
         rows = struct.iter_unpack(header.endian + "IBxHQQ", data)
     else:
