@@ -1,12 +1,24 @@
 """Adds flightrec's commands to GDB: `source` this file.
 
 It runs in the namespace that all of GDB's scripts share, and leaves nothing there or on sys.path.
+Every Python must be able to parse it, to be told that it is too old.
 """
 
 
-def _load_flightrec() -> None:
+def _load_flightrec():  # type: () -> None
     import os
     import sys
+
+    import gdb
+
+    if tuple(sys.version_info) < (3, 9):
+        gdb.write(
+            "flightrec: this GDB has Python " + sys.version.split()[0] + ", and the commands "
+            "need 3.9: use the shell's `flightrec dump CORE` or `flightrec dump PID`\n",
+            gdb.STDERR,
+        )
+        return
+
     from importlib import import_module, util
 
     extension = os.path.dirname(os.path.realpath(__file__))

@@ -9,7 +9,7 @@ import lldb
 from flightrec.commands import table
 from flightrec.commands.embedded import Front
 
-from .completion import COMPLETION_TYPE, Vocabulary
+from .completion import COMPLETION_TYPE, Vocabulary, can_complete
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,30 +35,38 @@ class LldbFront(Front):
 _fronts: dict[int, LldbFront] = {}
 
 
-def register(debugger: lldb.SBDebugger, entry_module: ModuleType) -> None:
-    """LLDB finds a command's class by name, and only in a module that it imported itself."""
-    if debugger.GetID() in _fronts:
-        return
-    front = _fronts[debugger.GetID()] = LldbFront(debugger)
+def register(debugger: lldb.SBDebugger, entry_module: ModuleType) -> bool:
+    """False if this LLDB is too old to have containers.
 
-    def add(name: str, base: type, word: str, options: str = "") -> None:
+    LLDB finds a command's class by name, and only in a module that it imported itself.
+    """
+    if debugger.GetID() in _fronts:
+        return True
+    container = "command container add -o -h 'Read the flight recorder; also short for frame.' fr"
+    result = lldb.SBCommandReturnObject()
+    debugger.GetCommandInterpreter().HandleCommand(container, result)
+    if not result.Succeeded():
+        return False
+    front = _fronts[debugger.GetID()] = LldbFront(debugger)
+    completes = can_complete()
+
+    def add(name: str, base: type, word: str, completion: str | None) -> None:
         setattr(entry_module, f"fr_{name}", type(name, (base,), {"word": word}))
+        options = f"-C {completion}" if completion and completes else ""
         debugger.HandleCommand(
             f"command script add -o {options} -c {entry_module.__name__}.fr_{name} fr {name}"
         )
 
-    debugger.HandleCommand(
-        "command container add -o -h 'Read the flight recorder; also short for frame.' fr"
-    )
     verbs = table.entries("lldb")
     for entry in verbs:
         completion = "disk-file" if entry.takes_file else COMPLETION_TYPE
-        add(entry.name, _VerbCommand, entry.name, f"-C {completion}")
+        add(entry.name, _VerbCommand, entry.name, completion)
     Vocabulary(front.debugger).replace(table.flag_names(verbs))
     for word in _FRAME_SUBCOMMANDS:
         for name in (word, word[0]):
-            add(name, _FrameCommand, word, "-C variable-path" if word == "variable" else "")
+            add(name, _FrameCommand, word, "variable-path" if word == "variable" else None)
     front.run_load_hooks()
+    return True
 
 
 class _Command:

@@ -7,14 +7,19 @@ word becomes an empty category, which formats nothing. All verbs share the one l
 
 from __future__ import annotations
 
+import lldb
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    import lldb
-
 COMPLETION_TYPE = "type-category-name"
 _MOST_WORDS = 500
+
+
+def can_complete() -> bool:
+    """LLDB 17 was the first to let a script's command name a list."""
+    return hasattr(lldb, "eTypeCategoryNameCompletion")
 
 
 class Vocabulary:
@@ -25,6 +30,8 @@ class Vocabulary:
         self._offered: set[str] = set()
 
     def replace(self, words: Iterable[str]) -> None:
+        if not can_complete():
+            return
         wanted = set(sorted(word for word in words if word and word.isprintable())[:_MOST_WORDS])
         for word in self._offered - wanted:
             if self._is_empty(self._debugger.GetCategory(word)):

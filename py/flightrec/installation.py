@@ -82,32 +82,56 @@ def lldb_loader() -> Path:
     return _shipped("lldbext") / "entry" / "flightrec_lldb.py"
 
 
-def find_tool(name: str) -> str | None:
-    """A program on the PATH by its plain name, else the newest of NAME-19 and the like."""
-    plain = shutil.which(name)
-    if plain:
-        return plain
+def misplaced_lldb_bindings(program: str) -> Path | None:
+    """Where that LLDB's Python module is, if LLDB does not look there.
+
+    So it is with LLDB 14 and 15 of Debian 12 and Ubuntu 22.04: no script runs until it is told.
+    """
+    prefix = Path(program).resolve().parent.parent
+    modules = prefix.glob("lib/python3.*/dist-packages/lldb/embedded_interpreter.py")
+    return next((module.parent.parent for module in modules), None)
+
+
+def find_tools(*names: str) -> list[str]:
+    """The programs on the PATH of those names, then NAME-19 and the like from the newest down."""
+    directories = os.get_exec_path()
+    plain = [shutil.which(name, path=where or ".") for name in names for where in directories]
     versioned = [
         (int(match[1]), str(path))
-        for directory in os.get_exec_path()
+        for name in names
+        for directory in directories
         for path in Path(directory).glob(f"{name}-[0-9]*")
         if (match := re.fullmatch(rf"{re.escape(name)}-(\d+)", path.name))
         and os.access(path, os.X_OK)
     ]
-    return max(versioned, key=lambda found: found[0])[1] if versioned else None
+    versioned.sort(key=lambda found: -found[0])
+    distinct: dict[str, str] = {}
+    for program in (*filter(None, plain), *(path for _, path in versioned)):
+        distinct.setdefault(os.path.realpath(program), program)
+    return list(distinct.values())
 
 
-def find_debugger(name: str) -> str:
-    """The program for "gdb" or "lldb": the one that FLIGHTREC_GDB or FLIGHTREC_LLDB names first."""
+def find_tool(name: str) -> str | None:
+    """A program on the PATH by its plain name, else the newest of NAME-19 and the like."""
+    return shutil.which(name) or next(iter(find_tools(name)), None)
+
+
+def find_debuggers(name: str) -> list[str]:
+    """The programs for "gdb" or "lldb", by preference; or the one in FLIGHTREC_GDB or _LLDB."""
     variable = f"FLIGHTREC_{name.upper()}"
     chosen = os.environ.get(variable)
-    found = shutil.which(chosen) if chosen else find_tool(name)
-    if found:
-        return found
     if chosen:
+        if named := shutil.which(chosen):
+            return [named]
         raise FlightrecError(
             f"{variable} names {chosen!r}, which is no program: correct or unset it"
         )
+    if found := find_tools(name, f"{name}-multiarch"):
+        return found
     raise FlightrecError(
         f"{name} is not on the PATH: install it (`apt-get install {name}`), or set {variable}"
     )
+
+
+def find_debugger(name: str) -> str:
+    return find_debuggers(name)[0]

@@ -87,8 +87,6 @@ def run_gdb(commands, *, program, core, pid, args, load, executable, **options):
 def run_lldb(commands, *, program, core, pid, args, load, executable, **options):
     words = [executable or find_debugger("lldb"), "-x", "-b", "-Q", "--no-use-colors"]
     words += ["-O", "settings set auto-confirm true"]
-    # LLDB 21 now and then deadlocks in its own threads while it opens a core.
-    words += ["-O", "settings set --exists target.parallel-module-load false"]
     if load:
         words += ["-O", f'command script import "{lldb_loader()}"']
     with tempfile.NamedTemporaryFile("w") as plan:

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-import re
 import resource
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from enum import Enum
@@ -15,9 +13,7 @@ from typing import NamedTuple
 from flightrec import installation
 from flightrec.errors import FlightrecError
 from flightrec.machine import compiler, cores, debuggers, init_files
-
-_OLDEST_PYTHON = (3, 9)
-_PATIENCE = 60
+from flightrec.machine.asking import version_of
 
 
 class State(Enum):
@@ -31,30 +27,6 @@ class Finding(NamedTuple):
     subject: str
     text: str
     mend: str = ""
-
-
-def _output(command: list[str]) -> subprocess.CompletedProcess[str]:
-    try:
-        return subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_PATIENCE,
-        )
-    except subprocess.TimeoutExpired:
-        return subprocess.CompletedProcess(command, 1, "", f"no answer in {_PATIENCE} s")
-    except OSError as error:
-        return subprocess.CompletedProcess(command, 1, "", str(error.strerror))
-
-
-def _first_line(text: str) -> str:
-    return text.strip().partition("\n")[0]
-
-
-def _complaint(done: subprocess.CompletedProcess[str]) -> str:
-    return _first_line(done.stderr) or f"status {done.returncode}"
 
 
 def _finding_of(state: State, subject: str, error: FlightrecError) -> Finding:
@@ -72,37 +44,30 @@ def check_compiler() -> Finding:
             compiler.build(installation.examples_directory() / "crash.c", Path(directory, "crash"))
     except FlightrecError as error:
         return _finding_of(State.BROKEN, "compiler", error)
-    version = _first_line(_output([*command, "--version"]).stdout)
-    return Finding(State.OK, "compiler", f"{version} builds against the library")
+    return Finding(State.OK, "compiler", f"{version_of(command)} builds against the library")
 
 
-def check_debugger(name: str) -> Finding:
+def check_debugger(name: str) -> Iterator[Finding]:
+    """One finding for each program that `flightrec gdb` or `flightrec lldb` would try."""
     variable = f"FLIGHTREC_{name.upper()}"
     try:
-        program, *load = debuggers.command_line(name)
+        trials = debuggers.try_in_turn(name)
     except FlightrecError as error:
-        return _finding_of(State.BROKEN if os.environ.get(variable) else State.NOTE, name, error)
-    batch, option, python, verb = {
-        "gdb": ([program, "-nx", "-batch"], "-ex", "python", "fr-dump"),
-        "lldb": ([program, "-x", "-b"], "-o", "script", "fr dump"),
-    }[name]
+        yield _finding_of(State.BROKEN if os.environ.get(variable) else State.NOTE, name, error)
+        return
     packages = "gdb" if name == "gdb" else "lldb python3-lldb"
-    other = f"install another (`apt-get install {packages}`), or set {variable}"
-
-    asked = _output([*batch, option, f"{python} import sys; print(sys.version_info[:2])"])
-    version = re.search(r"(?m)^\((\d+), (\d+)\)$", asked.stdout)
-    if not version:
-        return Finding(State.BROKEN, name, f"{program} runs no Python ({_complaint(asked)})", other)
-    has = f"Python {version[1]}.{version[2]}"
-    if (int(version[1]), int(version[2])) < _OLDEST_PYTHON:
-        return Finding(State.BROKEN, name, f"{program} has {has}, and 3.9 is needed", other)
-
-    loaded = _output([*batch, *load, option, f"help {verb}"])
-    if loaded.returncode:
-        text = f"{program} cannot load the commands ({_complaint(loaded)})"
-        return Finding(State.BROKEN, name, text, f"install flightrec again, {other}")
-    release = _first_line(_output([program, "--version"]).stdout)
-    return Finding(State.OK, name, f"{program} ({release}, {has}) loads the commands")
+    for program, fault, python in trials:
+        if not fault:
+            text = f"{program} ({version_of([program])}, {python}) loads the commands"
+            yield Finding(State.OK, name, text)
+            if len(trials) == 1:
+                yield check_init_file(name)
+        elif trials[-1].fault:
+            mend = f"install another (`apt-get install {packages}`), or set {variable}"
+            yield Finding(State.BROKEN, name, f"{program} {fault}", mend)
+        else:
+            mend = f"start it as `flightrec {name}`, which passes over this one"
+            yield Finding(State.NOTE, name, f"{program} {fault}", mend)
 
 
 def check_init_file(name: str) -> Finding:
@@ -164,10 +129,7 @@ def check_attaching(scope: str | None, is_root: bool) -> Finding:
 def check_all() -> Iterator[Finding]:
     yield check_compiler()
     for name in debuggers.DEBUGGERS:
-        finding = check_debugger(name)
-        yield finding
-        if finding.state is State.OK:
-            yield check_init_file(name)
+        yield from check_debugger(name)
     yield check_core_size(*resource.getrlimit(resource.RLIMIT_CORE))
     yield check_core_pattern(cores.kernel_setting("core_pattern"))
     yield check_attaching(cores.kernel_setting("yama/ptrace_scope"), os.geteuid() == 0)

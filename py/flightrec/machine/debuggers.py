@@ -1,4 +1,4 @@
-"""Starts GDB or LLDB with our commands loaded."""
+"""Finds a GDB or an LLDB that can load our commands, and starts it with them."""
 
 from __future__ import annotations
 
@@ -6,13 +6,15 @@ import os
 import re
 import signal
 import sys
-from collections.abc import Sequence
-from typing import NoReturn
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, NoReturn
 
 from flightrec import installation
 from flightrec.errors import FlightrecError
+from flightrec.machine.asking import complaint, output_of
 
 DEBUGGERS = ("gdb", "lldb")
+_OLDEST_PYTHON = (3, 9)
 
 
 def load_command(debugger: str) -> str:
@@ -23,24 +25,81 @@ def load_command(debugger: str) -> str:
     return f'command script import "{escaped}"'
 
 
-def command_line(debugger: str) -> list[str]:
-    """The debugger, with the options that load us before its other commands and the program."""
-    options = ["-iex"] if debugger == "gdb" else ["-O"]
-    return [installation.find_debugger(debugger), *options, load_command(debugger)]
+class Trial(NamedTuple):
+    """What came of loading the commands in a debugger, and running one."""
+
+    program: str
+    #: Why it cannot be used, to follow the program's name. Empty if it can.
+    fault: str
+    python: str = ""
 
 
-def become(debugger: str, arguments: Sequence[str]) -> NoReturn:
-    """Replaces this process, so that the terminal, signals and exit status are the debugger's."""
-    command = [*command_line(debugger), *arguments]
+def _load_options(debugger: str) -> list[str]:
+    """They load us before the debugger's other commands and the program."""
+    return ["-iex" if debugger == "gdb" else "-O", load_command(debugger)]
+
+
+def _environment(debugger: str, program: str) -> dict[str, str]:
     # Verbs that need a compiled package hand their work back to this Python.
-    os.environ["FLIGHTREC_PYTHON"] = sys.executable
+    environment = {**os.environ, "FLIGHTREC_PYTHON": sys.executable}
+    if debugger == "lldb" and (bindings := installation.misplaced_lldb_bindings(program)):
+        path = os.pathsep.join(filter(None, (str(bindings), os.environ.get("PYTHONPATH"))))
+        environment.update(PYTHONPATH=path, FLIGHTREC_LLDB_PYTHONPATH="1")  # the loader undoes it
+    return environment
+
+
+def try_loading(debugger: str, program: str) -> Trial:
+    """Judged by what a verb prints: LLDB reports success for much that has failed."""
+    batch, option, python, verb = {
+        "gdb": (["-nx", "-batch"], "-iex", "python", "fr-dump"),
+        "lldb": (["-x", "-b"], "-O", "script", "fr dump"),
+    }[debugger]
+    ask = f"{python} import sys; print('Python %d.%d' % sys.version_info[:2])"
+    words = [program, *batch, option, ask, *_load_options(debugger), option, f"{verb} --help"]
+    done = output_of(words, _environment(debugger, program))
+    version = re.search(r"(?m)^Python (\d+)\.(\d+)$", done.stdout)
+    if not version:
+        return Trial(program, f"runs no Python ({complaint(done)})")
+    if (int(version[1]), int(version[2])) < _OLDEST_PYTHON:
+        return Trial(program, f"has {version[0]}, and the commands need 3.9")
+    if f"usage: {verb}" not in done.stdout or re.search(r"(?m)^(error:|Traceback)", done.stderr):
+        return Trial(program, f"cannot load the commands ({complaint(done)})")
+    return Trial(program, "", version[0])
+
+
+def try_in_turn(debugger: str) -> list[Trial]:
+    """The programs of that kind by preference, up to the first that loads the commands."""
+    trials = []
+    for program in installation.find_debuggers(debugger):
+        trials.append(try_loading(debugger, program))
+        if not trials[-1].fault:
+            break
+    return trials
+
+
+def become(debugger: str, arguments: Sequence[str], note: Callable[[str], None]) -> NoReturn:
+    """Replaces this process, so that the terminal, signals and exit status are the debugger's."""
+    *passed_over, chosen = trials = try_in_turn(debugger)
+    if chosen.fault:
+        chosen = trials[0]
+        command = [chosen.program, *arguments]
+        environment = dict(os.environ)
+        note(
+            f"{chosen.program} {chosen.fault}, so it starts as a plain debugger: use the shell's "
+            f"`flightrec dump CORE`, or name another with FLIGHTREC_{debugger.upper()}"
+        )
+    else:
+        command = [chosen.program, *_load_options(debugger), *arguments]
+        environment = _environment(debugger, chosen.program)
+        for trial in passed_over:
+            note(f"{trial.program} {trial.fault}: starting {chosen.program} instead")
     # Python ignores these, and the debugged program would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     try:
-        os.execv(command[0], command)
+        os.execve(chosen.program, command, environment)
     except OSError as error:
         raise FlightrecError(
-            f"cannot start {command[0]} ({error.strerror}): "
+            f"cannot start {chosen.program} ({error.strerror}): "
             f"name another with FLIGHTREC_{debugger.upper()}"
         ) from None

@@ -13,6 +13,8 @@ from flightrec.machine.debuggers import load_command
 from flightrec.machine.writing import write_all
 
 _MARK = b"# added by flightrec install"
+#: The option does nothing, and serves as the mark: this command takes no comment.
+_IMPORT = b"command script import --allow-reload "
 
 
 def candidates(debugger: str) -> list[Path]:
@@ -32,11 +34,20 @@ def file_in_use(debugger: str) -> Path:
     return next((path for path in paths if path.exists()), paths[-1])
 
 
+def _lldb_needs_mending() -> bool:
+    with contextlib.suppress(FlightrecError):
+        return bool(installation.misplaced_lldb_bindings(installation.find_debugger("lldb")))
+    return False
+
+
 def marked_line(debugger: str) -> bytes:
     """Python, since neither debugger's own syntax has a comment at the end of a command.
 
     It does nothing once flightrec is gone: an error would end the rest of the init file.
+    Only where LLDB runs no line of Python until the loader has mended it is it a plain import.
     """
+    if debugger == "lldb" and _lldb_needs_mending():
+        return _IMPORT + os.fsencode(load_command("lldb").removeprefix("command script import "))
     if debugger == "gdb":
         keyword, execute, loader = "python", "gdb.execute", installation.gdb_loader()
     else:
@@ -58,6 +69,8 @@ def read(path: Path) -> bytes:
 
 
 def _is_ours(line: bytes) -> bool:
+    if line.startswith(_IMPORT) and line.rstrip().endswith(b'/flightrec_lldb.py"'):
+        return True
     return line.rstrip().endswith(_MARK) and not line.lstrip().startswith(b"#")
 
 

@@ -15,7 +15,7 @@ from flightrec.commands.verb import Completes, Operands, Verb, Where
 def run(host: Host, arguments: SimpleNamespace) -> None:
     from flightrec.machine.debuggers import become
 
-    become("lldb", arguments.operands)
+    become("lldb", arguments.operands, host.note)
 
 
 VERB = Verb(

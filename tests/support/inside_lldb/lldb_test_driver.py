@@ -39,4 +39,7 @@ def run_plan(debugger, path, _context, _result, _dictionary):
 
 
 def __lldb_init_module(debugger, _dictionary):
+    # LLDB 21 now and then deadlocks in its own threads while it opens a core. Others refuse this.
+    setting = "settings set target.parallel-module-load false"
+    debugger.GetCommandInterpreter().HandleCommand(setting, lldb.SBCommandReturnObject())
     debugger.HandleCommand(f"command script add -f {__name__}.run_plan run-test-plan")
