@@ -163,6 +163,12 @@ GUARD_LAYER(3)
 static void (*const guard_layers[GUARD_LAYERS])(int, siginfo_t *, void *) = {
     guard_layer_0, guard_layer_1, guard_layer_2, guard_layer_3};
 
+bool frec_is_channel_guard(const struct sigaction *action)
+{
+    const struct frec_channel_state *state = frec_channel_state();
+    return state && state->guard && action->sa_sigaction == state->guard;
+}
+
 static void guard_go_in_front(struct frec_channel_state *state)
 {
     struct sigaction current;

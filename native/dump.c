@@ -19,6 +19,7 @@ struct dump_request {
     struct frec_hooks hooks;
     const struct frec_pattern *pattern; // null for every recorder
     bool everything;                    // also what was printed before
+    uint64_t first_order;
     bool after_signal;
     bool tell_losses;
 };
@@ -124,15 +125,17 @@ static void dump_tell_losses(uint64_t slots)
 // While a line is made, recorder_indent() gives its depth. Afterwards it gives the depth behind
 // the last of this thread's own lines.
 static unsigned dump_records(struct dump_printer *printer, struct frec_history *history,
-                             bool after_signal)
+                             const struct dump_request *request)
 {
     struct frec_thread *thread = frec_this_thread();
     uint32_t own_depth = thread ? thread->shown_depth : 0;
     unsigned slots = 0;
     for (const struct frec_record *record; (record = frec_history_next(history));) {
+        if (record->order < request->first_order)
+            continue;
         if (thread)
             thread->shown_depth = record->depth;
-        if (thread && !after_signal && record->thread_id == thread->id)
+        if (thread && !request->after_signal && record->thread_id == thread->id)
             own_depth = record->depth + (record->site->mark == '>');
         dump_record(printer, record);
         slots += record->slots;
@@ -152,10 +155,10 @@ static unsigned dump_history(struct dump_request *request, struct frec_history *
 
     // Programs compare the output of their own dumps, so that is left as the original has it.
     bool hooked = request->hooks.format || request->hooks.show;
-    bool tell = !hooked && (request->tell_losses || isatty(STDERR_FILENO));
+    bool tell = !hooked && !request->first_order && (request->tell_losses || isatty(STDERR_FILENO));
     uint64_t lost_at_first = frec_history_lost(history);
     dump_tell_losses(tell ? lost_at_first : 0);
-    unsigned slots = dump_records(&printer, history, request->after_signal);
+    unsigned slots = dump_records(&printer, history, request);
     dump_tell_losses(tell ? frec_history_lost(history) - lost_at_first : 0);
     frec_text_release(&printer.waiting);
     return slots;
@@ -212,6 +215,14 @@ void frec_dump_after_signal(bool everything)
                                     .everything = everything,
                                     .after_signal = true,
                                     .tell_losses = true});
+}
+
+void frec_dump_since(uint64_t order)
+{
+    dump_run(&(struct dump_request){.hooks = frec_configured_hooks(),
+                                    .everything = true,
+                                    .first_order = order,
+                                    .after_signal = true});
 }
 
 unsigned frec_dump_in_background(const struct frec_pattern *pattern)

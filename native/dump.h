@@ -10,6 +10,8 @@
 // Prints the whole history if `everything`, else what no dump has printed yet. It keeps errno, may
 // interrupt another dump, and is async-signal-safe but for the program's own hooks.
 void frec_dump_after_signal(bool everything);
+// Likewise, the records from that order number on.
+void frec_dump_since(uint64_t order);
 
 // One pass of the background dump; a null pattern selects everything. Returns the slots printed.
 unsigned frec_dump_in_background(const struct frec_pattern *pattern);

@@ -45,6 +45,7 @@ enum frec_part {
     FREC_PART_MODULES,
     FREC_PART_FORK_GUARD,
     FREC_PART_OUTPUT_FILES,
+    FREC_PART_REDELIVERIES,
     FREC_PART_COUNT = 32
 };
 void *frec_common(enum frec_part part, size_t size);

@@ -51,11 +51,22 @@ void frec_signals_start(void);
 
 // signals_handler.c
 void frec_handle_signal(int number, siginfo_t *info, void *context);
+// Whether returning from the handler raises the signal again.
+bool frec_fault_recurs(int number, const siginfo_t *info);
+
+// signals_redelivery.c: true if the handler must return now, for `earlier` to get another stack.
+bool frec_redeliver(const struct sigaction *earlier, int number, const siginfo_t *info,
+                    void *context);
+// True if this is such a second delivery. `info` and `context` are then as at the first.
+bool frec_resume_delivery(int number, siginfo_t *info, void *context);
 
 // signals_stacks.c: from now on, each thread that records gets a stack, the calling one at once.
 void frec_stacks_begin(struct frec_signal_state *state);
+bool frec_stack_is_ours(const stack_t *stack);
 // This copy's code is about to go away.
 void frec_stacks_unload(struct frec_signal_state *state);
+// For a handler that is about to return: the thread has no alternate stack from now on.
+void frec_stacks_give_up(ucontext_t *interrupted);
 // Runs `work` on a stack that is large enough for a dump.
 void frec_stacks_run(void (*work)(void *), void *argument);
 

@@ -39,6 +39,12 @@ static bool handler_is_fault(int number, const siginfo_t *info)
             number == SIGTRAP || number == SIGSYS);
 }
 
+bool frec_fault_recurs(int number, const siginfo_t *info)
+{
+    return handler_is_fault(number, info) && info->si_code != SI_KERNEL && number != SIGTRAP &&
+           number != SIGSYS && !(number == SIGBUS && info->si_code == BUS_MCEERR_AO);
+}
+
 static void handler_read_name(struct frec_thread *thread)
 {
     static const char directory[] = "/proc/self/task/";
@@ -73,7 +79,7 @@ static void handler_refresh_names(struct frec_store *store)
 }
 
 // A dump into a closed pipe or a full file must not become the cause of death.
-static void handler_dump_quietly(bool everything)
+static void handler_dump_quietly(bool everything, uint64_t first_order)
 {
     sigset_t pending;
     sigset_t ours;
@@ -83,7 +89,10 @@ static void handler_dump_quietly(bool everything)
         sigaddset(&ours, SIGPIPE);
     if (!sigismember(&pending, SIGXFSZ))
         sigaddset(&ours, SIGXFSZ);
-    frec_dump_after_signal(everything);
+    if (first_order)
+        frec_dump_since(first_order);
+    else
+        frec_dump_after_signal(everything);
     while (sigtimedwait(&ours, NULL, &(struct timespec){0, 0}) > 0)
         continue;
 }
@@ -110,22 +119,35 @@ static void handler_take_turn(struct frec_signal_state *state)
     }
 }
 
+// Whether the earlier handler of this thread's crash has crashed itself, or answers with abort().
+// One that has jumped away has unblocked the first signal.
+static bool handler_is_aftershock(const struct handler_delivery *delivery)
+{
+    const ucontext_t *interrupted = delivery->context;
+    int first = (int)frec_store()->fault_signal;
+    uint64_t last_order = delivery->state->crash_order;
+    return (interrupted && first && sigismember(&interrupted->uc_sigmask, first) == 1) ||
+           (delivery->number == SIGABRT && last_order == frec_next_order());
+}
+
 static void handler_report(void *argument)
 {
     const struct handler_delivery *delivery = argument;
     struct frec_signal_state *state = delivery->state;
-    struct frec_control *control = frec_control();
     struct frec_store *store = frec_store();
     bool fault = handler_is_fault(delivery->number, delivery->info);
     void *address = fault ? delivery->info->si_addr : NULL;
 
     if (delivery->fatal) {
-        // A hook has crashed in the crash dump, or the earlier handler answers with abort().
-        if (FREC_LOAD(state->crash_thread, SEQ_CST) == frec_thread_id() &&
-            (FREC_LOAD(state->crash_dumping, SEQ_CST) ||
-             (delivery->number == SIGABRT &&
-              state->crash_order == FREC_LOAD(control->next_order, RELAXED))))
+        bool crashed_before = FREC_LOAD(state->crash_thread, SEQ_CST) == frec_thread_id();
+        if (crashed_before && FREC_LOAD(state->crash_dumping, SEQ_CST))
+            return; // a hook has crashed in the crash dump
+        if (crashed_before && handler_is_aftershock(delivery)) {
+            FREC_STORE(state->crash_dumping, 1, SEQ_CST);
+            handler_dump_quietly(true, state->crash_order); // what that handler has recorded
+            FREC_STORE(state->crash_dumping, 0, SEQ_CST);
             return;
+        }
         handler_take_turn(state);
         FREC_STORE(state->crash_dumping, 1, SEQ_CST);
         store->fault_thread = frec_thread_id();
@@ -138,9 +160,9 @@ static void handler_report(void *argument)
     FREC_NOTE(
         recorder_signals, "Received signal %+s (%d) si_addr=%p, ucontext %p, dumping recorder",
         state->hooks[delivery->number].description, delivery->number, address, delivery->context);
-    handler_dump_quietly(fault || delivery->fatal);
+    handler_dump_quietly(fault || delivery->fatal, 0);
     if (delivery->fatal) {
-        state->crash_order = FREC_LOAD(control->next_order, RELAXED);
+        state->crash_order = frec_next_order();
         FREC_STORE(state->crash_dumping, 0, SEQ_CST);
     }
 }
@@ -190,9 +212,7 @@ static void handler_die(int number, siginfo_t *info, void *context, bool may_be_
         sigdelset(&((ucontext_t *)context)->uc_sigmask, number);
 
     // Running the instruction again also works under emulators, which reject a forged fault.
-    if (!may_be_mended && handler_is_fault(number, info) && info->si_code != SI_KERNEL &&
-        number != SIGTRAP && number != SIGSYS &&
-        !(number == SIGBUS && info->si_code == BUS_MCEERR_AO))
+    if (!may_be_mended && frec_fault_recurs(number, info))
         return;
     long thread = syscall(SYS_gettid);
     if (!info || syscall(SYS_rt_tgsigqueueinfo, getpid(), thread, number, info) != 0)
@@ -203,6 +223,7 @@ void frec_handle_signal(int number, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
     struct frec_signal_state *state = frec_signal_state();
+    bool dumped = frec_resume_delivery(number, info, context);
     const void *frame = __builtin_frame_address(0);
     bool passed_back = handler_passing.frame && handler_passing.frame != frame &&
                        handler_passing.context == context;
@@ -222,10 +243,16 @@ void frec_handle_signal(int number, siginfo_t *info, void *context)
     bool repeats =
         exiting ? survives : frec_signal_is_in(number, FREC_TWEAK(recorder_signals_repeating));
 
-    int cancel_state = frec_hold_cancellation(); // or a crash would only end its thread
-    frec_stacks_run(handler_report,
-                    &(struct handler_delivery){state, number, info, context, fatal});
-    frec_allow_cancellation(cancel_state);
+    if (!dumped) {
+        int cancel_state = frec_hold_cancellation(); // or a crash would only end its thread
+        frec_stacks_run(handler_report,
+                        &(struct handler_delivery){state, number, info, context, fatal});
+        frec_allow_cancellation(cancel_state);
+        if (handled && frec_redeliver(&earlier, number, info, context)) {
+            errno = saved_errno;
+            return;
+        }
+    }
 
     if (handled && (unsigned)earlier.sa_flags & SA_RESETHAND)
         kept->sa_handler = SIG_DFL;

@@ -106,6 +106,16 @@ void frec_stacks_begin(struct frec_signal_state *state)
     frec_signals_visit_thread(frec_this_thread());
 }
 
+bool frec_stack_is_ours(const stack_t *stack)
+{
+    const struct frec_signal_state *state = frec_signal_state();
+    uintptr_t mapping = (uintptr_t)stack->ss_sp - stacks_page();
+    for (size_t i = 0; i < FREC_MAX_THREADS; i++)
+        if ((uintptr_t)FREC_LOAD(state->stacks[i].mapping, RELAXED) == mapping)
+            return true;
+    return false;
+}
+
 void frec_stacks_unload(struct frec_signal_state *state)
 {
     if (state->stack_releaser == stacks_release) {
@@ -154,6 +164,23 @@ static bool stacks_borrow(void (*work)(void *), void *argument)
     return done;
 }
 #endif
+
+#ifdef __GLIBC__
+static void stacks_disable(void *unused)
+{
+    (void)unused;
+    sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+}
+#endif
+
+// The kernel refuses this to a thread that is on the stack, and some even when a handler returns.
+void frec_stacks_give_up(ucontext_t *interrupted)
+{
+    interrupted->uc_stack = (stack_t){.ss_flags = SS_DISABLE};
+#ifdef __GLIBC__
+    stacks_borrow(stacks_disable, NULL);
+#endif
+}
 
 void frec_stacks_run(void (*work)(void *), void *argument)
 {

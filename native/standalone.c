@@ -42,6 +42,12 @@ bool frec_channel_absorb_fault(const siginfo_t *fault)
     return false;
 }
 
+bool frec_is_channel_guard(const struct sigaction *action)
+{
+    (void)action;
+    return false;
+}
+
 void frec_export_start_poller(void)
 {
 }

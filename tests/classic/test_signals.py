@@ -66,6 +66,13 @@ def test_an_earlier_handler_runs_and_the_core_is_still_true(lab, program):
         ("malloc", -signal.SIGABRT, [], 1),
         ("together", SEGV, [], 1),
         ("own_stack", SEGV, ["kept"], 1),
+        ("report", SEGV, ["report"], 1),
+        ("report_asking_for_a_stack", SEGV, ["report"], 1),
+        ("report_suspended", 0, ["report", "as before"], 1),
+        ("report_real_time", 0, ["report", "as before"], 1),
+        ("asks_for_its_stack", 0, ["alternate"], 1),
+        ("leaves_its_stack", 0, ["ordinary"], 1),
+        ("handled_overflow", SEGV, [], 1),
         ("stacks", 0, ["no stack", "reclaimed"], 0),
         ("once", -signal.SIGINT, ["swallowed"], 0),
         ("removed", SEGV, [], 0),
@@ -75,6 +82,14 @@ def test_an_earlier_handler_runs_and_the_core_is_still_true(lab, program):
 def test_ways_to_meet_a_signal(meet, way, status, lines, count):
     result = meet(way)
     assert (result.returncode, result.lines, dumps(result)) == (status, lines, count)
+
+
+@pytest.mark.parametrize("first", [signal.SIGSEGV, signal.SIGILL])
+def test_a_crash_in_the_earlier_handler_adds_only_its_records(meet, first):
+    result = meet("aftershock", str(int(first)))
+    assert result.returncode < 0
+    assert dumps(result) == result.stderr.count("MAIN: last words") == 1
+    assert result.stderr.count("Received signal") == 1
 
 
 @pytest.mark.parametrize("way", ["overflow", "thread_overflow", "old_thread_overflow"])

@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
+#include <execinfo.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -210,6 +211,76 @@ static void with_a_thread(void *(*work)(void *))
     pthread_create(&thread, NULL, work, NULL);
 }
 
+static void *expected_frame;
+
+// As a crash reporter does: much stack, the details of the signal, and a backtrace.
+static void reporting_handler(int number, siginfo_t *info, void *context)
+{
+    volatile char report[1 << 20];
+    for (size_t i = sizeof report; i > 0; i -= 1024)
+        report[i - 1] = (char)number;
+    void *frames[32];
+    bool found = false;
+    for (int count = backtrace(frames, 32); count--;)
+        found |= frames[count] == expected_frame;
+    bool true_to_life = number == SIGSEGV ? info->si_addr == nowhere && info->si_code > 0
+                                          : info->si_value.sival_int == 7;
+    say(found && true_to_life && context ? "report\n" : "wrong\n");
+}
+
+static void install_reporter(int number, int flags)
+{
+    struct sigaction action = {.sa_sigaction = reporting_handler, .sa_flags = SA_SIGINFO | flags};
+    sigaction(number, &action, NULL);
+    hook();
+    recorder_dump_on_signal(number);
+}
+
+__attribute__((noinline)) static void report_fault(int flags)
+{
+    expected_frame = __builtin_return_address(0);
+    install_reporter(SIGSEGV, flags);
+    real_fault(NULL);
+}
+
+__attribute__((noinline)) static void report_while_suspended(int number)
+{
+    sigset_t mask, before;
+    expected_frame = __builtin_return_address(0);
+    install_reporter(number, 0);
+    void *stack = report_stack(NULL);
+    sigemptyset(&mask);
+    sigaddset(&mask, number);
+    sigprocmask(SIG_BLOCK, &mask, &before);
+    sigqueue(getpid(), number, (union sigval){.sival_int = 7});
+    sigsuspend(&before);
+    sigprocmask(SIG_BLOCK, NULL, &mask);
+    say(sigismember(&mask, number) && report_stack(NULL) == stack ? "as before\n" : "changed\n");
+}
+
+static void recording_handler(int number)
+{
+    record(MAIN, "last words");
+    raise(number == SIGSEGV ? SIGFPE : SIGABRT);
+}
+
+static void handler_on_own_stack(int number)
+{
+    stack_t stack;
+    sigaltstack(NULL, &stack);
+    say(stack.ss_flags & SS_ONSTACK ? "alternate\n" : "ordinary\n");
+    _exit(number != SIGSEGV);
+}
+
+static void choose_stack(int flags)
+{
+    sigaltstack(&(stack_t){.ss_sp = malloc(1 << 17), .ss_size = 1 << 17}, NULL);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = handler_on_own_stack, .sa_flags = flags},
+              NULL);
+    hook();
+    real_fault(NULL);
+}
+
 #define WAY(name, ...)                                                                             \
     if (!strcmp(argv[1], name)) {                                                                  \
         __VA_ARGS__;                                                                               \
@@ -245,6 +316,14 @@ int main(int argc, char **argv)
         hook(); raise(SIGBUS))
     WAY("hook_around_channel", signal(SIGBUS, returning_handler); hook();
         recorder_trace_set("MAIN=a"); hook(); raise(SIGBUS))
+    WAY("report", report_fault(0))
+    WAY("report_asking_for_a_stack", report_fault(SA_ONSTACK))
+    WAY("report_suspended", report_while_suspended(SIGUSR1))
+    WAY("report_real_time", report_while_suspended(SIGRTMIN))
+    WAY("asks_for_its_stack", choose_stack(SA_ONSTACK))
+    WAY("leaves_its_stack", choose_stack(0))
+    WAY("handled_overflow", signal(SIGSEGV, returning_handler); hook(); overflow(NULL))
+    WAY("aftershock", signal(atoi(argv[2]), recording_handler); hook(); raise(atoi(argv[2])))
     WAY("stacks", stacks())
     WAY("own_stack", own_stack())
     WAY("malloc", in_malloc())
