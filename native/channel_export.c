@@ -13,6 +13,7 @@
 
 #include "core.h"
 #include "printf.h"
+#include "thread_state.h"
 
 #ifndef RECORDER_STANDALONE
 #define EXPORT_TRACE ((intptr_t)RECORDER_CHAN_MAGIC)
@@ -116,15 +117,6 @@ static inline uintptr_t export_value(uint32_t type, enum flightrec_kind kind, ui
     return (uintptr_t)word;
 }
 
-// Turning ticks into times is slow, so each thread keeps a straight line that is good for a moment.
-struct export_line {
-    uint64_t ticks, span; // a span of 0: there is no line
-    uint64_t ns, rate;
-    int64_t poll_due_ns;
-    bool drawing;
-};
-static FREC_THREAD_LOCAL struct export_line export_line;
-
 // The channels from `first` on, whatever their types and sizes.
 __attribute__((noinline)) static void export_in_general(recorder_info *info,
                                                         const struct frec_site *site,
@@ -184,27 +176,28 @@ __attribute__((noinline, cold)) static void export_slowly(recorder_info *info,
     errno = error;
     if (!state || !FREC_LOAD(state->exports, RELAXED))
         return;
+    struct frec_export_line *line = &frec_thread_state()->export_line;
     const struct frec_segment *segment = NULL;
     int64_t now = frec_time_of(ticks, &segment).elapsed_ns;
-    bool due = now >= export_line.poll_due_ns;
+    bool due = now >= line->poll_due_ns;
     if (due) {
-        export_line.poll_due_ns = now + frec_poll_interval_ms() * 1000000;
+        line->poll_due_ns = now + frec_poll_interval_ms() * 1000000;
         frec_guard_windows();
     }
     // A signal handler that records finds no line or a whole one, and draws none over ours.
-    if (segment && segment->rate && !export_line.drawing) {
-        export_line.drawing = true;
+    if (segment && segment->rate && !line->drawing) {
+        line->drawing = true;
         FREC_COMPILER_FENCE();
-        FREC_STORE(export_line.span, 0, RELAXED);
+        FREC_STORE(line->span, 0, RELAXED);
         FREC_COMPILER_FENCE();
-        export_line.ticks = ticks;
-        export_line.ns = (uint64_t)now;
-        export_line.rate = segment->rate;
+        line->ticks = ticks;
+        line->ns = (uint64_t)now;
+        line->rate = segment->rate;
         FREC_COMPILER_FENCE();
         uint64_t line_ns = now < EXPORT_YOUNG_NS ? (uint64_t)now / 100 : EXPORT_YOUNG_NS / 100;
-        FREC_STORE(export_line.span, (line_ns << 32) / segment->rate, RELAXED);
+        FREC_STORE(line->span, (line_ns << 32) / segment->rate, RELAXED);
         FREC_COMPILER_FENCE();
-        export_line.drawing = false;
+        line->drawing = false;
     }
     export_samples(info, site, args, (uint64_t)now);
     if (due)
@@ -215,12 +208,13 @@ __attribute__((noinline, cold)) static void export_slowly(recorder_info *info,
 void frec_export_values(recorder_info *info, const struct frec_site *site, const uint64_t *args,
                         uint64_t ticks)
 {
-    uint64_t start = FREC_LOAD(export_line.ticks, RELAXED), passed = ticks - start;
+    const struct frec_export_line *line = &frec_thread_state()->export_line;
+    uint64_t start = FREC_LOAD(line->ticks, RELAXED), passed = ticks - start;
     FREC_COMPILER_FENCE();
-    bool on_line = passed < export_line.span;
-    uint64_t ns = export_line.ns + (passed * export_line.rate >> 32);
+    bool on_line = passed < line->span;
+    uint64_t ns = line->ns + (passed * line->rate >> 32);
     FREC_COMPILER_FENCE();
-    if (FREC_LIKELY(on_line && FREC_LOAD(export_line.ticks, RELAXED) == start))
+    if (FREC_LIKELY(on_line && FREC_LOAD(line->ticks, RELAXED) == start))
         export_samples(info, site, args, ns);
     else
         export_slowly(info, site, args, ticks);

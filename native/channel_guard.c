@@ -6,6 +6,7 @@
 #define _GNU_SOURCE
 #endif
 #include "channel.h"
+#include "thread_state.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -211,10 +212,10 @@ void frec_guard_windows(void)
 
 void frec_keep_guard(void)
 {
-    static FREC_THREAD_LOCAL int64_t due_ms;
+    struct frec_thread_state *own = frec_thread_state();
     int64_t now = frec_coarse_ms();
-    if (now >= due_ms) {
-        due_ms = now + GUARD_INTERVAL_MS;
+    if (now >= own->guard_due_ms) {
+        own->guard_due_ms = now + GUARD_INTERVAL_MS;
         frec_guard_windows();
     }
 }

@@ -85,3 +85,22 @@ struct frec_control *frec_find_other_copy(void)
     // The only other copy may have been in a plugin that is gone.
     return !search.found && search.any_unloaded ? look_in_mappings() : search.found;
 }
+
+static int look_in_program(struct dl_phdr_info *module, size_t size, void *found)
+{
+    (void)size;
+    if ((uintptr_t)module->dlpi_phdr != getauxval(AT_PHDR))
+        return 0;
+    uintptr_t anchor = (uintptr_t)&flightrec_anchor - module->dlpi_addr;
+    for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum;
+         part++)
+        *(bool *)found |= part->p_type == PT_LOAD && anchor - part->p_vaddr < part->p_memsz;
+    return 1;
+}
+
+bool frec_copy_is_in_program(void)
+{
+    bool found = false;
+    dl_iterate_phdr(look_in_program, &found);
+    return found;
+}

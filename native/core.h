@@ -4,12 +4,12 @@
 #define FLIGHTREC_CORE_H
 
 #include "events.h"
+#include "thread_place.h"
+
+#include <signal.h>
 
 #pragma GCC visibility push(hidden)
 
-#define FREC_INLINE static inline __attribute__((always_inline))
-#define FREC_LIKELY(condition) __builtin_expect(!!(condition), 1)
-#define FREC_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 // Orders this thread's accesses as its own signal handlers see them.
 #define FREC_COMPILER_FENCE() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
@@ -32,22 +32,31 @@ void frec_fault_in(void *pages, size_t size);
 // For the few jobs that are no part of `record`, and so may wait. A lock dies with its process.
 void frec_lock(uint32_t *lock);
 void frec_unlock(uint32_t *lock);
-// False if some thread stayed between frec_enter_store and frec_leave_store for a second.
-bool frec_await_store_users(void);
-// Like frec_enter_store, but it waits. False only if the library cannot start.
-bool frec_await_store(void);
+uint32_t *frec_store_user_count(void);
 void frec_count_unattributed(void);
 void frec_settle_unattributed(void);
 // Around system calls that are cancellation points, which no call of ours is.
 int frec_hold_cancellation(void);
 void frec_allow_cancellation(int state);
+// Around work that no signal handler may interrupt, or leave by a jump.
+void frec_hold_signals(sigset_t *before);
+void frec_allow_signals(const sigset_t *before);
 // One line on the standard error, from texts up to a null.
 void frec_complain(const char *text, ...) __attribute__((sentinel));
+
+// ---------------------------------------------------------------- store_users.c
+
+// False if some thread stayed between frec_enter_store and frec_leave_store for a second.
+bool frec_await_store_users(void);
+// Like frec_enter_store, but it waits. False only if the library cannot start.
+bool frec_await_store(void);
+void frec_store_users_forked(void);
 
 // ---------------------------------------------------------------- copies.c
 
 // The control block of a copy of this format version that has started already, or null.
 struct frec_control *frec_find_other_copy(void);
+bool frec_copy_is_in_program(void);
 
 // ---------------------------------------------------------------- identity.c
 
@@ -87,7 +96,13 @@ void frec_await_fork(void);
 
 // ---------------------------------------------------------------- threads.c
 
-extern FREC_THREAD_LOCAL struct frec_thread *frec_current_thread;
+struct frec_thread *frec_search_threads(void);
+// The calling thread's entry, or null if it has none yet.
+FREC_INLINE struct frec_thread *frec_listed_thread(void)
+{
+    struct frec_thread *thread = frec_placed_thread();
+    return FREC_LIKELY(thread) ? thread : frec_search_threads();
+}
 bool frec_thread_id_has_ended(uint32_t id);
 // How many processors the recording threads may run on.
 unsigned frec_processor_count(void);

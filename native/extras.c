@@ -4,6 +4,7 @@
 #endif
 #include "core.h"
 #include "kernel_abi.h"
+#include "thread_state.h"
 
 #include <errno.h>
 #include <string.h>
@@ -55,8 +56,6 @@ struct extras_thread {
     int descriptors[EXTRAS_COUNTERS];
     uint64_t event_ids[EXTRAS_COUNTERS];
 };
-
-static FREC_THREAD_LOCAL bool extras_collecting;
 
 // ---------------------------------------------------------------- counters
 
@@ -246,9 +245,10 @@ int flightrec_record_stacks(recorder_info *recorder, unsigned frames)
 
 size_t frec_collect_extras(const struct frec_call *call, struct frec_extras *block)
 {
-    if (extras_collecting) // a signal handler has interrupted the unwinder
+    struct frec_thread_state *own = frec_thread_state();
+    if (own->collects_extras) // a signal handler has interrupted the unwinder
         return 0;
-    extras_collecting = true;
+    own->collects_extras = true;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
 
     uint32_t extras = FREC_LOAD(call->recorder->extras, RELAXED);
@@ -260,7 +260,7 @@ size_t frec_collect_extras(const struct frec_call *call, struct frec_extras *blo
         extras_add_counters(block, extras, words + sizeof(uint64_t) * block->frame_count);
 
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    extras_collecting = false;
+    own->collects_extras = false;
     size_t count = (size_t)block->frame_count + block->counter_count;
     return count ? sizeof *block + sizeof(uint64_t) * count : 0;
 }

@@ -17,7 +17,9 @@ enum { FREC_DYNAMIC_NAME = 96 }; // room for the name of a recorder made at run 
 #define FREC_SWAP_IF(place, expected, value)                                                       \
     __atomic_compare_exchange_n(&(place), &(expected), value, false, __ATOMIC_SEQ_CST,             \
                                 __ATOMIC_SEQ_CST)
-#define FREC_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#define FREC_INLINE static inline __attribute__((always_inline))
+#define FREC_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define FREC_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 // ---------------------------------------------------------------- process.c
 
@@ -46,6 +48,8 @@ enum frec_part {
     FREC_PART_FORK_GUARD,
     FREC_PART_OUTPUT_FILES,
     FREC_PART_REDELIVERIES,
+    FREC_PART_THREAD_KEY,
+    FREC_PART_THREAD_STATES,
     FREC_PART_COUNT = 32
 };
 void *frec_common(enum frec_part part, size_t size);

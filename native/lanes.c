@@ -274,7 +274,7 @@ void frec_lanes_forked(struct frec_recorder *recorder)
     FOR_EACH_LANE(lane, recorder)
     {
         lane->printed = lane->head;
-        if (frec_current_thread && frec_current_thread->writing == lane)
+        if (frec_placed_thread() && frec_placed_thread()->writing == lane)
             continue; // a signal handler forked in the middle of this record
         lane->owner = NULL;
         lane->cursor = &lane->slots[lane->head % lane->capacity];

@@ -170,7 +170,9 @@ struct frec_thread {
     uint64_t clock_window; // clock_span, even where the fast path may not read the counter
     uint64_t order_origin; // ticks at order number 0, when order comes from the clock
     uint64_t late_order, late_ticks; // on their way from the fast path to the slow one
-    uint64_t reserved[6];
+    uint32_t searches_left;          // before its place is set again
+    uint32_t unused;
+    uint64_t reserved[5];
 
     struct {
         FREC_REF(struct frec_lane, lane);

@@ -1,5 +1,6 @@
 // [file:line:][function:][ORDER TIME SECONDS] [indent]NAME: message
 #include "line.h"
+#include "thread_state.h"
 
 #include <errno.h>
 
@@ -12,7 +13,7 @@ enum {
 };
 
 // What a format hook is not told, for when it passes the line on to the default.
-struct line_in_hook {
+struct frec_line_in_hook {
     const char *message;
     size_t location_size;
     uintptr_t order;
@@ -20,7 +21,6 @@ struct line_in_hook {
     int64_t wall_ns;
     bool keep_layout;
 };
-static FREC_THREAD_LOCAL const struct line_in_hook *line_in_hook;
 
 void frec_line_start(struct frec_line *line, struct frec_readable *readable)
 {
@@ -213,8 +213,8 @@ void frec_default_format(recorder_show_fn show, void *output, const char *label,
 {
     int saved_errno = errno;
     const struct frec_store *store = frec_store();
-    const struct line_in_hook *known =
-        line_in_hook && line_in_hook->order == order ? line_in_hook : NULL;
+    const struct frec_line_in_hook *known = frec_thread_state()->line_in_hook;
+    known = known && known->order == order ? known : NULL;
     struct frec_line line = {.name = label, .order = order, .depth = recorder_indent()};
     line.suborder = known ? known->suborder : 0;
     line.time.elapsed_ns = (int64_t)((uint64_t)timestamp * LINE_TICK);
@@ -243,22 +243,23 @@ void frec_default_format(recorder_show_fn show, void *output, const char *label,
 static void line_to_format_hook(struct frec_text *text, const struct frec_hooks *hooks,
                                 const struct frec_line *line)
 {
-    struct line_in_hook known = {.order = (uintptr_t)line->order,
-                                 .suborder = line->suborder,
-                                 .wall_ns = line->time.wall_ns,
-                                 .keep_layout = line->message.trace != 0};
+    struct frec_line_in_hook known = {.order = (uintptr_t)line->order,
+                                      .suborder = line->suborder,
+                                      .wall_ns = line->time.wall_ns,
+                                      .keep_layout = line->message.trace != 0};
     line_location(text, line->site);
     known.location_size = text->length;
     frec_render(text, &line->message);
     known.message = text->starved ? NULL : text->bytes;
     frec_text_end(text, '\0');
 
-    const struct line_in_hook *outer = line_in_hook;
+    struct frec_thread_state *own = frec_thread_state();
+    const struct frec_line_in_hook *outer = own->line_in_hook;
     int64_t ticks = line->time.elapsed_ns < 0 ? 0 : line->time.elapsed_ns / LINE_TICK;
-    line_in_hook = &known;
+    own->line_in_hook = &known;
     hooks->format(hooks->show ? hooks->show : frec_default_show, hooks->output, line->name,
                   frec_site_function(line->site), known.order, (uintptr_t)ticks, text->bytes);
-    line_in_hook = outer;
+    own->line_in_hook = outer;
 }
 
 void frec_line_print(const struct frec_hooks *hooks, const struct frec_line *line)

@@ -15,7 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { COMMON_ROOM = 48 * 1024, SMALL_PART = COMMON_ROOM / 2, MOST_FORKS_AWAITED = 16 };
+enum { COMMON_ROOM = 48 * 1024, SMALL_PART = COMMON_ROOM / 2 };
 
 // What all copies of the library in a process have in common. It is never unmapped.
 struct common_block {
@@ -33,8 +33,7 @@ extern const char __stop_flightrec_text[] __attribute__((visibility("hidden")));
 __attribute__((used, visibility("hidden"))) struct frec_startup flightrec_startup;
 static struct common_block *common; // set before the start is complete
 static uint32_t start_taken;
-static FREC_THREAD_LOCAL bool is_starting;
-static FREC_THREAD_LOCAL uint32_t own_store_uses;
+static uintptr_t starting_thread;
 
 __attribute__((used)) struct frec_anchor flightrec_anchor = {
     .magic = FREC_MAGIC,
@@ -94,6 +93,20 @@ int frec_hold_cancellation(void)
 void frec_allow_cancellation(int state)
 {
     pthread_setcancelstate(state, &state);
+}
+
+// A sandbox that answers system calls in a handler for SIGSYS kills a thread that blocks it.
+void frec_hold_signals(sigset_t *before)
+{
+    sigset_t held;
+    sigfillset(&held);
+    sigdelset(&held, SIGSYS);
+    pthread_sigmask(SIG_BLOCK, &held, before);
+}
+
+void frec_allow_signals(const sigset_t *before)
+{
+    pthread_sigmask(SIG_SETMASK, before, NULL);
 }
 
 // The program did not ask for this line, so it must not die of a pipe that nobody reads.
@@ -159,45 +172,9 @@ void frec_unlock(uint32_t *lock)
     FREC_STORE(*lock, 0, RELEASE);
 }
 
-bool frec_enter_store(void)
+uint32_t *frec_store_user_count(void)
 {
-    own_store_uses++;
-    // Pairs with frec_await_store_users: it sees this user, or this user sees the pause.
-    FREC_ADD(common->store_users, 1, SEQ_CST);
-    if (!FREC_LOAD(common->control.attention.paused, SEQ_CST))
-        return true;
-    frec_leave_store();
-    return false;
-}
-
-void frec_leave_store(void)
-{
-    FREC_ADD(common->store_users, -1, RELEASE);
-    own_store_uses--;
-}
-
-bool frec_await_store(void)
-{
-    if (!frec_control())
-        return false;
-    for (int forks = 0;; forks++) {
-        while (!frec_enter_store())
-            sched_yield();
-        if (own_store_uses > 1 || forks == MOST_FORKS_AWAITED || !frec_another_thread_forks())
-            return true;
-        frec_leave_store();
-        frec_await_fork();
-    }
-}
-
-bool frec_await_store_users(void)
-{
-    for (int wait = 0; wait < 10000; wait++) {
-        if (FREC_LOAD(common->store_users, SEQ_CST) <= own_store_uses)
-            return true;
-        nanosleep(&(struct timespec){0, 100000}, NULL);
-    }
-    return false;
+    return &common->store_users;
 }
 
 // While the store is being moved, the count waits outside it.
@@ -230,7 +207,7 @@ static void become_child(struct frec_control *control)
     bool had_file = frec_ring_file_detach();
     frec_release_parent();
     uint32_t parent = store->pid;
-    common->store_users = own_store_uses;
+    frec_store_users_forked();
     control->attention.paused = control->attention.breaks = 0;
     control->stop = (struct frec_stop){.from = UINT64_MAX, .hook = control->stop.hook};
     frec_clock_forked();
@@ -256,8 +233,8 @@ static void after_fork_in_child(void)
     int error = errno;
     if (frec_store()->pid != (uint32_t)getpid())
         become_child(&common->control);
-    else if (frec_current_thread && frec_current_thread->id != frec_store()->pid)
-        frec_current_thread = NULL;
+    else if (frec_placed_thread() && frec_placed_thread()->id != frec_store()->pid)
+        frec_place_thread(NULL);
     frec_end_fork_in_child();
     errno = error;
 }
@@ -307,6 +284,7 @@ static void start_copy(void)
         return;
     struct frec_control *control = &common->control;
     FREC_ADD(control->store->copy_count, 1, RELAXED);
+    frec_choose_thread_place();
     if (!control->stop.hook)
         control->stop.hook = frec_stop_hook;
     if (flightrec_startup.stop_at & ~FREC_STARTUP_BREAKS)
@@ -327,20 +305,20 @@ static void start_copy(void)
 // Nobody waits for the start: a record from another thread meanwhile is counted as lost.
 __attribute__((noinline, cold)) static struct frec_control *start_once(void)
 {
-    if (is_starting)
+    // Relaxed: a thread finds itself here only if it wrote that itself.
+    if (FREC_LOAD(starting_thread, RELAXED) == (uintptr_t)pthread_self())
         return common ? &common->control : NULL;
     int error = errno;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    sigset_t before;
+    frec_hold_signals(&before);
     if (!__atomic_exchange_n(&start_taken, 1, __ATOMIC_RELAXED)) {
-        is_starting = true;
+        FREC_STORE(starting_thread, (uintptr_t)pthread_self(), RELAXED);
         int cancel_state = frec_hold_cancellation();
         start_copy();
         frec_allow_cancellation(cancel_state);
-        is_starting = false;
+        FREC_STORE(starting_thread, 0, RELAXED);
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    frec_allow_signals(&before);
     errno = error;
     return FREC_LOAD(flightrec_anchor.control, ACQUIRE);
 }

@@ -85,7 +85,7 @@ __attribute__((noinline)) static uintptr_t record_late(recorder_info *info,
                              .caller = caller,
                              .order = order,
                              .ticks = ticks};
-    return frec_record_late(&call, frec_current_thread);
+    return frec_record_late(&call, frec_listed_thread());
 }
 
 // Records with copies, an indentation mark or more than one slot.
@@ -94,7 +94,7 @@ FREC_INLINE uintptr_t record_rich(recorder_info *info, struct flightrec_site *st
 {
     // Pairs with the release in frec_register_site.
     const struct frec_site *site = FREC_LOAD(statement->entry, ACQUIRE);
-    struct frec_thread *thread = frec_current_thread;
+    struct frec_thread *thread = frec_placed_thread();
     struct frec_lane *lane;
     uint64_t ticks;
     intptr_t trace = FREC_LOAD(info->trace, RELAXED);
@@ -173,7 +173,7 @@ FREC_INLINE uintptr_t record_timed(recorder_info *info, struct flightrec_site *s
                                    bool with_string, detour_fn *otherwise, detour_fn *late)
 {
     enum { SURELY_FITS = 2048 };
-    struct frec_thread *thread = frec_current_thread;
+    struct frec_thread *thread = frec_placed_thread();
     struct frec_lane *lane;
     uint64_t ticks;
     size_t limit = with_string ? (size_t)FREC_TWEAK(recorder_string_size) : 0;
@@ -207,7 +207,7 @@ FREC_INLINE uintptr_t record_untimed(recorder_info *info, struct flightrec_site 
                                      uint64_t b, uint64_t c, uint64_t d, unsigned count,
                                      detour_fn *rich, detour_fn *late)
 {
-    struct frec_thread *thread = frec_current_thread;
+    struct frec_thread *thread = frec_placed_thread();
     struct frec_lane *lane;
     if (FREC_UNLIKELY(shortcut_of(site) <= 0 ||
                       !(lane = enter_hot_lane(thread, info, FREC_LOAD(info->trace, RELAXED)))))
@@ -243,7 +243,7 @@ FREC_INLINE uintptr_t record_untimed(recorder_info *info, struct flightrec_site 
     }                                                                                              \
     FREC_DETOUR(record_late##count)                                                                \
     {                                                                                              \
-        const struct frec_thread *thread = frec_current_thread;                                    \
+        const struct frec_thread *thread = frec_listed_thread();                                   \
         return record_late(info, site, (const uint64_t[]){a, b, c, d}, FREC_CALLER,                \
                            thread->late_order, thread->late_ticks);                                \
     }                                                                                              \

@@ -170,7 +170,7 @@ static bool await_threads(const struct frec_store *store, bool on_fast_path)
 static void fence_all_threads(const struct frec_store *store)
 {
     enum { PRIVATE_EXPEDITED = 8, REGISTER_PRIVATE_EXPEDITED = 16 };
-    if (store->thread_count > (frec_current_thread != NULL) &&
+    if (store->thread_count > (frec_listed_thread() != NULL) &&
         (syscall(SYS_membarrier, REGISTER_PRIVATE_EXPEDITED, 0, 0) != 0 ||
          syscall(SYS_membarrier, PRIVATE_EXPEDITED, 0, 0) != 0))
         nanosleep(&(struct timespec){0, 1000000}, NULL);

@@ -15,6 +15,7 @@
 #include "core.h"
 #include "dump.h"
 #include "signals.h"
+#include "thread_state.h"
 
 enum {
     HANDLER_PAUSE_MS = 10,
@@ -174,12 +175,6 @@ static bool handler_is_function(const struct sigaction *action)
     return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
 }
 
-// The call of an earlier handler that is under way. If the program installed that handler between
-// two of ours, it may pass the signal back to us.
-static FREC_THREAD_LOCAL struct {
-    const void *context, *frame;
-} handler_passing;
-
 // With the signals blocked that the kernel would have blocked for it. Returning from our handler
 // restores the mask.
 static void handler_call(const struct sigaction *earlier, int number, siginfo_t *info,
@@ -225,8 +220,10 @@ void frec_handle_signal(int number, siginfo_t *info, void *context)
     struct frec_signal_state *state = frec_signal_state();
     bool dumped = frec_resume_delivery(number, info, context);
     const void *frame = __builtin_frame_address(0);
-    bool passed_back = handler_passing.frame && handler_passing.frame != frame &&
-                       handler_passing.context == context;
+    // A handler that the program installed between two of ours may pass the signal back to us.
+    struct frec_thread_state *own = frec_thread_state();
+    bool passed_back =
+        own->passing.frame && own->passing.frame != frame && own->passing.context == context;
     if (passed_back || (number == SIGBUS && info && frec_channel_absorb_fault(info))) {
         errno = saved_errno;
         return;
@@ -259,11 +256,11 @@ void frec_handle_signal(int number, siginfo_t *info, void *context)
     if (!repeats)
         sigaction(number, kept, NULL);
     if (handled) {
-        handler_passing.context = context;
-        handler_passing.frame = frame;
+        own->passing.context = context;
+        own->passing.frame = frame;
         errno = saved_errno;
         handler_call(&earlier, number, info, context);
-        handler_passing.frame = NULL;
+        own->passing.frame = NULL;
     }
     if (fatal)
         handler_die(number, info, context, handled);

@@ -134,11 +134,11 @@ struct stacks_loan {
     void *argument;
 };
 
-static FREC_THREAD_LOCAL struct stacks_loan *stacks_current_loan;
-
-static void stacks_run_borrowed(void)
+// makecontext passes only ints.
+static void stacks_run_borrowed(unsigned high, unsigned low)
 {
-    stacks_current_loan->work(stacks_current_loan->argument);
+    const struct stacks_loan *loan = (const void *)(uintptr_t)((uint64_t)high << 32 | low);
+    loan->work(loan->argument);
 }
 
 static bool stacks_borrow(void (*work)(void *), void *argument)
@@ -155,11 +155,9 @@ static bool stacks_borrow(void (*work)(void *), void *argument)
     loan->borrower.uc_link = &loan->lender;
     loan->borrower.uc_stack.ss_sp = stack.mapping + stacks_page();
     loan->borrower.uc_stack.ss_size = (size_t)((char *)loan - stack.mapping) - stacks_page();
-    makecontext(&loan->borrower, stacks_run_borrowed, 0);
-    struct stacks_loan *outer = stacks_current_loan;
-    stacks_current_loan = loan;
+    makecontext(&loan->borrower, (void (*)(void))stacks_run_borrowed, 2,
+                (unsigned)((uint64_t)(uintptr_t)loan >> 32), (unsigned)(uintptr_t)loan);
     bool done = swapcontext(&loan->lender, &loan->borrower) == 0;
-    stacks_current_loan = outer;
     munmap(stack.mapping, stack.size);
     return done;
 }

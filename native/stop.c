@@ -183,7 +183,7 @@ static bool stop_is_break(struct frec_control *control, const struct frec_call *
 
 void frec_stop_after(const struct frec_call *call)
 {
-    static FREC_THREAD_LOCAL uint64_t checked_at;
+    static _Alignas(8) uint64_t checked_at; // relaxed: it only spaces the checks
     struct frec_control *control = frec_control();
     struct frec_stop *stop = &control->stop;
     const bool is_break = stop_is_break(control, call);
@@ -192,8 +192,8 @@ void frec_stop_after(const struct frec_call *call)
     const bool is_chosen = chosen >= from && call->order == chosen && !call->suborder;
 
     if (!is_chosen && !is_break) {
-        if (call->ticks - checked_at > STOP_TICKS_PER_CHECK) {
-            checked_at = call->ticks;
+        if ((int64_t)(call->ticks - FREC_LOAD(checked_at, RELAXED)) > STOP_TICKS_PER_CHECK) {
+            FREC_STORE(checked_at, call->ticks, RELAXED);
             (void)stop_debugger_remains(control);
         }
         return;

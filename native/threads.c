@@ -18,6 +18,7 @@ enum {
     TABLE_LIMIT = FREC_MAX_THREADS - 1, // the last index stands for all unlisted threads
     FIRST_NAME_CHECK_TICKS = 1 << 14,
     RETRY_AFTER_RECORDS = 4096,
+    SEARCHES_WHILE_ENDING = 256,
     PROCESSOR_WORDS = 1024 / (8 * sizeof(unsigned long)),
 };
 
@@ -27,17 +28,20 @@ struct thread_table {
     uint32_t ids[FREC_MAX_THREADS]; // of the entries, close together for searching
 };
 
-FREC_THREAD_LOCAL struct frec_thread *frec_current_thread;
-static FREC_THREAD_LOCAL uint32_t records_until_retry;
+// While the table is full. Relaxed: it only spaces the attempts.
+static int32_t records_until_retry;
 
 static struct thread_table *thread_table(void)
 {
     return frec_common(FREC_PART_THREADS, sizeof(struct thread_table));
 }
 
+// The kernel's name for a thread's clock is made of its id, and libc knows it without asking.
 uint32_t frec_thread_id(void)
 {
-    return frec_current_thread ? frec_current_thread->id : (uint32_t)syscall(SYS_gettid);
+    clockid_t clock;
+    return pthread_getcpuclockid(pthread_self(), &clock) == 0 ? ~(uint32_t)clock >> 3
+                                                              : (uint32_t)syscall(SYS_gettid);
 }
 
 bool frec_thread_id_has_ended(uint32_t id)
@@ -118,6 +122,7 @@ begin_entry(struct frec_thread *thread, struct frec_control *control, uint32_t i
     thread->clock_span = thread->clock_window = 0;
     thread->depth = thread->shown_depth = thread->visits = thread->has_signal_stack = 0;
     thread->patience = thread->on_slow_path = 0;
+    thread->searches_left = 0;
     thread->name[0] = 0;
     thread->control = control;
     thread->orders_by_clock = control->store->flags & FREC_ORDER_FROM_CLOCK;
@@ -130,11 +135,8 @@ begin_entry(struct frec_thread *thread, struct frec_control *control, uint32_t i
 
 static struct frec_thread *list_thread(struct frec_control *control, struct thread_table *table)
 {
-    uint32_t id = (uint32_t)syscall(SYS_gettid);
-    struct frec_thread *thread = entry_with_id(control->store, table, id);
-    // Another copy of the library may have listed this thread; or an ended one had its id.
-    if (thread && control->store->copy_count > 1 && thread->identity == (uintptr_t)pthread_self())
-        return thread;
+    uint32_t id = frec_thread_id();
+    struct frec_thread *thread = entry_with_id(control->store, table, id); // an ended thread's
     uint32_t listed = id;
     if (thread && !FREC_SWAP_IF(table->ids[thread->index], listed, 0))
         thread = NULL;
@@ -148,30 +150,54 @@ static struct frec_thread *list_thread(struct frec_control *control, struct thre
     return thread;
 }
 
+// A key's word that is set after libc has emptied it for the last time would pass to the next
+// thread on that stack. So a thread that finds it emptied is taken to be ending, for a while.
+static void place_thread(struct frec_thread *thread)
+{
+    if (!frec_thread_place_lasts()) {
+        if (thread->searches_left-- > 0)
+            return;
+        thread->searches_left = SEARCHES_WHILE_ENDING;
+    }
+    frec_place_thread(thread);
+}
+
+// Another copy of the library may have listed this thread, or this copy may have no place for it.
+struct frec_thread *frec_search_threads(void)
+{
+    struct frec_store *store = frec_store();
+    if (!store || (frec_thread_place_lasts() && FREC_LOAD(store->copy_count, RELAXED) == 1))
+        return NULL;
+    const struct thread_table *table = thread_table();
+    struct frec_thread *thread = table ? entry_with_id(store, table, frec_thread_id()) : NULL;
+    if (!thread || thread->identity != (uintptr_t)pthread_self())
+        return NULL;
+    place_thread(thread);
+    return thread;
+}
+
 struct frec_thread *frec_this_thread(void)
 {
-    static FREC_THREAD_LOCAL bool listing;
-    if (frec_current_thread)
-        return frec_current_thread;
-    if (records_until_retry) {
-        records_until_retry--;
-        return NULL;
-    }
+    struct frec_thread *thread = frec_listed_thread();
+    if (thread || (FREC_LOAD(records_until_retry, RELAXED) > 0 &&
+                   FREC_ADD(records_until_retry, -1, RELAXED) > 0))
+        return thread;
     struct frec_control *control = frec_control();
-    if (listing || !control || !frec_enter_store())
-        return NULL;
     int error = errno;
-    listing = true;
-    FREC_COMPILER_FENCE();
-    struct thread_table *table = thread_table();
-    if (table && !frec_current_thread)
-        frec_current_thread = list_thread(control, table);
-    FREC_COMPILER_FENCE();
-    listing = false;
-    frec_leave_store();
-    records_until_retry = frec_current_thread ? 0 : RETRY_AFTER_RECORDS;
+    sigset_t mask;
+    frec_hold_signals(&mask);
+    if (control && !(thread = frec_listed_thread()) && frec_enter_store()) {
+        struct thread_table *table = thread_table();
+        thread = table ? list_thread(control, table) : NULL;
+        if (thread)
+            place_thread(thread);
+        else
+            FREC_STORE(records_until_retry, RETRY_AFTER_RECORDS, RELAXED);
+        frec_leave_store();
+    }
+    frec_allow_signals(&mask);
     errno = error;
-    return frec_current_thread;
+    return thread;
 }
 
 // Threads are often named soon after they start, so the first visits come soon after each other.
@@ -218,11 +244,12 @@ void frec_threads_forked(bool had_file)
 {
     struct frec_store *store = frec_store();
     struct thread_table *table = thread_table();
+    struct frec_thread *own = frec_placed_thread();
     for (uint32_t i = 0; table && i < store->thread_count; i++) {
         if (had_file && !table->ids[i]) // the parent listed it after the fork
             store->threads[i].thread = NULL;
         struct frec_thread *thread = store->threads[i].thread;
-        if (!thread || (thread == frec_current_thread && !had_file))
+        if (!thread || (thread == own && !had_file))
             continue;
         thread->writing = NULL;
         thread->on_slow_path = 0;
@@ -232,6 +259,6 @@ void frec_threads_forked(bool had_file)
             thread->locks = frec_arena_holds(thread->locks) ? thread->locks : NULL;
         }
     }
-    if (table && frec_current_thread)
-        renumber_thread(store, table, frec_current_thread, !had_file);
+    if (table && own)
+        renumber_thread(store, table, own, !had_file);
 }

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 
 #define FREC_EXPORT __attribute__((visibility("default")))
+// Safe here: a tracer is there when the program starts, and never comes as a plugin.
+#define FREC_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
 // A tracer's recorder. Its symbol is private, so a program may have a recorder of the same name.
 // FLIGHTREC_TRACER_SIZE replaces `slots`; this constructor runs before the one that registers it.

@@ -41,7 +41,7 @@ static void *lap_for_ever(void *unused)
     for (;; lapped()) {
         for (int i = 0; i < LAP; i++)
             write_one(RIVAL, i % 8 ? STRING : LONG, false);
-        rival = frec_current_thread;
+        rival = frec_listed_thread();
     }
     return unused;
 }
@@ -65,7 +65,7 @@ static void *write_for_ever(void *name)
         for (unsigned i = 0; i < SIZE + trial % 5; i++)
             write_one(WRITER, i ? PLAIN : shape, false);
         // Stepping takes so long that every record would otherwise compare the clocks.
-        struct frec_thread *self = frec_current_thread;
+        struct frec_thread *self = frec_listed_thread();
         self->clock_span = self->clock_window = strstr(name, "clock") ? 0 : UINT64_MAX / 2;
         if (strstr(name, "takeover"))
             for (struct frec_lane *lane = frec_entry_of(RECORDER_INFO(stepped))->lanes; lane;

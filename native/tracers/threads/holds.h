@@ -31,7 +31,7 @@ FREC_INLINE uintptr_t take_record(const struct frec_operation *operation, enum f
 // From here on the thread has a table, and so an entry.
 FREC_INLINE bool is_own_slot(const struct frec_slot *slot, uintptr_t object)
 {
-    return FREC_LOAD(slot->thread, RELAXED) == frec_current_thread->tag &&
+    return FREC_LOAD(slot->thread, RELAXED) == frec_listed_thread()->tag &&
            FREC_LOAD(slot->args[0], RELAXED) == object;
 }
 
@@ -40,7 +40,7 @@ FREC_INLINE bool is_own_slot(const struct frec_slot *slot, uintptr_t object)
 FREC_INLINE const struct frec_slot *slot_at(uintptr_t index, const struct frec_operation *operation)
 {
     const recorder_info *info = recorder_for(operation->kind);
-    const struct frec_lane *lane = frec_current_thread->cache[info->flightrec_cache_index].lane;
+    const struct frec_lane *lane = frec_listed_thread()->cache[info->flightrec_cache_index].lane;
     if (FREC_LIKELY(lane && (uintptr_t)FREC_LOAD(lane->head, RELAXED) - 1 == index)) {
         const struct frec_slot *next = FREC_LOAD(lane->cursor, RELAXED);
         if (FREC_LIKELY(next != lane->slots && is_own_slot(next - 1, operation->object)))
@@ -52,7 +52,7 @@ FREC_INLINE const struct frec_slot *slot_at(uintptr_t index, const struct frec_o
 FREC_INLINE void note_time(struct frec_use *use, const struct frec_slot *slot)
 {
     uint64_t ticks = FREC_LIKELY(slot) ? slot->ticks : frec_ticks_now();
-    const struct frec_clock_level *clock = &frec_current_thread->control->store->clock[0];
+    const struct frec_clock_level *clock = &frec_listed_thread()->control->store->clock[0];
     // Pairs with the release in append_segment.
     uint64_t count = FREC_LOAD(clock->count, ACQUIRE);
     if (FREC_UNLIKELY(count != frec_tracer.segment_count)) {

@@ -210,7 +210,8 @@ static void begin_wait(struct wait *wait, bool timed)
     uintptr_t index = take_record(operation, FREC_WAIT);
     if (!table)
         return;
-    prctl(PR_GET_NAME, frec_current_thread->name); // if this wait is its last, it never looks again
+    prctl(PR_GET_NAME,
+          frec_listed_thread()->name); // if this wait is its last, it never looks again
     struct frec_use *use = &table->wait;
     wait->outer = *use;
     FREC_STORE(use->kind, FREC_NOTHING, RELAXED);

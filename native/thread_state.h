@@ -1,0 +1,35 @@
+// What the library remembers for each thread and readers never see. It stands in for thread-local
+// variables, which a plugin cannot use safely: thread_place.h says why.
+#ifndef FLIGHTREC_THREAD_STATE_H
+#define FLIGHTREC_THREAD_STATE_H
+
+#include "internal.h"
+
+#pragma GCC visibility push(hidden)
+
+// Turning ticks into times is slow, so each thread keeps a straight line that is good for a moment.
+struct frec_export_line {
+    uint64_t ticks, span; // a span of 0: there is no line
+    uint64_t ns, rate;
+    int64_t poll_due_ns;
+    bool drawing;
+};
+
+struct frec_thread_state {
+    _Alignas(64) uint32_t id; // of the thread that all this is about
+    bool collects_extras;
+    struct frec_export_line export_line;
+    int64_t guard_due_ms;
+    const struct frec_line_in_hook *line_in_hook;
+    // The call of an earlier signal handler that is under way.
+    struct {
+        const void *context, *frame;
+    } passing;
+};
+
+// The calling thread's.
+struct frec_thread_state *frec_thread_state(void);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,92 @@
+"""Many copies of the library in one process, each in a module of its own."""
+
+import shutil
+
+import pytest
+
+import flightrec
+
+PLUGIN = """RECORDER(PLUGIN, 8, "");
+    __thread char scratch[4096];
+    void work(long round) { record(PLUGIN, "%ld %d", round, gettid()); }
+    char *own_data(void) { return scratch; }"""
+HOST = """
+    static void (*works[64])(long);
+    static int count;
+    static __thread int forbidden;
+    void *malloc(size_t size) {
+        extern void *__libc_malloc(size_t);
+        assert(!forbidden);
+        return __libc_malloc(size);
+    }
+    static void *visit(void *round) {
+        forbidden = 1;
+        for (int i = 0; i < count; i++) works[i]((long)round), works[i]((long)round);
+        forbidden = 0;
+        return NULL;
+    }
+    static pthread_barrier_t gate;
+    static void *early(void *key) {
+        pthread_setspecific(*(pthread_key_t *)key, &count);
+        pthread_barrier_wait(&gate);
+        pthread_barrier_wait(&gate);
+        return visit((void *)1);
+    }
+    int main(int argc, char **argv) {
+        pthread_key_t key;
+        pthread_t thread;
+        pthread_key_create(&key, NULL);
+        pthread_barrier_init(&gate, NULL, 2);
+        pthread_create(&thread, NULL, early, &key);
+        pthread_barrier_wait(&gate);
+        pthread_key_delete(key); // its value stays behind in the early thread
+        for (int i = 0; i < atoi(argv[1]); i++) pthread_key_create(&key, NULL);
+        for (; count + 2 < argc; count++) {
+            void *plugin = dlopen(argv[count + 2], RTLD_NOW);
+            if (!plugin) return puts(dlerror());
+            works[count] = dlsym(plugin, "work");
+        }
+        visit((void *)0);
+        pthread_barrier_wait(&gate);
+        pthread_join(thread, NULL);
+        for (long round = 2; round < 4; round++) { // on the stack of the one before
+            pthread_create(&thread, NULL, visit, (void *)round);
+            pthread_join(thread, NULL);
+        }
+        READY();
+    }"""
+
+
+@pytest.mark.parametrize("keys_taken", [0, 40], ids=["with-a-key", "without-a-key"])
+def test_forty_plugins_with_thread_local_data_share_a_history(lab, build, keys_taken):
+    plugin = build(PLUGIN, plugin=True, name="plugin.so")
+    copies = [shutil.copy(plugin, lab.directory / f"copy{i}.so") for i in range(40)]
+    running = lab.start(build(HOST, link=None), keys_taken, *copies)
+    records = list(flightrec.open(running.pid).records("PLUGIN"))
+    assert [record.order for record in records] == list(range(1, 321))
+    assert [record.args[0] for record in records] == sorted([0, 1, 2, 3] * 80)
+    assert all(record.thread == record.args[1] for record in records)
+    assert len({record.thread for record in records}) == 4
+
+
+def test_a_record_at_the_very_end_of_a_thread_leaves_nothing_to_the_next(lab, build):
+    plugin = build(PLUGIN, plugin=True, name="plugin.so")
+    host = build(
+        """static void (*work)(long);
+        static __thread int ending;
+        void free(void *memory) { // libc frees the text of strerror after it has emptied the keys
+            extern void __libc_free(void *);
+            if (ending && memory) work(-1);
+            __libc_free(memory);
+        }
+        static void *live(void *t) { work(0); ending = !!strerror(-5); return t; }
+        int main(int argc, char **argv) {
+            work = dlsym(dlopen(argv[argc - 1], RTLD_NOW), "work");
+            for (int i = 0; i < 3; i++) IN_THREADS(1, live);
+            READY();
+        }""",
+        link=None,
+    )
+    records = list(flightrec.open(lab.start(host, plugin).pid).records("PLUGIN"))
+    assert any(record.args[0] == -1 for record in records)
+    assert all(record.thread == record.args[1] for record in records)
