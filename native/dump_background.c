@@ -5,6 +5,7 @@
 #include "dump.h"
 #include "events.h"
 #include "kernel_abi.h"
+#include "spec_internal.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -83,7 +84,8 @@ static int background_create(struct background_state *state)
 static bool background_start(struct background_state *state, const char *pattern)
 {
     state->code = background_run;
-    state->selects = pattern && strcmp(pattern, "all") != 0;
+    state->selects =
+        pattern && !frec_spec_is((struct frec_spec_text){pattern, strlen(pattern)}, "all");
     if (state->selects && !frec_pattern_compile(&state->pattern, pattern, strlen(pattern))) {
         FREC_NOTE(recorder_error, "No background dump: %s is not a regular expression", pattern);
         return false;

@@ -1,5 +1,6 @@
 // Keeps recorded text on one line and harmless to a terminal, as escaping.py does.
 #include "text.h"
+#include "utf8.h"
 
 static bool escape_is_plain(unsigned char byte)
 {
@@ -18,23 +19,6 @@ static size_t escape_plain_length(const char *bytes, size_t size)
     while (at < size && escape_is_plain((unsigned char)bytes[at]))
         at++;
     return at;
-}
-
-// The length of the valid UTF-8 character of two bytes or more at `bytes`, else 0.
-static size_t escape_decode(const unsigned char *bytes, size_t size, uint32_t *code)
-{
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    size_t length = bytes[0] >= 0xF0 ? 4 : bytes[0] >= 0xE0 ? 3 : 2;
-    if (bytes[0] < 0xC0 || bytes[0] > 0xF4 || length > size)
-        return 0;
-    *code = bytes[0] & (0x7FU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xC0) != 0x80)
-            return 0;
-        *code = *code << 6 | (bytes[i] & 0x3FU);
-    }
-    bool surrogate = *code >= 0xD800 && *code <= 0xDFFF;
-    return *code < least[length] || *code > 0x10FFFF || surrogate ? 0 : length;
 }
 
 // C1 controls, line separators, and marks that reorder text.
@@ -66,7 +50,7 @@ void frec_text_escape(struct frec_text *text, size_t start, bool keep_layout)
     for (size_t at = start; at < end && frec_text_has_room(text, sizeof "\\u0000");) {
         const unsigned char *raw = (const unsigned char *)text->bytes + at;
         uint32_t code = 0;
-        size_t length = escape_decode(raw, end - at, &code);
+        size_t length = frec_decode_utf8(raw, end - at, &code);
         if (!length) {
             escape_byte(text, *raw, keep_layout);
         } else if (escape_is_wide_control(code)) {

@@ -1,6 +1,8 @@
 // A pattern compiles to a nondeterministic automaton, and matching follows all its paths at once.
 // The syntax is glibc's in the C locale, so that specifications written for the original hold.
+// A UTF-8 character is one character, as in py/flightrec/history/ere.py.
 #include "pattern.h"
+#include "utf8.h"
 
 #include <string.h>
 
@@ -9,7 +11,7 @@
 enum pattern_op {
     PATTERN_BYTE,
     PATTERN_ANY,
-    PATTERN_SET, // followed by one bit for each byte value
+    PATTERN_SET, // operand: 1 if negated, plus twice the wide ranges; see pattern_begin_set
     PATTERN_ASSERT,
     PATTERN_FORK, // both the next step and the one at the distance
     PATTERN_JUMP,
@@ -18,7 +20,12 @@ enum pattern_op {
 enum {
     PATTERN_OP_SHIFT = 13,
     PATTERN_OPERAND = (1 << PATTERN_OP_SHIFT) - 1,
-    PATTERN_SET_STEPS = 16,
+    PATTERN_ASCII = 128,
+    PATTERN_SET_STEPS = PATTERN_ASCII / 16,
+    PATTERN_RANGE_STEPS = 4,
+    PATTERN_STRAY_BYTE = 0xDC00, // plus a byte that is no UTF-8, as Python has it
+    PATTERN_MAX_TEXT = 4096,
+    PATTERN_MAX_REPEATS = 5, // in a row
     PATTERN_MAX_DEPTH = 32,
     PATTERN_MAX_COUNT = 32767,
     PATTERN_UNBOUNDED = -1,
@@ -42,6 +49,21 @@ static bool pattern_is_word(int byte)
 {
     byte = pattern_upper(byte);
     return (byte >= 'A' && byte <= 'Z') || (byte >= '0' && byte <= '9') || byte == '_';
+}
+
+static int pattern_read_character(const unsigned char **at, size_t most)
+{
+    uint32_t code = **at;
+    size_t length = code < PATTERN_ASCII ? 1 : frec_decode_utf8(*at, most, &code);
+    if (!length)
+        code = PATTERN_STRAY_BYTE + **at;
+    *at += length ? length : 1;
+    return pattern_upper((int)code);
+}
+
+static int pattern_next_character(struct pattern_parser *parser)
+{
+    return pattern_read_character(&parser->at, (size_t)(parser->end - parser->at));
 }
 
 static int pattern_peek(const struct pattern_parser *parser, int ahead)
@@ -116,17 +138,53 @@ static bool pattern_repeat(struct pattern_parser *parser, int start, int least, 
 
 // ---------------------------------------------------------------- sets
 
-static void pattern_add_range(uint16_t *set, int first, int last)
+// A set is its step, one bit for each ASCII character, and then the ranges that reach beyond ASCII.
+// While it is being written it is the last thing in the pattern.
+static uint16_t *pattern_begin_set(struct pattern_parser *parser, bool negated)
 {
-    for (int byte = first; byte <= last; byte++)
-        set[byte / 16] |= (uint16_t)(1U << byte % 16);
+    static const uint16_t empty[PATTERN_SET_STEPS];
+    uint16_t *set = parser->steps + parser->length;
+    bool fits = pattern_emit(parser, PATTERN_SET, negated) &&
+                pattern_append(parser, empty, PATTERN_SET_STEPS);
+    return fits ? set : NULL;
+}
+
+static void pattern_add_ascii(uint16_t *set, int first, int last)
+{
+    for (int code = first; code <= last && code < PATTERN_ASCII; code++)
+        set[1 + code / 16] |= (uint16_t)(1U << code % 16);
+}
+
+static bool pattern_add_range(struct pattern_parser *parser, uint16_t *set, int first, int last)
+{
+    pattern_add_ascii(set, first, last);
+    if (last < PATTERN_ASCII)
+        return true;
+    const uint16_t range[PATTERN_RANGE_STEPS] = {(uint16_t)(first >> 16), (uint16_t)first,
+                                                 (uint16_t)(last >> 16), (uint16_t)last};
+    *set += 2;
+    return pattern_append(parser, range, PATTERN_RANGE_STEPS);
+}
+
+static int pattern_set_size(const uint16_t *set)
+{
+    return 1 + PATTERN_SET_STEPS + (*set & PATTERN_OPERAND) / 2 * PATTERN_RANGE_STEPS;
+}
+
+static bool pattern_set_holds(const uint16_t *set, int code)
+{
+    bool found = code < PATTERN_ASCII && set[1 + code / 16] >> code % 16 & 1;
+    for (const uint16_t *range = set + 1 + PATTERN_SET_STEPS; range < set + pattern_set_size(set);
+         range += PATTERN_RANGE_STEPS)
+        found |= (range[0] << 16 | range[1]) <= code && code <= (range[2] << 16 | range[3]);
+    return found != (*set & 1);
 }
 
 // `ranges` holds pairs of first and last byte.
 static void pattern_add_ranges(uint16_t *set, const char *ranges)
 {
     for (; *ranges; ranges += 2)
-        pattern_add_range(set, ranges[0], ranges[1]);
+        pattern_add_ascii(set, ranges[0], ranges[1]);
 }
 
 static bool pattern_add_class(uint16_t *set, const unsigned char *name, size_t length)
@@ -147,23 +205,24 @@ static bool pattern_add_class(uint16_t *set, const unsigned char *name, size_t l
     return false;
 }
 
-static bool pattern_emit_set(struct pattern_parser *parser, uint16_t *set, bool negated)
+static bool pattern_emit_character(struct pattern_parser *parser, int code)
 {
-    for (int i = 0; negated && i < PATTERN_SET_STEPS; i++)
-        set[i] = (uint16_t)~set[i];
-    return pattern_emit(parser, PATTERN_SET, 0) && pattern_append(parser, set, PATTERN_SET_STEPS);
+    if (code < PATTERN_ASCII)
+        return pattern_emit(parser, PATTERN_BYTE, code);
+    uint16_t *set = pattern_begin_set(parser, false);
+    return set && pattern_add_range(parser, set, code, code);
 }
 
-// Reads one member of a bracket expression. `*byte` is its value if it can bound a range;
+// Reads one member of a bracket expression. `*member` is its value if it can bound a range;
 // a class is added to the set at once and gives PATTERN_END.
-static bool pattern_parse_member(struct pattern_parser *parser, uint16_t *set, int *byte)
+static bool pattern_parse_member(struct pattern_parser *parser, uint16_t *set, int *member)
 {
     int first = pattern_peek(parser, 0);
     int kind = pattern_peek(parser, 1);
     if (first == PATTERN_END)
         return false;
     if (first != '[' || (kind != ':' && kind != '.' && kind != '=')) {
-        *byte = pattern_upper(*parser->at++);
+        *member = pattern_next_character(parser);
         return true;
     }
     parser->at += 2;
@@ -175,18 +234,24 @@ static bool pattern_parse_member(struct pattern_parser *parser, uint16_t *set, i
     }
     size_t length = (size_t)(parser->at - name);
     parser->at += 2;
-    *byte = kind == '.' ? pattern_upper(*name) : PATTERN_END;
+    *member = PATTERN_END;
     if (kind == ':')
         return pattern_add_class(set, name, length);
+    const unsigned char *end = name + length;
+    int code = length ? pattern_read_character(&name, length) : PATTERN_END;
+    if (code == PATTERN_END || name != end)
+        return false;
     if (kind == '=')
-        pattern_add_range(set, pattern_upper(*name), pattern_upper(*name));
-    return length == 1;
+        return pattern_add_range(parser, set, code, code);
+    *member = code;
+    return true;
 }
 
 static bool pattern_parse_bracket(struct pattern_parser *parser)
 {
-    uint16_t set[PATTERN_SET_STEPS] = {0};
-    bool negated = pattern_take(parser, '^');
+    uint16_t *set = pattern_begin_set(parser, pattern_take(parser, '^'));
+    if (!set)
+        return false;
     for (bool leading = true; leading || !pattern_take(parser, ']'); leading = false) {
         if (!leading && pattern_peek(parser, 0) == '-' && pattern_peek(parser, 1) != ']')
             return false;
@@ -199,9 +264,10 @@ static bool pattern_parse_bracket(struct pattern_parser *parser)
         if (pattern_peek(parser, 1) != ']' && pattern_take(parser, '-') &&
             (!pattern_parse_member(parser, set, &last) || last < first))
             return false;
-        pattern_add_range(set, first, last);
+        if (!pattern_add_range(parser, set, first, last))
+            return false;
     }
-    return pattern_emit_set(parser, set, negated);
+    return true;
 }
 
 // ---------------------------------------------------------------- expressions
@@ -213,20 +279,20 @@ static bool pattern_parse_escape(struct pattern_parser *parser)
     int byte = pattern_peek(parser, 0);
     if (byte == PATTERN_END || (byte >= '1' && byte <= '9'))
         return false;
-    parser->at++;
-    int letter = pattern_upper(byte);
+    int letter = pattern_next_character(parser);
     if (letter != 'W' && letter != 'S')
-        return pattern_emit(parser, PATTERN_BYTE, letter);
-    uint16_t set[PATTERN_SET_STEPS] = {0};
-    pattern_add_ranges(set, letter == 'W' ? "AZ09__" : "  \t\r");
-    return pattern_emit_set(parser, set, byte == letter);
+        return pattern_emit_character(parser, letter);
+    uint16_t *set = pattern_begin_set(parser, byte == letter);
+    if (set)
+        pattern_add_ranges(set, letter == 'W' ? "AZ09__" : "  \t\r");
+    return set != NULL;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): PATTERN_MAX_DEPTH bounds it
 static bool pattern_parse_atom(struct pattern_parser *parser)
 {
-    int byte = *parser->at++;
-    switch (byte) {
+    int code = pattern_next_character(parser);
+    switch (code) {
     case '*':
     case '+':
     case '?':
@@ -244,7 +310,7 @@ static bool pattern_parse_atom(struct pattern_parser *parser)
         parser->depth--;
         return pattern_take(parser, ')');
     default:
-        return pattern_emit(parser, PATTERN_BYTE, pattern_upper(byte));
+        return pattern_emit_character(parser, code);
     }
 }
 
@@ -290,7 +356,7 @@ static bool pattern_parse_piece(struct pattern_parser *parser)
     int start = parser->length;
     if (!pattern_parse_atom(parser))
         return false;
-    for (;;) {
+    for (int repeats = 1;; repeats++) {
         int least = 0;
         int most = PATTERN_UNBOUNDED;
         if (pattern_take(parser, '+')) {
@@ -303,7 +369,7 @@ static bool pattern_parse_piece(struct pattern_parser *parser)
         } else if (!pattern_take(parser, '*')) {
             return true;
         }
-        if (!pattern_repeat(parser, start, least, most))
+        if (repeats > PATTERN_MAX_REPEATS || !pattern_repeat(parser, start, least, most))
             return false;
     }
 }
@@ -340,7 +406,7 @@ bool frec_pattern_compile(struct frec_pattern *pattern, const char *text, size_t
 {
     const unsigned char *bytes = (const unsigned char *)text;
     struct pattern_parser parser = {bytes, bytes + length, pattern->steps, 0, 0};
-    bool valid = pattern_parse_alternatives(&parser);
+    bool valid = length <= PATTERN_MAX_TEXT && pattern_parse_alternatives(&parser);
     if (!valid) {
         parser.length = 0;
         pattern_emit(&parser, PATTERN_BYTE, '\0'); // which is in no name
@@ -392,9 +458,9 @@ static bool pattern_holds(int assertion, int before, int after)
     }
 }
 
-// Follows `now` up to `byte`, and over it into `next`. Tells whether any path got over.
+// Follows `now` up to `code`, and over it into `next`. Tells whether any path got over.
 static bool pattern_advance(const struct frec_pattern *pattern, struct pattern_states *now,
-                            struct pattern_states *next, int before, int byte)
+                            struct pattern_states *next, int before, int code)
 {
     bool alive = false;
     for (int at; (at = pattern_next_waiting(now, pattern->length / 32 + 1)) != PATTERN_END;) {
@@ -404,11 +470,12 @@ static bool pattern_advance(const struct frec_pattern *pattern, struct pattern_s
         int operand = pattern->steps[at] & PATTERN_OPERAND;
         if (op >= PATTERN_FORK)
             pattern_reach(now, at + operand - FREC_PATTERN_STEPS);
-        if (op == PATTERN_FORK || (op == PATTERN_ASSERT && pattern_holds(operand, before, byte)))
+        if (op == PATTERN_FORK || (op == PATTERN_ASSERT && pattern_holds(operand, before, code)))
             pattern_reach(now, at + 1);
-        if (op == PATTERN_ANY || (op == PATTERN_BYTE && operand == byte) ||
-            (op == PATTERN_SET && (pattern->steps[at + 1 + byte / 16] >> byte % 16 & 1))) {
-            pattern_reach(next, at + 1 + (op == PATTERN_SET ? PATTERN_SET_STEPS : 0));
+        if (op == PATTERN_ANY || (op == PATTERN_BYTE && operand == code) ||
+            (op == PATTERN_SET && pattern_set_holds(&pattern->steps[at], code))) {
+            pattern_reach(next,
+                          at + (op == PATTERN_SET ? pattern_set_size(&pattern->steps[at]) : 1));
             alive = true;
         }
     }
@@ -419,15 +486,16 @@ bool frec_pattern_matches(const struct frec_pattern *pattern, const char *name)
 {
     struct pattern_states now = {{0}, {0}};
     pattern_reach(&now, 0);
-    for (int before = 0;; name++) {
+    const unsigned char *at = (const unsigned char *)name;
+    for (int before = 0;;) {
         struct pattern_states next = {{0}, {0}};
-        int byte = pattern_upper((unsigned char)*name);
-        bool alive = pattern_advance(pattern, &now, &next, before, byte);
-        if (!byte)
+        int code = pattern_read_character(&at, 4); // it stops at the null byte
+        bool alive = pattern_advance(pattern, &now, &next, before, code);
+        if (!code)
             return now.seen[pattern->length / 32] >> pattern->length % 32 & 1;
         if (!alive)
             return false;
         now = next;
-        before = byte;
+        before = code;
     }
 }

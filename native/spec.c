@@ -114,12 +114,31 @@ spec_apply_pattern(struct frec_store *store, const struct frec_spec_item *item, 
                            : spec_export_all(store, &pattern, item);
 }
 
+// The text from the word to the end of the value.
+static struct frec_spec_text spec_whole_item(const struct frec_spec_item *item)
+{
+    size_t rest = item->value.start ? 1 + item->value.length : 0;
+    return (struct frec_spec_text){item->word.start, item->word.length + rest};
+}
+
 // False if the pattern is invalid.
 static bool spec_apply_item(struct frec_store *store, const struct frec_spec_item *item,
                             enum frec_spec_origin origin)
 {
-    if (item->word.length == 0)
+    if (item->word.length == 0) {
+        frec_spec_tell("Ignored an item without a name: ", spec_whole_item(item));
         return true;
+    }
+    // A file's name may start with a digit.
+    if (item->has_rubbish && !item->is_command && !frec_spec_takes_file(item->word)) {
+        // The original's function takes the part that is a number, and programs rely on that.
+        bool ignored = origin == FREC_FROM_ENVIRONMENT;
+        frec_spec_tell(ignored ? "Ignored, as the value is not a whole number: "
+                               : "Ignored what follows the whole number in ",
+                       spec_whole_item(item));
+        if (ignored)
+            return true;
+    }
     bool valid = true;
     unsigned matched = item->is_command ? 0 : spec_apply_pattern(store, item, &valid);
     if (!matched && frec_spec_run_command(item, origin))
@@ -147,7 +166,7 @@ int frec_spec_apply(const char *text, enum frec_spec_origin origin)
     int result = RECORDER_TRACE_OK;
     if (!text || !frec_control())
         return result;
-    if (!(origin == FREC_FROM_PROGRAM ? frec_await_store() : frec_enter_store()))
+    if (!(frec_is_ordinary_call(origin) ? frec_await_store() : frec_enter_store()))
         return FREC_SPEC_BUSY;
     int cancel_state = frec_hold_cancellation();
     FREC_NOTE(recorder_traces, "Setting traces to %s", text);
@@ -173,9 +192,9 @@ int frec_apply_spec(const char *text)
 
 static const char *const spec_variables[] = {"RECORDER_TRACES", "RECORDER_TWEAKS"};
 
-static int spec_apply_for_program(const char *text)
+static int spec_apply_for_program(const char *text, enum frec_spec_origin origin)
 {
-    int result = frec_spec_apply(text, FREC_FROM_PROGRAM);
+    int result = frec_spec_apply(text, origin);
     frec_export_start_poller();
     return result;
 }
@@ -183,14 +202,14 @@ static int spec_apply_for_program(const char *text)
 #ifndef RECORDER_STANDALONE
 int recorder_trace_set(const char *specification)
 {
-    return spec_apply_for_program(specification);
+    return spec_apply_for_program(specification, FREC_FROM_PROGRAM);
 }
 #endif
 
 void frec_apply_environment(void)
 {
     for (size_t i = 0; i < sizeof spec_variables / sizeof *spec_variables; i++)
-        spec_apply_for_program(frec_getenv(spec_variables[i]));
+        spec_apply_for_program(frec_getenv(spec_variables[i]), FREC_FROM_ENVIRONMENT);
 }
 
 // ---------------------------------------------------------------- start-up
@@ -204,7 +223,8 @@ __attribute__((noinline)) static void spec_apply_early_tweaks(const char *text)
                                      &recorder_info_for_recorder_lock_memory};
     for (struct frec_spec_item item; text && frec_spec_next_item(&text, &item);) {
         struct frec_pattern pattern;
-        if (item.is_command || !item.is_number || !frec_spec_compile(&pattern, &item))
+        if (item.is_command || !item.is_number || item.has_rubbish ||
+            !frec_spec_compile(&pattern, &item))
             continue;
         for (size_t i = 0; i < sizeof early / sizeof(recorder_tweak *); i++)
             if (frec_spec_reaches_tweak(&pattern, early[i]->name, true))

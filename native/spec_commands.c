@@ -148,7 +148,7 @@ static void command_output(const struct frec_spec_item *item, const char *path,
     }
     // What recorder_configure_output hands back to the program should be a FILE, if there can be.
     if (!frec_output_to_file(path, !frec_spec_is(item->word, "output"),
-                             origin == FREC_FROM_PROGRAM))
+                             frec_is_ordinary_call(origin)))
         command_fail(origin, "Cannot write output to ", item->value);
 }
 
@@ -166,6 +166,12 @@ __attribute__((noinline)) static void command_with_file(const struct frec_spec_i
         frec_spec_tell("Cannot share channels in ", item->value);
 }
 
+bool frec_spec_takes_file(struct frec_spec_text word)
+{
+    return frec_spec_is(word, "output") || frec_spec_is(word, "output_append") ||
+           frec_spec_is(word, "share");
+}
+
 bool frec_spec_run_command(const struct frec_spec_item *item, enum frec_spec_origin origin)
 {
     struct frec_spec_text word = item->word;
@@ -175,12 +181,11 @@ bool frec_spec_run_command(const struct frec_spec_item *item, enum frec_spec_ori
     } else if (frec_spec_is(word, "traces")) {
         command_list_recorders(frec_store(), false);
     } else if (frec_spec_is(word, "dump")) {
-        if (origin == FREC_FROM_PROGRAM)
+        if (frec_is_ordinary_call(origin))
             recorder_dump();
         else
             frec_dump_after_signal(false);
-    } else if (frec_spec_is(word, "output") || frec_spec_is(word, "output_append") ||
-               frec_spec_is(word, "share")) {
+    } else if (frec_spec_takes_file(word)) {
         command_with_file(item, origin);
     } else {
         return false;

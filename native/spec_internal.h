@@ -1,5 +1,5 @@
 // What the files that handle trace specifications share. All of it is async-signal-safe, unless
-// the origin is FREC_FROM_PROGRAM.
+// it comes from an ordinary call.
 #ifndef FLIGHTREC_SPEC_INTERNAL_H
 #define FLIGHTREC_SPEC_INTERNAL_H
 
@@ -24,10 +24,16 @@ struct frec_spec_item {
 };
 
 enum frec_spec_origin {
-    FREC_FROM_PROGRAM, // an ordinary call, which may use stdio and start threads
-    FREC_FROM_OUTSIDE, // a debugger or a viewer, from inside a record
-    FREC_FROM_STARTUP, // a debugger, before the program's recorders exist
+    FREC_FROM_PROGRAM,     // an ordinary call, which may use stdio and start threads
+    FREC_FROM_ENVIRONMENT, // likewise, but nobody sees the result
+    FREC_FROM_OUTSIDE,     // a debugger or a viewer, from inside a record
+    FREC_FROM_STARTUP,     // a debugger, before the program's recorders exist
 };
+
+static inline bool frec_is_ordinary_call(enum frec_spec_origin origin)
+{
+    return origin == FREC_FROM_PROGRAM || origin == FREC_FROM_ENVIRONMENT;
+}
 
 enum { FREC_SPEC_MAX_KEPT = 512, FREC_SPEC_KEPT_TEXT = 65536 };
 
@@ -59,6 +65,7 @@ static inline struct frec_spec_state *frec_spec_state(void)
 
 // spec_parse.c: reads the item at `*text` and moves past it. False at the end.
 bool frec_spec_next_item(const char **text, struct frec_spec_item *item);
+// In any letter case; `word` is in small letters.
 bool frec_spec_is(struct frec_spec_text text, const char *word);
 // False if the text does not fit.
 bool frec_spec_copy(struct frec_spec_text text, char *buffer, size_t size);
@@ -76,7 +83,9 @@ void frec_spec_tell(const char *problem, struct frec_spec_text subject);
 // spec_later.c: true if the same item was waiting already.
 bool frec_spec_keep(const struct frec_spec_item *item, bool waits);
 
-// spec_commands.c: false if the item is no command.
+// spec_commands.c
+bool frec_spec_takes_file(struct frec_spec_text word);
+// False if the item is no command.
 bool frec_spec_run_command(const struct frec_spec_item *item, enum frec_spec_origin origin);
 
 #pragma GCC visibility pop

@@ -4,9 +4,18 @@
 
 #include "spec_internal.h"
 
+#define SPEC_SEPARATORS ": \t\r\n"
+
 bool frec_spec_is(struct frec_spec_text text, const char *word)
 {
-    return strlen(word) == text.length && !memcmp(text.start, word, text.length);
+    if (strlen(word) != text.length)
+        return false;
+    for (size_t i = 0; i < text.length; i++) {
+        char letter = text.start[i];
+        if ((letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter) != word[i])
+            return false;
+    }
+    return true;
 }
 
 bool frec_spec_copy(struct frec_spec_text text, char *buffer, size_t size)
@@ -47,10 +56,10 @@ static const char *spec_read_number(const char *text, intptr_t *number)
 
 bool frec_spec_next_item(const char **text, struct frec_spec_item *item)
 {
-    const char *at = *text + strspn(*text, ": ");
+    const char *at = *text + strspn(*text, SPEC_SEPARATORS);
     if (!*at)
         return false;
-    const char *end = at + strcspn(at, ": ");
+    const char *end = at + strcspn(at, SPEC_SEPARATORS);
     *text = end;
 
     *item = (struct frec_spec_item){.number = 1, .is_number = true};
@@ -66,7 +75,7 @@ bool frec_spec_next_item(const char **text, struct frec_spec_item *item)
         item->is_command = true;
         at++;
     }
-    item->word = (struct frec_spec_text){at, strcspn(at, "=: ")};
+    item->word = (struct frec_spec_text){at, strcspn(at, "=" SPEC_SEPARATORS)};
     at += item->word.length;
     if (at == end)
         return true;

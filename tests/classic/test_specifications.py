@@ -40,6 +40,7 @@ CASES = [
     Case("", {}),
     Case(":: :", {}),
     Case("MAIN", {"MAIN": 1}),
+    Case("MAIN\r\nsleep_time=5\r\n\tnet\n", {"MAIN": 1, "net": 1, "sleep_time": 5}),
     Case("main NET", {"MAIN": 1, "net": 1}),
     Case("MAIN:/net:sleep_time=5", {"MAIN": 1, "net": -1, "sleep_time": 5}),
     Case("net:-net", {}),
@@ -71,6 +72,7 @@ CASES = [
     Case("recorder_signals_mask=8", {"recorder_signals_mask": 8}),
     # Sweeps leave tweaks alone
     Case("all", every_recorder(1)),
+    Case("ALL", every_recorder(1)),
     Case("/all", every_recorder(-1)),
     Case(".*=2", every_recorder(2)),
     Case("(.+)", every_recorder(1)),
@@ -86,6 +88,7 @@ CASES = [
     # Commands
     Case("help", {"help": 1}),
     Case("@help:list:traces:dump", {}),
+    Case("DUMP:@Traces:Output=log", {}),
     Case("output=log:MAIN", {"MAIN": 1}),
     Case("output=1.log", {}, 2),
     Case("@output", {}, 0, "file name"),
@@ -93,12 +96,12 @@ CASES = [
     # Mistakes
     Case("nett:MAIN", {"MAIN": 1}, 0, "did you mean net"),
     Case("ne", {}, 0, "'ne'"),
-    Case("ALL", {}, 0, "ALL"),
-    Case("DUMP", {}, 0, "did you mean dump"),
+    Case("dumb", {}, 0, "did you mean dump"),
     Case("net,MAIN", {}, 0, "net,MAIN"),
     Case("/-net", {}, 0, "/-net"),
     Case("=3:-:MAIN", {"MAIN": 1}, 0, "name is missing"),
     Case("net(:MAIN", {"MAIN": 1}, 1, "net("),
+    Case("n{1,2000}et", {}, 1, "too large"),
     Case("*net", {}, 1, "*net"),
     Case("[[:alpha:]]", {}, 1, "[["),
     Case("(:net=1x", {"net": 1}, 2, "("),
@@ -156,6 +159,18 @@ def test_library_and_debugger_agree(apply, case):
             values_by_plan(case.spec)
     else:
         assert values_by_plan(case.spec) == expected
+
+
+@pytest.mark.parametrize("case", [c for c in CASES if c.refusal], ids=lambda case: case.spec)
+def test_what_the_debugger_refuses_in_a_variable_gets_a_message(apply, case):
+    assert apply("variables", RECORDER_TRACES=case.spec).stderr.startswith("flightrec: ")
+
+
+@pytest.mark.parametrize("value", ["1.5", "08", "12z", "-"])
+def test_a_variable_with_a_malformed_number_leaves_the_value(apply, value):
+    result = apply("variables", RECORDER_TWEAKS=f"sleep_time={value}:net_limit=3")
+    assert values_of(result) == {"result": 0, **INITIAL, "net_limit": 3}
+    assert f"not a whole number: sleep_time={value}\n" in result.stderr
 
 
 def test_matcher_agrees_with_regcomp(lab):

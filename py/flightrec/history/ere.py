@@ -2,6 +2,7 @@
 
 Python's `re` has another syntax, and backtracks for ever on `(a*)*b`. Here each part of an
 expression maps a set of positions in the name to the set where it can end. Sets are bit masks.
+native/pattern.c reads the same language, and a test compares the two on generated patterns.
 """
 
 from __future__ import annotations
@@ -13,13 +14,16 @@ from typing import NamedTuple, Union
 
 _MAX_LENGTH = 4096
 _MAX_DEPTH = 32
+_MAX_REPEATS = 5
 _MAX_COUNT = 32767  # RE_DUP_MAX
+_LIBRARY_STEPS = 2048
 _SPECIAL = frozenset(r"\.[()*+?{|^$")
 _BOUND = re.compile(r"([0-9]*)(,?)([0-9]*)\}")
+# Names are matched in capitals.
 _CLASSES = {
     "alpha": string.ascii_letters,
     "upper": string.ascii_uppercase,
-    "lower": string.ascii_lowercase,
+    "lower": string.ascii_uppercase,
     "digit": string.digits,
     "alnum": string.ascii_letters + string.digits,
     "xdigit": string.hexdigits,
@@ -37,6 +41,8 @@ _SHORTHANDS = {"w": _WORD, "s": string.whitespace}
 _ANCHORS: dict[str, Callable[[str, str], bool]] = {
     "^": lambda before, after: not before,
     "$": lambda before, after: not after,
+    r"\`": lambda before, after: not before,
+    r"\'": lambda before, after: not after,
     r"\b": lambda before, after: _in_word(before) != _in_word(after),
     r"\B": lambda before, after: _in_word(before) == _in_word(after),
     r"\<": lambda before, after: not _in_word(before) and _in_word(after),
@@ -48,14 +54,22 @@ def _in_word(char: str) -> bool:
     return bool(char) and char in _WORD
 
 
+def _capital(char: str) -> str:
+    return char.upper() if char.isascii() else char
+
+
 class _OneOf(NamedTuple):
     ranges: tuple[tuple[str, str], ...]
     negated: bool = False
+    is_set: bool = True  # to the library, which has shorter steps for . and for ASCII
 
     def holds(self, char: str) -> bool:
-        cases = (char.lower(), char.upper()) if char.isascii() else (char,)
-        found = any(low <= case <= high for case in cases for low, high in self.ranges)
-        return found != self.negated
+        char = _capital(char)
+        return any(low <= char <= high for low, high in self.ranges) != self.negated
+
+
+def _character(char: str) -> _OneOf:
+    return _OneOf(((_capital(char), _capital(char)),), is_set=not char.isascii())
 
 
 class _Anchor(NamedTuple):
@@ -79,8 +93,8 @@ class Expression:
     """A compiled expression that ignores letter case. A malformed one is a ValueError."""
 
     def __init__(self, pattern: str) -> None:
-        if len(pattern) > _MAX_LENGTH:
-            raise ValueError(f"it is longer than {_MAX_LENGTH} characters")
+        if len(pattern.encode(errors="replace")) > _MAX_LENGTH:
+            raise ValueError(f"it is longer than {_MAX_LENGTH} bytes")
         self.pattern = pattern
         self._literal = pattern.isascii() and _SPECIAL.isdisjoint(pattern)
         self._tree = _Parser(pattern).choice(0)
@@ -89,6 +103,33 @@ class Expression:
         if self._literal:
             return name.isascii() and name.lower() == self.pattern.lower()
         return bool(_Matcher(name).ends(self._tree, 1) >> len(name))
+
+    @property
+    def fits_library(self) -> bool:
+        """Whether a program has room for it: the library writes counted repeats out."""
+        return _steps(self._tree, 0) <= _LIBRARY_STEPS
+
+
+def _steps(node: _Node, used: int) -> int:
+    """The length of native/pattern.c's automaton after this node, until that is too much."""
+    if used > _LIBRARY_STEPS:
+        return used
+    if isinstance(node, _Choice):
+        for index, branch in enumerate(node.branches):
+            used += 2 * bool(index)
+            for part in branch:
+                used = _steps(part, used)
+        return used
+    if isinstance(node, _Repeat):
+        size = _steps(node.body, used) - used
+        if used + size > _LIBRARY_STEPS or not size:
+            return used + size
+        if node.most is None:
+            return used + size * max(node.least, 1) + 1 + (node.least == 0)
+        return used + size * node.most + node.most - node.least
+    if isinstance(node, _OneOf) and node.is_set:
+        return used + 9 + 4 * sum(not high.isascii() for _, high in node.ranges)
+    return used + 1
 
 
 class _Matcher:
@@ -183,8 +224,8 @@ class _Parser:
         if char == "\\":
             return self._escaped()
         if char == ".":
-            return _OneOf((), negated=True)
-        return _Anchor(char) if char in "^$" else _OneOf(((char, char),))
+            return _OneOf((), negated=True, is_set=False)
+        return _Anchor(char) if char in "^$" else _character(char)
 
     def _escaped(self) -> _Node:
         char = self._take("it ends in a backslash")
@@ -194,12 +235,12 @@ class _Parser:
             return _Anchor("\\" + char)
         if char in "wWsS":
             return _OneOf(tuple((c, c) for c in _SHORTHANDS[char.lower()]), char.isupper())
-        return _OneOf(((char, char),))
+        return _character(char)
 
     def _repeated(self, node: _Node) -> _Node:
         if isinstance(node, _Anchor):
             return node
-        for _ in range(4):
+        for _ in range(_MAX_REPEATS + 1):
             if self._skip("*"):
                 node = _Repeat(node, 0, None)
             elif self._skip("+"):
@@ -208,7 +249,9 @@ class _Parser:
                 node = _Repeat(node, 0, 1)
             elif self._skip("{"):
                 node = _Repeat(node, *self._bound())
-        return node
+            else:
+                return node
+        raise ValueError(f"more than {_MAX_REPEATS} repeats follow each other")
 
     def _bound(self) -> tuple[int, int | None]:
         bound = _BOUND.match(self._text, self._at)
@@ -225,17 +268,24 @@ class _Parser:
         negated = self._skip("^")
         ranges: list[tuple[str, str]] = []
         while not (ranges and self._skip("]")):
+            if ranges and self._peek() == "-" and self._peek(2) not in ("-]", "-"):
+                raise ValueError("a - that makes no range must come first or last in [...]")
             if self._skip("[:"):
                 name = self._until(":]")
                 if name not in _CLASSES:
                     raise ValueError(f"there is no class [:{name}:]")
                 ranges.extend((char, char) for char in _CLASSES[name])
                 continue
+            may_start_range = self._peek(2) != "[="
             low = high = self._bracket_character()
-            if self._peek(2) != "-]" and self._skip("-"):
+            if may_start_range and self._peek(2) != "-]" and self._skip("-"):
+                if self._peek(2) in ("[:", "[="):
+                    raise ValueError("a class cannot end a range")
                 high = self._bracket_character()
             if low > high:
-                raise ValueError(f"the range {low}-{high} runs backwards")
+                raise ValueError(
+                    f"the range {low}-{high} runs backwards; letters count as capitals"
+                )
             ranges.append((low, high))
         return _OneOf(tuple(ranges), negated)
 
@@ -245,8 +295,8 @@ class _Parser:
                 char = self._until(mark + "]")
                 if len(char) != 1:
                     raise ValueError(f"[{mark}{char}{mark}] must hold one character")
-                return char
-        return self._take("a [ is not closed; write \\[ for the character")
+                return _capital(char)
+        return _capital(self._take("a [ is not closed; write \\[ for the character"))
 
     def _until(self, closing: str) -> str:
         end = self._text.find(closing, self._at)

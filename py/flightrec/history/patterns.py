@@ -22,9 +22,13 @@ def compile_pattern(ere: str) -> Expression:
         raise UsageError(f"bad pattern '{shown}': {error}") from None
 
 
+def is_all(pattern: str) -> bool:
+    return pattern.lower() == "all"
+
+
 def matching_names(pattern: str, names: Iterable[str]) -> set[str]:
     """The names that a PATTERN selects, perhaps none."""
-    if pattern == "all":
+    if is_all(pattern):
         return set(names)
     return set(filter(compile_pattern(pattern).fullmatch, set(names)))
 
@@ -35,7 +39,7 @@ def select_recorders(history: History, patterns: Sequence[str]) -> list[Recorder
     chosen = set() if patterns else names
     for pattern in patterns:
         found = matching_names(pattern, names)
-        if not found and pattern != "all":
+        if not found and not is_all(pattern):
             raise no_match(pattern, names)
         chosen |= found
     return [recorder for recorder in history.recorders if recorder.name in chosen]

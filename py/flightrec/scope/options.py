@@ -47,7 +47,7 @@ class Options:
 
 
 def options_from(arguments: SimpleNamespace, valued_flags: Collection[str]) -> Options:
-    options = Options(source=arguments.file, commands=arguments.config)
+    options = Options(source=arguments.file, commands=[c.rstrip(":") for c in arguments.config])
     words = iter(arguments.words)
     for word in words:
         if word == "--":
@@ -95,7 +95,7 @@ def _bounded(flag: str, value: float, most: float) -> float:
 
 def _slider(text: str) -> SliderPlan:
     number = r"([-+]?[0-9]{1,18})"
-    match = re.fullmatch(rf"([^=:\s]{{1,200}})={number}(?::{number}:{number})?", text)
+    match = re.fullmatch(rf"([^=:\s]{{1,200}})={number}(?::{number}:{number})?:*", text)
     if not match:
         raise UsageError(f"-s {text}: write NAME=START:MIN:MAX, in whole numbers")
     start = int(match[2])

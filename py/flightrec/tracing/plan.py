@@ -42,8 +42,11 @@ class Step(NamedTuple):
         item = self.item
         value = "" if item.value is None else f"={item.value}"
         if self.action is Action.COMMAND:
-            return f"@{item.word}{value}"
-        return f"({item.word}){value or f'={item.number}'}" if item.word in COMMANDS else item.text
+            return f"@{item.keyword}{value}"
+        if item.keyword in COMMANDS:
+            return f"({item.word}){value or f'={item.number}'}"
+        # An older library knows `all` only in small letters.
+        return item.text.replace(item.word, "all", 1) if item.keyword == "all" else item.text
 
 
 def plan(spec: str, names: Names, word_size: int = 8) -> list[Step]:
@@ -78,7 +81,10 @@ def _step(item: Item, names: Names) -> Step:
     if item.is_command:
         return _command(item)
 
-    matches = compile_pattern(".*" if item.word == "all" else item.word).fullmatch
+    pattern = compile_pattern(".*" if item.keyword == "all" else item.word)
+    if not pattern.fits_library:
+        raise UsageError("the pattern is too large for the program: use smaller counts")
+    matches = pattern.fullmatch
     recorders = frozenset(filter(matches, names.recorders))
     tweaks = frozenset(filter(matches, names.tweaks))
     # As in the library, a sweep over recorders leaves settings alone.
@@ -87,10 +93,12 @@ def _step(item: Item, names: Names) -> Step:
     elif any(map(matches, builtins.RECORDERS)):
         tweaks = tweaks.difference(builtins.tweak_defaults())
 
-    if item.word in COMMANDS and not recorders and (item.number is None or not tweaks):
+    if item.keyword in COMMANDS and not recorders and (item.number is None or not tweaks):
         return _command(item)
     if item.has_rubbish:
-        raise UsageError(f"'{_brief(item.value or '')}' is not a whole number")
+        raise UsageError(
+            f"'{_brief(item.value or '')}' is not a whole number, such as 8, 0x8 or 010"
+        )
     if item.number is not None:
         return Step(item, Action.SET if recorders or tweaks else Action.UNKNOWN, recorders, tweaks)
     _check_channel_names(item.value or "", is_tweak=bool(tweaks and not recorders))
@@ -98,11 +106,11 @@ def _step(item: Item, names: Names) -> Step:
 
 
 def _command(item: Item) -> Step:
-    if item.word not in COMMANDS:
+    if item.keyword not in COMMANDS:
         near = near_names(item.word, COMMANDS)
         hint = f"did you mean @{near[0]}?" if near else f"there are @{', @'.join(COMMANDS)}"
         raise UsageError(f"no such command: {hint}")
-    if item.word in FILE_COMMANDS and not item.value:
+    if item.keyword in FILE_COMMANDS and not item.value:
         raise UsageError(f"a file name is missing: write @{item.word}=FILE")
     return Step(item, Action.COMMAND)
 

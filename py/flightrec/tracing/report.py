@@ -87,7 +87,9 @@ def how_to_watch(steps: Sequence[Step], share: str | None = None) -> str:
     ]
     if not channels:
         return ""
-    given = [s.item.value for s in steps if s.action is Action.COMMAND and s.item.word == "share"]
+    given = [
+        s.item.value for s in steps if s.action is Action.COMMAND and s.item.keyword == "share"
+    ]
     share = given[-1] if given else share
     setting = f"RECORDER_SHARE={shlex.quote(share)} " if share else ""
     return escape(f"To watch: {setting}flightrec scope {shlex.join(channels)}") + "\n"

@@ -25,6 +25,11 @@ class Item(NamedTuple):
     has_rubbish: bool = False
 
     @property
+    def keyword(self) -> str:
+        """For comparing with `all` and the commands, which take any letter case."""
+        return self.word.lower()
+
+    @property
     def names(self) -> tuple[str, ...]:
         """The channel names that a text value gives; none ends an export."""
         names = tuple((self.value or "").split(","))
@@ -32,7 +37,7 @@ class Item(NamedTuple):
 
 
 def parse_spec(spec: str, word_size: int = 8) -> list[Item]:
-    return [_parse_item(text, word_size) for text in re.split("[: ]", spec) if text]
+    return [_parse_item(text, word_size) for text in re.split("[: \\t\\r\\n]", spec) if text]
 
 
 def _parse_item(text: str, word_size: int) -> Item:

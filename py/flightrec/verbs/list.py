@@ -17,7 +17,7 @@ from flightrec.commands.progress import Progress
 from flightrec.commands.verb import Completes, Operands, Verb
 from flightrec.history.base import History, Window
 from flightrec.history.model import Record, RecorderInfo, Tweak
-from flightrec.history.patterns import matching_names, no_match
+from flightrec.history.patterns import is_all, matching_names, no_match
 from flightrec.output.columns import aligned
 from flightrec.output.json_lines import json_line, rfc3339
 
@@ -46,7 +46,7 @@ def _selected_names(history: History, patterns: Sequence[str]) -> set[str]:
     chosen = set() if patterns else names
     for pattern in patterns:
         found = matching_names(pattern, names)
-        if not found and pattern != "all":
+        if not found and not is_all(pattern):
             raise no_match(pattern, names, "recorder or tweak")
         chosen |= found
     return chosen
