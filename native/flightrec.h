@@ -40,7 +40,8 @@ enum flightrec_scheme {
 };
 
 #define FLIGHTREC_RECORDER(name, size, text, scheme)                                               \
-    FLIGHTREC_DEFINE_(recorder_info_for_##name, #name, size, text, scheme, 0)
+    FLIGHTREC_DEFINE_(FLIGHTREC_OBJECT_(recorder_info_for_##name, name),                           \
+                      FLIGHTREC_NAME_(#name, name), size, text, scheme, 0)
 
 // ---------------------------------------------------------------- recorders made at run time
 

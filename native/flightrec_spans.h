@@ -12,7 +12,8 @@ extern "C" {
 
 // Like `record`, but the record begins a span that ends with the enclosing block. A declaration.
 #define FLIGHTREC_SPAN(name, ...)                                                                  \
-    FLIGHTREC_SPAN_(__COUNTER__, &recorder_info_for_##name, ">" __VA_ARGS__)
+    FLIGHTREC_SPAN_(__COUNTER__, &FLIGHTREC_OBJECT_(recorder_info_for_##name, name),               \
+                    ">" __VA_ARGS__)
 
 struct flightrec_span_ {
     recorder_info *info; // null if the recorder was off at the beginning

@@ -13,6 +13,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "recorder_names.h"
 #include "recorder_ring.h"
 #include "recorder_statement.h"
 
@@ -116,19 +117,24 @@ void flightrec_tweak_activate_(recorder_tweak *tweak);
     recorder_tweak object = {value, name, text, FLIGHTREC_NULL_, FLIGHTREC_NULL_, flags};          \
     FLIGHTREC_LIFETIME_(object, flightrec_tweak_activate_, flightrec_tweak_deactivate_)
 
-// `name` is pasted at once in each of these, so that a name which is also a macro stays as written.
 #define RECORDER(name, size, text)                                                                 \
-    FLIGHTREC_DEFINE_(recorder_info_for_##name, #name, size, text, 0, 0)
+    FLIGHTREC_DEFINE_(FLIGHTREC_OBJECT_(recorder_info_for_##name, name),                           \
+                      FLIGHTREC_NAME_(#name, name), size, text, 0, 0)
 #define RECORDER_DEFINE(name, size, text)                                                          \
-    FLIGHTREC_DEFINE_(recorder_info_for_##name, #name, size, text, 0, 0)
-#define RECORDER_DECLARE(name) extern recorder_info recorder_info_for_##name
+    FLIGHTREC_DEFINE_(FLIGHTREC_OBJECT_(recorder_info_for_##name, name),                           \
+                      FLIGHTREC_NAME_(#name, name), size, text, 0, 0)
+#define RECORDER_DECLARE(name)                                                                     \
+    extern recorder_info FLIGHTREC_OBJECT_(recorder_info_for_##name, name)
 #define RECORDER_TWEAK_DEFINE(name, value, text)                                                   \
-    FLIGHTREC_DEFINE_TWEAK_(recorder_info_for_##name, #name, value, text, 0)
-#define RECORDER_TWEAK_DECLARE(name) extern recorder_tweak recorder_info_for_##name
-#define RECORDER_INFO(name) (&recorder_info_for_##name)
-#define RECORDER_TRACE(name) FLIGHTREC_VALUE_OF_(recorder_info_for_##name)
-#define RECORDER_TWEAK(name) FLIGHTREC_VALUE_OF_(recorder_info_for_##name)
-#define RECORDER_ENABLED(name) FLIGHTREC_ENABLED_(&recorder_info_for_##name)
+    FLIGHTREC_DEFINE_TWEAK_(FLIGHTREC_OBJECT_(recorder_info_for_##name, name),                     \
+                            FLIGHTREC_NAME_(#name, name), value, text, 0)
+#define RECORDER_TWEAK_DECLARE(name)                                                               \
+    extern recorder_tweak FLIGHTREC_OBJECT_(recorder_info_for_##name, name)
+#define RECORDER_INFO(name) (&FLIGHTREC_OBJECT_(recorder_info_for_##name, name))
+#define RECORDER_TRACE(name) FLIGHTREC_VALUE_OF_(FLIGHTREC_OBJECT_(recorder_info_for_##name, name))
+#define RECORDER_TWEAK(name) FLIGHTREC_VALUE_OF_(FLIGHTREC_OBJECT_(recorder_info_for_##name, name))
+#define RECORDER_ENABLED(name)                                                                     \
+    FLIGHTREC_ENABLED_(&FLIGHTREC_OBJECT_(recorder_info_for_##name, name))
 
 // Keeps the compiler from reading a value once for a whole loop: a debugger may change it.
 FLIGHTREC_INLINE_ intptr_t *flightrec_reread_(intptr_t *value)
@@ -142,42 +148,47 @@ FLIGHTREC_INLINE_ intptr_t *flightrec_reread_(intptr_t *value)
 
 // ---------------------------------------------------------------- recording
 
-#define record(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
-#define RECORD(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
+#define record(name, ...)                                                                          \
+    FLIGHTREC_STATEMENT_(0, &FLIGHTREC_OBJECT_(recorder_info_for_##name, name), __VA_ARGS__)
+#define RECORD(name, ...)                                                                          \
+    FLIGHTREC_STATEMENT_(0, &FLIGHTREC_OBJECT_(recorder_info_for_##name, name), __VA_ARGS__)
 #define RECORD_ALWAYS(name, ...)                                                                   \
-    FLIGHTREC_CALL_(flightrec_record_timed, 0, &recorder_info_for_##name, __VA_ARGS__)
-#define record_fast(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_FAST(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_FAST_ALWAYS(name, ...)                                                              \
-    FLIGHTREC_CALL_(flightrec_record_fast, FLIGHTREC_SITE_FAST, &recorder_info_for_##name,         \
+    FLIGHTREC_CALL_(flightrec_record_timed, 0, &FLIGHTREC_OBJECT_(recorder_info_for_##name, name), \
                     __VA_ARGS__)
+#define record_fast(name, ...)                                                                     \
+    FLIGHTREC_FAST_STATEMENT_(&FLIGHTREC_OBJECT_(recorder_info_for_##name, name), __VA_ARGS__)
+#define RECORD_FAST(name, ...)                                                                     \
+    FLIGHTREC_FAST_STATEMENT_(&FLIGHTREC_OBJECT_(recorder_info_for_##name, name), __VA_ARGS__)
+#define RECORD_FAST_ALWAYS(name, ...)                                                              \
+    FLIGHTREC_CALL_(flightrec_record_fast, FLIGHTREC_SITE_FAST,                                    \
+                    &FLIGHTREC_OBJECT_(recorder_info_for_##name, name), __VA_ARGS__)
 
-#define RECORD_0(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_1(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_2(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_3(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_4(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_5(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_6(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_7(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_8(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_9(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_10(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_11(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_12(name, ...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_FAST_0(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_FAST_1(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_FAST_2(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_FAST_3(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_FAST_4(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_FAST_5(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_FAST_6(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_FAST_7(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_FAST_8(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_FAST_9(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_FAST_10(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_FAST_11(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
-#define RECORD_FAST_12(name, ...) FLIGHTREC_FAST_STATEMENT_(&recorder_info_for_##name, __VA_ARGS__)
+#define RECORD_0 RECORD
+#define RECORD_1 RECORD
+#define RECORD_2 RECORD
+#define RECORD_3 RECORD
+#define RECORD_4 RECORD
+#define RECORD_5 RECORD
+#define RECORD_6 RECORD
+#define RECORD_7 RECORD
+#define RECORD_8 RECORD
+#define RECORD_9 RECORD
+#define RECORD_10 RECORD
+#define RECORD_11 RECORD
+#define RECORD_12 RECORD
+#define RECORD_FAST_0 RECORD_FAST
+#define RECORD_FAST_1 RECORD_FAST
+#define RECORD_FAST_2 RECORD_FAST
+#define RECORD_FAST_3 RECORD_FAST
+#define RECORD_FAST_4 RECORD_FAST
+#define RECORD_FAST_5 RECORD_FAST
+#define RECORD_FAST_6 RECORD_FAST
+#define RECORD_FAST_7 RECORD_FAST
+#define RECORD_FAST_8 RECORD_FAST
+#define RECORD_FAST_9 RECORD_FAST
+#define RECORD_FAST_10 RECORD_FAST
+#define RECORD_FAST_11 RECORD_FAST
+#define RECORD_FAST_12 RECORD_FAST
 
 // The word that stands for a value in recorder_append. A 32-bit word holds a double as a float.
 #define RECORDER_ARG(value)                                                                        \
@@ -246,11 +257,12 @@ bool flightrec_timing_pass_(struct flightrec_timing_ *timing, intptr_t trace, ui
     {                                                                                              \
         FLIGHTREC_STATIC_TOTALS_;                                                                  \
         struct flightrec_timing_report_ flightrec_report_;                                         \
-        if (flightrec_timing_pass_(&flightrec_totals_,                                             \
-                                   *flightrec_reread_(&recorder_info_for_##name.trace),            \
-                                   RECORDER_HZ, flightrec_start_of_##name, recorder_tick(),        \
-                                   FLIGHTREC_CAST_(uintptr_t, amount), &flightrec_report_))        \
-            FLIGHTREC_STATEMENT_(0, &recorder_info_for_##name,                                     \
+        if (flightrec_timing_pass_(                                                                \
+                &flightrec_totals_,                                                                \
+                *flightrec_reread_(&FLIGHTREC_OBJECT_(recorder_info_for_##name, name).trace),      \
+                RECORDER_HZ, flightrec_start_of_##name, recorder_tick(),                           \
+                FLIGHTREC_CAST_(uintptr_t, amount), &flightrec_report_))                           \
+            FLIGHTREC_STATEMENT_(0, &FLIGHTREC_OBJECT_(recorder_info_for_##name, name),            \
                                  operation " %.2f " unit "/s, total %lu, %.2f loops/s, "           \
                                            "avg duration %.2f us, ",                               \
                                  flightrec_report_.amount_rate, flightrec_report_.total,           \

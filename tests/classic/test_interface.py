@@ -205,3 +205,39 @@ def test_standalone_takes_the_programs_clock_and_has_no_threads(lab):
     assert lab.run(program).stderr == "[1 3.000000] MAIN: late\n"
     removed = "pthread_create|recorder_(chan|background|dump_on|ring_new)"
     assert not re.findall(removed, lab.run("nm", program).stdout)
+
+
+MACRO_NAMES = """
+#include "flightrec.h"
+#define LOG net
+#define SETTING limit
+#define DEBUG 1
+#define QUIET
+#define FAILED (-1)
+RECORDER_DECLARE(LOG);
+RECORDER(LOG, 8, "");
+RECORDER_TWEAK_DEFINE(SETTING, 1, "")
+RECORDER(DEBUG, 8, "");
+RECORDER_DEFINE(QUIET, 8, "");
+FLIGHTREC_RECORDER(FAILED, 8, "", FLIGHTREC_SHARED);
+int main(void) {
+    recorder_trace_set("limit=7");
+    record(LOG, "%d", (int)RECORDER_TWEAK(SETTING));
+    RECORD_1(DEBUG, "%d", RECORDER_ENABLED(DEBUG));
+    RECORD_FAST(QUIET, "%s", RECORDER_INFO(LOG)->name);
+    record(FAILED, "%d", (int)RECORDER_TRACE(FAILED));
+    recorder_dump_for("net|log|debug|quiet|failed");
+    return 0;
+}"""
+
+
+@pytest.mark.parametrize(("compiler", "standard"), [("gcc", "c99"), ("clang", "c++11")])
+def test_a_name_that_is_a_macro_for_a_name_expands(lab, compiler, standard):
+    flags = [f"-std={standard}", *STRICT]
+    program = lab.compile(MACRO_NAMES, cxx="++" in standard, compiler=compiler, flags=flags)
+    assert messages(lab.run(program).stderr) == ["net: 7", "DEBUG: 1", "QUIET: net", "FAILED: 0"]
+
+
+def test_names_can_stay_as_written(lab):
+    program = lab.compile(MACRO_NAMES.replace("(-1)", "-1"), flags=["-DFLIGHTREC_NAMES_AS_WRITTEN"])
+    assert messages(lab.run(program).stderr)[1:4] == ["LOG: 1", "DEBUG: 1", "QUIET: LOG"]
