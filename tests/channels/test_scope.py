@@ -156,3 +156,10 @@ def test_bad_input(lab, share, arguments, env, status, message):
     result = lab.flightrec("scope", *arguments.split(), env=env, check=False)
     assert result.returncode == status
     assert message in result.stderr and "Traceback" not in result.stderr
+
+
+def test_a_specification_may_end_in_a_colon(lab, share):
+    env = dict.fromkeys(("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))
+    words = ["-s", "level=5:0:9:", "-s", "rate=1:", "-c", "Pump=count:"]
+    result = lab.flightrec("scope", *words, env={**env, "RECORDER_SHARE": share}, check=False)
+    assert "there is no display" in result.stderr

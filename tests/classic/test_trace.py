@@ -210,3 +210,15 @@ def test_the_original_library_takes_numbers(lab, front_end):
     changed = lab.verb(front_end, "trace", "/net:knob=-9", pid=running.pid)
     assert squeezed(changed) == ["net suspended (was recorded)", "knob = -9 (was 7)"]
     running.wait_for("knob is -9")
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["trace {} MAIN", "gdb -batch -p {}", "gdb -batch --pid={}", "gdb -batch x {}", "lldb -b -p{}"],
+)
+def test_a_number_too_large_for_a_process_id_reaches_no_process(lab, steered, words):
+    running = lab.start(steered, "wait")
+    for number in (running.pid + 2**32, "9" * 5000):
+        result = lab.flightrec(*words.format(number).split(), check=False)
+        assert result.returncode and not result.stdout
+        assert re.fullmatch(r"flightrec.*(too large|no process).*\n", result.stderr)

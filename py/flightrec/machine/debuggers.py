@@ -10,10 +10,12 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, NoReturn
 
 from flightrec import installation
-from flightrec.errors import FlightrecError
+from flightrec.errors import FlightrecError, UsageError
 from flightrec.machine.asking import complaint, output_of
 
 DEBUGGERS = ("gdb", "lldb")
+_PID_FLAG = r"-p|--?pid|--attach-pid"
+_LARGEST_PID = (1 << 31) - 1
 _OLDEST_PYTHON = (3, 9)
 
 
@@ -77,8 +79,26 @@ def try_in_turn(debugger: str) -> list[Trial]:
     return trials
 
 
+def _check_process_ids(debugger: str, arguments: Sequence[str]) -> None:
+    """A debugger keeps the low bits of a number, and would stop whatever process has those."""
+    for before, word in zip(["", *arguments], arguments):
+        if word in ("--", "--args", "-args"):
+            return
+        match = re.fullmatch(rf"((?:{_PID_FLAG})=?)?[-+]?(0[xX][0-9a-fA-F]+|[0-9]+)", word)
+        if not match:
+            continue
+        # GDB also takes a process id in place of a core.
+        is_operand = debugger == "gdb" and not os.path.exists(word)
+        digits, base = match[2], 10 if match[2].isdigit() else 16
+        if (match[1] or re.fullmatch(_PID_FLAG, before) or is_operand) and (
+            len(digits) > 20 or int(digits, base) > _LARGEST_PID
+        ):
+            raise UsageError(f"{digits[:30]} is too large for a process id: `ps` shows the ids")
+
+
 def become(debugger: str, arguments: Sequence[str], note: Callable[[str], None]) -> NoReturn:
     """Replaces this process, so that the terminal, signals and exit status are the debugger's."""
+    _check_process_ids(debugger, arguments)
     *passed_over, chosen = trials = try_in_turn(debugger)
     if chosen.fault:
         chosen = trials[0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from flightrec.errors import FlightrecError
 from flightrec.memory import Memory
 
 if TYPE_CHECKING:
@@ -13,4 +14,6 @@ if TYPE_CHECKING:
 def open_memory(path: str, options: Options) -> Memory:
     from flightrec.memory.process import ProcessMemory
 
+    if len(path) > 20:
+        raise FlightrecError(f"{path[:20]}... is too large for a process id: `ps` shows the ids")
     return ProcessMemory(int(path))
