@@ -11,7 +11,8 @@
 // ---------------------------------------------------------------- printf_parse.c
 
 enum {
-    FREC_MAX_FIELD = 1 << 20, // larger widths and precisions count as this
+    FREC_MAX_FIELD = 4096,     // larger widths and precisions count as this
+    FREC_MAX_NUMBER = 1 << 20, // but a string's precision only shortens, and may be this
     FREC_ABSENT = -1,
 };
 

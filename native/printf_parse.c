@@ -36,8 +36,8 @@ static int parse_number(struct parse_cursor *cursor)
     int number = 0;
     for (char digit; (digit = parse_peek(cursor)) >= '0' && digit <= '9'; cursor->at++) {
         number = number * 10 + (digit - '0');
-        if (number > FREC_MAX_FIELD)
-            number = FREC_MAX_FIELD;
+        if (number > FREC_MAX_NUMBER)
+            number = FREC_MAX_NUMBER;
     }
     return number;
 }

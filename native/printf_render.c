@@ -31,7 +31,7 @@ static bool render_star(const struct frec_message *message, int argument, int64_
 
 static int render_bounded(int64_t amount)
 {
-    return amount > FREC_MAX_FIELD ? FREC_MAX_FIELD : (int)amount;
+    return amount > FREC_MAX_NUMBER ? FREC_MAX_NUMBER : (int)amount;
 }
 
 // A * that has no number counts as absent.
@@ -46,6 +46,10 @@ static struct frec_field render_field(const struct frec_message *message,
     }
     if (render_star(message, conversion->precision_argument, &value) && value >= 0)
         field.precision = render_bounded(value);
+    if (field.width > FREC_MAX_FIELD)
+        field.width = FREC_MAX_FIELD;
+    if (field.precision > FREC_MAX_FIELD && conversion->meaning != FREC_MEANS_STRING)
+        field.precision = FREC_MAX_FIELD;
     return field;
 }
 
@@ -173,7 +177,7 @@ static void render_custom(struct frec_text *text, const struct frec_message *mes
         size_t room = text->capacity - text->length;
         *buffer = '\0';
         needed = convert(trace, spelling, buffer, room, word);
-        if (needed < room || needed > FREC_MAX_FIELD || call == 2) {
+        if (needed < room || needed > FREC_MAX_NUMBER || call == 2) {
             text->length += strnlen(buffer, needed < room ? needed : room - 1);
             if (needed >= room)
                 frec_text_string(text, "...");

@@ -24,10 +24,10 @@ from flightrec.history.model import (
     Tweak,
 )
 from flightrec.memory import Region
+from flightrec.output.plain_lines import plain_text
 from flightrec.output.text import LineStyle
 from flightrec.snapshot import SnapshotHistory, frames, write_snapshot, writer
 from flightrec.snapshot.blocks import BlockDecoder, BlockEncoder
-from flightrec.snapshot.lines import block_lines
 from flightrec.values import Blob, CutText, Lost, Pointer, Text
 
 PROCESS = Process(
@@ -147,7 +147,7 @@ def test_the_quick_lines_are_the_records_lines(block, decimals):
     block = [record._replace(depth=record.depth % 50) for record in block]
     data = BlockEncoder({each: n for n, each in enumerate(RECORDERS)}).encode(block)
     expected = "".join(LineStyle(decimals=decimals).line(record) + "\n" for record in block)
-    assert block_lines(BlockDecoder(RECORDERS).unpack(data), decimals) == expected
+    assert plain_text(BlockDecoder(RECORDERS).unpack(data).round(), decimals) == expected
 
 
 def test_a_malformed_block_is_only_ever_unreadable():
@@ -201,7 +201,7 @@ def test_windows(saved):
             ]
             assert [record.order for record in history.records(window)] == expected
             assert [r.order for r in history.records(window, reverse=True)] == expected[::-1]
-            lines = "".join(history.plain_lines(window, 9)).splitlines()
+            lines = "".join(plain_text(r, 9) for r in history.rounds(window)).splitlines()
             assert lines == [f"[{n} 0.{n:09}] net: {n} secret{n}" for n in expected]
             rows = [row for b in history.batches(window) for row in zip(b.orders, *b.args)]
             assert sorted(rows) == [(n, n, f"secret{n}") for n in expected]

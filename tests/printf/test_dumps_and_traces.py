@@ -91,7 +91,8 @@ def test_f4_f6_to_f9_formats_that_the_original_garbled(printed):
         record(A, "%d %d %d %d %d", 1, 2, 3, 4);
         record(A, ">in"); record(A, "%s=%d", key, 1); record(A, "<"); key[0] = 0;
         record(A, "%+s %+s %d\n", "lasting", (char *)0x10000, 3);
-        record(A, "%100000d.", 7);
+        #define FIVE(text) text text text text text
+        record(A, FIVE(FIVE("%1$4000d")) ".", 7);
         recorder_dump_for("A");""")
     assert lines == [
         "A: 100% then 1 and 2",
@@ -101,7 +102,7 @@ def test_f4_f6_to_f9_formats_that_the_original_garbled(printed):
         " A: key=1",
         "A: ",
         "A: lasting 0x10000 3",
-        f"A: {7:100000}.",
+        "A: " + 25 * f"{7:4000}" + ".",
     ]
 
 

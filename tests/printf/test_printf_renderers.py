@@ -269,6 +269,12 @@ def test_a_custom_letter_ends_its_conversion(twin):
 def test_widths_are_bounded(twin):
     for format, args in [("%99999999999999d", [1]), ("%*d", [-1 << 31, 1]), ("%.*d", [1 << 30, 1])]:
         assert len(rendered(twin, format, args)) == MAX_FIELD
+    assert len(rendered(twin, "%.5000f", [0.5])) == MAX_FIELD + 2
+    assert len(rendered(twin, "%5000s", [Text("x")])) == MAX_FIELD
+
+
+def test_a_strings_precision_is_not_bounded_as_a_width_is(twin):
+    assert rendered(twin, "%.*s", [5000, Text(6000 * "x")]) == 5000 * "x"
 
 
 def random_nonsense(rng):

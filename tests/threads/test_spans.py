@@ -6,6 +6,7 @@ import pytest
 
 from flightrec.analysis.naming import Names
 from flightrec.analysis.statistics import Statistics
+from flightrec.history.batches import rounds_of
 from flightrec.history.model import Extras, Process, Record, RecorderInfo, Site
 from flightrec.sources import open_source
 from flightrec.symbols import Symbolizer
@@ -155,7 +156,7 @@ def summary_of(steps):
         record = Record(order, 0, None, time, None, origin, site, thread, ())
         extras = Extras(counters=((2, time // 10),))
         records.append(record._replace(depth=min(before, depths[thread]), extras=extras))
-    return Statistics(records, Names()).summary()
+    return Statistics(rounds_of(records), Names()).summary()
 
 
 def test_durations():

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import heapq
 from array import array
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from flightrec.analysis.bulk import collector_paused
 from flightrec.analysis.counters import counter_name
 from flightrec.analysis.naming import Names
+from flightrec.analysis.silences import Silences, Times
 from flightrec.analysis.spans import Span, SpanStack, function_of
-from flightrec.history.model import Record, RecorderInfo, Site
+from flightrec.history.batches import Batch, Round, is_constant, picker
+from flightrec.history.model import Process, Record, RecorderInfo, Site
 
 Plain = dict[str, Any]
-
-_SILENCES = 5
 
 
 class _Statement(NamedTuple):
@@ -67,64 +67,101 @@ class _Durations:
 
 
 class _Thread:
-    def __init__(self, first: Record) -> None:
-        self.last = first
+    def __init__(self, process: Process, number: int | None) -> None:
+        self.process, self.number = process, number
         self.count = 0
+        self.last_order = self.last_ns = 0
         self.silence_ns = 0
-        self.silent_after: Record | None = None
+        self.silent_after: int | None = None
         self.spans = SpanStack()
         #: What its finished spans have added to each total, so that recursion counts once.
         self.credited: dict[_Durations, int] = {}
         self.counted: dict[_Durations, Counter[int]] = {}
 
+    def add(self, taken: Round, places: Sequence[int], times: Times) -> None:
+        """Its records in a round."""
+
+        def order(index: int) -> int:
+            batch, row = taken.locate(places[index])
+            return batch.orders[row]
+
+        if self.count and times.each_ns[0] - self.last_ns > self.silence_ns:
+            self.silence_ns, self.silent_after = times.each_ns[0] - self.last_ns, self.last_order
+        if times.longest_gap_ns > self.silence_ns:
+            self.silence_ns = times.longest_gap_ns
+            self.silent_after = order(times.gaps_ns.index(self.silence_ns))
+        self.count += len(places)
+        self.last_order, self.last_ns = order(-1), times.each_ns[-1]
+
 
 class Statistics:
-    """Takes records in order."""
+    """Takes rounds in order."""
 
-    def __init__(self, records: Iterable[Record], names: Names) -> None:
+    def __init__(self, rounds: Iterable[Round], names: Names) -> None:
         self._names = names
         self._sites: dict[tuple[RecorderInfo, Site], int] = {}
         self._threads: dict[object, _Thread] = {}
         self._durations: dict[object, _Durations] = {}
         self._rows: dict[object, _Durations] = {}
-        self._silences: list[tuple[int, int, Record, Record]] = []
+        self._silences = Silences()
         self._orphans = 0
-        self._count = 0
-        self._ends: tuple[Record, Record] | None = None
-        self._gather(records)
+        self._gather(rounds)
 
     @collector_paused()
-    def _gather(self, records: Iterable[Record]) -> None:
-        sites, threads = self._sites, self._threads
-        first = previous = None
-        shortest_kept = 0
-        for number, record in enumerate(records):
-            _, _, _, now, _, origin, site, thread_id = record[:8]
-            sites[origin, site] = sites.get((origin, site), 0) + 1
-            thread = threads.get((origin.process, thread_id))
-            if thread is None:
-                thread = threads[origin.process, thread_id] = _Thread(record)
-            thread.count += 1
-            if now - thread.last.elapsed_ns > thread.silence_ns:
-                thread.silence_ns, thread.silent_after = now - thread.last.elapsed_ns, thread.last
-            thread.last = record
-            if site.mark == ">":
-                self._begin(thread, record)
-            elif site.mark:
-                self._end(thread, record)
-            # `previous` is the latest in time: between threads, time may lag behind order.
-            if previous is None:
-                first = previous = record
-            elif (gap := now - previous.elapsed_ns) >= 0:
-                if gap > shortest_kept:
-                    shortest_kept = self._keep_silence((gap, -number, previous, record))
-                previous = record
-        self._count = sum(sites.values())
-        self._ends = (first, previous) if first and previous else None
+    def _gather(self, rounds: Iterable[Round]) -> None:
+        for taken in rounds:
+            times = Times.of(taken.in_order(lambda batch: batch.elapsed_ns))
+            self._count_sites(taken)
+            self._count_threads(taken, times)
+            self._silences.add(taken, times)
+            if marked := [batch for batch in taken.batches if batch.site.mark]:
+                self._pair(Round(marked).records())
 
-    def _keep_silence(self, silence: tuple[int, int, Record, Record]) -> int:
-        heapq.heappush(self._silences, silence)
-        return heapq.heappop(self._silences)[0] if len(self._silences) > _SILENCES else 0
+    def _count_sites(self, taken: Round) -> None:
+        batches = taken.batches
+        if any((batch.origin, batch.site) not in self._sites for batch in batches):
+            # Equal counts are listed as they first appear.
+            batches = sorted(
+                batches, key=lambda b: (b.places[0], 0) if b.places else next(b.keys())
+            )
+        for batch in batches:
+            key = batch.origin, batch.site
+            self._sites[key] = self._sites.get(key, 0) + batch.count
+
+    def _count_threads(self, taken: Round, times: Times) -> None:
+        indices: dict[tuple[Process, int | None], int] = {}
+
+        def indices_of(batch: Batch) -> list[int]:
+            process, threads = batch.origin.process, batch.column("thread")
+            if is_constant(threads):
+                return [indices.setdefault((process, threads[0]), len(indices))] * batch.count
+            own = {each: indices.setdefault((process, each), len(indices)) for each in set(threads)}
+            return list(map(own.__getitem__, threads))
+
+        columns = {batch: indices_of(batch) for batch in taken.batches}
+        if len(indices) == 1:
+            self._thread(*next(iter(indices))).add(taken, range(taken.count), times)
+            return
+        whose = taken.in_order(columns.__getitem__)
+        places = sorted(range(taken.count), key=whose.__getitem__)
+        grouped = picker(places)(whose)
+        ends = [bisect_right(grouped, index) for index in indices.values()]
+        shares = [places[start:end] for start, end in zip([0, *ends], ends)]
+        for its, key in sorted(zip(shares, indices)):
+            self._thread(*key).add(taken, its, Times.of(picker(its)(times.each_ns)))
+
+    def _thread(self, process: Process, number: int | None) -> _Thread:
+        if (process, number) not in self._threads:
+            self._threads[process, number] = _Thread(process, number)
+        return self._threads[process, number]
+
+    def _pair(self, records: Iterable[Record]) -> None:
+        for record in records:
+            thread = self._threads[record.origin.process, record.thread]
+            if record.site.mark == ">":
+                self._begin(thread, record)
+            else:
+                self._end(thread, record)
 
     def _begin(self, thread: _Thread, record: Record) -> None:
         span, _ = thread.spans.begin(record)
@@ -157,7 +194,8 @@ class Statistics:
 
     def summary(self) -> Plain:
         """What `stats --format json` prints."""
-        period_ns = self._ends[1].elapsed_ns - self._ends[0].elapsed_ns if self._ends else 0
+        first, latest = self._silences.first, self._silences.latest
+        period_ns = latest.elapsed_ns - first.elapsed_ns if first and latest else 0
 
         def counted(count: int) -> Plain:
             return {"count": count, "rate": count * 1e9 / period_ns if period_ns else None}
@@ -170,14 +208,12 @@ class Statistics:
         durations = sorted(self._rows.values(), key=lambda each: -each.total_ns)
         threads = sorted(self._threads.values(), key=lambda each: -each.count)
         return {
-            **counted(self._count),
+            **counted(sum(self._sites.values())),
             "period_ns": period_ns,
             "recorders": [{"recorder": r, **counted(n)} for r, n in recorders.most_common()],
             "sites": [{**site._asdict(), **counted(n)} for site, n in sites.most_common()],
             "threads": [{**_thread(thread), **counted(thread.count)} for thread in threads],
-            "silences": [
-                _silence(*each[2:], self._names) for each in sorted(self._silences, reverse=True)
-            ],
+            "silences": [_silence(*each, self._names) for each in self._silences.longest],
             "spans": [each.summary() for each in durations if each.function is None],
             "functions": [each.summary() for each in durations if each.function is not None],
             "ends_without_beginning": self._orphans,
@@ -203,11 +239,11 @@ def _statement(origin: RecorderInfo, site: Site) -> _Statement:
 
 def _thread(thread: _Thread) -> Plain:
     return {
-        "pid": thread.last.pid,
-        "thread": thread.last.thread,
-        "name": thread.last.thread_name,
-        "longest_silence_ns": thread.silence_ns if thread.silent_after else None,
-        "silent_after_order": thread.silent_after and thread.silent_after.order,
+        "pid": thread.process.pid_at(thread.last_order, thread.number),
+        "thread": thread.number,
+        "name": None if thread.number is None else thread.process.thread_names.get(thread.number),
+        "longest_silence_ns": thread.silence_ns or None,
+        "silent_after_order": thread.silent_after,
     }
 
 

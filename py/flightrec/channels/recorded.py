@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from flightrec.channels.series import Run, Series, names_matching, suggest_channels
 from flightrec.errors import FlightrecError
-from flightrec.history.base import Batch, History
+from flightrec.history.base import History
+from flightrec.history.batches import Batch
 from flightrec.history.patterns import matching_names, near_names
 
 if TYPE_CHECKING:
-    from flightrec.history.model import Record
     from flightrec.history.selection import Names, Selection
 
 MOST_ARGUMENTS = 12
-
-_RECORDS_PER_BATCH = 16384
 
 
 class Argument(NamedTuple):
@@ -108,17 +105,8 @@ def _empty_series(history: History, names: Names, argument: Argument) -> Series:
 
 def _batches(history: History, selection: Selection) -> Iterator[Batch]:
     if selection.is_whole_window:
-        yield from history.batches(selection.window)
-        return
-    records = iter(history.on_one_clock(selection.records(history)))
-    while some := list(islice(records, _RECORDS_PER_BATCH)):
-        groups: dict[object, list[Record]] = {}
-        for record in some:
-            groups.setdefault((record.origin, record.site, len(record.args)), []).append(record)
-        for group in groups.values():
-            orders, suborders, _, elapsed, _, _, _, _, args, *_ = zip(*group)
-            first = group[0]
-            yield Batch(first.origin, first.site, orders, suborders, elapsed, list(zip(*args)))
+        return history.batches(selection.window)
+    return (batch for each in selection.rounds_on_one_clock(history) for batch in each.batches)
 
 
 def _run_of(batch: Batch, position: int) -> Run:

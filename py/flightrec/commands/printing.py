@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from itertools import islice
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, NamedTuple
 
 from flightrec.commands.host import Host
-from flightrec.commands.progress import Progress
 from flightrec.commands.verb import Completes, Flag
 
 if TYPE_CHECKING:
     from flightrec.history.base import History
+    from flightrec.history.batches import Round
     from flightrec.history.model import Record
     from flightrec.history.selection import Names, Selection
     from flightrec.output.text import LineStyle
 
-_LINES_PER_WRITE = 512
+#: Few enough to stay in the cache while they are joined, encoded and written.
+_ROWS_PER_WRITE = 256
 
 FILE_FLAG = Flag(("-o", "--output"), "write to this file", "FILE", completes=Completes.FILES)
 FORMAT_FLAG = Flag(
@@ -99,35 +99,43 @@ class RecordWriter:
 
             output.write(HEADER)
 
-    @property
-    def is_plain_text(self) -> bool:
-        return self._format == "text" and self.style.is_plain
-
     def write(self, records: Iterable[Record]) -> None:
-        lines = self._lines(records)
-        while block := "".join(islice(lines, _LINES_PER_WRITE)):
-            self.write_block(block)
+        from flightrec.history.batches import rounds_of
 
-    def write_block(self, lines: str) -> None:
-        if self._output.colour and self._format == "text":
+        self.write_rounds(rounds_of(records))
+
+    def write_rounds(self, rounds: Iterable[Round]) -> None:
+        for taken in rounds:
+            for part in taken.printable_parts():
+                if self._format == "text":
+                    self._output.write(self._text(part))
+                else:
+                    self._write_rows(part)
+
+    def _text(self, taken: Round) -> str:
+        from flightrec.output.plain_lines import plain_text
+
+        if self.style.is_plain:
+            text = plain_text(taken, self.style.decimals)
+        else:
+            text = "\n".join(map(self.style.line, taken.records())) + "\n"
+        if self._output.colour:
             from flightrec.output.lexer import colour
 
-            lines = colour(lines)
-        self._output.write(lines)
+            return colour(text)
+        return text
 
-    def _lines(self, records: Iterable[Record]) -> Iterator[str]:
-        if self._format == "json":
-            from flightrec.output.json_lines import record_lines
+    def _write_rows(self, taken: Round) -> None:
+        from flightrec.escaping import escape
+        from flightrec.output.csv_rows import csv_rows
+        from flightrec.output.json_rows import json_rows
 
-            return record_lines(records, self._names)
-        if self._format == "csv":
-            from flightrec.escaping import escape
-            from flightrec.output.csv_rows import record_rows
-
-            rows = record_rows(records, self._names)
-            return (escape(row[:-1]) + "\n" for row in rows) if self._output.terminal else rows
-        line = self.style.line
-        return (line(record) + "\n" for record in records)
+        rows_of = json_rows if self._format == "json" else csv_rows
+        rows = taken.in_order(lambda batch: rows_of(batch, self._names))
+        if self._format == "csv" and self._output.terminal:
+            rows = [escape(row[:-1]) + "\n" for row in rows]
+        for start in range(0, len(rows), _ROWS_PER_WRITE):
+            self._output.write("".join(rows[start : start + _ROWS_PER_WRITE]))
 
 
 def print_records(
@@ -149,16 +157,7 @@ def print_records(
 def print_selection(
     host: Host, history: History, selection: Selection, arguments: SimpleNamespace
 ) -> None:
-    """Like `print_records`, but by the history's own fast path where that applies."""
+    """Like `print_records`, but in bulk."""
     with open_output(host, arguments.output) as output:
         writer = RecordWriter(output, history, arguments, selection.names)
-        blocks = None
-        if writer.is_plain_text and selection.is_whole_window:
-            blocks = history.plain_lines(selection.window, writer.style.decimals)
-        if blocks is None:
-            writer.write(selection.records(history))
-            return
-        with Progress(host, "writing") as progress:
-            for block in blocks:
-                writer.write_block(block)
-                progress.advance(block.count("\n"))
+        writer.write_rounds(selection.rounds(history))

@@ -5,11 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from time import monotonic
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from flightrec.commands.host import Host
 
+if TYPE_CHECKING:
+    from flightrec.history.batches import Batch, Round
+
 T = TypeVar("T")
+Bulk = TypeVar("Bulk", "Batch", "Round")
 
 _QUIET_SECONDS = 1.0
 _REDRAW_SECONDS = 0.1
@@ -58,3 +62,11 @@ def track(
             yield item
             yield from islice(remaining, _ITEMS_PER_UPDATE - 1)
             progress.advance(_ITEMS_PER_UPDATE)
+
+
+def track_bulk(host: Host, items: Iterable[Bulk], label: str = "reading") -> Iterator[Bulk]:
+    """As `track`, for items that each hold many records."""
+    with Progress(host, label) as progress:
+        for item in items:
+            yield item
+            progress.advance(item.count)

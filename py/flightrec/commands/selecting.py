@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from flightrec.commands.host import Host
-from flightrec.commands.progress import track
+from flightrec.commands.progress import track, track_bulk
 from flightrec.commands.verb import Completes, Flag
 from flightrec.errors import UsageError
 
@@ -72,6 +72,7 @@ def selection_from(
         per_thread=bool(given("per_thread")),
         names=argument_names(history, host.session.names, given("names") or ()),
         watch=partial(track, host),
+        watch_rounds=partial(track_bulk, host),
     )
 
 

@@ -11,7 +11,8 @@ from itertools import chain, islice, takewhile
 from typing import Any
 
 from flightrec.escaping import escape
-from flightrec.history.base import Batch, History, Window
+from flightrec.history.base import History, Window
+from flightrec.history.batches import Batch
 from flightrec.history.model import Record, Site
 from flightrec.history.numbers import key_after
 from flightrec.history.placing import Place
@@ -75,13 +76,13 @@ class MessageFinder:
     def _best_in_bulk(self, history: History, window: Window, watch: Watch) -> Record | None:
         """Formats only distinct arguments, and of those only the ones whose numbers fit."""
         matches = []
-        for batch in watch(history.untimed_batches(window)):
+        for batch in watch(history.batches(window)):
             if not self._is_possible(batch.site):
                 continue
             rows = {tuple(c[row] for c in batch.args): row for row in reversed(self._rows(batch))}
             for args, row in rows.items():
                 if length := self._length_of(batch.site.parsed.render(args)):
-                    suborder = batch.suborders[row] if batch.suborders else 0
+                    suborder = batch.column("suborder")[row]
                     matches.append((-length, (batch.orders[row], suborder)))
         if not matches:
             return None

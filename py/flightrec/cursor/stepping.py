@@ -32,7 +32,7 @@ def step(host: Host, arguments: SimpleNamespace, *, backward: bool) -> None:
         window = selection.window._replace(last=key_before(here.key))
     else:
         window = selection.window._replace(first=key_after(here.key))
-    passed = selection.filtered(selection.watch(history.records(window, reverse=backward)))
+    passed = selection.matching(history, window, backward)
     last = deque(enumerate(islice(passed, steps), 1), maxlen=1)
     taken, reached = last[0] if last else (0, here)
     side = "before" if backward else "after"

@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import Any
 
 from flightrec.history.base import EVERYTHING, History, Window
+from flightrec.history.batches import Round
 from flightrec.history.model import Key, Process, Record, RecorderInfo, Tally
 from flightrec.history.numbers import key_after
 
@@ -36,10 +37,10 @@ class ProbedHistory(History):
     def tally(self, recorder: RecorderInfo) -> Tally:
         return self._tallies.get(recorder) or self._base.tally(recorder)
 
-    def plain_lines(self, window: Window, decimals: int) -> Iterator[str] | None:
+    def rounds(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Round]:
         if next(self._added_in(window, False), None):
-            return None
-        return self._base.plain_lines(self._in_base(window), decimals)
+            return super().rounds(window, reverse=reverse)
+        return self._base.rounds(self._in_base(window), reverse=reverse)
 
     def time_breaks(self) -> Sequence[Key]:
         return self._base.time_breaks()

@@ -62,7 +62,8 @@ class Chooser:
         if tail is not None and self._until_ns is not None:
             before = (r for r in part.records(reverse=True) if self._is_before_end(r))
             window = window._replace(last=next((record.key for record in before), (0, 0)))
-        found = replace(self.selection, window=window, tail=tail, watch=iter).records(part)
+        quiet = replace(self.selection, window=window, tail=tail, watch=iter, watch_rounds=iter)
+        found = quiet.records(part)
         if self._since_ns is not None:
             found = (record for record in found if (record.time_ns or 0) >= self._since_ns)
         if self._until_ns is not None:

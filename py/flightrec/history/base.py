@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import islice
 from typing import NamedTuple
 
-from flightrec.history.model import Key, Process, Record, RecorderInfo, Site, Tally, Tweak
-from flightrec.values import Value
+from flightrec.history.batches import Batch, Round, rounds_of
+from flightrec.history.model import Key, Process, Record, RecorderInfo, Tally, Tweak
 
 
 class Window(NamedTuple):
@@ -20,17 +19,6 @@ class Window(NamedTuple):
 
 
 EVERYTHING = Window()
-
-
-class Batch(NamedTuple):
-    """Records of one recorder and one site, as columns that rise by key."""
-
-    origin: RecorderInfo
-    site: Site
-    orders: Sequence[int]
-    suborders: Sequence[int] | None  # None: all 0
-    elapsed_ns: Sequence[int]
-    args: Sequence[Sequence[Value]]
 
 
 class History(ABC):
@@ -52,29 +40,14 @@ class History(ABC):
     def tally(self, recorder: RecorderInfo) -> Tally:
         """Count a recorder's records."""
 
+    def rounds(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Round]:
+        """The window's records in bulk. Even in `reverse`, each round's own records rise."""
+        return rounds_of(self.records(window, reverse=reverse), reverse=reverse)
+
     def batches(self, window: Window = EVERYTHING) -> Iterator[Batch]:
-        """The window's records in bulk, for sums and plots. Batches come in no particular order."""
-        records = iter(self.on_one_clock(self.records(window)))
-        while block := list(islice(records, 1 << 14)):
-            alike: dict[tuple[RecorderInfo, Site, int], list[Record]] = {}
-            for record in block:
-                alike.setdefault((record.origin, record.site, len(record.args)), []).append(record)
-            for (origin, site, _), some in alike.items():
-                orders, suborders, _, elapsed, *_ = zip(*some)
-                args = list(zip(*(record.args for record in some)))
-                yield Batch(origin, site, orders, suborders, elapsed, args)
-
-    def untimed_batches(self, window: Window) -> Iterator[Batch]:
-        """As `batches`, for a search of the arguments: `elapsed_ns` may be empty."""
-        return self.batches(window)
-
-    def plain_lines(self, window: Window, decimals: int) -> Iterator[str] | None:
-        """Blocks of finished `[ORDER SECONDS] NAME: message` lines, if there is a faster way.
-
-        They equal what the text output makes of `records(window)` when every display tweak
-        but the precision has its default.
-        """
-        return None
+        """For plots and searches: keys, arguments, and elapsed times `on_one_clock`, unsorted."""
+        on_one_clock = self.merged and rounds_of(self.on_one_clock(self.records(window)))
+        return (batch for each in on_one_clock or self.rounds(window) for batch in each.batches)
 
     def on_one_clock(self, records: Iterable[Record]) -> Iterable[Record]:
         """Its records, with elapsed times that can be compared even between processes."""

@@ -6,10 +6,11 @@ import re
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import compress, islice
 
 from flightrec.errors import UsageError
 from flightrec.history.base import EVERYTHING, History, Window
+from flightrec.history.batches import Batch, Round, records_of, rounds_of
 from flightrec.history.model import Key, Record
 from flightrec.history.patterns import select_recorders
 
@@ -34,6 +35,7 @@ class Selection:
     names: Names = field(default_factory=dict)
     #: Wraps each pass over the history, to show progress even while nothing matches.
     watch: Callable[[Iterator[Record]], Iterator[Record]] = iter
+    watch_rounds: Callable[[Iterator[Round]], Iterator[Round]] = iter
 
     @property
     def is_whole_window(self) -> bool:
@@ -42,31 +44,62 @@ class Selection:
     def records(self, history: History) -> Iterator[Record]:
         """The selected records, oldest first, in bounded memory."""
         if self.tail is None:
-            return islice(self._matching(history, self.window), self.head)
+            return islice(self.matching(history, self.window), self.head)
         window = self.window
         if self.head is not None:
-            end = deque(islice(self._matching(history, window), self.head), maxlen=1)
+            end = deque(islice(self.matching(history, window), self.head), maxlen=1)
             if not end:
                 return iter(())
             window = window._replace(last=end[0].key)
         return self._tail(history, window, self.tail)
 
+    def rounds(self, history: History) -> Iterator[Round]:
+        """The same in bulk."""
+        if self.head is None and self.tail is None:
+            return self._matching_rounds(history, self.window)
+        return rounds_of(self.records(history))
+
+    def rounds_on_one_clock(self, history: History) -> Iterator[Round]:
+        """With elapsed times that can be compared even between processes."""
+        if history.merged:
+            return rounds_of(history.on_one_clock(self.records(history)))
+        return self.rounds(history)
+
     def filtered(self, records: Iterable[Record]) -> Iterator[Record]:
         """Those that --thread and --grep let through."""
-        passed = iter(records)
-        if self.threads:
-            wanted: set[object] = {*self.threads, *(int(t) for t in self.threads if t.isdecimal())}
-            passed = (r for r in passed if r.thread in wanted or r.thread_name in wanted)
-        if self.grep:
-            search = self.grep.search
-            passed = (record for record in passed if search(record.message))
-        return passed
+        return records_of(self._passed(rounds_of(records)))
 
-    def _matching(self, history: History, window: Window, back: bool = False) -> Iterator[Record]:
-        return self.filtered(self.watch(history.records(window, reverse=back)))
+    def matching(self, history: History, window: Window, back: bool = False) -> Iterator[Record]:
+        """The records of any window that --thread and --grep let through."""
+        if self.threads or self.grep:
+            return records_of(self._matching_rounds(history, window, back), reverse=back)
+        return self.watch(history.records(window, reverse=back))
+
+    def _matching_rounds(
+        self, history: History, window: Window, back: bool = False
+    ) -> Iterator[Round]:
+        return self._passed(self.watch_rounds(history.rounds(window, reverse=back)), back)
+
+    def _passed(self, rounds: Iterator[Round], back: bool = False) -> Iterator[Round]:
+        if self.threads:
+            rounds = (each.picked(self._rows_of_threads) for each in rounds)
+        if self.grep:
+            parts = (part for each in rounds for part in each.printable_parts(reverse=back))
+            rounds = (part.picked(self._rows_found) for part in parts)
+        return (each for each in rounds if each.count)
+
+    def _rows_of_threads(self, batch: Batch) -> Sequence[int]:
+        wanted: set[object] = {*self.threads, *(int(t) for t in self.threads if t.isdecimal())}
+        threads, names = batch.column("thread"), batch.origin.process.thread_names
+        chosen = {each for each in set(threads) if each in wanted or names.get(each) in wanted}
+        return list(compress(range(batch.count), map(chosen.__contains__, threads)))
+
+    def _rows_found(self, batch: Batch) -> Sequence[int]:
+        assert self.grep
+        return list(compress(range(batch.count), map(self.grep.search, batch.messages())))
 
     def _tail(self, history: History, window: Window, count: int) -> Iterator[Record]:
-        newest_first = self._matching(history, window, back=True) if count else iter(())
+        newest_first = self.matching(history, window, back=True) if count else iter(())
         if self.per_thread:
             newest_first = _first_of_each_thread(newest_first, count)
         else:
@@ -79,7 +112,7 @@ class Selection:
             starts[_thread_of(record)] = record.key
         if starts:
             older = window._replace(first=min(starts.values()), last=last_unheld)
-            for record in self._matching(history, older):
+            for record in self.matching(history, older):
                 start = starts.get(_thread_of(record))
                 if start and record.key >= start:
                     yield record

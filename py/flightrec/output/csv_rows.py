@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import repeat
 
-from flightrec.history.model import Record
-from flightrec.output.json_lines import Names, SiteText, encoded_parts, valid_text
+from flightrec.history.batches import Batch
+from flightrec.history.model import Site
+from flightrec.output import cells
+from flightrec.output.cells import Piece
+from flightrec.output.json_lines import Names, valid_text
 
 HEADER = (
     "order,time,elapsed,recorder,suborder,uncertainty_ns,host,fields,"
@@ -15,7 +20,8 @@ HEADER = (
 
 _NUMBER = re.compile(r"\s*[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _FORMULA = re.compile(r"[\t\r]|[\s\0]*[-=+@\uff1d\uff0b\uff0d\uff20]")
-_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+_SEPARATORS = '",;\t\r\n'
+_NEEDS_QUOTES = re.compile(f"[{_SEPARATORS}]")
 
 
 def text_cell(text: str | None) -> str:
@@ -28,23 +34,60 @@ def text_cell(text: str | None) -> str:
     return _quoted(text) if _NEEDS_QUOTES.search(text) else text
 
 
-def record_rows(records: Iterable[Record], names: Names) -> Iterator[str]:
+def csv_rows(batch: Batch, names: Names) -> Iterator[str]:
     """One row for each record, without the header."""
-    for record, site, moment, elapsed, pid, fields, args in encoded_parts(records, names, _site):
-        uncertainty, thread = record.uncertainty_ns, record.thread
-        yield (
-            f"{record.order},{moment},{elapsed},{site.recorder},{record.suborder},"
-            f"{'' if uncertainty is None else uncertainty},{site.host},"
-            f"{fields if fields == '{}' else _quoted(fields)},{'' if pid is None else pid},"
-            f"{'' if thread is None else thread},{site.place},{_quoted(args)},"
-            f"{text_cell(record.message)}\n"
+    fields, args = cells.arguments(batch, names)
+    origin = batch.origin
+
+    def number(field: str) -> tuple[Piece, str]:
+        return cells.numbers(batch.column(field), ""), ","
+
+    return cells.lines_of(
+        (
+            *(cells.orders(batch), ","),
+            *(*cells.moments(batch, "", ""), ","),
+            *(*cells.elapsed(batch), ","),
+            *(text_cell(origin.name), ","),
+            *number("suborder"),
+            *number("uncertainty_ns"),
+            *(text_cell(origin.process.host), ","),
+            *(*(fields if fields == ["{", "}"] else _quoted_pieces(fields)), ","),
+            *(cells.numbers(cells.pids(batch), ""), ","),
+            *number("thread"),
+            *(_place(batch.site), ","),
+            *(*_quoted_pieces(args), ","),
+            *(*_messages(batch), "\n"),
         )
+    )
 
 
-def _site(record: Record) -> SiteText:
-    line = None if record.line is None else str(record.line)
-    place = ",".join(map(text_cell, (record.file, line, record.function, record.format)))
-    return SiteText(text_cell(record.recorder), text_cell(record.host), place)
+@lru_cache(maxsize=4096)
+def _place(site: Site) -> str:
+    line = None if site.line is None else str(site.line)
+    return ",".join(map(text_cell, (site.file, line, site.function, site.mark + site.format)))
+
+
+def _messages(batch: Batch) -> Sequence[Piece]:
+    """As `text_cell` makes them. The format's own words often settle that for all at once."""
+    messages, pieces = list(cells.valid_texts(batch.messages())), batch.site.parsed.pieces
+    starts_with_word = pieces and isinstance(pieces[0], str) and pieces[0][0].isalnum()
+    if starts_with_word or not any(map(_FORMULA.match, messages)):
+        if any(isinstance(piece, str) and _NEEDS_QUOTES.search(piece) for piece in pieces):
+            return _quoted_pieces([messages])
+        if not any(map("".join(messages).__contains__, _SEPARATORS)):
+            return [messages]
+    return [list(map(text_cell, messages))]
+
+
+def _quoted_pieces(pieces: Sequence[Piece]) -> list[Piece]:
+    def doubled(piece: Piece) -> Piece:
+        if isinstance(piece, str):
+            return piece.replace('"', '""')
+        if '"' not in "".join(piece):
+            return piece
+        return list(map(str.replace, piece, repeat('"'), repeat('""')))
+
+    return ['"', *map(doubled, pieces), '"']
 
 
 def _quoted(text: str) -> str:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from json.encoder import encode_basestring_ascii
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
 
 from flightrec.history.model import Record
 from flightrec.values import Blob, Lost, Pointer, Value
@@ -16,7 +16,6 @@ Names = Mapping[str, Sequence[str]]
 
 _BILLION = 1_000_000_000
 _NO_NAMES: Names = {}
-_INTEGER = frozenset({int})
 
 
 def record_object(record: Record, names: Names = _NO_NAMES) -> dict[str, Any]:
@@ -41,87 +40,6 @@ def record_object(record: Record, names: Names = _NO_NAMES) -> dict[str, Any]:
         "args": args,
         "message": valid_text(record.message),
     }
-
-
-def record_lines(records: Iterable[Record], names: Names = _NO_NAMES) -> Iterator[str]:
-    """The lines of `record_object`, several times sooner."""
-    for record, site, moment, elapsed, pid, fields, args in encoded_parts(records, names, _site):
-        uncertainty, thread = record.uncertainty_ns, record.thread
-        moment = f'"{moment}"' if moment else "null"
-        yield (
-            f'{{"order": {record.order}, "time": {moment}, "elapsed": {elapsed}, '
-            f'"recorder": {site.recorder}, "suborder": {record.suborder}, '
-            f'"uncertainty_ns": {"null" if uncertainty is None else uncertainty}, '
-            f'"host": {site.host}, "fields": {fields}, "pid": {"null" if pid is None else pid}, '
-            f'"thread": {"null" if thread is None else thread}, {site.place}, "args": {args}, '
-            f'"message": {encode_basestring_ascii(valid_text(record.message))}}}\n'
-        )
-
-
-class SiteText(NamedTuple):
-    """What all records of one site and recorder share, encoded once."""
-
-    recorder: str
-    host: str
-    place: str  # file, line, function and format
-
-
-def _site(record: Record) -> SiteText:
-    whole = record_object(record)
-    place = json.dumps({key: whole[key] for key in ("file", "line", "function", "format")})[1:-1]
-    return SiteText(json.dumps(whole["recorder"]), json.dumps(whole["host"]), place)
-
-
-def encoded_parts(
-    records: Iterable[Record], names: Names, site_text: Callable[[Record], SiteText]
-) -> Iterator[tuple[Record, SiteText, str, str, int | None, str, str]]:
-    """Each record with its site, time (or ""), seconds, pid, and `fields` and `args` as JSON.
-
-    JSON and CSV spend their time in this loop, so the usual case calls no Python function.
-    """
-    by_site: dict[object, tuple[SiteText, list[str]]] = {}
-    second, date = "", ""
-    for record in records:
-        order, _, time_ns, elapsed_ns, _, origin, site, thread, values = record[:9]
-        known = by_site.get((origin, site))
-        if known is None:
-            known = by_site[origin, site] = site_text(record), _keys(record, names)
-        digits = str(time_ns)
-        if time_ns is None or time_ns < _BILLION:
-            moment = "" if time_ns is None else rfc3339(time_ns)
-        else:
-            if digits[:-9] != second:
-                second, date = digits[:-9], _whole_second(time_ns // _BILLION)
-            moment = f"{date}.{digits[-9:]}Z"
-        digits = str(elapsed_ns).zfill(10 if elapsed_ns >= 0 else 11)
-        if _INTEGER.issuperset(map(type, values)):
-            args = str(list(values))
-        else:
-            args = f"[{', '.join(map(encoded, values))}]"
-        process = origin.process
-        pid = process.pid_at(order, thread) if process.ancestors else process.pid
-        fields = _fields(known[1], values) if known[1] else "{}"
-        yield record, known[0], moment, f"{digits[:-9]}.{digits[-9:]}", pid, fields, args
-
-
-def _keys(record: Record, names: Names) -> list[str]:
-    """The encoded names of a record's arguments; "" for one that has none."""
-    labels = names.get(record.recorder, record.origin.argument_names)
-    return [label and json.dumps(valid_text(label)) for label in labels]
-
-
-def _fields(keys: Sequence[str], values: Sequence[Value]) -> str:
-    pairs = [f"{key}: {encoded(value)}" for key, value in zip(keys, values) if key]
-    return f"{{{', '.join(pairs)}}}"
-
-
-def encoded(value: Value) -> str:
-    if type(value) is int:
-        return str(value)
-    plain = plain_value(value)
-    if isinstance(plain, str):
-        return encode_basestring_ascii(plain)
-    return "null" if plain is None else repr(plain)
 
 
 def plain_value(value: Value) -> int | float | str | None:
@@ -165,9 +83,10 @@ def valid_text(text: str) -> str:
 
 
 def rfc3339(time_ns: int) -> str:
-    return f"{_whole_second(time_ns // _BILLION)}.{time_ns % _BILLION:09d}Z"
+    return f"{whole_second(time_ns // _BILLION)}.{time_ns % _BILLION:09d}Z"
 
 
-def _whole_second(epoch_seconds: int) -> str:
+@lru_cache(maxsize=16)
+def whole_second(epoch_seconds: int) -> str:
     # Damaged memory can hold any time; RFC 3339 has four digits for the year.
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(min(max(epoch_seconds, 0), 253402300799)))

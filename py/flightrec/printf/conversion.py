@@ -10,7 +10,7 @@ from typing import Callable
 
 from flightrec.printf.custom import show_blob, show_word
 from flightrec.printf.numbers import bits_of, format_integer, format_pointer, format_real, wrap
-from flightrec.printf.spec import MAX_FIELD, MISSING, NULL, Field, Star, from_bytes
+from flightrec.printf.spec import MAX_FIELD, MAX_NUMBER, MISSING, NULL, Field, Star, from_bytes
 from flightrec.printf.strings import format_error, format_text, wide_character
 from flightrec.values import Blob, Lost, Pointer, Text, Value
 
@@ -81,6 +81,12 @@ class Conversion:
     def has_star(self) -> bool:
         return isinstance(self.width, Star) or isinstance(self.precision, Star)
 
+    @property
+    def padding(self) -> int:
+        """The most characters that its width and precision can add."""
+        amounts = (self.width,) if self.meaning == "string" else (self.width, self.precision)
+        return min(max(MAX_FIELD if isinstance(n, Star) else n or 0 for n in amounts), MAX_FIELD)
+
     def render(self, args: Sequence[Value], error: int = 0) -> str:
         if self.meaning == "count":
             return ""
@@ -97,17 +103,17 @@ class Conversion:
         if isinstance(width, Star):
             width = _star_value(width, args) or 0
             flags += "-" if width < 0 else ""
-            width = min(abs(width), MAX_FIELD)
         if isinstance(precision, Star):
             given = _star_value(precision, args)
-            precision = None if given is None or given < 0 else min(given, MAX_FIELD)
-        return Field(flags, width or 0, precision)
+            precision = None if given is None or given < 0 else given
+        longest = MAX_NUMBER if self.meaning == "string" else MAX_FIELD
+        return Field(flags, min(abs(width or 0), MAX_FIELD), precision and min(precision, longest))
 
     @cached_property
     def python_spec(self) -> str | None:
         """What makes Python's % operator print the same, for integers in `exact_range`, finite
         reals or whole ASCII strings."""
-        if self.has_star:
+        if self.has_star or self.padding >= MAX_FIELD:
             return None
         flags, width = self.flags.replace("'", "").replace("I", ""), self.width or ""
         if self.meaning == "real" and self.letter not in "aA":

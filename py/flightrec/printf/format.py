@@ -47,6 +47,13 @@ class Format:
         self._template = "".join(
             piece.replace("%", "%%") if isinstance(piece, str) else "%s" for piece in pieces
         )
+        self._widths = len(text) + sum(conversion.padding for conversion in self.conversions)
+        self._permanent = [
+            index
+            for index, uses in self._uses.items()
+            for use in uses
+            if use.reads_string and "+" in use.flags
+        ]
         self._renderers = [conversion.renderer() for conversion in self.conversions]
 
     def __repr__(self) -> str:
@@ -61,6 +68,12 @@ class Format:
         message = self._template % tuple(fields)
         # Bytes from neighbouring fields, as in "%c%c", may make up one character.
         return message if message.isascii() else from_bytes(to_bytes(message))
+
+    def padding(self, columns: Sequence[Column]) -> int:
+        """At most how many characters a message has that its record does not hold itself."""
+        permanent = (columns[index] for index in self._permanent if index < len(columns))
+        longest = (max(len(v) if isinstance(v, str) else 0 for v in set(c)) for c in permanent)
+        return self._widths + sum(longest)
 
     def conversion_of(self, index: int) -> Conversion | None:
         """The first conversion that shows an argument."""
@@ -93,9 +106,9 @@ class Format:
     ) -> tuple[str, list[Column]]:
         """The fast way to render many records: `template % row for row in zip(*fields)`.
 
-        `columns` has a non-empty column for each argument; one that starts with a plain int or
-        float is so throughout. `kinds` saves checking their ranges. `errors` is needed if
-        `uses_errno`. Returns the template and the fields, which together give escaped messages.
+        `columns` has a non-empty column for each argument. `kinds` saves checking their types and
+        ranges. `errors` is needed if `uses_errno`. Returns the template and the fields, which
+        together give escaped messages.
         """
         template = ""
         fields: list[Column] = []
@@ -139,12 +152,13 @@ def _field(
 
 def _suits(conversion: Conversion, column: Column, kind: int) -> bool:
     """Whether Python's own conversion is right for the whole column."""
+    is_uniform = kind in _KIND_LIMITS or kind == Kind.DOUBLE
+    types = {type(column[0])} if is_uniform else set(map(type, column))
     if conversion.meaning == "string":
-        whole = set(map(type, column)) <= {Text, str}
-        return whole and (not conversion.width or "".join(column).isascii())
+        return types <= {Text, str} and (not conversion.width or "".join(column).isascii())
     if conversion.meaning == "real":
-        return type(column[0]) is float and math.isfinite(sum(column))
-    if type(column[0]) is not int and set(map(type, column)) != {Pointer}:
+        return types == {float} and math.isfinite(sum(column))
+    if not types <= {int, Pointer}:
         return False
     low, high = conversion.exact_range.start, conversion.exact_range.stop
     least, most = _KIND_LIMITS.get(Kind(kind), (-math.inf, math.inf))

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from flightrec.printf.conversion import Conversion
-from flightrec.printf.spec import MAX_FIELD, Star
+from flightrec.printf.spec import MAX_NUMBER, Star
 
 _POSITION = r"0*[1-9][0-9]*\$"
 _MODIFIERS = re.compile(
@@ -58,7 +58,7 @@ def split_format(format: str, word_size: int, custom_letters: str) -> tuple[str 
 
 
 def _number(digits: str) -> int:
-    return min(int(digits.lstrip("0")[:9] or 0), MAX_FIELD)
+    return min(int(digits.lstrip("0")[:9] or 0), MAX_NUMBER)
 
 
 def _index(position: str | None, following: Iterator[int]) -> int:

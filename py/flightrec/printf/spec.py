@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-#: Widths and precisions come from the target, so larger ones count as this.
-MAX_FIELD = 1 << 20
+#: Widths and precisions come from the target, so larger ones count as this. C promises 4,095.
+MAX_FIELD = 4096
+#: The same for other numbers in a format. A string's precision is one, since it only shortens.
+MAX_NUMBER = 1 << 20
 
 MISSING = "<missing>"
 NULL = "<NULL>"

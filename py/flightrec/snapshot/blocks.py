@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
 
+from flightrec.history.batches import Batch, Column, ColumnBatch, Round, picker
 from flightrec.history.model import Extras, Key, Record, RecorderInfo, Site
 from flightrec.snapshot.columns import ColumnReader, ColumnWriter, interleave
 from flightrec.snapshot.description import pack_site, unpack_site
@@ -115,9 +116,20 @@ class Block(NamedTuple):
         rows = zip(*(fields[name] for name in Record._fields))
         return list(map(tuple.__new__, repeat(Record), rows))
 
-    def by_shape(self, name: str) -> list[list[Any]]:
-        """A numeric field, as a column for each shape."""
-        return _split(self.tags, self.numbers[name], len(self.shapes))
+    def round(self) -> Round:
+        places = _split(self.tags, range(len(self.tags)), len(self.shapes))
+        return Round(list(map(self._batch, self.shapes, places)))
+
+    def _batch(self, shape: Shape, places: Sequence[int]) -> Batch:
+        pick = picker(places)
+
+        def read(field: str) -> Column:
+            if field == "args":
+                return shape.args
+            column = self.extras if field == "extras" else self.numbers[field]
+            return pick(column) if column else [None] * len(places)
+
+        return ColumnBatch(shape.origin, shape.site, len(places), read, places)
 
 
 class BlockDecoder:

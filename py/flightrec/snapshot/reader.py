@@ -9,13 +9,12 @@ from functools import lru_cache
 from typing import Any
 
 from flightrec.errors import FlightrecError, UnreadableError
-from flightrec.history.base import EVERYTHING, Batch, History, Window
+from flightrec.history.base import EVERYTHING, History, Window
+from flightrec.history.batches import Round, rounds_of
 from flightrec.history.model import Key, Record, RecorderInfo, Tally
 from flightrec.memory.files import PlainFile
-from flightrec.output.text import LineStyle
 from flightrec.snapshot import description, frames
 from flightrec.snapshot.blocks import Block, BlockDecoder, Summary, summarise
-from flightrec.snapshot.lines import block_lines
 from flightrec.snapshot.shapes import KEY, UNSIGNED, checked, malformed, parsed
 
 REDACTION_NOTE = "this snapshot was saved with --redact: its strings and blobs are left out"
@@ -52,26 +51,13 @@ class SnapshotHistory(History):
             records = self._records(offset) if is_whole else self._some_records(offset, window)
             yield from reversed(records) if reverse else records
 
-    def batches(self, window: Window = EVERYTHING) -> Iterator[Batch]:
-        if window.first or window.last:
-            yield from super().batches(window)
-            return
-        for offset, _ in self._blocks_in(window):
-            if block := self._unpack(offset):
-                columns = map(block.by_shape, ("order", "suborder", "elapsed_ns"))
-                for shape, orders, suborders, elapsed in zip(block.shapes, *columns):
-                    if window.recorders is None or shape.origin in window.recorders:
-                        yield Batch(
-                            shape.origin, shape.site, orders, suborders, elapsed, shape.args
-                        )
-
-    def plain_lines(self, window: Window, decimals: int) -> Iterator[str]:
-        line = LineStyle(decimals=decimals).line
-        for offset, is_whole in self._blocks_in(window):
+    def rounds(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Round]:
+        for offset, is_whole in self._blocks_in(window, reverse=reverse):
             if not is_whole:
-                yield "".join([line(each) + "\n" for each in self._some_records(offset, window)])
+                records = self._some_records(offset, window)
+                yield from rounds_of(records[::-1] if reverse else records, reverse=reverse)
             elif block := self._unpack(offset):
-                yield block_lines(block, decimals)
+                yield block.round()
 
     def tally(self, recorder: RecorderInfo) -> Tally:
         return self._tallies[recorder]

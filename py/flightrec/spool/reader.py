@@ -9,7 +9,8 @@ from functools import lru_cache
 from itertools import chain
 
 from flightrec.errors import FlightrecError, UnreadableError
-from flightrec.history.base import EVERYTHING, Batch, History, Window
+from flightrec.history.base import EVERYTHING, History, Window
+from flightrec.history.batches import Round
 from flightrec.history.model import Key, Record, RecorderInfo, Tally
 from flightrec.layout.v1.slices import SliceHistory
 from flightrec.layout.v1.structs import Abi
@@ -110,14 +111,9 @@ class SpoolHistory(History):
         parts = self._parts(window, reverse=reverse)
         return chain.from_iterable(part.records(window, reverse=reverse) for part in parts)
 
-    def batches(self, window: Window = EVERYTHING) -> Iterator[Batch]:
-        return chain.from_iterable(part.batches(window) for part in self._parts(window))
-
-    def plain_lines(self, window: Window, decimals: int) -> Iterator[str] | None:
-        if (window.first and window.first[1]) or (window.last and window.last[1] < 1 << 20):
-            return None
-        blocks = (part.plain_lines(window, decimals) or () for part in self._parts(window))
-        return chain.from_iterable(blocks)
+    def rounds(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Round]:
+        parts = self._parts(window, reverse=reverse)
+        return chain.from_iterable(part.rounds(window, reverse=reverse) for part in parts)
 
     def tally(self, recorder: RecorderInfo) -> Tally:
         """What was missed, and what went with a removed segment, counts as overwritten."""

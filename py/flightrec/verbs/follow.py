@@ -65,13 +65,10 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
 
 
 def _print(writer: RecordWriter, chooser: Chooser, part: History) -> None:
-    blocks = None
-    if writer.is_plain_text and chooser.takes_whole_window:
-        blocks = part.plain_lines(chooser.window, writer.style.decimals)
-    if blocks is None:
+    if chooser.takes_whole_window:
+        writer.write_rounds(part.rounds(chooser.window))
+    else:
         writer.write(chooser.records(part))
-    for block in blocks or ():
-        writer.write_block(block)
     chooser.passed(part)
 
 

@@ -10,18 +10,16 @@ an operand, --run goes to the cursor's record.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import partial
 from types import SimpleNamespace
 
 from flightrec.commands.host import Host
-from flightrec.commands.progress import Progress
+from flightrec.commands.progress import track_bulk
 from flightrec.commands.verb import Operands, Verb
 from flightrec.cursor.flags import RUN_FLAGS, VIEW_FLAGS
 from flightrec.cursor.landing import Landing, land_on_line
 from flightrec.cursor.lines import read_line
 from flightrec.errors import UsageError
-from flightrec.history.base import Batch
 from flightrec.history.numbers import ends_of, record_under
 from flightrec.times.zones import zone_named
 from flightrec.verbs._jump import check_run_flags, jump
@@ -46,15 +44,10 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     else:
         line = read_line(text, {recorder.name for recorder in history.recorders})
         zone = zone_named(arguments.timezone)
-        landing = land_on_line(history, line, zone, cursor, partial(_watch, host))
+        landing = land_on_line(
+            history, line, zone, cursor, partial(track_bulk, host, label="searching")
+        )
     jump(host, history, landing, arguments)
-
-
-def _watch(host: Host, batches: Iterator[Batch]) -> Iterator[Batch]:
-    with Progress(host, "searching") as progress:
-        for batch in batches:
-            yield batch
-            progress.advance(len(batch.orders))
 
 
 VERB = Verb(

@@ -31,14 +31,18 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     from flightrec.analysis.naming import Names
     from flightrec.analysis.spans import records_with_ends
     from flightrec.analysis.statistics import Statistics
+    from flightrec.history.batches import rounds_of
     from flightrec.history.losses import describe_losses
     from flightrec.output.json_lines import json_line
 
     history = host.history()
     selection = selection_from(host, history, arguments, arguments.operands)
     with Names(host.exe, host.sysroot) as names:
-        records = history.on_one_clock(records_with_ends(selection, history))
-        summary = Statistics(records, names).summary()
+        if selection.grep:
+            rounds = rounds_of(history.on_one_clock(records_with_ends(selection, history)))
+        else:
+            rounds = selection.rounds_on_one_clock(history)
+        summary = Statistics(rounds, names).summary()
         notes = list(names.notes())
     with open_output(host, arguments.output) as output:
         as_json = arguments.format == "json"

@@ -9,7 +9,8 @@ from itertools import groupby
 from operator import itemgetter
 
 from flightrec.errors import UnreadableError
-from flightrec.history.base import EVERYTHING, Batch, History, Window
+from flightrec.history.base import EVERYTHING, History, Window
+from flightrec.history.batches import Batch, Column, ColumnBatch
 from flightrec.history.model import Key, Module, Process, Record, RecorderInfo, Site, Tally, Tweak
 from flightrec.layout.classic.discovery import Found
 from flightrec.layout.classic.objects import (
@@ -111,13 +112,14 @@ class ClassicHistory(History):
             numbers = pick(line.numbers, chosen)
             statement = self._statement(ring, numbers[0])
             fields = [n for n in range(parts * SLOT_WORDS) if n % SLOT_WORDS >= ARGUMENTS]
-            yield Batch(
-                self.recorders[which],
-                statement.site,
-                pick(line.orders, chosen),
-                None,
-                list(map(self._clock.tick_ns.__mul__, pick(line.stamps, chosen))),
-                statement.columns(ring.fields(numbers, fields)),
+            columns: dict[str, Column] = {
+                "order": pick(line.orders, chosen),
+                "suborder": [0] * len(chosen),
+                "elapsed_ns": list(map(self._clock.tick_ns.__mul__, pick(line.stamps, chosen))),
+                "args": statement.columns(ring.fields(numbers, fields)),
+            }
+            yield ColumnBatch(
+                self.recorders[which], statement.site, len(chosen), columns.__getitem__
             )
 
     def _places(self, window: Window) -> Sequence[int]:

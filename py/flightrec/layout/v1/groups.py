@@ -41,8 +41,10 @@ class Block:
         return column
 
     @cached_property
-    def has_depths(self) -> bool:
-        return bool(max(self.column("I", _OFFSETS["thread"])) >> structs.THREAD_BITS)
+    def only_tag(self) -> int | None:
+        """The thread and depth of all its slots, if they have the same."""
+        tags = self.column("I", _OFFSETS["thread"])
+        return tags[0] if tags == tags[:1] * len(tags) else None
 
 
 class Group:
@@ -58,6 +60,7 @@ class Group:
         self.has_extras = bool(word & structs.SLOT_EXTRAS)
         self.count = len(rows)
         self._block = block
+        self._word = word
         self._rows = rows
         self._pickers = {0: _picker(rows)}
 
@@ -80,9 +83,14 @@ class Group:
         return self.field("extra") if self.is_note else None
 
     @property
-    def is_indented(self) -> bool:
-        """Whether any record in the block is."""
-        return self._block.has_depths
+    def tags(self) -> Sequence[int]:
+        """Each record's thread, and above that its depth."""
+        only = self._block.only_tag
+        return self.field("thread") if only is None else [only] * self.count
+
+    def picked(self, indices: Sequence[int]) -> Group:
+        rows = [self._rows[index] for index in indices]
+        return Group(self.lane, self._block, self._word, self.stored, rows)
 
     @property
     def errors(self) -> Sequence[int]:

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, repeat
-from operator import itemgetter
+from functools import partial
+from itertools import chain
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from flightrec.errors import FlightrecError, UnreadableError
-from flightrec.history.base import EVERYTHING, Batch, History, Window
+from flightrec.history.base import EVERYTHING, History, Window
+from flightrec.history.batches import Batch, Round, records_of
 from flightrec.history.model import Key, Record, RecorderInfo, Tally
-from flightrec.layout.v1 import lines, store, structs
+from flightrec.history.numbers import FIRST_KEY, LAST_KEY
+from flightrec.layout.v1 import store, structs
 from flightrec.layout.v1.arguments import Arguments
+from flightrec.layout.v1.batches import StoredBatch
 from flightrec.layout.v1.clock import Clock
 from flightrec.layout.v1.groups import Block, Group, split_by_site
 from flightrec.layout.v1.lanes import Lane
@@ -26,8 +29,6 @@ from flightrec.memory import ImageInfo, Memory
 
 if TYPE_CHECKING:
     from flightrec.layout.anchors import Anchor
-
-_THREAD_ID = (1 << structs.THREAD_BITS) - 1
 
 
 def open_image(memory: Memory, image: ImageInfo) -> StoredHistory:
@@ -126,10 +127,12 @@ class StoredHistory(History):
             found[stored.info] = stored
         return found
 
-    # ------------------------------------------------------------ rounds of groups
+    # ------------------------------------------------------------ History
 
-    def _rounds(self, window: Window, *, reverse: bool = False) -> Iterator[_Round]:
-        """Whole order numbers only: `window`'s suborders are left to the caller."""
+    def records(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Record]:
+        return records_of(self.rounds(window, reverse=reverse), reverse=reverse)
+
+    def rounds(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Round]:
         wanted = self._stored if window.recorders is None else window.recorders
         origins = {
             lane: info
@@ -140,23 +143,20 @@ class StoredHistory(History):
         first, last = (key and key[0] for key in (window.first, window.last))
         running = self.memory.running
         for pieces in rounds(list(origins), first, last, reverse=reverse, running=running):
-            groups = [
-                (origins[lane], group)
-                for lane, data in pieces
-                for group in split_by_site(lane, data, self.abi, self._sites, self.note)
-            ]
-            self._note_laps(origins)
-            if groups:
-                yield _Round(groups, self._neighbours(group for _, group in groups))
-
-    def _note_laps(self, origins: dict[Lane, RecorderInfo]) -> None:
-        if self.memory.running:
-            for lane, info in origins.items():
-                if lane.lapped:
+            groups: list[Group] = []
+            for lane, data in pieces:
+                groups += split_by_site(lane, data, self.abi, self._sites, self.note)
+                if running and lane.lapped:
                     self.note(
-                        f"{info.name} was overwritten faster than it could be read, so it has "
-                        "gaps; stop the process for the whole of it"
+                        f"{origins[lane].name} was overwritten faster than it could be read, so it "
+                        "has gaps; stop the process for the whole of it"
                     )
+            shared = self._clock, self._arguments, self._neighbours(groups)
+            taken = Round([StoredBatch(origins[group.lane], group, *shared) for group in groups])
+            if window.first or window.last:
+                taken = taken.picked(partial(_rows_within, window))
+            if taken.count:
+                yield taken
 
     def _neighbours(self, groups: Iterable[Group]) -> Neighbours | None:
         orders = sorted(chain.from_iterable(group.orders for group in groups if group.untimed))
@@ -164,85 +164,6 @@ class StoredHistory(History):
 
     def _owned_lanes(self) -> list[Lane]:
         return [lane for each in self._stored.values() for lane in each.lanes if not lane.shared]
-
-    # ------------------------------------------------------------ History
-
-    def records(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Record]:
-        return chain.from_iterable(self._record_blocks(window, reverse))
-
-    def _record_blocks(self, window: Window, reverse: bool) -> Iterator[list[Record]]:
-        for taken in self._rounds(window, reverse=reverse):
-            records: list[Record] = []
-            for origin, group in taken.groups:
-                records += self._records_of(origin, group, taken)
-            has_notes = any(group.is_note for _, group in taken.groups)
-            records.sort(key=itemgetter(0, 1) if has_notes else itemgetter(0))
-            first, last = window.first or (0, 0), window.last or (1 << 64, 0)
-            if records[0].key < first or records[-1].key > last:
-                records = [record for record in records if first <= record.key <= last]
-            yield records[::-1] if reverse else records
-
-    def _records_of(self, origin: RecorderInfo, group: Group, taken: _Round) -> Iterator[Record]:
-        ticks, doubts = taken.ticks(group)
-        wall_ns, elapsed_ns, uncertainty_ns = self._clock.times(ticks)
-        if doubts:
-            rate = self._clock.segment(ticks[-1]).rate
-            uncertainty_ns = [
-                None if doubt < 0 or error is None else error + (doubt * rate >> 32) + 1
-                for doubt, error in zip(doubts, uncertainty_ns)
-            ]
-        tags = group.field("thread")
-        indented = group.is_indented
-        args = self._arguments.columns(group)
-        rows: Iterator[Any] = zip(
-            group.orders,
-            group.suborders or repeat(0),
-            wall_ns,
-            elapsed_ns,
-            uncertainty_ns,
-            repeat(origin),
-            repeat(group.stored.site),
-            [tag & _THREAD_ID for tag in tags] if indented else tags,
-            zip(*args) if args else repeat(()),
-            [tag >> structs.THREAD_BITS for tag in tags] if indented else repeat(0),
-            group.errors or repeat(0),
-            ticks,
-            self._arguments.extras(group) if group.has_extras else repeat(None),
-        )
-        return map(tuple.__new__, repeat(Record), rows)
-
-    def batches(self, window: Window = EVERYTHING) -> Iterator[Batch]:
-        return self._batches(window, timed=True)
-
-    def untimed_batches(self, window: Window) -> Iterator[Batch]:
-        return self._batches(window, timed=False)
-
-    def _batches(self, window: Window, *, timed: bool) -> Iterator[Batch]:
-        inner, edges = _split_edges(window)
-        for edge in edges:
-            yield from super().batches(edge)
-        for taken in self._rounds(inner):
-            for origin, group in taken.groups:
-                elapsed_ns = self._clock.times(taken.ticks(group)[0]).elapsed_ns if timed else ()
-                args = self._arguments.columns(group)
-                site = group.stored.site
-                yield Batch(origin, site, group.orders, group.suborders, elapsed_ns, args)
-
-    def plain_lines(self, window: Window, decimals: int) -> Iterator[str] | None:
-        if (window.first and window.first[1]) or (window.last and window.last[1] < 1 << 20):
-            return None
-        return (self._round_lines(taken, decimals) for taken in self._rounds(window))
-
-    def _round_lines(self, taken: _Round, decimals: int) -> str:
-        columns, clock = self._arguments.columns, self._clock
-        return lines.in_order(
-            [
-                lines.group_lines(
-                    group, info.name, columns(group), taken.ticks(group)[0], clock, decimals
-                )
-                for info, group in taken.groups
-            ]
-        )
 
     def tally(self, recorder: RecorderInfo) -> Tally:
         return self._stored[recorder].tally
@@ -275,28 +196,9 @@ class StoredHistory(History):
         self.memory.close()
 
 
-class _Round:
-    """Groups whose records all come before those of the next round."""
-
-    def __init__(
-        self, groups: list[tuple[RecorderInfo, Group]], neighbours: Neighbours | None
-    ) -> None:
-        self.groups = groups
-        self._neighbours = neighbours
-
-    def ticks(self, group: Group) -> tuple[Sequence[int], Sequence[int]]:
-        """The group's ticks; and for untimed records, by how many each may be off."""
-        stored = group.field("ticks")
-        if group.untimed and self._neighbours:
-            return self._neighbours.place(group.orders, stored)
-        return stored, ()
-
-
-def _split_edges(window: Window) -> tuple[Window, list[Window]]:
-    """A window of whole order numbers, and those at its ends that suborders may cut."""
-    recorders, first, last = window
-    if first and last and last[0] - first[0] < 2:
-        return Window(()), [window]
-    edges = [Window(recorders, first, (first[0], 1 << 32))] if first else []
-    edges += [Window(recorders, (last[0], 0), last)] if last else []
-    return Window(recorders, first and (first[0] + 1, 0), last and (last[0] - 1, 0)), edges
+def _rows_within(window: Window, batch: Batch) -> Sequence[int]:
+    """Rounds hold whole order numbers, and a window may end between two suborders."""
+    first, last = window.first or FIRST_KEY, window.last or LAST_KEY
+    if first[0] < min(batch.orders) and max(batch.orders) < last[0]:
+        return range(batch.count)
+    return [row for row, key in enumerate(batch.keys()) if first <= key <= last]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from heapq import heapify, heappop, heappush
 
 from flightrec.layout.v1.lanes import Lane
 
@@ -15,58 +16,68 @@ _TIES = 512
 #: A running process's lane is read at once up to this many slots.
 _MOST_HELD = 1 << 21
 
-Round = list[tuple[Lane, bytes]]
+Pieces = list[tuple[Lane, bytes]]
 
 
 class _Span:
-    """What is left to read of a lane."""
+    """What is left to read of a lane. Its ranks are its orders, negated if it is read backwards."""
 
-    def __init__(self, lane: Lane, first: int | None, last: int | None) -> None:
-        self.lane = lane
+    def __init__(self, lane: Lane, first: int | None, last: int | None, reverse: bool) -> None:
+        self.lane, self._reverse = lane, reverse
         self.start = lane.first if first is None else lane.search(first, lane.first, lane.end)
         self.stop = lane.end if last is None else lane.search(last + 1, self.start, lane.end)
+
+    def __len__(self) -> int:
+        return max(self.stop - self.start, 0)
+
+    def rank(self, ahead: int) -> int:
+        if self._reverse:
+            return -self.lane.order_at(self.stop - 1 - ahead)
+        return self.lane.order_at(self.start + ahead)
+
+    def take(self, bound: int, least: int, most: int) -> bytes:
+        """The next slots up to that rank, within these counts."""
+        lane, start, stop = self.lane, self.start, self.stop
+        if self._reverse:
+            self.stop = lane.search(-bound, max(stop - most, start), stop - least)
+            return lane.slots(self.stop, stop)
+        self.start = lane.search(bound + 1, start + least, min(start + most, stop))
+        return lane.slots(start, self.start)
 
 
 def rounds(
     lanes: Sequence[Lane], first: int | None, last: int | None, *, reverse: bool, running: bool
-) -> Iterator[Round]:
+) -> Iterator[Pieces]:
     """The slots whose orders lie from `first` to `last`. Equal orders stay in one round."""
-    spans = [_Span(lane, first, last) for lane in lanes]
+    spans = [_Span(lane, first, last, reverse) for lane in lanes]
+    waiting = [(span.rank(0), number, span) for number, span in enumerate(spans) if span]
+    heapify(waiting)
     size = _FIRST_ROUND_SLOTS
-    while spans := [span for span in spans if span.start < span.stop]:
-        step = max(size // len(spans), min(size, _FEWEST_SLOTS_IN_LANE))
+    while waiting:
         if running and not reverse and size == 4 * _FIRST_ROUND_SLOTS:
-            for span in spans:
+            for _, _, span in waiting:
                 if span.lane.end - span.start <= _MOST_HELD:
                     span.lane.hold_from(span.start)
-        yield _take_newest(spans, step) if reverse else _take_oldest(spans, step)
-        size = min(4 * size, _LARGEST_ROUND_SLOTS * min(len(spans), 4))
+        pieces = _take(waiting, size)
+        yield pieces
+        size = min(4 * size, _LARGEST_ROUND_SLOTS * min(len(pieces), 4))
 
 
-def _take_oldest(spans: list[_Span], step: int) -> Round:
-    """The lane that is behind gives `step` slots whatever its orders are, so damage cannot loop."""
-    longer = [span for span in spans if span.stop - span.start > step]
-    behind = min(longer, key=lambda span: span.lane.order_at(span.start + step - 1), default=None)
-    bound = behind.lane.order_at(behind.start + step - 1) if behind else 1 << 64
-    taken: Round = []
-    for span in spans:
-        low = span.start + step if span is behind else span.start
-        cut = span.lane.search(bound + 1, low, min(span.start + step + _TIES, span.stop))
-        if cut > span.start:
-            taken.append((span.lane, span.lane.slots(span.start, cut)))
-            span.start = cut
-    return taken
-
-
-def _take_newest(spans: list[_Span], step: int) -> Round:
-    longer = [span for span in spans if span.stop - span.start > step]
-    ahead = max(longer, key=lambda span: span.lane.order_at(span.stop - step), default=None)
-    bound = ahead.lane.order_at(ahead.stop - step) if ahead else 0
-    taken: Round = []
-    for span in spans:
-        high = span.stop - step if span is ahead else span.stop
-        cut = span.lane.search(bound, max(span.stop - step - _TIES, span.start), high)
-        if cut < span.stop:
-            taken.append((span.lane, span.lane.slots(cut, span.stop)))
-            span.stop = cut
-    return taken
+def _take(waiting: list[tuple[int, int, _Span]], size: int) -> Pieces:
+    """Touches only the lanes that have a part in the round, however many wait."""
+    bound, behind = 1 << 64, None
+    due: list[tuple[int, _Span, int]] = []
+    while waiting and waiting[0][0] <= bound:
+        _, number, span = heappop(waiting)
+        step = max(size // (len(due) + 1), min(size, _FEWEST_SLOTS_IN_LANE))
+        due.append((number, span, step))
+        if len(span) > step and (reached := span.rank(step - 1)) < bound:
+            bound, behind = reached, span
+    pieces: Pieces = []
+    for number, span, step in due:
+        # The one that is behind gives its step whatever its orders are, so damage cannot loop.
+        data = span.take(bound, step if span is behind else 0, step + _TIES)
+        pieces.append((span.lane, data))
+        if span:
+            heappush(waiting, (span.rank(0), number, span))
+    return pieces

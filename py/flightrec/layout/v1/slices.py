@@ -107,7 +107,7 @@ class _KeptSites(Sites):
 
 
 class SliceHistory(StoredHistory):
-    """Gives a slice's records, batches and lines; it has no tallies or process of its own."""
+    """Gives a slice's records and rounds; it has no tallies or process of its own."""
 
     def __init__(
         self,
