@@ -75,6 +75,13 @@ static uint64_t copy_string(struct frec_lane *lane, uint64_t address, int32_t pr
     return frec_copy_word(frec_keep_bytes(lane, text, size), size, length > limit);
 }
 
+// A word of unknown type, such as an enumeration of C++98, that no string has as its address.
+static bool is_surely_a_number(uint64_t word)
+{
+    enum { LOWEST_ADDRESS = 0x8000 };
+    return word < LOWEST_ADDRESS || word >= (uint64_t)INT32_MIN;
+}
+
 void frec_copy_arguments(struct frec_lane *lane, const struct frec_site *site, const uint64_t *args,
                          uint64_t *words)
 {
@@ -87,6 +94,8 @@ void frec_copy_arguments(struct frec_lane *lane, const struct frec_site *site, c
             words[index] = 0;
         else if (frec_kind(site, index) == FLIGHTREC_KIND_BLOB)
             words[index] = copy_blob(lane, (const struct flightrec_blob *)(uintptr_t)args[index]);
+        else if (frec_kind(site, index) == FLIGHTREC_KIND_WORD && is_surely_a_number(args[index]))
+            words[index] = (uint32_t)args[index];
         else
             words[index] = copy_string(lane, args[index], precision, (site->wide >> index) & 1);
     }

@@ -129,7 +129,7 @@ enum frec_site_flag { FREC_SITE_ERRNO = 1 };
 // then the type name of each blob.
 struct frec_site {
     FREC_REF(struct frec_site, same_hash);
-    uint64_t kinds; // enum flightrec_kind, four bits an argument, the first lowest
+    uint64_t kinds; // enum flightrec_kind, four bits an argument; see FLIGHTREC_TYPED_SHIFT_
     uint32_t number;
     uint32_t line;
     uint32_t text_size;

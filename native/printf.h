@@ -62,6 +62,15 @@ struct frec_format_reader {
     int next_argument;
 };
 
+// Whether an argument's type allows that it is the address of such a string.
+static inline bool frec_may_be_string(uint64_t kinds, unsigned argument, bool wide)
+{
+    unsigned kind = kinds >> (4 * argument) & 15;
+    if (kind != FLIGHTREC_KIND_POINTER || !(kinds >> FLIGHTREC_TYPED_SHIFT_ & 1))
+        return kind == FLIGHTREC_KIND_POINTER || kind == FLIGHTREC_KIND_WORD;
+    return wide == (kinds >> (FLIGHTREC_NO_TEXT_SHIFT_ + argument) & 1);
+}
+
 // Reads the conversion whose % is at `percent`.
 void frec_read_conversion(struct frec_format_reader *reader, const char *percent,
                           struct frec_conversion *conversion);

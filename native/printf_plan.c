@@ -79,7 +79,7 @@ void frec_plan_site(struct frec_site *site)
     for (unsigned i = 0; i < site->arg_count; i++) {
         enum flightrec_kind kind = frec_kind(site, i);
         uint16_t bit = (uint16_t)(1U << i);
-        bool pointer = kind == FLIGHTREC_KIND_POINTER || kind == FLIGHTREC_KIND_WORD;
+        bool pointer = frec_may_be_string(site->kinds, i, uses.wide & bit);
         bool bounded = !(uses.unbounded & bit) || site->precision[i] == PLAN_NO_LIMIT;
         if (pointer && bounded && (strings & bit)) {
             site->copied |= bit;

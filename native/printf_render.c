@@ -23,7 +23,8 @@ static void render_label(struct frec_text *text, const char *label, struct frec_
 
 static bool render_star(const struct frec_message *message, int argument, int64_t *value)
 {
-    if ((unsigned)argument >= message->count || (message->copied >> argument & 1))
+    if ((unsigned)argument >= message->count || (message->copied >> argument & 1) ||
+        (message->kinds >> (4 * argument) & 15) == FLIGHTREC_KIND_DOUBLE)
         return false;
     *value = (int32_t)message->words[argument];
     return true;
@@ -88,7 +89,9 @@ static void render_signed(struct frec_text *text, int64_t number, struct frec_fi
 static void render_integer(struct frec_text *text, const struct frec_conversion *conversion,
                            struct render_value value, struct frec_field field)
 {
-    unsigned unused = 64 - conversion->bits;
+    bool is_long = value.kind == FLIGHTREC_KIND_INT64 || value.kind == FLIGHTREC_KIND_UINT64 ||
+                   (value.kind == FLIGHTREC_KIND_POINTER && RECORDER_64BIT);
+    unsigned unused = is_long && conversion->bits == 32 ? 0 : 64 - conversion->bits;
     if (conversion->meaning == FREC_MEANS_UNSIGNED) {
         frec_put_integer(text, value.word << unused >> unused, false, conversion->letter, field);
         return;
@@ -120,7 +123,7 @@ static void render_by_kind(struct frec_text *text, struct render_value value,
 {
     field = render_plain(field);
     if (value.kind == FLIGHTREC_KIND_DOUBLE)
-        frec_put_real(text, value.word, 'g', field);
+        frec_put_real(text, value.word, 'g', (struct frec_field){field.flags, field.width, 15});
     else if (render_is_address(value.kind))
         frec_put_pointer(text, (uintptr_t)value.word, field);
     else if (render_is_signed(value.kind))
@@ -134,23 +137,23 @@ static void render_uncopied_string(struct frec_text *text, const struct frec_mes
                                    struct render_value value, struct frec_field field)
 {
     uintptr_t address = (uintptr_t)value.word;
-    if (value.kind == FLIGHTREC_KIND_DOUBLE) {
-        render_by_kind(text, value, field);
-        return;
-    }
-    if (!address) {
+    if (!address && render_is_address(value.kind)) {
         render_label(text, "<NULL>", field);
         return;
     }
     bool pointer = value.kind == FLIGHTREC_KIND_POINTER || value.kind == FLIGHTREC_KIND_WORD;
     bool lasts = pointer && (field.flags & FREC_FLAG_PLUS);
+    // The original's clients trace strings that they keep in a uintptr_t.
+    bool fits =
+        frec_may_be_string(message->kinds, (unsigned)conversion->argument, conversion->wide) ||
+        (value.kind == FLIGHTREC_KIND_UINT64 && RECORDER_64BIT);
     struct frec_bytes string = {0};
-    if (!conversion->odd_length && (lasts || message->trace))
+    if (!conversion->odd_length && (lasts || (message->trace && fits)))
         string = frec_string_at(message->readable, address, conversion->wide, field.precision);
     if (string.bytes)
         frec_put_string(text, string, conversion->wide, field);
     else
-        frec_put_pointer(text, address, render_plain(field));
+        render_by_kind(text, value, field);
 }
 
 static void render_custom(struct frec_text *text, const struct frec_message *message,
@@ -203,6 +206,13 @@ static void render_copy(struct frec_text *text, const struct frec_conversion *co
     }
 }
 
+// %x and its like show a real's bits, as in the original, whose clients ask for that.
+static bool render_takes_real(const struct frec_conversion *conversion)
+{
+    return conversion->meaning == FREC_MEANS_REAL || conversion->meaning == FREC_MEANS_CUSTOM ||
+           (conversion->meaning == FREC_MEANS_UNSIGNED && (conversion->letter | ' ') != 'u');
+}
+
 static void render_argument(struct frec_text *text, const struct frec_message *message,
                             const struct frec_conversion *conversion)
 {
@@ -218,7 +228,8 @@ static void render_argument(struct frec_text *text, const struct frec_message *m
         render_copy(text, conversion, value.kind, message->copies[index], field);
         return;
     }
-    switch (conversion->meaning) {
+    bool fits = value.kind != FLIGHTREC_KIND_DOUBLE || render_takes_real(conversion);
+    switch (fits ? conversion->meaning : FREC_MEANS_UNKNOWN) {
     case FREC_MEANS_SIGNED:
     case FREC_MEANS_UNSIGNED:
         render_integer(text, conversion, value, field);

@@ -17,6 +17,12 @@ enum flightrec_kind {
     FLIGHTREC_KIND_BLOB
 };
 
+// Above the twelve kinds. Statements that were compiled before these existed have none.
+enum {
+    FLIGHTREC_NO_TEXT_SHIFT_ = 48, // a bit for each argument that points to neither char nor void
+    FLIGHTREC_TYPED_SHIFT_ = 60    // those bits are there, and each blob has its `object_type`
+};
+
 enum { FLIGHTREC_SITE_FAST = 1, FLIGHTREC_SITE_NOTE = 2 };
 
 // One for each statement. At its first use the library copies it into memory that cores keep.
@@ -35,7 +41,8 @@ struct flightrec_site {
 struct flightrec_blob {
     const volatile void *data;
     size_t size;
-    const char *type_name;
+    const char *type_name;   // as the statement spells it
+    const char *object_type; // in C++, the signature of flightrec_object_type_
 };
 
 struct recorder_info;
@@ -100,11 +107,19 @@ FLIGHTREC_INLINE_ uint64_t flightrec_double_bits_(double value)
 
 #ifdef __cplusplus
 // ---------------------------------------------------------------- arguments in C++
+#include <cstddef>
 #include <string>
+#if __cplusplus >= 201103L
+#include <type_traits>
+#endif
 
 // Clients add overloads of their own, which argument-dependent lookup finds.
-template <class T>
-inline __attribute__((always_inline, no_instrument_function)) uint64_t _recorder_arg(T value)
+#if __cplusplus >= 201103L
+template <class T, class... None> // the pack lets the template for numbers, below, win over this
+constexpr FLIGHTREC_INLINE_ uint64_t _recorder_arg(T value, None...)
+#else
+template <class T> FLIGHTREC_INLINE_ uint64_t _recorder_arg(T value)
+#endif
 {
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wold-style-cast"
@@ -118,8 +133,31 @@ template <unsigned Kind> struct flightrec_tag_ {
 template <class T> struct flightrec_kind_of_ {
     typedef flightrec_tag_<FLIGHTREC_KIND_WORD> tag;
 };
-template <class T> struct flightrec_kind_of_<T *> {
-    typedef flightrec_tag_<FLIGHTREC_KIND_POINTER> tag;
+
+// A pointer's tag has 8 added unless a narrow string may lie behind it.
+template <class T> struct flightrec_pointer_to_ {
+    typedef flightrec_tag_<FLIGHTREC_KIND_POINTER + 8> tag;
+};
+template <class T> struct flightrec_pointer_to_<const volatile T> : flightrec_pointer_to_<T> {
+};
+template <class T, size_t N>
+struct flightrec_pointer_to_<const volatile T[N]> : flightrec_pointer_to_<T> {
+};
+#define FLIGHTREC_TEXT_UNIT_(type)                                                                 \
+    template <> struct flightrec_pointer_to_<type> {                                               \
+        typedef flightrec_tag_<FLIGHTREC_KIND_POINTER> tag;                                        \
+    };
+FLIGHTREC_TEXT_UNIT_(void)
+FLIGHTREC_TEXT_UNIT_(char)
+FLIGHTREC_TEXT_UNIT_(signed char)
+FLIGHTREC_TEXT_UNIT_(unsigned char)
+#ifdef __cpp_char8_t
+FLIGHTREC_TEXT_UNIT_(char8_t)
+#endif
+#ifdef __cpp_lib_byte
+FLIGHTREC_TEXT_UNIT_(std::byte)
+#endif
+template <class T> struct flightrec_kind_of_<T *> : flightrec_pointer_to_<const volatile T> {
 };
 template <class T, size_t N> struct flightrec_kind_of_<T[N]> : flightrec_kind_of_<T *> {
 };
@@ -191,30 +229,123 @@ inline flightrec_tag_<FLIGHTREC_KIND_POINTER> *flightrec_tag_of_(const volatile 
 {
     return NULL;
 }
+inline flightrec_tag_<FLIGHTREC_KIND_POINTER + 8> *flightrec_tag_of_(const volatile wchar_t *)
+{
+    return NULL;
+}
 
 #if __cplusplus >= 201103L
 template <unsigned Kind> constexpr uint64_t flightrec_kind_in_(flightrec_tag_<Kind> *)
 {
     return Kind;
 }
+
+// Enumerations, the rarer arithmetic types, and classes that convert to a number. Their kind is in
+// the result's type, since a client's own overload may make anything of them, even a string.
+template <unsigned Kind> struct flightrec_number_ {
+    uint64_t word;
+    FLIGHTREC_INLINE_ operator uint64_t() const
+    {
+        return word;
+    }
+};
+
+// No kind for a class that converts to a whole word, which may be a string's address.
+template <class N, bool IsClass, int Class = __builtin_classify_type(N())>
+struct flightrec_as_number_ {
+};
+template <class N> struct flightrec_as_number_<N, false, 1> {
+    static const bool has_sign = N(1) > N(-1), is_long = sizeof(N) > 4;
+    static const unsigned kind = has_sign
+                                     ? (is_long ? FLIGHTREC_KIND_INT64 : FLIGHTREC_KIND_INT32)
+                                     : (is_long ? FLIGHTREC_KIND_UINT64 : FLIGHTREC_KIND_UINT32);
+    template <class T> static FLIGHTREC_INLINE_ uint64_t word_of(T &value)
+    {
+        return static_cast<uint64_t>(static_cast<N>(value));
+    }
+};
+template <class N> struct flightrec_as_number_<N, true, 1> : flightrec_as_number_<N, false, 1> {
+};
+template <> struct flightrec_as_number_<uintptr_t, true, 1> {
+};
+template <class N, bool IsClass> struct flightrec_as_number_<N, IsClass, 8> {
+    static const unsigned kind = FLIGHTREC_KIND_DOUBLE;
+    template <class T> static FLIGHTREC_INLINE_ uint64_t word_of(T &value)
+    {
+        return flightrec_double_bits_(static_cast<double>(static_cast<N>(value)));
+    }
+};
+
+template <class T> using flightrec_promoted_ = decltype(+std::declval<T &>());
+template <class T, bool IsEnum = std::is_enum<T>::value, class = void> struct flightrec_number_of_ {
+};
+template <class T>
+struct flightrec_number_of_<
+    T, false,
+    typename std::enable_if<!std::is_class<flightrec_promoted_<T>>::value &&
+                                !std::is_reference<flightrec_promoted_<T>>::value,
+                            decltype(void(+std::declval<T &>() * 1))>::type>
+    : flightrec_as_number_<flightrec_promoted_<T>, std::is_class<T>::value> {
+};
+// The condition fails where a client has specialised the template above.
+template <class T>
+struct flightrec_number_of_<T, true, typename std::enable_if<(::_recorder_arg<T>(T()) == 0)>::type>
+    : flightrec_as_number_<decltype(+static_cast<typename std::underlying_type<T>::type>(0)),
+                           false> {
+};
+
+template <class T>
+FLIGHTREC_INLINE_ flightrec_number_<flightrec_number_of_<T>::kind> _recorder_arg(T value)
+{
+    return {flightrec_number_of_<T>::word_of(value)};
+}
+
+template <unsigned Kind>
+inline flightrec_tag_<Kind> *flightrec_tag_of_word_(flightrec_number_<Kind>)
+{
+    return nullptr;
+}
+template <class T> inline flightrec_tag_<FLIGHTREC_KIND_WORD> *flightrec_tag_of_word_(T)
+{
+    return nullptr;
+}
+
 // The branch that is never taken gives the type. Unlike sizeof, it may contain a lambda.
-#define FLIGHTREC_KIND_(x) ::flightrec_kind_in_(true ? nullptr : ::flightrec_tag_of_(x))
+#define FLIGHTREC_TAG_VALUE_(call) ::flightrec_kind_in_(true ? nullptr : call)
+#define FLIGHTREC_KIND_(x)                                                                         \
+    ((FLIGHTREC_TAG_VALUE_(::flightrec_tag_of_(x)) & 7) |                                          \
+     FLIGHTREC_TAG_VALUE_(::flightrec_tag_of_word_(_recorder_arg(x))))
 #define FLIGHTREC_NULL_ nullptr
 #else
 // C++98 keeps unnamed and local enumerations out of templates.
 flightrec_tag_<FLIGHTREC_KIND_WORD> *flightrec_tag_of_(...);
-#define FLIGHTREC_KIND_(x) (uint64_t() + sizeof *::flightrec_tag_of_(x) - 1)
+#define FLIGHTREC_TAG_VALUE_(call) (uint64_t() + sizeof *call - 1)
+#define FLIGHTREC_KIND_(x) (FLIGHTREC_TAG_VALUE_(::flightrec_tag_of_(x)) & 7)
 #define FLIGHTREC_NULL_ NULL
 #endif
 
+#define FLIGHTREC_NO_TEXT_(x) (FLIGHTREC_TAG_VALUE_(::flightrec_tag_of_(x)) >> 3)
 #define FLIGHTREC_WORD_(x) _recorder_arg(x)
 
 inline __attribute__((no_instrument_function)) flightrec_blob
 flightrec_blob_(const volatile void *data, size_t size, const char *type_name)
 {
-    flightrec_blob blob = {data, size, type_name};
+    flightrec_blob blob = {data, size, type_name, FLIGHTREC_NULL_};
     return blob;
 }
+#if __cplusplus >= 201103L
+// What a statement spells may be a template's parameter, or mean another type in another scope.
+template <class T> FLIGHTREC_INLINE_ const char *flightrec_object_type_()
+{
+    return __PRETTY_FUNCTION__;
+}
+template <class T>
+inline __attribute__((no_instrument_function)) flightrec_blob
+flightrec_blob_(const volatile T *data, size_t size, const char *type_name)
+{
+    return flightrec_blob{data, size, type_name, flightrec_object_type_<T>()};
+}
+#endif
 #define FLIGHTREC_BLOB_(data, size, type_name) ::flightrec_blob_(data, size, type_name)
 
 #else
@@ -254,14 +385,16 @@ FLIGHTREC_INLINE_ uint64_t flightrec_pointer_bits_(const volatile void *value)
         double: d,                                                                                 \
         long double: ld,                                                                           \
         const struct flightrec_blob *: blob,                                                       \
-        default: __builtin_choose_expr(__builtin_classify_type(x) == 5, pointer, other))
+        default: __builtin_choose_expr(                                                            \
+                 __builtin_classify_type(x) == 5, pointer,                                         \
+                 __builtin_choose_expr(__builtin_classify_type(x) >= 8, ld, other)))
 
 #define FLIGHTREC_KIND_(x)                                                                         \
     (uint64_t)FLIGHTREC_BY_TYPE_(                                                                  \
         x, FLIGHTREC_KIND_INT32, FLIGHTREC_KIND_UINT32, FLIGHTREC_LONG_(INT),                      \
         FLIGHTREC_LONG_(UINT), FLIGHTREC_KIND_INT64, FLIGHTREC_KIND_UINT64, FLIGHTREC_KIND_DOUBLE, \
         FLIGHTREC_KIND_DOUBLE, FLIGHTREC_KIND_DOUBLE, FLIGHTREC_KIND_BLOB, FLIGHTREC_KIND_POINTER, \
-        FLIGHTREC_KIND_WORD)
+        FLIGHTREC_KIND_INT64)
 #define FLIGHTREC_WORD_(x)                                                                         \
     FLIGHTREC_BY_TYPE_(x, flightrec_signed_bits_, flightrec_unsigned_bits_,                        \
                        flightrec_signed_bits_, flightrec_unsigned_bits_, flightrec_signed_bits_,   \
@@ -269,25 +402,48 @@ FLIGHTREC_INLINE_ uint64_t flightrec_pointer_bits_(const volatile void *value)
                        flightrec_long_double_bits_, flightrec_pointer_bits_,                       \
                        flightrec_pointer_bits_, flightrec_unsigned_bits_)(x)
 
+// Only the bits of pointers are read. `&buffer` for `buffer` is a common slip, and harmless.
+#define FLIGHTREC_TO_(type)                                                                        \
+    type * : 0, const type * : 0, volatile type * : 0, const volatile type * : 0
+#define FLIGHTREC_NO_TEXT_(x)                                                                      \
+    (uint64_t)_Generic(1 ? (x) : 0,                                                                \
+        FLIGHTREC_TO_(void),                                                                       \
+        FLIGHTREC_TO_(char),                                                                       \
+        FLIGHTREC_TO_(signed char),                                                                \
+        FLIGHTREC_TO_(unsigned char),                                                              \
+        char(*)[]: 0,                                                                              \
+        const char(*)[]: 0,                                                                        \
+        unsigned char(*)[]: 0,                                                                     \
+        const unsigned char(*)[]: 0,                                                               \
+        default: 1)
+
 #define FLIGHTREC_NULL_ NULL
 #define FLIGHTREC_BLOB_(data, size, type_name)                                                     \
-    (&(const struct flightrec_blob){data, size, type_name})
+    (&(const struct flightrec_blob){data, size, type_name, NULL})
 #endif
 
 // ---------------------------------------------------------------- the statement
 
-#define FLIGHTREC_KINDS_1(a) FLIGHTREC_KIND_(a)
-#define FLIGHTREC_KINDS_2(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_1(__VA_ARGS__) << 4)
-#define FLIGHTREC_KINDS_3(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_2(__VA_ARGS__) << 4)
-#define FLIGHTREC_KINDS_4(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_3(__VA_ARGS__) << 4)
-#define FLIGHTREC_KINDS_5(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_4(__VA_ARGS__) << 4)
-#define FLIGHTREC_KINDS_6(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_5(__VA_ARGS__) << 4)
-#define FLIGHTREC_KINDS_7(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_6(__VA_ARGS__) << 4)
-#define FLIGHTREC_KINDS_8(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_7(__VA_ARGS__) << 4)
-#define FLIGHTREC_KINDS_9(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_8(__VA_ARGS__) << 4)
-#define FLIGHTREC_KINDS_10(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_9(__VA_ARGS__) << 4)
-#define FLIGHTREC_KINDS_11(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_10(__VA_ARGS__) << 4)
-#define FLIGHTREC_KINDS_12(a, ...) (FLIGHTREC_KIND_(a) | FLIGHTREC_KINDS_11(__VA_ARGS__) << 4)
+#define FLIGHTREC_PACK_1(of, bits, a) of(a)
+#define FLIGHTREC_PACK_2(of, bits, a, ...) (of(a) | FLIGHTREC_PACK_1(of, bits, __VA_ARGS__) << bits)
+#define FLIGHTREC_PACK_3(of, bits, a, ...) (of(a) | FLIGHTREC_PACK_2(of, bits, __VA_ARGS__) << bits)
+#define FLIGHTREC_PACK_4(of, bits, a, ...) (of(a) | FLIGHTREC_PACK_3(of, bits, __VA_ARGS__) << bits)
+#define FLIGHTREC_PACK_5(of, bits, a, ...) (of(a) | FLIGHTREC_PACK_4(of, bits, __VA_ARGS__) << bits)
+#define FLIGHTREC_PACK_6(of, bits, a, ...) (of(a) | FLIGHTREC_PACK_5(of, bits, __VA_ARGS__) << bits)
+#define FLIGHTREC_PACK_7(of, bits, a, ...) (of(a) | FLIGHTREC_PACK_6(of, bits, __VA_ARGS__) << bits)
+#define FLIGHTREC_PACK_8(of, bits, a, ...) (of(a) | FLIGHTREC_PACK_7(of, bits, __VA_ARGS__) << bits)
+#define FLIGHTREC_PACK_9(of, bits, a, ...) (of(a) | FLIGHTREC_PACK_8(of, bits, __VA_ARGS__) << bits)
+#define FLIGHTREC_PACK_10(of, bits, a, ...)                                                        \
+    (of(a) | FLIGHTREC_PACK_9(of, bits, __VA_ARGS__) << bits)
+#define FLIGHTREC_PACK_11(of, bits, a, ...)                                                        \
+    (of(a) | FLIGHTREC_PACK_10(of, bits, __VA_ARGS__) << bits)
+#define FLIGHTREC_PACK_12(of, bits, a, ...)                                                        \
+    (of(a) | FLIGHTREC_PACK_11(of, bits, __VA_ARGS__) << bits)
+#define FLIGHTREC_KINDS_(count, ...)                                                               \
+    (FLIGHTREC_PACK_##count(FLIGHTREC_KIND_, 4, __VA_ARGS__) |                                     \
+     (FLIGHTREC_PACK_##count(FLIGHTREC_NO_TEXT_, 1, __VA_ARGS__) |                                 \
+      1U << (FLIGHTREC_TYPED_SHIFT_ - FLIGHTREC_NO_TEXT_SHIFT_))                                   \
+         << FLIGHTREC_NO_TEXT_SHIFT_)
 
 #define FLIGHTREC_WORDS_1(n, a) flightrec_words_[n - 1] = FLIGHTREC_WORD_(a)
 #define FLIGHTREC_WORDS_2(n, a, ...) FLIGHTREC_WORDS_1(n - 1, a), FLIGHTREC_WORDS_1(n, __VA_ARGS__)
@@ -339,7 +495,7 @@ FLIGHTREC_INLINE_ uint64_t flightrec_pointer_bits_(const volatile void *value)
 // One expression, so that temporary strings last until the call returns. The two empty statements
 // have GDB show the call at the user's line, not in one of the conversions above.
 #define FLIGHTREC_CALL_WITH_(call, flags, count, format, ...)                                      \
-    FLIGHTREC_SITE_(flags, count, FLIGHTREC_KINDS_##count(__VA_ARGS__), format);                   \
+    FLIGHTREC_SITE_(flags, count, FLIGHTREC_KINDS_(count, __VA_ARGS__), format);                   \
     uint64_t flightrec_words_[count];                                                              \
     FLIGHTREC_KEEP_FRAME_((FLIGHTREC_WORDS_##count(count, __VA_ARGS__), ({                         \
                                (void)0;                                                            \

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { SITE_BUCKETS = 1024, SITE_TEXTS = 3 + FREC_MAX_ARGS };
+enum { SITE_BUCKETS = 1024, SITE_TEXTS = 3 + 2 * FREC_MAX_ARGS };
 
 struct site_index {
     struct frec_site *buckets[SITE_BUCKETS];
@@ -24,6 +24,17 @@ static void add_site_text(struct site_texts *texts, const char *text)
     texts->length[texts->count++] = text ? strlen(text) : 0;
 }
 
+static void add_blob_types(struct site_texts *texts, const struct flightrec_site *site,
+                           const uint64_t *args, bool of_object)
+{
+    for (unsigned i = 0; i < site->arg_count; i++) {
+        if (((site->kinds >> (4 * i)) & 15) != FLIGHTREC_KIND_BLOB)
+            continue;
+        const struct flightrec_blob *blob = args ? (const void *)(uintptr_t)args[i] : NULL;
+        add_site_text(texts, !blob ? NULL : of_object ? blob->object_type : blob->type_name);
+    }
+}
+
 static void gather_texts(struct site_texts *texts, const struct flightrec_site *site,
                          const uint64_t *args)
 {
@@ -35,12 +46,9 @@ static void gather_texts(struct site_texts *texts, const struct flightrec_site *
         texts->length[0]--;
     add_site_text(texts, site->file);
     add_site_text(texts, site->function);
-    for (unsigned i = 0; i < site->arg_count; i++) {
-        if (((site->kinds >> (4 * i)) & 15) != FLIGHTREC_KIND_BLOB)
-            continue;
-        const struct flightrec_blob *blob = args ? (const void *)(uintptr_t)args[i] : NULL;
-        add_site_text(texts, blob ? blob->type_name : NULL);
-    }
+    add_blob_types(texts, site, args, false);
+    if (site->kinds >> FLIGHTREC_TYPED_SHIFT_ & 1)
+        add_blob_types(texts, site, args, true);
 }
 
 static uint32_t hash_site(const struct site_texts *texts, uintptr_t line)
@@ -117,7 +125,7 @@ static int32_t shortcut_for(const struct frec_site *entry)
         return (int32_t)entry->number;
     unsigned index = (unsigned)__builtin_ctz(entry->copied);
     if (entry->copied != 1U << index || index >= FREC_SLOT_ARGS || entry->wide ||
-        entry->precision[index] != -1 || frec_kind(entry, index) == FLIGHTREC_KIND_BLOB)
+        entry->precision[index] != -1 || frec_kind(entry, index) != FLIGHTREC_KIND_POINTER)
         return 0;
     return INT32_MIN | (int32_t)(index << FREC_SHORTCUT_STRING_SHIFT | entry->number);
 }

@@ -40,6 +40,27 @@ class CutText(Text):
     __slots__ = ()
 
 
+class TypeSpelling(str):
+    """A type's name as a statement spells it, with what tells it from others of that name."""
+
+    #: The whole name of the object's own type, or of its elements, if the compiler gave one.
+    exact = ""
+    file = ""
+    line = 0
+
+    @classmethod
+    def of(cls, name: str, exact: str = "", file: str = "", line: int = 0) -> TypeSpelling:
+        made = cls(name)
+        made.exact, made.file, made.line = exact, file, line
+        return made
+
+
+def origin_of(type_name: str) -> tuple[str, str, int]:
+    """The arguments of `TypeSpelling.of` after the name."""
+    spelling = type_name if isinstance(type_name, TypeSpelling) else TypeSpelling()
+    return spelling.exact, spelling.file, spelling.line
+
+
 class Blob(NamedTuple):
     """A copied struct or array. An array's type name ends in "[]"."""
 

@@ -47,6 +47,8 @@ def packed(kinds):
 
 def kind_of(value):
     unsigned = type(value) is int and value >= 1 << 63
+    if type(value) is int and value == wrap(value, 32, signed=True):
+        return Kind.INT32
     return Kind.UINT64 if unsigned else KINDS.get(type(value), Kind.POINTER)
 
 
@@ -100,7 +102,9 @@ def twin(module_lab):
 
 def rendered(twin, format, args, error=0, letters=""):
     """What all three ways of rendering agree on."""
-    parsed = parse_format(format, 8, letters)
+    long = (Kind.INT64, Kind.UINT64, Kind.POINTER)
+    mask = sum(1 << index for index, value in enumerate(args) if kind_of(value) in long)
+    parsed = parse_format(format, 8, letters, mask)
     text = parsed.render(args, error)
     assert twin.render(format, args, error, letters) == text, (format, args)
     template, fields = parsed.template([[value] for value in args], escape, errors=[error])
@@ -146,6 +150,7 @@ def random_argument(rng, letter):
     if letter in "diuoxXbB":
         value = random_integer(rng)
         length = rng.choice(["", "", "hh", "h", "l", "ll", "q", "L", "j", "z", "Z", "t"])
+        value = value if length else wrap(value, 32, signed=True)  # as the format demands
         return length, value, ffi.cast("long long", value)
     if letter in "fFeEgGaA":
         value = random_real(rng)
@@ -244,7 +249,7 @@ def test_alternate_g_keeps_its_zeros(twin):
         ("%t and %lt, %d", [Pointer(16), Pointer(32), 7], "0x10 and 0x20, 7"),
         ("5%, then %d or 100%", [7], "5%, then 7 or 100%"),
         ("a%nb%nd %d", [Pointer(8), Pointer(0), 3], "abd 3"),
-        ("%s [%8.2s] %s", [Pointer(0), Pointer(0), 0], "<NULL> [  <NULL>] <NULL>"),
+        ("%s [%8.2s] %s", [Pointer(0), Pointer(0), 0], "<NULL> [  <NULL>] 0"),
         ("[%.3s] [%+s]", [Pointer(0xABC), Pointer(8)], "[0xabc] [0x8]"),
         ("%s %.3s %.4s", [CutText("abc")] * 3, "abc... abc abc..."),
         ("%s %d", [Lost("overwritten"), 1], "<overwritten> 1"),

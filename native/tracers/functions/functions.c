@@ -16,7 +16,7 @@ FREC_EXPORT void __cyg_profile_func_exit(void *function, void *caller);
 // function is the statement's caller, for `break`, `goto --run` and call stacks.
 __attribute__((no_instrument_function)) void __cyg_profile_func_enter(void *function, void *caller)
 {
-    FLIGHTREC_SITE_(0, 2, FLIGHTREC_KINDS_2(function, caller), ">enter %p from %p");
+    FLIGHTREC_SITE_(0, 2, FLIGHTREC_KINDS_(2, function, caller), ">enter %p from %p");
     if (__builtin_expect(FLIGHTREC_ENABLED_(&frec_functions), 1))
         flightrec_record_timed2(&frec_functions, &flightrec_site_, (uintptr_t)function,
                                 (uintptr_t)caller);
@@ -25,7 +25,7 @@ __attribute__((no_instrument_function)) void __cyg_profile_func_enter(void *func
 __attribute__((no_instrument_function)) void __cyg_profile_func_exit(void *function, void *caller)
 {
     (void)caller;
-    FLIGHTREC_SITE_(0, 1, FLIGHTREC_KINDS_1(function), "<leave %p");
+    FLIGHTREC_SITE_(0, 1, FLIGHTREC_KINDS_(1, function), "<leave %p");
     if (__builtin_expect(FLIGHTREC_ENABLED_(&frec_functions), 1))
         flightrec_record_timed1(&frec_functions, &flightrec_site_, (uintptr_t)function);
 }

@@ -110,6 +110,11 @@ class Host(ABC):
         if len(new) > _MOST_NOTES:
             self.note(f"{len(new) - _MOST_NOTES} more notes: see `{self.spell('status')}`")
 
+    def note_once(self, text: str) -> None:
+        if text not in self._notes_shown:
+            self._notes_shown.add(text)
+            self.note(text)
+
     def mark_notes_shown(self, notes: Sequence[str]) -> None:
         self._notes_shown.update(notes)
 

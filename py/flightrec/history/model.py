@@ -84,10 +84,11 @@ class Site:
     mark: str = ""
     word_size: int = 8
     custom_letters: str = ""
+    long_arguments: int = 0  # a bit for each 64-bit integer or pointer
 
     @cached_property
     def parsed(self) -> Format:
-        return parse_format(self.format, self.word_size, self.custom_letters)
+        return parse_format(self.format, self.word_size, self.custom_letters, self.long_arguments)
 
 
 @dataclass(eq=False)

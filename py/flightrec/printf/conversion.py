@@ -54,6 +54,8 @@ class Conversion:
     argument: int | None
     custom: bool = False
     word_size: int = 8
+    #: Its argument has 64 bits, which are all shown even if the format forgot to say so.
+    long_argument: bool = False
 
     @cached_property
     def meaning(self) -> str:
@@ -64,9 +66,10 @@ class Conversion:
     def bits(self) -> int:
         """The size of the integer that it reads."""
         word = 8 * self.word_size
-        return (
+        bits = (
             word if self.letter in "DUO" and not self.length else _FIXED_BITS.get(self.length, word)
         )
+        return 64 if bits == 32 and self.long_argument else bits
 
     @property
     def wide(self) -> bool:
@@ -177,6 +180,10 @@ class Conversion:
         meaning = self.meaning
         if meaning == "real":
             return format_real(float(value), self.letter, field)
+        plain = Field("-" * ("-" in field.flags), field.width, None)
+        # %x and its like show a real's bits, as in the original, whose clients ask for that.
+        if isinstance(value, float) and meaning != "custom" and self.letter not in "oOxXbB":
+            return format_real(value, "g", plain._replace(precision=15))
         if meaning in ("signed", "unsigned"):
             signed = meaning == "signed"
             number = wrap(bits_of(value), self.bits, signed=signed)
@@ -191,16 +198,11 @@ class Conversion:
             return format_pointer(word, field)
         if meaning == "custom":
             return field.pad(show_word(self.letter, word))
-        plain = Field("-" * ("-" in field.flags), field.width, None)
-        if isinstance(value, float):
-            return format_real(value, "g", plain)
-        if meaning == "string" and not word:
-            return plain.pad(NULL)
-        if meaning == "string" or isinstance(value, Pointer):
-            return format_pointer(word, plain)
-        return plain.pad(str(value))
+        if not isinstance(value, Pointer):
+            return plain.pad(str(value))
+        return plain.pad(NULL) if meaning == "string" and not word else format_pointer(word, plain)
 
 
 def _star_value(star: Star, args: Sequence[Value]) -> int | None:
     value = args[star.argument] if star.argument < len(args) else None
-    return wrap(bits_of(value), 32, signed=True) if isinstance(value, (int, float)) else None
+    return wrap(value, 32, signed=True) if isinstance(value, int) else None

@@ -9,7 +9,7 @@ from operator import sub
 from typing import Any
 
 from flightrec.snapshot.shapes import UNSIGNED, checked, malformed
-from flightrec.values import Blob, CutText, Lost, Pointer, Text, Value
+from flightrec.values import Blob, CutText, Lost, Pointer, Text, TypeSpelling, Value, origin_of
 
 #: In the order in which a value of any other class is tried against them.
 _TYPES: dict[type, str] = {
@@ -24,6 +24,8 @@ _TYPES: dict[type, str] = {
 }
 _COPIES = ("text", "cut text", "blob")
 REDACTED = Lost("redacted")
+#: The shape of what `origin_of` gives.
+TYPE_ORIGIN = (str, str, UNSIGNED)
 
 #: What follows the first word of an outline.
 _NUMBER_OUTLINES: dict[str, tuple[object, ...]] = {
@@ -88,7 +90,8 @@ class ColumnWriter:
             return [kind, [value.reason for value in column]]
         if kind == "blob":
             self.data += b"".join(value.data for value in column)
-            return [kind, [[value.type_name, len(value.data), value.cut] for value in column]]
+            blobs = [[value.type_name, len(value.data), value.cut] for value in column]
+            return [kind, blobs, [origin_of(value.type_name) for value in column]]
         lengths = self.numbers(list(map(len, column)))
         joined = "".join(column).encode("utf-8", "surrogatepass")
         self.data += joined
@@ -139,7 +142,11 @@ class ColumnReader:
         if kind == "lost":
             return _exactly(list(map(Lost, outline[1])), count)
         if kind == "blob":
-            blobs = [Blob(name, self._take(size), bool(cut)) for name, size, cut in outline[1]]
+            origins = checked(outline[2], [TYPE_ORIGIN]) if outline[2:] else [()] * count
+            blobs = [
+                Blob(TypeSpelling.of(name, *origin), self._take(size), bool(cut))
+                for (name, size, cut), origin in zip(outline[1], origins)
+            ]
             return _exactly(blobs, count)
         make = Text if kind == "text" else CutText
         ends = list(accumulate(self.numbers(outline[1], count)))

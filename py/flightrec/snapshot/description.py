@@ -60,6 +60,7 @@ SITE: Schema = {
     "mark": _STR,
     "word_size": _INT,
     "custom_letters": _STR,
+    "long_arguments": _INT,
 }
 ANCESTOR: Schema = {"identity": _INT, "fork_order": _INT, "pid": _INT}
 MODULE: Schema = {

@@ -14,9 +14,10 @@ from flightrec.layout.v1.clock import Segment
 from flightrec.layout.v1.sites import StoredSite
 from flightrec.layout.v1.slices import Extent, Piece, Slice
 from flightrec.layout.v1.structs import MAX_ARGS, SLOT_SIZE
+from flightrec.snapshot.columns import TYPE_ORIGIN
 from flightrec.snapshot.description import pack_site, unpack_site
-from flightrec.snapshot.shapes import SIGNED, UNSIGNED, malformed, split_outline
-from flightrec.values import Kind
+from flightrec.snapshot.shapes import SIGNED, UNSIGNED, Maybe, malformed, split_outline
+from flightrec.values import Kind, TypeSpelling, origin_of
 
 _MOST_BYTES = 1 << 31
 _OUTLINE = {
@@ -25,6 +26,7 @@ _OUTLINE = {
     "clock": [(UNSIGNED, UNSIGNED, SIGNED, SIGNED, UNSIGNED, UNSIGNED)],
     "constants": [(UNSIGNED, UNSIGNED)],
     "neighbours": UNSIGNED,
+    "type_origins": Maybe([(UNSIGNED, [TYPE_ORIGIN])]),
 }
 
 
@@ -43,6 +45,11 @@ def pack_block(kept: Slice) -> bytes:
         "sites": [
             [number, pack_site(stored.site), *stored[1:5], list(stored.blob_types.items())]
             for number, stored in kept.sites.items()
+        ],
+        "type_origins": [
+            [number, [origin_of(name) for name in stored.blob_types.values()]]
+            for number, stored in kept.sites.items()
+            if stored.blob_types
         ],
         "clock": kept.clock,
         "constants": [[address, len(text)] for address, text in kept.constants.items()],
@@ -93,7 +100,11 @@ class BlockReader:
                 slots[plane::SLOT_SIZE] = planes[plane * count : (plane + 1) * count]
             extents = [Extent(at, self._take(size)) for at, size in copies]
             pieces.append(Piece(recorder, bool(shared), records, bytes(slots), extents))
-        sites = {stored[0]: self._site(stored) for stored in outline["sites"]}
+        origins = dict(outline.get("type_origins") or ())
+        sites = {
+            stored[0]: self._site(stored, origins.get(stored[0], [()] * MAX_ARGS))
+            for stored in outline["sites"]
+        }
         clock = list(map(Segment._make, outline["clock"]))
         constants = {address: self._take(size) for address, size in outline["constants"]}
         return Slice(
@@ -106,8 +117,8 @@ class BlockReader:
         taken, self._data = self._data[:size], self._data[size:]
         return bytes(taken)
 
-    def _site(self, stored: list[Any]) -> StoredSite:
-        key = repr(stored)
+    def _site(self, stored: list[Any], origins: list[Any]) -> StoredSite:
+        key = repr((stored, origins))
         if key not in self._sites:
             _, site, kinds, copied, wide, uses_errno, blob_types = stored
             self._sites[key] = StoredSite(
@@ -116,6 +127,9 @@ class BlockReader:
                 copied,
                 wide,
                 bool(uses_errno),
-                dict(blob_types),
+                {
+                    index: TypeSpelling.of(name, *origin)
+                    for (index, name), origin in zip(blob_types, origins)
+                },
             )
         return self._sites[key]

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 from flightrec.errors import FlightrecError, UsageError
+from flightrec.escaping import escape
 from flightrec.printf import custom
 from flightrec.printf.spec import CUT_MARK
-
-if TYPE_CHECKING:
-    from flightrec.values import Blob
+from flightrec.values import Blob, origin_of
 
 _LINE_BREAK = re.compile(r"\s*\n\s*")
-_TYPE_NAME = re.compile(r"([^*]*?)([* ]*)((?:\[\d{1,9}\] ?)*)")
+_TYPE_NAME = re.compile(r"([^*]*?|.*>[\w:]*)([* ]*)((?:\[\d{1,9}\] ?)*)")
 _QUALIFIER = re.compile(r"\b(const|volatile|restrict|__restrict)\b(?![^<]*>) ?")
+#: An object of such a type is storage for whatever type the statement names.
+_STORAGE = re.compile(r"void|(std::array<)?((un)?signed char|char|std::byte)(, \w+>| ?\[\d+\])?")
 _LONGEST_TYPE_NAME = 500
+_MOST_TEMPLATES = 5
 _printer: TypePrinter | None = None
 
 
@@ -37,34 +40,44 @@ class TypeName(NamedTuple):
         return cls(match[1], match[2].count("*"), tuple(reversed(sizes)))
 
 
+class TypeQuery(NamedTuple):
+    """A type to look up: by a name that is `whole`, or as the statement at that place sees it."""
+
+    name: str
+    whole: bool = False
+    file: str = ""
+    line: int = 0
+
+
 class TypePrinter(ABC):
     """A debugger's knowledge of C types. It reads memory and calls nothing in the target."""
 
     service = "types"
 
-    def __init__(self) -> None:
+    def __init__(self, note: Callable[[str], None]) -> None:
         global _printer
         _printer = self
+        self._note = note
         custom.register_blob_printer(self._show_blob)
 
     @abstractmethod
-    def size_of(self, type_name: str) -> int | None:
-        """None if the debugger has no such type."""
+    def size_of(self, query: TypeQuery) -> int | None:
+        """None if the debugger has no such type, or several that differ."""
 
     @abstractmethod
-    def is_word(self, type_name: str) -> bool:
+    def is_word(self, query: TypeQuery) -> bool:
         """Whether an argument of the type is the value itself: a number or an enumeration."""
 
     @abstractmethod
-    def show_bytes(self, type_name: str, data: bytes, count: int | None) -> str:
+    def show_bytes(self, query: TypeQuery, data: bytes, count: int | None) -> str:
         """A value made of these bytes; with a count, an array of that many."""
 
     @abstractmethod
-    def show_word(self, type_name: str, word: int) -> str:
+    def show_word(self, query: TypeQuery, word: int) -> str:
         """A number or enumeration that has this value."""
 
     @abstractmethod
-    def show_at(self, type_name: str, address: int) -> str:
+    def show_at(self, query: TypeQuery, address: int) -> str:
         """The object that is at the address now. Raises if it cannot be read."""
 
     @abstractmethod
@@ -72,19 +85,53 @@ class TypePrinter(ABC):
         """The globals of the debugger's Python prompt, where users define formatters."""
 
     def _show_blob(self, blob: Blob) -> str | None:
-        type_name = blob.type_name.removesuffix("[]")
-        size = self.size_of(type_name)
-        if not size:
-            return None
-        if type_name == blob.type_name:
-            if len(blob.data) != size:
-                return None  # it was cut, or the type is not the one that the program had
-            return _one_line(self.show_bytes(type_name, blob.data, None))
-        count, rest = divmod(len(blob.data), size)
-        if (rest and not blob.cut) or (blob.cut and not count):
-            return None
-        shown = self.show_bytes(type_name, blob.data[: count * size], count) if count else "{}"
-        return _one_line(shown) + (CUT_MARK if blob.cut else "")
+        is_array = blob.type_name.endswith("[]")
+        why = "the debugger knows no such type, or several"
+        for query in _queries_for(blob):
+            if not (size := self.size_of(query)):
+                continue
+            count, rest = divmod(len(blob.data), size)
+            if is_array and (count if blob.cut else not rest):
+                shown = self.show_bytes(query, blob.data[: count * size], count) if count else "{}"
+                return _one_line(shown) + (CUT_MARK if blob.cut else "")
+            if len(blob.data) == size and not blob.cut:
+                return _one_line(self.show_bytes(query, blob.data, None))
+            why = "it was cut at recorder_blob_size" if blob.cut else f"that type has {size} bytes"
+        name = origin_of(blob.type_name)[0] or blob.type_name
+        self._note(escape(f"a copy of type '{name}' is shown as its bytes in hex: {why}"))
+        return None
+
+
+def _queries_for(blob: Blob) -> list[TypeQuery]:
+    """The surest first."""
+    exact, file, line = origin_of(blob.type_name)
+    spelled = TypeQuery(blob.type_name.removesuffix("[]"), False, file, line)
+    if not exact:
+        return [spelled]
+    own = TypeQuery(exact.replace("{anonymous}", "(anonymous namespace)"), True, file, line)
+    if _STORAGE.fullmatch(exact):
+        return [spelled, own]
+    if local := re.fullmatch(r".*\)(?: const)?::(\w+)", exact.replace("namespace)", "")):
+        return [TypeQuery(local[1], False, file, line)]
+    return [spelled] if re.search(r"[<(](unnamed|anonymous) (?!namespace)", exact) else [own]
+
+
+def is_same_type(whole: str, listed: str) -> bool:
+    """Whether a debugger's name may be the compiler's, which leaves out default arguments."""
+    parts = _canonical(whole).split(">")
+    if len(parts) > _MOST_TEMPLATES:
+        return _canonical(whole) == _canonical(listed)
+    return bool(re.fullmatch("(?:,.*)?>".join(map(re.escape, parts)), _canonical(listed)))
+
+
+def _canonical(name: str) -> str:
+    """GCC says "long unsigned int" and "3" where Clang says "unsigned long" and "3UL"."""
+
+    def in_order(words: re.Match[str]) -> str:
+        return "".join(sorted(word for word in words[0].split() if word != "int"))
+
+    name = re.sub(r"(?<=\d)[ULul]+\b|\b__(?:1|cxx11)::", "", name)
+    return re.sub(r"\b(?:(?:long|short|unsigned|int)\b ?){2,}", in_order, name).replace(" ", "")
 
 
 class TypeFormatter:
@@ -95,10 +142,10 @@ class TypeFormatter:
         self._printer = printer
         # "person" and "person *" mean the same, since no word can hold a person.
         self._is_pointer = type_name.endswith("*")
-        self._target = type_name.removesuffix("*").strip()
+        self._target = TypeQuery(type_name.removesuffix("*").strip())
         if not printer.size_of(self._target):
             raise FlightrecError(
-                f"the debugger knows no type '{self._target}': "
+                f"the debugger knows no type '{self._target.name}', or several: "
                 "check its spelling, and that the program has debug information"
             )
 

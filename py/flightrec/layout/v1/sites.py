@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from flightrec.errors import UnreadableError
 from flightrec.history.model import Site
 from flightrec.layout.v1 import structs
 from flightrec.layout.v1.tables import MOST_TEXT, Tables
-from flightrec.values import Kind
+from flightrec.values import Kind, TypeSpelling
 
 _KINDS = {kind.value: kind for kind in Kind}
+#: In the signature of flightrec_object_type_, as GCC and Clang write it.
+_OBJECT_TYPE = re.compile(r"\[(?:with )?T = (.*)\]$")
 
 
 class StoredSite(NamedTuple):
@@ -63,6 +66,7 @@ class Sites:
         if raw.arg_count > structs.MAX_ARGS or len(texts) < 4:
             return None
         kinds = tuple(_KINDS.get(raw.kinds >> 4 * i & 15, Kind.WORD) for i in range(raw.arg_count))
+        long = (Kind.INT64, Kind.UINT64, *[Kind.POINTER] * (tables.abi.word_size == 8))
         site = Site(
             texts[0],
             texts[1] or None,
@@ -71,9 +75,18 @@ class Sites:
             chr(raw.mark) if raw.mark in b"<=>" else "",
             tables.abi.word_size,
             self._custom_letters,
+            sum(1 << index for index, kind in enumerate(kinds) if kind in long),
         )
-        blobs = (index for index, kind in enumerate(kinds) if kind == Kind.BLOB)
         uses_errno = bool(raw.flags & structs.SITE_ERRNO)
-        return StoredSite(
-            site, kinds, raw.copied, raw.wide, uses_errno, dict(zip(blobs, texts[3:]))
-        )
+        blob_types = _blob_types(site, kinds, texts[3:])
+        return StoredSite(site, kinds, raw.copied, raw.wide, uses_errno, blob_types)
+
+
+def _blob_types(site: Site, kinds: tuple[Kind, ...], texts: list[str]) -> dict[int, str]:
+    """`texts` has each blob's type as it was spelled, and then perhaps as the compiler knew it."""
+    blobs = [index for index, kind in enumerate(kinds) if kind == Kind.BLOB]
+    signatures = map(_OBJECT_TYPE.search, [*texts[len(blobs) :], *[""] * len(blobs)])
+    return {
+        index: TypeSpelling.of(name, exact[1] if exact else "", site.file or "", site.line or 0)
+        for index, name, exact in zip(blobs, texts, signatures)
+    }
