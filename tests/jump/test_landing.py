@@ -1,6 +1,5 @@
 """Where numbers, times and pasted lines lead, in histories whose times the tests choose."""
 
-from bisect import bisect_left, bisect_right
 from datetime import timezone
 from itertools import accumulate
 from zoneinfo import ZoneInfo
@@ -12,57 +11,19 @@ from hypothesis import strategies as st
 from flightrec.cursor.landing import land_on_key, land_on_line, land_on_time
 from flightrec.cursor.lines import read_line
 from flightrec.errors import FlightrecError
-from flightrec.history.base import EVERYTHING, History, Window
+from flightrec.history.base import EVERYTHING, Window
 from flightrec.history.bounds import resolve_bound
-from flightrec.history.model import Process, Record, RecorderInfo, Site, Tally
 from flightrec.output.json_lines import json_line, record_object
 from flightrec.output.text import LineStyle
 from flightrec.times.parse import parse_time
 from flightrec.times.stamps import Interval
 from flightrec.times.units import DAY, HOUR, MINUTE, SECOND
+from support.histories import Made
 
 UTC, PARIS = timezone.utc, ZoneInfo("Europe/Paris")
 THEN = 1777479806 * SECOND  # 2026-04-29T16:23:26Z
 MS, US = 10**6, 10**3
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=100)
-
-
-class Made(History):
-    """Record i has times[i] and orders[i], which may be ranges of any length."""
-
-    def __init__(self, times, orders=None, messages=None, breaks=()):
-        self.process = Process(pid=1)
-        self.recorders = [RecorderInfo("net", "", len(times), self.process)]
-        self.tweaks, self.notes, self.reads = (), [], 0
-        self._times, self._messages, self._breaks = times, messages, breaks
-        self._orders = orders or range(1, len(times) + 1)
-        self._site = Site("%s" if messages else "step %d", "a.c", 7, "main")
-
-    def records(self, window=EVERYTHING, *, reverse=False):
-        first, last = window.first or (0, 0), window.last or (2**64, 0)
-        start = bisect_left(self._orders, first[0] + bool(first[1]))
-        indices = range(start, bisect_right(self._orders, last[0]))
-        for i in reversed(indices) if reverse else indices:
-            self.reads += 1
-            elapsed = i * SECOND if self._breaks else self._times[i] - self._times[0]
-            args = (self._messages[i] if self._messages else i,)
-            yield Record(
-                self._orders[i],
-                0,
-                self._times[i],
-                elapsed,
-                1,
-                self.recorders[0],
-                self._site,
-                1,
-                args,
-            )
-
-    def tally(self, _):
-        return Tally(len(self._times), len(self._times))
-
-    def time_breaks(self):
-        return [(order, 0) for order in self._breaks]
 
 
 def at(history, text, zone=UTC, cursor=None):
@@ -233,8 +194,10 @@ MESSAGES = ["x=1", "x=1.5", "done", "request 7 done", 'say "hi"\tnow', "26"]
 @pytest.mark.parametrize(
     ("line", "order", "way"),
     [
-        ("16:23:26.000000 x=1 order=1,002", 1002, "order number"),
-        ('{"order": 1003, "msg": "x=1"}', 1003, "order number"),
+        ("16:23:26.000000 x=1 fr_order=1,002", 1002, "order number"),
+        ("16:23:26.000000 x=1 order=1,002", 1000, "message and time"),
+        ("order=1,002", 1002, "order number"),
+        ('{"flightrec.order": 1003, "msg": "x=1"}', 1003, "order number"),
         ("[16:23:26.000000] x=1.5", 1001, "message, recorded 2 us after its time"),
         ("[16:23:26.000003] x=1", 1000, "message, recorded 3 us before its time"),
         ("Apr 29 16:23:26 box app[1002]: request 7 done", 1003, "message and time"),

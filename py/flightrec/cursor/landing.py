@@ -8,14 +8,15 @@ from itertools import islice
 from typing import NamedTuple
 
 from flightrec.cursor.lines import Line
-from flightrec.cursor.messages import MessageFinder, Watch
+from flightrec.cursor.messages import NEAR, MessageFinder, Watch
 from flightrec.errors import FlightrecError
 from flightrec.history.base import History, Window
 from flightrec.history.model import Key, Record
 from flightrec.history.numbers import LAST_KEY, ends_of, key_after, key_before, record_at, spell_key
 from flightrec.history.placing import TOLERANCE, Place, other_readings, places_of, zone_hint
 from flightrec.history.search import Stretch, elapsed_clock, stretches_of, wall_clock
-from flightrec.times.parse import Found, find_times, parse_time
+from flightrec.times.log_lines import OwnTime, own_time
+from flightrec.times.parse import find_times, parse_time, quoted
 from flightrec.times.stamps import Interval, Relative, Stamp
 from flightrec.times.units import SECOND, format_duration
 
@@ -31,6 +32,7 @@ class Landing(NamedTuple):
     record: Record
     way: str | None = None
     notes: Sequence[str] = ()
+    read: str = ""  # the part of the line
 
 
 def land_on_key(history: History, key: Key) -> Landing:
@@ -75,22 +77,64 @@ def land_on_line(
     if line.pid is not None:  # a merged history has that number once for each process
         numbered = history.records(Window(first=line.key, last=line.key))
         landing = next((Landing(record) for record in numbered if record.pid == line.pid), landing)
+    landing = landing._replace(way="order number", read=line.read)
     has_number = (landing.record.order, landing.record.suborder) == line.key
-    if not has_number and line.recorder is None:
-        # The number may be the program's own idea of an order.
-        by_message = _by_message(history, line, find_times(line.text), zone, cursor, watch)
-        if by_message:
-            missing = f"the history has no record {spell_key(line.key)}"
-            return by_message._replace(notes=[missing, *by_message.notes])
-    elif has_number and line.contradicts(landing.record):
+    if line.doubtful:
+        return _weigh_number(history, line, landing, zone, cursor, watch)
+    if has_number and line.contradicts(landing.record):
         differs = f"record {landing.record.number} differs from the line: is that from another run?"
-        landing = landing._replace(notes=[differs])
-    return landing._replace(way="order number")
+        return landing._replace(notes=[differs])
+    return landing
+
+
+def land_on_lines_time(history: History, line: Line, zone: tzinfo, cursor: Record) -> Landing:
+    """By a time that stands alone, or by that of a whole line whatever else it says."""
+    try:
+        stamp = parse_time(line.text)
+    except FlightrecError:
+        if line.elapsed is not None:
+            return _by_elapsed(history, line._replace(message=None), line.elapsed, zone)
+        if time := own_time(line.text):
+            return _by_own_time(history, time, zone, cursor)
+        raise
+    return land_on_time(history, stamp, zone, cursor)
+
+
+def is_mark(record: Record) -> bool:
+    """Whether flightrec_order() took it, for the program to print its number."""
+    return record.recorder == "recorder_marks"
 
 
 def _has_other_losses(history: History) -> bool:
     tallies = map(history.tally, history.recorders)
     return any(tally.dropped or tally.unfinished for tally in tallies)
+
+
+def _weigh_number(
+    history: History, line: Line, numbered: Landing, zone: tzinfo, cursor: Record, watch: Watch
+) -> Landing:
+    """A number that may be the program's own needs the history to bear it out."""
+    record = numbered.record
+    fits = not line.contradicts(record) if line.recorder else is_mark(record)
+    if fits and (record.order, record.suborder) == line.key:
+        try:
+            time = own_time(line.text)
+            places = places_of(history, time.stamp, zone, cursor) if time else []
+        except FlightrecError:
+            return numbered
+        if not places or any(p.interval.distance(p.stretch.clock(record)) <= NEAR for p in places):
+            return numbered
+        if places[0].gap:  # as in a log of another zone
+            apart = f"the line's time, {places[0].spell(zone)}, is not in the history"
+            return numbered._replace(notes=[apart])
+    elif not find_times(line.text) and not _by_message_alone(history, line, cursor):
+        guess = (
+            f"the line has no time and no known message, but {quoted(line.read)} may not be ours"
+        )
+        return numbered._replace(notes=[guess, *numbered.notes])
+    landing = _land_without_number(history, line, zone, cursor, watch)
+    passed = f"{quoted(line.read)} was taken for a number of the program's own"
+    return landing._replace(notes=[passed, *landing.notes])
 
 
 def _land_without_number(
@@ -104,46 +148,49 @@ def _land_without_number(
     except FlightrecError as error:
         complaint = error
     else:
-        return land_on_time(history, stamp, zone, cursor)._replace(way="time")
-    times = find_times(line.text)
-    if not times:
-        earlier = history.records(Window(last=cursor.key), reverse=True)
-        if found := MessageFinder(line.text).best(islice(earlier, _RECORDS_SEARCHED)):
-            return Landing(found, "message, as it has no order number or time")
-        if line.text[:1].isdigit() and ":" in line.text[:20]:
-            raise complaint
-        raise FlightrecError(
-            "that has no order number and no timestamp: give a number, start, end,"
-            " or a line from a dump or a log"
-        )
-    if by_message := _by_message(history, line, times, zone, cursor, watch):
-        return by_message
-    failures = []
-    for found_time in times:
-        try:
-            landing = land_on_time(history, found_time.stamp, zone, cursor)
-        except FlightrecError as error:
-            failures.append(error)
-        else:
-            return landing._replace(way="time alone")
-    raise failures[0]
+        return land_on_time(history, stamp, zone, cursor)._replace(way="time", read=line.text)
+    if time := own_time(line.text):
+        by_message = _by_message(history, time, zone, cursor, watch)
+        return by_message or _by_own_time(history, time, zone, cursor)
+    if landing := _by_message_alone(history, line, cursor):
+        return landing
+    if line.text[:1].isdigit() and ":" in line.text[:20]:
+        raise complaint
+    raise FlightrecError(
+        "that has no order number and no timestamp: give a number, start, end,"
+        " or a line from a dump or a log"
+    )
+
+
+def _by_message_alone(history: History, line: Line, cursor: Record) -> Landing | None:
+    earlier = history.records(Window(last=cursor.key), reverse=True)
+    found = MessageFinder(line.text).best(islice(earlier, _RECORDS_SEARCHED))
+    way = "message, as it has no order number or time"
+    return Landing(found, way, read=found.message) if found else None
+
+
+def _by_own_time(history: History, time: OwnTime, zone: tzinfo, cursor: Record) -> Landing:
+    try:
+        landing = land_on_time(history, time.stamp, zone, cursor)
+    except FlightrecError as error:
+        raise FlightrecError(f"the line's time is {quoted(time.read)}: {error}") from None
+    return Landing(landing.record, "time alone", [*time.notes, *landing.notes], time.read)
 
 
 def _by_message(
-    history: History, line: Line, times: list[Found], zone: tzinfo, cursor: Record, watch: Watch
+    history: History, time: OwnTime, zone: tzinfo, cursor: Record, watch: Watch
 ) -> Landing | None:
-    for stamp, start, end in times[:_READINGS_SEARCHED]:
-        # A message of digits alone must not be found in the timestamp.
-        finder = MessageFinder(f"{line.text[:start]} {line.text[end:]}")
-        try:
-            places = places_of(history, stamp, zone, cursor)
-        except FlightrecError:
-            continue
-        for place in places[:_READINGS_SEARCHED]:
-            if place.gap <= TOLERANCE and (found := finder.best_near(place, watch)):
-                off = _how_far(place, found)
-                way = f"message, recorded {off} its time" if off else "message and time"
-                return Landing(found, way, other_readings(places, place, zone))
+    finder = MessageFinder(time.rest)  # a message of digits must not be found in the timestamp
+    try:
+        places = places_of(history, time.stamp, zone, cursor)
+    except FlightrecError:
+        return None
+    for place in places[:_READINGS_SEARCHED]:
+        if place.gap <= TOLERANCE and (found := finder.best_near(place, watch)):
+            off = _how_far(place, found)
+            way = f"message, recorded {off} its time" if off else "message and time"
+            notes = [*time.notes, *other_readings(places, place, zone)]
+            return Landing(found, way, notes, time.read)
     return None
 
 
@@ -153,8 +200,10 @@ def _by_elapsed(history: History, line: Line, seconds: str, zone: tzinfo) -> Lan
     interval = Interval(start, start + 10 ** max(9 - len(fraction), 0))
     place = Place(interval, Stretch(history, *ends_of(history), elapsed_clock))
     if found := MessageFinder(line.message or "").best_near(place):
-        return Landing(found, "message and time")
-    return _land_on_places(history, Relative(0), [place], zone)._replace(way="time alone")
+        return Landing(found, "message and time", read=seconds)
+    return _land_on_places(history, Relative(0), [place], zone)._replace(
+        way="time alone", read=seconds
+    )
 
 
 def _land_on_places(history: History, stamp: Stamp, places: list[Place], zone: tzinfo) -> Landing:

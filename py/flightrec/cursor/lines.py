@@ -22,7 +22,8 @@ _OURS = re.compile(
     re.ASCII,
 )
 _LABELLED = re.compile(
-    rf"""(?<![a-z\d_.-])(?:(?:fr|flightrec)[_.-])?order["']?(?: *= *|: *)["']?{NUMBER}(?![\w])""",
+    rf"""(?<![a-z\d_.-])(?P<ours>(?:fr|flightrec)[_.-])?order["']?(?: *= *|: *)["']?"""
+    rf"{NUMBER}(?![\w])",
     re.ASCII | re.IGNORECASE,
 )
 _PROCESS_LABEL = re.compile(r"\S+ +\S*\.(\d{1,9}) +", re.ASCII)  # HOST PROGRAM.PID, from `merge`
@@ -38,6 +39,10 @@ class Line(NamedTuple):
     recorder: str | None = None
     message: str | None = None
     pid: int | None = None
+    #: The text that gave `key`.
+    read: str = ""
+    #: Other programs write such a number too: a shop's `order=42`, or a pid in brackets.
+    doubtful: bool = False
 
     @property
     def is_number(self) -> bool:
@@ -60,15 +65,21 @@ def read_line(text: str, recorders: Collection[str] = ()) -> Line:
     if text.startswith("{") and (line := _json_line(text)):
         return line
     if row := _CSV.match(text):
-        return Line(text, (int(row[1]), int(row[2])))
+        return Line(text, (int(row[1]), int(row[2])), read=row[1])
     for match in _OURS.finditer(text):
         if _is_ours(match, recorders):
             key = key_of(match) if match["order"] else None
             label = _PROCESS_LABEL.fullmatch(text, 0, match.start())
             pid = int(label[1]) if label else None
-            return Line(text, key, match["elapsed"], match["recorder"], match["message"], pid)
-    labelled = _LABELLED.search(text)
-    return Line(text, key_of(labelled) if labelled else None)
+            line = Line(text, key, match["elapsed"], match["recorder"], match["message"], pid)
+            read = match[0].partition("]")[0] + "]"
+            is_sure = match["elapsed"] or match["clock"] or label or not match.start()
+            return line._replace(read=read, doubtful=not is_sure)
+    labelled = max(_LABELLED.finditer(text), key=lambda each: bool(each["ours"]), default=None)
+    if labelled is None:
+        return Line(text)
+    is_sure = labelled["ours"] or labelled[0] == text
+    return Line(text, key_of(labelled), read=labelled[0].replace('"', ""), doubtful=not is_sure)
 
 
 def _is_ours(match: re.Match[str], recorders: Collection[str]) -> bool:
@@ -91,7 +102,7 @@ def _json_line(text: str) -> Line | None:
         str,
         str,
     ]
-    return line if well_typed and min(key) >= 0 else None
+    return line._replace(read=f"order: {key[0]}") if well_typed and min(key) >= 0 else None
 
 
 def _squeezed(text: str) -> str:

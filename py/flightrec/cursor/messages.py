@@ -23,7 +23,7 @@ from flightrec.times.units import SECOND
 Watch = Callable[[Iterator[Batch]], Iterator[Batch]]
 
 #: A logger reads the clock before or after the record. This far from its time is still near...
-_NEAR = 2 * SECOND
+NEAR = 2 * SECOND
 #: ...in up to this many records to each side.
 _NEAR_RECORDS = 4000
 #: After a match, this many more records may offer a longer message.
@@ -58,7 +58,7 @@ class MessageFinder:
             return interval.distance(stretch.clock(record))
 
         def near(records: Iterator[Record]) -> Iterator[Record]:
-            return islice(takewhile(lambda r: distance(r) <= _NEAR, records), _NEAR_RECORDS)
+            return islice(takewhile(lambda r: distance(r) <= NEAR, records), _NEAR_RECORDS)
 
         first = stretch.best_for(interval)
         inside = list(

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 from flightrec.commands.host import Host
+from flightrec.cursor.landing import is_mark, land_on_lines_time
 from flightrec.cursor.lines import Line, read_line
 from flightrec.cursor.variables import follow_program, following_paused
 from flightrec.cursor.view import show_cursor
@@ -23,8 +24,10 @@ from flightrec.execution.hook import hook_of
 from flightrec.execution.service import Execution, Replay, Replayed, State
 from flightrec.history.base import History, Window
 from flightrec.history.model import Key, Record
-from flightrec.history.numbers import record_at, spell_key
+from flightrec.history.numbers import ends_of, record_at, spell_key
 from flightrec.layout.v1.structs import STARTUP_BREAKS
+from flightrec.times.parse import quoted
+from flightrec.times.zones import zone_named
 
 _PATH_COMPARED = 32
 
@@ -59,9 +62,23 @@ def travel_by_number(host: Host, text: str, arguments: SimpleNamespace) -> bool:
     if line.key is None:
         return False
     record = record_at(history, line.key) if history else None
-    if not line.is_number and arguments.format == "text":
-        host.write("Going by the line's order number.\n")
+    if line.doubtful and history and (record or _has_time_in(history, line, arguments)):
+        return False  # the history can tell whose number that is
+    if not line.is_number:
+        going = f"Going by the line's order number: read {quoted(line.read)}."
+        if arguments.format == "text":
+            host.write(going + "\n")
+        else:
+            host.note(going)
     travel(host, Goal(line.key, record, line), arguments)
+    return True
+
+
+def _has_time_in(history: History, line: Line, arguments: SimpleNamespace) -> bool:
+    try:
+        land_on_lines_time(history, line, zone_named(arguments.timezone), ends_of(history)[1])
+    except FlightrecError:
+        return False
     return True
 
 
@@ -132,6 +149,11 @@ def _difference(goal: Goal, reached: Record) -> str | None:
         why = "never came" if reached.origin.process.exact_order else "is a reading of the clock"
         return f"{goal.key[0]} {why}: stopped at the first record after it, {reached.order}"
     asked = goal.record
+    if goal.line and goal.line.doubtful and not goal.line.recorder and not is_mark(reached):
+        return (
+            f"flightrec_order() did not give record {reached.order}, so {quoted(goal.line.read)}"
+            " may be a number of the program's own"
+        )
     if goal.line and goal.line.contradicts(reached):
         before = f"{goal.line.recorder}: {goal.line.message}"
     elif asked and _essence(asked) != _essence(reached):

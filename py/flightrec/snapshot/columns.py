@@ -181,7 +181,7 @@ def _form_of(outline: Any, forms: dict[str, tuple[object, ...]]) -> str:
     (form,) = checked(checked(outline, list)[:1], (str,))
     if form not in forms:
         raise malformed("a column is of no known kind")
-    checked(outline[1:], forms[form])
+    checked(outline[1 : 1 + len(forms[form])], forms[form])
     return str(form)
 
 

@@ -28,9 +28,15 @@ DATE_FORMS = (
     r"[IWEFDV](?P<month>[01]\d)(?P<day>[0-3]\d)",  # glog
     rf"{_YEAR}-?W(?P<week>\d\d)-?(?P<week_day>[1-7])",
     rf"{_YEAR}-?(?P<ordinal>[0-3]\d\d)",
-    rf"(?:{_YEAR}[- /])?{_MONTH}(?: +|[-/]){_DAY}(?:(?:,? +|[-/])(?P<late_year>\d{{4}}))?",
-    rf"{_DAY}\.?[- /]?{_MONTH}(?:(?:,? |[-/])(?P<year>\d{{4}}|\d\d(?= )))?",
+    rf"(?:{_YEAR}[- /.]?)?{_MONTH}(?: *|[-/]){_DAY}(?:(?:,? +|[-/])(?P<late_year>\d{{4}}))?",
+    rf"{_DAY}\.?[- /]?{_MONTH}(?:(?:,? |[-/.])?(?P<year>\d{{4}}|\d\d(?= |:$)))?",
     r"(?P<one>\d\d?)(?P<mark>[-/.])(?P<other>\d\d?)(?:(?P=mark)(?P<year>\d{4}|\d\d)|\.)?",
+)
+#: Mere digits, which are a date only just before a clock.
+BARE_DATE_FORMS = (
+    r"(?<![/.=-])(?P<month>[01]\d)(?P<day>[0-3]\d)(?=/)",  # Chromium
+    r"(?:^|(?<=^\[))(?P<month>[01]\d)(?P<day>[0-3]\d)(?= $)",  # strace has two spaces after a pid
+    r"(?:^|(?<=^\[))(?P<year>[0-3]\d)(?P<month>[01]\d)(?P<day>[0-3]\d)",  # MariaDB
 )
 
 

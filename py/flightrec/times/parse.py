@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from flightrec.errors import FlightrecError
 from flightrec.times import zones
-from flightrec.times.dates import DATE_FORMS, WEEKDAY, days_in, weekday_in
+from flightrec.times.dates import BARE_DATE_FORMS, DATE_FORMS, WEEKDAY, days_in, weekday_in
 from flightrec.times.stamps import Civil, Day, Interval, Relative, Stamp
 from flightrec.times.units import DAY, HOUR, MICROSECOND, MILLISECOND, MINUTE, SECOND
 
@@ -43,32 +43,43 @@ _UNITS = {
 }
 _AMOUNT = r" *(\d{1,20}(?:[.,]\d{0,20})?|[.,]\d{1,20}) *([a-z\u00b5\u03bc]+)"
 
-_FRACTION = r"(?:(?:[.,]|:(?=\d{3}(?!\d)))(?P<fraction>\d+))?"
+_THOUSANDS = r"(?:\d{3}){1,3}(?!\d)"
+_FRACTION = (
+    # Between two commas there may be the next field of a table.
+    rf"(?:(?:\.|,(?={_THOUSANDS}|\d+(?![\d,]))|(?<=:\d\d:\d\d)[-:_'](?={_THOUSANDS}))"
+    r"(?P<fraction>\d{3}(?:[.:_']\d{3}){1,2}(?!\.?\d)|\d+))?"
+)
 _HALF = r"(?: ?(?P<half>[ap])(?:m|\.m\.?)(?![a-z]))?"
 _NO_MORE = r"(?!:?\d|:[a-f][a-f\d]\b)"  # which would make it a hardware address
 _CLOCK = rf"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d))?{_FRACTION}{_NO_MORE}{_HALF}"
 _BASIC_CLOCK = rf"(?P<hour>\d\d)(?:(?P<minute>\d\d)(?P<second>\d\d)?)?{_FRACTION}(?![\d:])"
 _PACKED_CLOCK = rf"(?P<hour>\d\d)[-.]?(?P<minute>\d\d)[-.]?(?P<second>\d\d){_FRACTION}(?![\d:])"
+_CHROMIUM_CLOCK = rf"(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d){_FRACTION}(?![\w/.])"
 _HOUR_ONLY = rf"(?P<hour>\d\d?)(?= ?[ap]\.?m\b){_HALF}"
 
-_JOINT = r"(?:[T_:@-]|,? +(?:at +|@ +|- +)?|,|\] ?\[)"
+_JOINT = r"(?:[T_:@/-]|,? +(?:at +|@ +|- +)?|,|\] ?\[)"
 #: A clock; what joins it to a date before it; and whether only such a date makes it a clock.
 _CLOCK_FORMS = (
-    (rf"(?:(?<![\d:])|(?<=\d{{4}}:)|(?<=[^\d:]:)){_CLOCK}", _JOINT, False),
+    (rf"(?:(?<![\d:])|(?<=\d{{4}}:)|(?<=[^\d:]:)|(?<=\d[a-z]{{3}}\d\d:)){_CLOCK}", _JOINT, False),
     (rf"(?<![\d:.]){_HOUR_ONLY}", _JOINT, False),
     (rf"(?<=\d)T{_BASIC_CLOCK}", "", True),
     (rf"(?<![^ \[])T(?=\d{{4}}){_BASIC_CLOCK}", _JOINT, False),
     (rf"(?:(?<=\d\d[-_ T])|(?<=\d{{8}})(?<!\d{{9}})){_PACKED_CLOCK}", "[-_ T]?", True),
+    (rf"(?<=\d{{4}}/){_CHROMIUM_CLOCK}", "/", False),
 )
 _LONGEST_DATE = 48
 
 _EPOCH = r"(?P<whole>\d{1,20})(?:[.,](?P<fraction>\d{1,30}))?"
-_EPOCH_IN_LINE = r"(?<![\w.])(?P<whole>[1-4]\d{9}(?:\d{3}){0,3})(?:\.(?P<fraction>\d{1,30}))?(?!\w)"
+_SCIENTIFIC = r"(?P<whole>[1-4])\.(?P<fraction>\d{1,30})e\+?(?P<exponent>0?9|12|15|18)"
+_EPOCHS_IN_LINE = (
+    r"(?P<whole>[1-4]\d{9}(?:\d{3}){0,3})(?:(?:\.|,(?=\d+[ \]]))(?P<fraction>\d{1,30}))?",
+    _SCIENTIFIC,
+)
 _IANA = r"[a-z]+(?:/[a-z][\w+-]*){1,2}"
 
 
 @cache
-def _pattern(source: str) -> re.Pattern[str]:
+def pattern(source: str) -> re.Pattern[str]:
     return re.compile(source, re.IGNORECASE | re.ASCII)
 
 
@@ -83,19 +94,19 @@ def parse_time(text: str) -> Stamp:
         if whole := _epoch_alone(bare) or _date_alone(bare):
             return whole
         raise FlightrecError(
-            f"{_quoted(text)} is not a time: write it like 16:23:26.897, 4:23 PM,"
+            f"{quoted(text)} is not a time: write it like 16:23:26.897, 4:23 PM,"
             " 2026-04-29T16:23:26Z, @1777479806 or -20ms"
         )
     before, after = (
         plain[: found.start].strip(_WRAPPING),
         plain[found.end :].strip(_WRAPPING + ":."),
     )
-    if not before and _pattern(_IANA).fullmatch(after):
+    if not before and pattern(_IANA).fullmatch(after):
         zones.zone_named(after)  # says what is wrong with the name
     if before or after:
         raise FlightrecError(
-            f"{_quoted(before or after)} is no part of a date, time or zone that is known:"
-            " leave it out, or give the whole log line to goto"
+            f"{quoted(before or after)} is no part of a date, time or zone that is known:"
+            " leave it out, or give the whole log line to goto or wallclock"
         )
     return found.stamp
 
@@ -107,8 +118,9 @@ def find_times(line: str) -> list[Found]:
     for found in sorted(_civil_times(plain, alone=False), key=_leftmost_longest):
         if not kept or found.start >= kept[-1].end:
             kept.append(found)
-    for match in _pattern(_EPOCH_IN_LINE).finditer(plain):
-        kept.append(Found(_epoch(match), *match.span()))
+    for form in _EPOCHS_IN_LINE:
+        for match in pattern(rf"(?<![\w.]){form}(?!\w)").finditer(plain):
+            kept.append(Found(_epoch(match), *match.span()))
     return sorted(kept, key=_likeliest)
 
 
@@ -124,14 +136,14 @@ def _leftmost_longest(found: Found) -> tuple[int, int]:
     return found.start, -found.end
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
 def _relative(text: str) -> Relative | None:
-    if not _pattern(rf"[-+](?:{_AMOUNT})+").fullmatch(text):
+    if not pattern(rf"[-+](?:{_AMOUNT})+").fullmatch(text):
         return None
-    amounts = _pattern(_AMOUNT).findall(text.lower())
+    amounts = pattern(_AMOUNT).findall(text.lower())
     for _, unit in amounts:
         if unit not in _UNITS:
             raise FlightrecError(f"{unit!r} is no unit of time: use ns, us, ms, s, min, h or d")
@@ -141,27 +153,29 @@ def _relative(text: str) -> Relative | None:
 
 def _covered(unit: int, fraction: str | None) -> tuple[int, int]:
     """The value of the digits after the point, and what the last of them covers."""
-    digits = (fraction or "")[:18]
+    digits = re.sub(r"\D", "", fraction or "")[:18]
     scale = 10 ** len(digits)
     return unit * int(digits or 0) // scale, max(unit // scale, 1)
 
 
 def _epoch(match: re.Match[str]) -> Interval:
-    whole = int(match["whole"])
+    shift, fraction = int(match.groupdict().get("exponent") or 0), match["fraction"] or ""
+    whole = int(match["whole"] + fraction[:shift].ljust(shift, "0"))
     units = (SECOND, MILLISECOND, MICROSECOND)
     unit = next((unit for unit in units if whole * unit < 10**11 * SECOND), 1)
-    part, width = _covered(unit, match["fraction"])
+    part, width = _covered(unit, fraction[shift:])
     return Interval(whole * unit + part, whole * unit + part + width)
 
 
 def _epoch_alone(text: str) -> Interval | None:
-    match = _pattern(rf"(?:@|(?=\d{{9}})){_EPOCH}").fullmatch(text)
+    match = pattern(rf"(?:@|(?=\d{{9}})){_EPOCH}").fullmatch(text)
+    match = match or pattern(rf"@?{_SCIENTIFIC}").fullmatch(text)
     return _epoch(match) if match else None
 
 
 def _date_alone(text: str) -> Civil | None:
     for form in DATE_FORMS:
-        match = _pattern(f"{WEEKDAY}?{form}").match(text)
+        match = pattern(f"{WEEKDAY}?{form}").match(text)
         if match is None or (match.groupdict().get("one") and not match["year"]):
             continue
         if text[match.end() :][:1] not in " Zz+":
@@ -182,10 +196,14 @@ def _real_days(match: re.Match[str]) -> tuple[Day, ...]:
 def _civil_times(text: str, *, alone: bool) -> Iterator[Found]:
     for clock_form, joint, needs_date in _CLOCK_FORMS:
         position = 0
-        while clock := _pattern(clock_form).search(text, position):
+        while clock := pattern(clock_form).search(text, position):
             position = clock.start() + 1
             before = _date_before(text, clock.start(), joint)
             if needs_date and not (before and len(before.groupdict().get("year") or "") == 4):
+                continue
+            if before and not alone and not days_in(before.groupdict()):
+                before = None  # for the caller to complain of
+            if joint == "/" and not before:
                 continue
             try:
                 found = _civil_time(text, clock, before, alone)
@@ -201,8 +219,11 @@ def _date_before(text: str, end: int, joint: str) -> re.Match[str] | None:
     if end < 3:
         return None
     start = max(0, end - _LONGEST_DATE)
-    forms = [rf"(?<![a-z\d]){WEEKDAY}?{form}{joint}$" for form in DATE_FORMS]
-    matches = (_pattern(form).search(text, start, end) for form in forms)
+    forms = [
+        rf"(?<![a-z\d])(?<!\d\.){WEEKDAY}?{form}{joint}$"
+        for form in (*DATE_FORMS, *BARE_DATE_FORMS)
+    ]
+    matches = (pattern(form).search(text, start, end) for form in forms)
     return min(filter(None, matches), key=lambda match: match.start(), default=None)
 
 
@@ -215,7 +236,7 @@ def _civil_time(text: str, clock: re.Match[str], date: re.Match[str] | None, alo
     days: tuple[Day, ...] = ()
     if date and (alone or _is_date_in_line(date)):
         start, days = date.start(), _real_days(date)
-        year = _pattern(r" +((?:19|20|21)\d\d)(?![\w:.])").match(text, end)
+        year = pattern(r" +((?:19|20|21)\d\d)(?![\w:.])").match(text, end)
         if year and date.groupdict().get("month_name") and days[0].year is None:  # as in `date`
             days, end = days_in({**date.groupdict(), "year": year[1]}), year.end()
             if not days:
@@ -226,19 +247,20 @@ def _civil_time(text: str, clock: re.Match[str], date: re.Match[str] | None, alo
         days, end = _real_days(after), after.end()
         if not meant:
             meant, end = _zones_at(text, end, alone)
-    elif named := _pattern(rf"\b{WEEKDAY}$").search(text, max(0, start - 16), start):
+    elif named := pattern(rf"\b{WEEKDAY}$").search(text, max(0, start - 16), start):
         start, weekday = named.start(), weekday_in(named.groupdict())
     return Found(Civil(days, since_midnight, width, meant, weekday), start, end)
 
 
 def _is_date_in_line(date: re.Match[str]) -> bool:
-    """Numbers such as "1.5" or "3/4" stand before a time in log lines without being its date."""
+    """Numbers such as "1.5" stand before a time in log lines without being its date."""
     fields = date.groupdict()
     if fields.get("ordinal"):
         return date.string[date.end() - 1 : date.end() + 1].upper().count("T") == 1
     if fields.get("one") and not fields["year"]:
-        padded = len(fields["one"]) == len(fields["other"]) == 2 and fields["mark"] != "."
-        return padded and bool(days_in(fields))
+        heads_line = not date.string[: date.start()].strip("[( ")
+        padded = len(fields["one"]) == len(fields["other"]) == 2
+        return fields["mark"] != "." or date[0].count(".") == 2 or (padded and heads_line)
     return True
 
 
@@ -246,7 +268,7 @@ def _date_after(text: str, start: int, alone: bool) -> re.Match[str] | None:
     if start >= len(text):
         return None
     for form in DATE_FORMS:
-        match = _pattern(rf",? +(?:on +)?{WEEKDAY}?{form}(?![\w:])").match(text, start)
+        match = pattern(rf",? +(?:on +)?{WEEKDAY}?{form}(?![\w:])").match(text, start)
         if match and (alone or len(match.groupdict().get("year") or "") == 4):
             return match
     return None
@@ -270,7 +292,7 @@ def _time_of_day(clock: re.Match[str]) -> tuple[int, int]:
 
 def _zones_at(text: str, start: int, alone: bool) -> tuple[tuple[tzinfo, ...], int]:
     """The zone after a time. In a log line the message may begin here, so less is taken."""
-    offset = _pattern(rf" ?{zones.OFFSET}(?![\w]|[:.]\d)").match(text, start)
+    offset = pattern(rf" ?{zones.OFFSET}(?![\w]|[:.]\d)").match(text, start)
     if offset and (alone or _is_offset_in_line(offset)):
         zone = zones.offset_zone(offset)
         if zone is None and alone:
@@ -278,14 +300,14 @@ def _zones_at(text: str, start: int, alone: bool) -> tuple[tuple[tzinfo, ...], i
         if zone is not None:
             # Go, Java and JavaScript add the zone's name to its offset.
             name = rf"\[{_IANA}\]| \([a-z ]+\)| [-+]\d\d(?:\d\d)?\b| (?P<word>[a-z]+)\b"
-            extra = _pattern(name).match(text, offset.end())
+            extra = pattern(name).match(text, offset.end())
             if extra and (extra["word"] is None or extra["word"] in zones.ABBREVIATIONS):
                 return (zone,), extra.end()
             return (zone,), offset.end()
-    match = _pattern(rf" ?[\[(]?({_IANA})[\])]?").match(text, start)
+    match = pattern(rf" ?[\[(]?({_IANA})[\])]?").match(text, start)
     if match and (alone or match[1][0].isupper()) and (zone := zones.iana_zone(match[1])):
         return (zone,), match.end()
-    if match := _pattern(r" ?\(?([a-z]+)\b\)?(?![=/])(?:\[UTC\])?").match(text, start):
+    if match := pattern(r" ?\(?([a-z]+)\b\)?(?![=/])(?:\[UTC\])?").match(text, start):
         word = match[1]
         if alone or word.isupper() or match[0] == "z":
             if meant := zones.abbreviated_zones(word):
@@ -304,5 +326,5 @@ def _is_offset_in_line(offset: re.Match[str]) -> bool:
         offset[0][0] != " "
         or bool(offset["minutes"])
         or offset["hours"][0] == "0"
-        or bool(_pattern(r" \d{4}\b").match(offset.string, offset.end()))
+        or bool(pattern(r" \d{4}\b").match(offset.string, offset.end()))
     )

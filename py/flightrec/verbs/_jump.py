@@ -9,6 +9,7 @@ from flightrec.cursor.landing import Landing
 from flightrec.cursor.view import show_cursor
 from flightrec.errors import UsageError
 from flightrec.history.base import History
+from flightrec.times.parse import quoted
 
 
 def check_run_flags(arguments: SimpleNamespace) -> None:
@@ -20,7 +21,7 @@ def explain(host: Host, landing: Landing, arguments: SimpleNamespace) -> None:
     for note in landing.notes:
         host.note(note)
     if landing.way:
-        text = f"Found by the line's {landing.way}."
+        text = f"Found by the line's {landing.way}: read {quoted(landing.read)}."
         if arguments.format == "text":
             host.write(text + "\n")
         else:

@@ -1,7 +1,8 @@
 """Go to a record by its order number, or by a line pasted from a dump or a log.
 
-A line leads to its order number (ours, or `order=1,234`); else to a record near its timestamp whose
-message occurs in it; else to that time. `start` and `end` are the ends of the history.
+A line leads to its order number (a line of ours, or `fr_order=1,234`); else to a record near its
+own timestamp whose message occurs in it; else to that time. The answer says which part was read.
+`start` and `end` are the ends of the history.
 
 With --run the program itself moves there and stops at the record statement: forward at full speed,
 backward by reverse execution or by running again. It starts a program that is only loaded. Without

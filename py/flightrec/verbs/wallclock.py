@@ -3,18 +3,21 @@
 TIME is written as logs and people write it: 16:23:26.897, 4:23 PM, ISO 8601, syslog, Apache, glog,
 `date`, epoch seconds to nanoseconds, or a distance from the cursor such as +1.5s or -20ms. It
 stands for the interval that its digits cover: the cursor lands on the first record in it, else on
-the nearest. A missing date is deduced from the history.
+the nearest. A missing date is deduced from the history. Of a whole log line, only its own time
+is read.
 """
 
 from __future__ import annotations
 
+from contextlib import suppress
 from types import SimpleNamespace
 
 from flightrec.commands.host import Host
 from flightrec.commands.printing import open_output, print_records
 from flightrec.commands.verb import Flag, Operands, Verb
 from flightrec.cursor.flags import RUN_FLAGS, VIEW_FLAGS
-from flightrec.cursor.landing import land_on_time
+from flightrec.cursor.landing import land_on_lines_time
+from flightrec.cursor.lines import read_line
 from flightrec.cursor.view import move_cursor, wall_time
 from flightrec.errors import FlightrecError, UsageError
 from flightrec.history.numbers import ends_of, record_under
@@ -34,17 +37,24 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
             raise UsageError("--run needs a time to run to")
         _show_times(host, arguments)
         return
-    stamp = parse_time(text)
     history = host.history()
     cursor = record_under(history, host.session.cursor)
-    ahead = stamp.offset if isinstance(stamp, Relative) else 0
+    ahead = _distance_in(text)
     if arguments.run and ahead > max(ends_of(history)[1].elapsed_ns - cursor.elapsed_ns, 0):
         raise FlightrecError(
             f"{text} is after the newest record, and the program can run ahead only to an"
             f" order number: use `{host.spell('goto')} N --run`"
         )
-    landing = land_on_time(history, stamp, zone_named(arguments.timezone), cursor)
+    line = read_line(text, {recorder.name for recorder in history.recorders})
+    landing = land_on_lines_time(history, line, zone_named(arguments.timezone), cursor)
     jump(host, history, landing, arguments)
+
+
+def _distance_in(text: str) -> int:
+    with suppress(FlightrecError):  # it may be a whole line
+        if isinstance(stamp := parse_time(text), Relative):
+            return stamp.offset
+    return 0
 
 
 def _show_times(host: Host, arguments: SimpleNamespace) -> None:
@@ -69,7 +79,7 @@ def _show_times(host: Host, arguments: SimpleNamespace) -> None:
 
 VERB = Verb(
     run,
-    Operands("[TIME]", 0, None, free_text=True),
+    Operands("[TIME | 'LOG LINE']", 0, None, free_text=True),
     (Flag(("--extent",), "show the first and the last time"), *RUN_FLAGS, *VIEW_FLAGS),
     examples=(
         ("16:23:26", "the first record of that second"),
