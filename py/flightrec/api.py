@@ -85,7 +85,7 @@ class Recording:
         """What became of the records of the matching recorders, in sum."""
         history = self._history()
         chosen = window_of(history, [pattern]).recorders or history.recorders
-        return Tally(*map(sum, zip(Tally(0, 0), *map(history.tally, chosen))))
+        return Tally.sum_of(map(history.tally, chosen))
 
     def lines(self, *patterns: str, **selecting: Any) -> Iterator[str]:
         """Like `records`, as the lines of `dump`."""

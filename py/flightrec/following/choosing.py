@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice, takewhile
 from types import SimpleNamespace
@@ -11,7 +11,7 @@ from types import SimpleNamespace
 from flightrec.commands.host import Host
 from flightrec.commands.selecting import selection_from
 from flightrec.history.base import History, Window
-from flightrec.history.model import Record, RecorderInfo
+from flightrec.history.model import Record, RecorderInfo, Tally
 from flightrec.history.numbers import parse_key
 from flightrec.history.patterns import matching_names
 from flightrec.times.stamps import Interval
@@ -41,11 +41,18 @@ class Chooser:
     def recorders(self) -> list[RecorderInfo]:
         """Those that the patterns select, also among the ones that have appeared since."""
         known = self._described.recorders
-        for each in known[self._considered :]:
-            if not self._patterns or any(matching_names(p, [each.name]) for p in self._patterns):
-                self._chosen.append(each)
+        self._chosen += filter(self._is_chosen, known[self._considered :])
         self._considered = len(known)
         return self._chosen
+
+    def _is_chosen(self, recorder: RecorderInfo) -> bool:
+        return not self._patterns or any(matching_names(p, [recorder.name]) for p in self._patterns)
+
+    def forget(self, gone: Mapping[RecorderInfo, Tally]) -> dict[RecorderInfo, Tally]:
+        """These have left the history's recorders. Returns the chosen among them."""
+        if gone:
+            self._chosen, self._considered = [], 0
+        return {each: tally for each, tally in gone.items() if self._is_chosen(each)}
 
     @property
     def window(self) -> Window:

@@ -36,6 +36,10 @@ class Feed(ABC):
     def news(self, *, last: bool = False) -> Iterator[History]:
         """What has come since. The `last` call waits for no missing number."""
 
+    def release(self) -> dict[RecorderInfo, Tally]:
+        """Forgets the recorders that are gone, and returns their last counts."""
+        return {}
+
 
 def open_feed(memory: Memory) -> Feed:
     tail = open_tail(memory)
@@ -89,6 +93,9 @@ class _Tailing(Feed):
         if last:
             self._tail.settle_all()
         return self._taken()
+
+    def release(self) -> dict[RecorderInfo, Tally]:
+        return self._tail.ledger.release()
 
 
 class _Reread(History):

@@ -5,11 +5,11 @@ from __future__ import annotations
 import signal
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from flightrec.history.base import History
-from flightrec.history.model import RecorderInfo
+from flightrec.history.model import RecorderInfo, Tally
 
 _REPORT_SECONDS = 1.0
 _MOST_NAMED = 3
@@ -50,14 +50,21 @@ class Misses:
         self.total = 0
         self._tell = tell
         self._told: dict[RecorderInfo, int] = {}
+        self._untold: Counter[str] = Counter()
         self._next_report = 0.0
+
+    def take_leave(self, gone: Mapping[RecorderInfo, Tally]) -> None:
+        """Of recorders that no report will be asked about again."""
+        for recorder, tally in gone.items():
+            if (more := tally.written - tally.kept - self._told.pop(recorder, 0)) > 0:
+                self._untold[recorder.name] += more
 
     def report(
         self, history: History, recorders: Iterable[RecorderInfo], *, now: bool = False
     ) -> None:
         if not now and time.monotonic() < self._next_report:
             return
-        new: Counter[str] = Counter()
+        new, self._untold = self._untold, Counter()
         for recorder in recorders:
             tally = history.tally(recorder)
             more = tally.written - tally.kept - self._told.get(recorder, 0)

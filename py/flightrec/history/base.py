@@ -62,6 +62,10 @@ class History(ABC):
         """The first record after each step of the wall clock; between them, time rises with key."""
         return ()
 
+    def gapless_from(self) -> int | None:
+        """An order number from which none is missing, if an index tells. Rings need no index."""
+        return None
+
     def attachments(self) -> dict[str, bytes]:
         """Tables kept beside the rings, such as "locks", by name. Snapshots carry them along."""
         return {}

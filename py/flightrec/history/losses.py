@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 from flightrec.history.base import History, Window
 from flightrec.history.model import RecorderInfo
+from flightrec.history.numbers import LAST_SUBORDER
+from flightrec.history.stand_ins import DESTROYED, is_stand_in
 
 _MOST_NAMED = 3
 
@@ -29,14 +31,32 @@ def describe_losses(history: History, recorders: Iterable[RecorderInfo]) -> str 
 
 def complete_from(history: History) -> int | None:
     """The order number from which no recorder has overwritten anything; None without records."""
-    starts = []
-    for recorder in history.recorders:
-        if history.tally(recorder).overwritten > 0:
-            starts.append(_unbroken_from(history, recorder))
-    if starts:
-        return max(starts)
-    oldest = history.oldest()
-    return None if oldest is None else oldest.order
+    losers = [each for each in history.recorders if history.tally(each).overwritten > 0]
+    if not losers:
+        oldest = history.oldest()
+        return None if oldest is None else oldest.order
+    is_one_run = len({each.process for each in history.recorders}) == 1
+    if is_one_run and history.process.exact_order:
+        known = history.gapless_from()
+        if known is not None or any(_may_have_gaps(history, each) for each in losers):
+            return _after_last_gap(history, known)
+    return max(_unbroken_from(history, each) for each in losers)
+
+
+def _may_have_gaps(history: History, recorder: RecorderInfo) -> bool:
+    """A ring loses only its oldest. What holds more than the ring was put together from several."""
+    is_joined = recorder.scheme != "per-thread" and history.tally(recorder).kept > recorder.size
+    return is_joined or is_stand_in(recorder, DESTROYED)
+
+
+def _after_last_gap(history: History, start: int | None) -> int | None:
+    window = Window(last=(start - 1, LAST_SUBORDER) if start else None)
+    for record in history.records(window, reverse=True):
+        if start is not None and record.order < start - 1:
+            break
+        if not record.suborder:
+            start = record.order
+    return start
 
 
 def _unbroken_from(history: History, recorder: RecorderInfo) -> int:

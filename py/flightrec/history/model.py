@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -55,6 +56,8 @@ class Process:
     fault_thread: int | None = None
     fault_signal: int | None = None
     fault_address: int | None = None
+    #: Whether the source would show a fault. A core does; a ring file only if a handler ran.
+    fault_known: bool = True
     ancestors: tuple[Ancestor, ...] = ()  # the parent first
     modules: tuple[Module, ...] = field(default=(), repr=False)
     mappings: tuple[Region, ...] = field(default=(), repr=False)
@@ -131,6 +134,10 @@ class Tally(NamedTuple):
     @property
     def overwritten(self) -> int:
         return self.written - self.kept - self.dropped - self.unfinished
+
+    @classmethod
+    def sum_of(cls, tallies: Iterable[Tally]) -> Tally:
+        return cls(*map(sum, zip(cls(0, 0), *tallies)))
 
 
 class Extras(NamedTuple):

@@ -83,6 +83,10 @@ class Memory(ABC):
         """The address of a symbol, if the source knows symbols."""
         return None
 
+    def shows_faults(self) -> bool:
+        """Whether `fault` giving None means that there was none."""
+        return True
+
     def fault(self) -> Fault | None:
         """The faulting thread, if the source records one."""
         return None

@@ -69,6 +69,9 @@ class CoreMemory(Memory):
     def symbol(self, name: str) -> int | None:
         return self.binaries.symbol(name)
 
+    def shows_faults(self) -> bool:
+        return self._facts.has_status
+
     def fault(self) -> Fault | None:
         return self._facts.fault
 

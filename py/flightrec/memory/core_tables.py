@@ -66,6 +66,7 @@ class CoreNotes:
     entry: int | None = None
     #: The mapped files. Whether they were writable is not said here.
     files: list[Region] = field(default_factory=list)
+    has_status: bool = False
 
 
 def read_notes(read: ShortReader, header: elf.Header, segments: Iterable[elf.Segment]) -> CoreNotes:
@@ -83,6 +84,7 @@ def read_notes(read: ShortReader, header: elf.Header, segments: Iterable[elf.Seg
         _fault(header, first.get(NT_PRSTATUS, b""), first.get(NT_SIGINFO, b"")),
         _entry(header, first.get(NT_AUXV, b"")),
         _files(header, first.get(NT_FILE, b"")),
+        NT_PRSTATUS in first,
     )
 
 

@@ -103,6 +103,9 @@ class ImageMemory(Memory):
         (self._writer,) = struct.unpack_from(header.endian + "I", store, _STORE_PID)
         self.running = not self.has_ended()
 
+    def shows_faults(self) -> bool:
+        return self.running or self.header.kind != RING_FILE
+
     def has_ended(self) -> bool:
         """Whether nothing writes to the file any more.
 

@@ -91,6 +91,9 @@ class _CoreWithRingFile(Memory):
     def symbol(self, name: str) -> int | None:
         return self._core.symbol(name)
 
+    def shows_faults(self) -> bool:
+        return self._core.shows_faults()
+
     def fault(self) -> Fault | None:
         return self._core.fault()
 

@@ -41,6 +41,7 @@ PROCESS: Schema = {
     "fault_thread": _INT_OR_NONE,
     "fault_signal": _INT_OR_NONE,
     "fault_address": _INT_OR_NONE,
+    "fault_known": _BOOL,
 }
 RECORDER: Schema = {
     "name": _STR,
@@ -128,7 +129,7 @@ def unpack_process(stored: Any) -> Process:
     checked(stored, _PROCESS_LISTS)
     return _unpack(
         Process,
-        stored,
+        {"fault_known": False, **stored},
         PROCESS,
         ancestors=tuple(_unpack(Ancestor, each, ANCESTOR) for each in stored["ancestors"]),
         modules=tuple(_unpack(Module, each, MODULE) for each in stored["modules"]),

@@ -12,8 +12,10 @@ from flightrec.errors import FlightrecError, UnreadableError
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.batches import Round
 from flightrec.history.model import Key, Record, RecorderInfo, Tally
+from flightrec.history.stand_ins import DESTROYED, remainder, stand_in
 from flightrec.layout.v1.slices import SliceHistory
 from flightrec.layout.v1.structs import Abi
+from flightrec.layout.v1.tail_counts import STAND_IN_NUMBERS
 from flightrec.snapshot import description
 from flightrec.snapshot.shapes import malformed
 from flightrec.spool import segments
@@ -35,7 +37,7 @@ def open_spool(directory: str) -> list[History]:
             notes.append(f"a segment is left out: {error}")
             continue
         notes += _trouble_with(segment, directory)
-        if segment.sum.counts:
+        if segment.sum.counts or segment.sum.totals:
             # One whose descriptions are all damaged most likely belongs to the run before it.
             runs.setdefault(segment.identity or next(reversed(runs), 0), []).append(segment)
     histories: list[History] = []
@@ -91,6 +93,7 @@ class SpoolHistory(History):
                     self.note(f"{file.path} is damaged: it no longer describes its process")
         if not self._numbered:
             raise UnreadableError(f"{files[0].path} is damaged, and its records are lost")
+        self._tallies = self._count()
         self.recorders = list(self._numbered.values())
         self._numbers = {recorder: number for number, recorder in self._numbered.items()}
         self._abi = Abi(self.process.word_size, self.process.byte_order)
@@ -105,7 +108,25 @@ class SpoolHistory(History):
             self.notes += about["notes"]
             self._attachments = description.unpack_attachments(about["attachments"])
         for number, stored in about["recorders"]:
-            self._numbered.setdefault(number, description.unpack_recorder(stored, [self.process]))
+            if number not in self._numbered:
+                self._numbered[number] = description.unpack_recorder(stored, [self.process])
+
+    def _count(self) -> dict[int, Tally]:
+        """A recorder that no remaining segment describes is counted among the destroyed."""
+        tallies = {number: self._tally_of(number) for number in self._numbered}
+        if segments.ALL_RECORDERS in self._sum.totals:
+            number = STAND_IN_NUMBERS[DESTROYED]
+            tallies.pop(number, None)
+            known = Tally.sum_of(tallies.values())
+            tallies[number] = remainder(self._tally_of(segments.ALL_RECORDERS), known)
+            if tallies[number].written:
+                self._numbered.setdefault(number, stand_in(DESTROYED, self.process))
+        return tallies
+
+    def _tally_of(self, number: int) -> Tally:
+        spooled, missed, dropped = self._sum.totals.get(number, (0, 0, 0))
+        kept = self._sum.counts.get(number, 0)
+        return Tally(max(spooled, kept) + missed + dropped, kept, dropped)
 
     def records(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Record]:
         parts = self._parts(window, reverse=reverse)
@@ -117,10 +138,24 @@ class SpoolHistory(History):
 
     def tally(self, recorder: RecorderInfo) -> Tally:
         """What was missed, and what went with a removed segment, counts as overwritten."""
-        number = self._numbers[recorder]
-        spooled, missed, dropped = self._sum.totals.get(number, (0, 0, 0))
-        kept = self._sum.counts.get(number, 0)
-        return Tally(max(spooled, kept) + missed + dropped, kept, dropped)
+        return self._tallies[self._numbers[recorder]]
+
+    def gapless_from(self) -> int:
+        """The library's notes take no number, so only the program's records are counted."""
+        own = {number for number, each in self._numbered.items() if not each.builtin}
+        start = self._sum.last[0] + 1
+
+        def reaches_back(entry: Entry) -> bool:
+            nonlocal start
+            count = sum(count for number, count in entry.counts.items() if number in own)
+            is_whole = start - count == entry.first[0] + bool(entry.first[1])
+            start -= count * is_whole
+            return is_whole or not entry.counts
+
+        for file in reversed(self._files):
+            if not (reaches_back(file.sum) or all(map(reaches_back, self._entries(file)[::-1]))):
+                break
+        return start
 
     def time_breaks(self) -> Sequence[Key]:
         return self._sum.time_breaks
@@ -135,7 +170,7 @@ class SpoolHistory(History):
         def is_touched(entry: Entry) -> bool:
             if (first and entry.last < first) or (last and entry.first > last):
                 return False
-            return not numbers.isdisjoint(entry.counts)
+            return not entry.counts.keys().isdisjoint(numbers)
 
         for file in reversed(self._files) if reverse else self._files:
             if is_touched(file.sum):

@@ -26,6 +26,8 @@ HEADER = MAGIC + struct.pack("<I", VERSION)
 ABOUT, ENTRY, INDEX, CLOSING = b"PROC", b"BLOK", b"INDX", b"DONE"
 LOCK_NAME = "spool.lock"
 FINISHED, UNFINISHED = "segment", "unfinished"
+#: Among an entry's totals, the sum of all recorders, those that are long gone included.
+ALL_RECORDERS = 0
 
 _NAME = re.compile(rf"([0-9]{{10}})\.({FINISHED}|{UNFINISHED})")
 _ANY_FRAME = re.compile(b"|".join((ABOUT, ENTRY, INDEX, CLOSING)))

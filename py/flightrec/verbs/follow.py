@@ -31,6 +31,7 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
     from flightrec.following.feeds import open_feed
     from flightrec.following.opening import live_memory
     from flightrec.following.watching import VANISHED, Misses, records_text, stop_requests
+    from flightrec.history.stand_ins import DESTROYED, is_stand_in
 
     feed, misses = open_feed(live_memory(host, arguments.source)), Misses(host.note)
     while (backlog := feed.backlog()) is None:
@@ -52,11 +53,16 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
             if part is None:
                 chooser.passed(None)
                 _pause(feed.poll_seconds, watch_pipe=arguments.output in (None, "-"))
+            misses.take_leave(chooser.forget(feed.release()))
             misses.report(described, chooser.recorders)
             for note in described.notes[notes_shown:]:
                 host.note(note)
             notes_shown = len(described.notes)
     misses.report(described, chooser.recorders, now=True)
+    for each in described.recorders:
+        if is_stand_in(each, DESTROYED) and each not in chooser.recorders:
+            missed = records_text(described.tally(each).written)
+            host.note(f"destroyed recorders, whose names may have matched, lost {missed} more")
     if feed.has_vanished and not chooser.is_done:
         host.note(VANISHED)
     if misses.total:

@@ -52,8 +52,9 @@ def age(text: str) -> float:
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
     from flightrec.following.opening import live_memory, open_tail
-    from flightrec.following.watching import Misses, records_text, stop_requests
-    from flightrec.spool.writer import Limits, SpoolWriter
+    from flightrec.following.watching import Misses, stop_requests
+    from flightrec.spool.directory import Limits
+    from flightrec.spool.writer import SpoolWriter
 
     directory = os.path.expanduser(arguments.operands[0])
     tail = open_tail(live_memory(host, arguments.source))
@@ -74,19 +75,31 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
                 _keep_up(tail, writer, misses, stop)
                 writer.conclude()
             except OSError as error:
-                with suppress(OSError):
-                    writer.finish()
-                kept = f"records up to {writer.last[0]} are kept" if writer.last else "it is empty"
+                writer.give_up(str(error.strerror))
+                misses.report(tail, tail.recorders, now=True)
+                last = writer.last and writer.last[0]
+                kept = f"; records up to {last} are kept" if last and not writer.deleted else ""
+                later = "" if tail.has_ended else " so far"
                 raise FlightrecError(
-                    f"cannot write to {directory}: {error.strerror}; {kept}. Make room or give "
-                    "--max-size, and run this again to go on"
+                    f"cannot write to {directory}: {error.strerror}{kept}; "
+                    f"{_summary(writer, misses)}{later}. Make room or give --max-size, and run "
+                    "this again to go on"
                 ) from None
     misses.report(tail, tail.recorders, now=True)
     for note in tail.notes:
         host.note(note)
-    removed = f"; removed {writer.removed:,} old segments" if writer.removed else ""
-    spooled = records_text(writer.spooled)
-    host.note(f"spooled {spooled} to {directory} and missed {misses.total:,}{removed}")
+    host.note(_summary(writer, misses))
+
+
+def _summary(writer: SpoolWriter, misses: Misses) -> str:
+    from flightrec.following.watching import records_text
+
+    directory = writer.directory
+    return (
+        f"spooled {records_text(writer.spooled)} to {directory.path} and missed {misses.total:,}"
+        + (f"; removed {directory.removed:,} old segments" if directory.removed else "")
+        + (f"; somebody deleted {records_text(writer.deleted)}" if writer.deleted else "")
+    )
 
 
 def _keep_up(tail: Tail, writer: SpoolWriter, misses: Misses, stop: list[int]) -> None:
@@ -107,6 +120,7 @@ def _keep_up(tail: Tail, writer: SpoolWriter, misses: Misses, stop: list[int]) -
             writer.add(kept)
             flushed = started
         writer.tend()
+        misses.take_leave(tail.ledger.release())
         misses.report(tail, tail.recorders)
         time.sleep(max(started + _POLL_SECONDS - time.monotonic(), 0))
 

@@ -55,8 +55,10 @@ def _facts(history: History) -> dict[str, Any]:
         "byte_order": process.byte_order,
         "ring_file": process.ring_file,
         "forked_from": [{"pid": a.pid, "order": a.fork_order} for a in process.ancestors],
-        "other_processes": [{"pid": p.pid, "host": p.host, "program": p.program} for p in others],
-        "fault": _fault(process),
+        "other_processes": [
+            {"pid": p.pid, "host": p.host, "program": p.program, **_fault_facts(p)} for p in others
+        ],
+        **_fault_facts(process),
         "recorders": len(tallies),
         **{
             count: sum(getattr(tally, count) for tally in tallies)
@@ -73,6 +75,11 @@ def _facts(history: History) -> dict[str, Any]:
 def _module_facts(module: Module) -> dict[str, Any]:
     addresses = {"start": hex(module.start), "end": hex(module.end), "bias": hex(module.bias)}
     return {**module._asdict(), **addresses}
+
+
+def _fault_facts(process: Process) -> dict[str, Any]:
+    fault = _fault(process)
+    return {"fault": fault, "fault_known": bool(fault) or process.fault_known}
 
 
 def _fault(process: Process) -> dict[str, Any] | None:
@@ -100,7 +107,7 @@ def _rows(process: Process, facts: dict[str, Any], zone: tzinfo) -> Iterator[tup
     yield "Clock:", (process.clock or "unknown") + ordering
     yield "Format:", f"{process.layout}, {8 * process.word_size}-bit, {process.byte_order}-endian"
     yield "Ring file:", process.ring_file or ""
-    yield "Fault:", _fault_text(facts["fault"]) if facts["fault"] else "none"
+    yield from _listed("Fault:", _fault_texts([facts, *facts["other_processes"]]))
     yield "Records:", _records_text(facts)
     if facts["complete_from"] is not None:
         gaps = " and ".join(fate for fate in ("dropped", "unfinished") if facts[fate])
@@ -118,6 +125,19 @@ def _in_zone(time_ns: int, zone: tzinfo) -> str:
     utc = rfc3339(time_ns)
     local = datetime.fromisoformat(utc[:19] + "+00:00").astimezone(zone).isoformat()
     return local[:19] + utc[19:-1] + local[19:].replace("+00:00", "Z")
+
+
+def _fault_texts(processes: list[dict[str, Any]]) -> list[str]:
+    is_one = len(processes) == 1
+    texts = [
+        _fault_text(each["fault"]) + ("" if is_one else f" of process {each['pid']}")
+        for each in processes
+        if each["fault"]
+    ]
+    if unknown := sum(not each["fault_known"] for each in processes):
+        which = "" if is_one else f" for {unknown:,} of {len(processes):,} processes"
+        texts.append(f"unknown{which}: this source does not show whether the program crashed")
+    return texts or ["none"]
 
 
 def _fault_text(fault: dict[str, Any]) -> str:

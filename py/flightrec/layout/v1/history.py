@@ -13,6 +13,7 @@ from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.batches import Batch, Round, records_of
 from flightrec.history.model import Key, Record, RecorderInfo, Tally
 from flightrec.history.numbers import FIRST_KEY, LAST_KEY
+from flightrec.history.stand_ins import stand_ins
 from flightrec.layout.v1 import store, structs
 from flightrec.layout.v1.arguments import Arguments
 from flightrec.layout.v1.batches import StoredBatch
@@ -96,7 +97,8 @@ class StoredHistory(History):
         memory.expect_modules(m[:5] for m in self.process.modules if m.unloaded_order is None)
         self.tweaks = store.read_tweaks(tables, raw)
         self._stored = self._read_recorders(list_recorders(tables, raw))
-        self.recorders = list(self._stored)
+        self._stand_ins = stand_ins(self.process, raw.forgotten, raw.unattributed)
+        self.recorders = [*self._stored, *self._stand_ins]
         self._clock = Clock(tables, address + structs.STORE.offsets["clock"])
         pages = address + structs.STORE.offsets["site_pages"]
         self._sites = Sites(tables, pages, store.custom_letters(raw))
@@ -166,7 +168,7 @@ class StoredHistory(History):
         return [lane for each in self._stored.values() for lane in each.lanes if not lane.shared]
 
     def tally(self, recorder: RecorderInfo) -> Tally:
-        return self._stored[recorder].tally
+        return self._stand_ins.get(recorder) or self._stored[recorder].tally
 
     def time_breaks(self) -> Sequence[Key]:
         lanes = [lane for each in self._stored.values() for lane in each.lanes]

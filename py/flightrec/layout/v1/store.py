@@ -72,6 +72,8 @@ def read_process(tables: Tables, store: SimpleNamespace, threads: list[SimpleNam
         process.fault_address = None if store.fault_address == 2**64 - 1 else store.fault_address
     elif fault := tables.memory.fault():
         process.fault_thread, process.fault_signal, process.fault_address = fault
+    else:
+        process.fault_known = tables.memory.shows_faults()
     return process
 
 

@@ -250,6 +250,9 @@ class LaneTail:
         other = structs.SLOT_NOTE | 3 << structs.SLOT_PART_SHIFT
         return sum(not word & other for word in words)
 
+    def held_records(self) -> int:
+        return self._parts(self._slots).count(0)
+
     def discard(self, key: Key) -> int:
         """Drops the records up to this key, and returns how many they were."""
         start, stop = bisect_left(self.orders, key[0]), bisect_right(self.orders, key[0])

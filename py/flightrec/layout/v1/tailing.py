@@ -12,12 +12,12 @@ import time
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from types import SimpleNamespace
 
 from flightrec.errors import UnreadableError
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.model import Key, Record, RecorderInfo, Tally
+from flightrec.history.numbers import LAST_KEY
 from flightrec.layout.v1 import store, structs
 from flightrec.layout.v1.clock import Clock, Segment
 from flightrec.layout.v1.groups import Block
@@ -26,6 +26,7 @@ from flightrec.layout.v1.sites import Sites, StoredSite
 from flightrec.layout.v1.slices import Piece, Slice, SliceHistory
 from flightrec.layout.v1.structs import Abi
 from flightrec.layout.v1.tables import Tables
+from flightrec.layout.v1.tail_counts import Followed, Ledger
 from flightrec.layout.v1.tail_lanes import LaneTail
 from flightrec.layout.v1.tail_sites import Statements
 from flightrec.memory import Memory
@@ -38,30 +39,12 @@ _OFFSETS = structs.SLOT.offsets
 _ENDS = structs.MAX_PARTS * structs.SLOT_SIZE
 
 
-@dataclass
-class _Followed:
-    info: RecorderInfo
-    lanes: dict[int, LaneTail] = field(default_factory=dict)
-    given: int = 0  # records in slices, those of an earlier reader included
-    given_earlier: int = 0
-    passed_over: int = 0  # read, but not after the last key given out
-    dropped: int = 0
-
-    @property
-    def missed(self) -> int:
-        overwritten = sum(lane.overwritten for lane in self.lanes.values())
-        return max(overwritten + self.passed_over - self.given_earlier, 0)
-
-
 class Tail(History):
     """As a History it describes the process and counts; its records come from `take`."""
 
     def __init__(self, memory: Memory, abi: Abi, address: int, has_ended: Callable[[], bool]):
         self.memory, self.abi = memory, abi
         self.notes = list(memory.notes())
-        self.recorders: list[RecorderInfo] = []
-        #: Each recorder has a number that is the same for every reader of this process.
-        self.numbered: dict[int, RecorderInfo] = {}
         self.has_ended = False
         #: Its memory went with it, so its last records could not be read.
         self.has_vanished = False
@@ -75,10 +58,11 @@ class Tail(History):
         self.tweaks = store.read_tweaks(tables, raw)
         pages = address + structs.STORE.offsets["site_pages"]
         self._statements = Statements(tables, Sites(tables, pages, store.custom_letters(raw)))
-        self._followed: dict[int, _Followed] = {}
-        self._entries: set[int] = set()
-        self._by_info: dict[RecorderInfo, _Followed] = {}
-        self._given_earlier: Mapping[int, int] = {}
+        self.process.fault_known = False  # it may crash at any time, and tell nobody
+        self.ledger = Ledger(self.process)
+        self.recorders, self._followed = self.ledger.recorders, self.ledger.followed
+        #: Each recorder has a number that is the same for every reader of this process.
+        self.numbered = self.ledger.numbered
         self._last: Key = (0, 0)
         self._marks: deque[tuple[float, int]] = deque()  # when each order number had been seen
         self._losses, self._lossy_at = 0, time.monotonic()
@@ -86,10 +70,12 @@ class Tail(History):
         self._clock = self._read_clock()
         self._last_timed = b""
         self._unattributed = 0
+        self._has_seen_reuse = False
 
-    def resume(self, last: Key, given: Mapping[int, int]) -> None:
+    def resume(self, last: Key, given: Mapping[int, int], in_all: int) -> None:
         """Goes on from where another reader had given out so many records of each recorder."""
-        self._last, self._given_earlier = last, given
+        self._last = last
+        self.ledger.resume(given, in_all)
 
     # ------------------------------------------------------------ History
 
@@ -98,8 +84,7 @@ class Tail(History):
 
     def tally(self, recorder: RecorderInfo) -> Tally:
         """`kept` is what has been given out, and `overwritten` what was missed."""
-        each = self._by_info[recorder]
-        return Tally(each.given + each.missed + each.dropped, each.given, each.dropped)
+        return self.ledger.by_info[recorder].tally
 
     def attachments(self) -> dict[str, bytes]:
         try:
@@ -123,9 +108,9 @@ class Tail(History):
             if not self._has_ended():
                 raise
             final = self.has_vanished = True
-        losses = sum(each.missed + each.dropped for each in self._followed.values())
-        if losses + self._unattributed != self._losses:
-            self._losses, self._lossy_at = losses + self._unattributed, started
+        total = self.ledger.total()
+        if total.written - total.kept != self._losses:
+            self._losses, self._lossy_at = total.written - total.kept, started
         newest = max((lane.orders[-1] for lane in self._lanes() if lane.orders), default=-1)
         self._settle(started)
         if newest > self.seen:
@@ -156,9 +141,14 @@ class Tail(History):
         raw, tables = self._store(), self._tables
         self._unattributed = raw.unattributed
         held = self.held()
+        if self._has_seen_reuse and not raw.forgotten:  # an older library does not count them
+            self.note("a destroyed recorder's ring was used again: it may have had more records")
         for address, entry in list_recorders(tables, raw).items():
+            number = self.ledger.number_of(address, entry.generation)
             if entry.generation % 2 == 0:  # else it is being made
-                self._read_recorder(address, entry, final)
+                self._read_recorder(number, address, entry, final)
+                self._has_seen_reuse |= entry.generation > 2
+        self.ledger.balance(raw.forgotten, raw.unattributed)
         is_due = time.monotonic() - self._described[0] > _DESCRIBE_SECONDS
         if final or is_due or raw.thread_count != self._described[1]:
             self._describe(raw)
@@ -167,20 +157,12 @@ class Tail(History):
             self._store()  # raises if the process went while its clock was being read
             self._clock = clock
 
-    def _read_recorder(self, address: int, entry: SimpleNamespace, final: bool) -> None:
-        number = entry.generation << 64 | address
-        followed = self._followed.get(number)
-        if followed is None:
-            if address in self._entries:
-                self.note(
-                    "a destroyed recorder's ring was used again: it may have had more records"
-                )
-            self._entries.add(address)
-            info = StoredRecorder(self._tables, address, entry, self.process, set()).info
-            given = self._given_earlier.get(number, 0)
-            followed = self._followed[number] = _Followed(info, given=given, given_earlier=given)
-            self._by_info[info], self.numbered[number] = followed, info
-            self.recorders.append(info)
+    def _read_recorder(
+        self, number: int, address: int, entry: SimpleNamespace, final: bool
+    ) -> None:
+        followed = self._followed.get(number) or self.ledger.follow(
+            number, StoredRecorder(self._tables, address, entry, self.process, set()).info
+        )
         followed.dropped = entry.dropped
         if entry.argument_names:
             names = store.label(self._tables, entry.argument_names)
@@ -198,7 +180,7 @@ class Tail(History):
                     self._store()
                     self.note(f"a ring of {followed.info.name} is left out: {error}")
 
-    def _read_lane(self, followed: _Followed, lane: LaneTail, final: bool) -> None:
+    def _read_lane(self, followed: Followed, lane: LaneTail, final: bool) -> None:
         lane.read(final=final)
         if lane.orders and lane.orders[0] <= self._last[0]:
             followed.passed_over += lane.discard(self._last)
@@ -289,6 +271,14 @@ class Tail(History):
         clock = _segments_between(self._clock, min(ticks), max(ticks))
         first = min(cut[3] for cut in cuts)
         return Slice(first, self._last, pieces, sites, clock, constants, neighbours)
+
+    def abandon(self, taken: Slice | None) -> None:
+        """Counts as missed all that is held, and a slice that could not be used."""
+        for piece in taken.pieces if taken else ():
+            self._followed[piece.recorder].given -= piece.records
+            self._followed[piece.recorder].passed_over += piece.records
+        for followed in self._followed.values():
+            followed.passed_over += sum(lane.discard(LAST_KEY) for lane in followed.lanes.values())
 
     def _neighbours(self, cuts: Sequence[tuple[LaneTail, Piece]], words: set[int]) -> bytes:
         def order(slot: bytes) -> int:
