@@ -152,10 +152,21 @@ void frec_export_start_poller(void)
     pthread_sigmask(SIG_SETMASK, &saved, NULL);
 }
 
+// In a new pid namespace, the ids of the parent and its threads may be this child's own.
+void frec_channels_forked(void)
+{
+    struct frec_channel_state *state = frec_channel_state();
+    if (!state)
+        return;
+    state->poller_process = 0;
+    state->changing_thread = state->arming_thread = state->polling_thread = 0;
+}
+
 // The thread must not outlive its code, which may be in a plugin. Records then poll again.
 __attribute__((destructor(103))) static void commands_stop(void)
 {
-    if (!commands_thread_process || commands_thread_process != getpid())
+    if (!commands_thread_process || commands_thread_process != getpid() ||
+        !FREC_LOAD(frec_channel_state()->poller_process, RELAXED))
         return;
     FREC_STORE(commands_stopping, 1, RELAXED);
     syscall(SYS_futex, &commands_stopping, FREC_FUTEX_WAKE, 1, NULL, NULL, 0);

@@ -32,6 +32,8 @@ void frec_fault_in(void *pages, size_t size);
 // For the few jobs that are no part of `record`, and so may wait. A lock dies with its process.
 void frec_lock(uint32_t *lock);
 void frec_unlock(uint32_t *lock);
+// Lets others run before the next attempt, also those of a lower real-time priority.
+void frec_give_way(unsigned attempt);
 uint32_t *frec_store_user_count(void);
 void frec_count_unattributed(void);
 void frec_settle_unattributed(void);
@@ -79,10 +81,16 @@ bool frec_has_ring_file(void);
 // A zeroed mapping of new space in the ring file, or null.
 void *frec_map_in_file(size_t size);
 void frec_ring_file_start(void);
+
+// ---------------------------------------------------------------- ring_file_forks.c
+
 void frec_ring_file_before_fork(void);
 // In a child: leaves the parent's file. False if there was none.
 bool frec_ring_file_detach(void);
-void frec_ring_file_restart(void);
+// If an ancestor had a file, this child gets one: at once, or at its first record if it may wait.
+void frec_ring_file_forked(bool may_wait);
+bool frec_ring_file_is_due(void);
+void frec_make_due_ring_file(void);
 
 // ---------------------------------------------------------------- fork_guard.c
 
@@ -93,6 +101,9 @@ void frec_release_parent(void);
 void frec_end_fork_in_child(void);
 bool frec_another_thread_forks(void);
 void frec_await_fork(void);
+// Takes the turn of a thread that forks. False, with nothing to undo, if this thread has it.
+bool frec_keep_forks_out(void);
+void frec_let_forks_in(void);
 
 // ---------------------------------------------------------------- threads.c
 

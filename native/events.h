@@ -13,8 +13,11 @@ void frec_plan_site(struct frec_site *site);
 // trace.c: prints a finished record whose recorder is traced.
 void frec_print_trace(const struct frec_call *call);
 
-// dump.c: in the child of a fork, after the store has become the child's.
+// dump_background.c, mailbox.c and channel_commands.c: in the child of a fork, after the store has
+// become the child's.
 void frec_dump_forked(void);
+void frec_mailbox_forked(void);
+void frec_channels_forked(void);
 
 // channel_export.c: feeds a finished record, whose trace value is not 0, to its recorder's
 // channels, if it has any.

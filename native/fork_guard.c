@@ -55,6 +55,23 @@ void frec_await_fork(void)
         doze();
 }
 
+bool frec_keep_forks_out(void)
+{
+    struct fork_guard *guard = fork_guard();
+    if (!guard || is_forking(guard))
+        return false;
+    for (uintptr_t nobody = 0; !FREC_SWAP_IF(guard->forker, nobody, (uintptr_t)pthread_self());
+         nobody = 0)
+        doze();
+    return true;
+}
+
+void frec_let_forks_in(void)
+{
+    // Pairs with the swap of the next thread to take the turn.
+    FREC_STORE(fork_guard()->forker, 0, RELEASE);
+}
+
 static void open_fork_pipe(struct fork_guard *guard)
 {
     if (pipe2(guard->ends, O_CLOEXEC) != 0) {
@@ -81,15 +98,13 @@ static void close_pipe_end(const struct fork_guard *guard, int end)
 void frec_guard_fork(void)
 {
     struct fork_guard *guard = fork_guard();
-    if (!frec_has_ring_file() || !guard || is_forking(guard))
+    if (!(frec_ring_file_is_due() || frec_has_ring_file()) || !guard || is_forking(guard))
         return;
     int error = errno;
     sigset_t all, mask;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
-    for (uintptr_t nobody = 0; !FREC_SWAP_IF(guard->forker, nobody, (uintptr_t)pthread_self());
-         nobody = 0)
-        doze();
+    frec_keep_forks_out();
     guard->mask = mask;
     guard->cancel_state = frec_hold_cancellation();
     open_fork_pipe(guard);
@@ -102,8 +117,7 @@ static void lift_guard(struct fork_guard *guard)
 {
     sigset_t mask = guard->mask;
     int cancel_state = guard->cancel_state;
-    // Pairs with the swap of the next thread to fork.
-    FREC_STORE(guard->forker, 0, RELEASE);
+    frec_let_forks_in();
     frec_allow_cancellation(cancel_state);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }

@@ -50,6 +50,7 @@ enum frec_part {
     FREC_PART_REDELIVERIES,
     FREC_PART_THREAD_KEY,
     FREC_PART_THREAD_STATES,
+    FREC_PART_FORKS,
     FREC_PART_COUNT = 32
 };
 void *frec_common(enum frec_part part, size_t size);

@@ -296,6 +296,7 @@ struct frec_mailbox {
 union frec_attention {
     struct {
         uint8_t mailbox, breaks, paused;
+        uint8_t file_due; // a child of fork that has not recorded yet
     };
     _Alignas(8) uint64_t any;
 };
@@ -317,8 +318,9 @@ struct frec_control {
     FREC_REF(struct frec_store, store);
     uint64_t identity; // the store's, to recognise the right ring file
     uint64_t has_ring_file;
-    uint64_t reserved[4];
-    char ring_file[FREC_PATH_SIZE];
+    FREC_REF(struct frec_missing_files, missing_files); // in that file, or null
+    uint64_t reserved[3];
+    char ring_file[FREC_PATH_SIZE]; // without has_ring_file: an ancestor's, or empty
     struct frec_mailbox mailbox;
 };
 
@@ -366,6 +368,18 @@ struct frec_image {
     uint32_t kind;
     uint32_t alignment;
     char parent_file[2048]; // the ring file of the process that this one was forked from
+};
+
+enum { FREC_MISSING_FILES_AT = 3072, FREC_MISSING_FILES_LISTED = 8 };
+
+// At that offset in a ring file: descendants that recorded, but could make no file of their own.
+// They write here themselves, so the owner of the file never reads it.
+struct frec_missing_files {
+    uint32_t count;
+    struct {
+        uint32_t pid;
+        uint32_t error; // errno
+    } listed[FREC_MISSING_FILES_LISTED];
 };
 
 // Followed by `stored` bytes; the rest of its `size` is zeros.

@@ -52,3 +52,10 @@ void frec_apply_mailbox(void)
     frec_stacks_run(mailbox_read, state->letter);  // the record may be in a signal handler
     FREC_STORE(state->mailbox_reader, 0, RELEASE); // pairs with the next reader's swap
 }
+
+void frec_mailbox_forked(void)
+{
+    struct frec_spec_state *state = frec_spec_state();
+    if (state && state->mailbox_reader)
+        state->mailbox_reader = 0;
+}

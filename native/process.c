@@ -159,12 +159,25 @@ void *frec_common(enum frec_part part, size_t size)
 
 // ---------------------------------------------------------------- waiting, outside `record`
 
+void frec_give_way(unsigned attempt)
+{
+    enum { YIELDS = 16 };
+    if (attempt < YIELDS) {
+        sched_yield();
+        return;
+    }
+    int error = errno, cancel_state = frec_hold_cancellation();
+    nanosleep(&(struct timespec){0, 50000}, NULL);
+    frec_allow_cancellation(cancel_state);
+    errno = error;
+}
+
 void frec_lock(uint32_t *lock)
 {
     uint32_t pid = frec_store()->pid;
     // Pairs with the release in frec_unlock. Another pid is a holder that a fork left behind.
-    while (__atomic_exchange_n(lock, pid, __ATOMIC_ACQUIRE) == pid)
-        sched_yield();
+    for (unsigned attempt = 0; __atomic_exchange_n(lock, pid, __ATOMIC_ACQUIRE) == pid; attempt++)
+        frec_give_way(attempt);
 }
 
 void frec_unlock(uint32_t *lock)
@@ -201,6 +214,37 @@ void frec_settle_unattributed(void)
 
 // ---------------------------------------------------------------- fork
 
+struct fork_state {
+    // The history's identity when the last fork began. A pid cannot tell a child from its parent:
+    // in a new pid namespace it may have the same.
+    _Alignas(8) uint64_t identity;
+    uint32_t patient_copies; // of the library; older ones cannot make a child's ring file later
+};
+
+static struct fork_state *fork_state(void)
+{
+    static struct fork_state without_memory;
+    struct fork_state *state = frec_common(FREC_PART_FORKS, sizeof *state);
+    return state ? state : &without_memory;
+}
+
+static void before_fork(void)
+{
+    // Relaxed: only this thread's child reads it, and all threads write the same.
+    FREC_STORE(fork_state()->identity, common->control.identity, RELAXED);
+    frec_guard_fork();
+}
+
+// Their holders did not come along. Each of these parts starts with its lock.
+static void break_locks(void)
+{
+    static const enum frec_part locked[] = {FREC_PART_REGISTRY, FREC_PART_DYNAMIC,
+                                            FREC_PART_SIGNALS, FREC_PART_RING_FILE};
+    for (size_t i = 0; i < sizeof locked / sizeof *locked; i++)
+        if (common->parts[locked[i]])
+            frec_unlock(common->parts[locked[i]]);
+}
+
 static void become_child(struct frec_control *control)
 {
     struct frec_store *store = control->store;
@@ -208,6 +252,7 @@ static void become_child(struct frec_control *control)
     frec_release_parent();
     uint32_t parent = store->pid;
     frec_store_users_forked();
+    break_locks();
     control->attention.paused = control->attention.breaks = 0;
     control->stop = (struct frec_stop){.from = UINT64_MAX, .hook = control->stop.hook};
     frec_clock_forked();
@@ -220,9 +265,10 @@ static void become_child(struct frec_control *control)
             recorder->stop_here = 0;
     }
     frec_threads_forked(had_file);
-    if (had_file)
-        frec_ring_file_restart();
+    frec_ring_file_forked(fork_state()->patient_copies == store->copy_count);
     frec_dump_forked();
+    frec_mailbox_forked();
+    frec_channels_forked();
     FREC_NOTE(recorder_process, "Process %u forked from %u, before record %llu", store->pid, parent,
               (unsigned long long)fork_order);
 }
@@ -231,7 +277,7 @@ static void become_child(struct frec_control *control)
 static void after_fork_in_child(void)
 {
     int error = errno;
-    if (frec_store()->pid != (uint32_t)getpid())
+    if (common->control.identity == fork_state()->identity)
         become_child(&common->control);
     else if (frec_placed_thread() && frec_placed_thread()->id != frec_store()->pid)
         frec_place_thread(NULL);
@@ -284,6 +330,7 @@ static void start_copy(void)
         return;
     struct frec_control *control = &common->control;
     FREC_ADD(control->store->copy_count, 1, RELAXED);
+    FREC_ADD(fork_state()->patient_copies, 1, RELAXED);
     frec_choose_thread_place();
     if (!control->stop.hook)
         control->stop.hook = frec_stop_hook;
@@ -340,7 +387,7 @@ __attribute__((constructor(101))) static void on_load(void)
     if (!frec_control())
         return;
     int error = errno;
-    pthread_atfork(frec_guard_fork, frec_end_fork_in_parent, after_fork_in_child);
+    pthread_atfork(before_fork, frec_end_fork_in_parent, after_fork_in_child);
     frec_notice_modules();
     errno = error;
 }

@@ -3,7 +3,7 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "core.h"
+#include "ring_file.h"
 #include "descriptors.h"
 #include "image_file.h"
 
@@ -19,34 +19,13 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { FILE_NAME_ROOM = 96, COPY_BLOCK = 4096 };
-
-struct ring_file {
-    uint32_t lock;
-    bool told_full;
-    int descriptor;
-    dev_t device;
-    ino_t inode;
-    _Alignas(8) uint64_t size;
-    // The lists as they were before a fork: the parent goes on adding to those in its file.
-    struct frec_recorder *recorders;
-    struct frec_tweak *tweaks;
-    struct frec_module *modules;
-    char directory[FREC_PATH_SIZE - FILE_NAME_ROOM];
-};
-
-static struct ring_file *ring_file(void)
-{
-    return frec_common(FREC_PART_RING_FILE, sizeof(struct ring_file));
-}
-
 bool frec_has_ring_file(void)
 {
-    // Pairs with the release in move_into_file.
+    // Pairs with the release in frec_move_into_file.
     return FREC_LOAD(frec_control()->has_ring_file, ACQUIRE);
 }
 
-static bool is_our_file(const struct ring_file *file, int descriptor)
+bool frec_is_ring_file(const struct frec_ring_file *file, int descriptor)
 {
     struct stat status;
     return descriptor >= 0 && fstat(descriptor, &status) == 0 && status.st_dev == file->device &&
@@ -63,7 +42,7 @@ static int reserve_space(int descriptor, uint64_t offset, uint64_t size)
             continue;
         if (errno != EOPNOTSUPP)
             return errno;
-        static const char zeros[COPY_BLOCK];
+        static const char zeros[FREC_COPY_BLOCK];
         int error = 0;
         for (uint64_t done = 0; done < size && !error; done += sizeof zeros)
             error = frec_write_at(descriptor, zeros, sizeof zeros, offset + done);
@@ -83,16 +62,16 @@ void *frec_map_in_file(size_t size)
 {
     if (!frec_has_ring_file())
         return NULL;
-    struct ring_file *file = ring_file();
+    struct frec_ring_file *file = frec_ring_file();
     const char *path = frec_control()->ring_file;
     int cancel_state = frec_hold_cancellation();
     // A daemon may have closed our descriptor, and opened something else with its number.
-    bool reopened = !is_our_file(file, file->descriptor);
+    bool reopened = !frec_is_ring_file(file, file->descriptor);
     int descriptor = reopened
                          ? open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_LARGEFILE)
                          : file->descriptor;
     uint64_t offset = FREC_ADD(file->size, size, RELAXED);
-    int error = reopened && !is_our_file(file, descriptor)
+    int error = reopened && !frec_is_ring_file(file, descriptor)
                     ? ENOENT
                     : reserve_space(descriptor, offset, size);
     void *memory = error ? NULL : map_file(NULL, size, descriptor, offset);
@@ -121,11 +100,12 @@ static char *append_decimal(char *end, uint64_t number)
 }
 
 // DIRECTORY/PROGRAM.PID.ring, or PROGRAM.PID.N.ring beside an earlier run or an earlier exec.
-static int create_file(const struct ring_file *file, const struct frec_store *store, char *path)
+static int create_file(const struct frec_ring_file *file, const struct frec_store *store,
+                       char *path)
 {
     const char *slash = strrchr(store->program, '/'), *name = slash ? slash + 1 : store->program;
     char *end = stpcpy(stpcpy(path, file->directory), "/");
-    end = mempcpy(end, name, strnlen(name, FILE_NAME_ROOM / 2));
+    end = mempcpy(end, name, strnlen(name, FREC_RING_NAME_ROOM / 2));
     end = append_decimal(stpcpy(end, "."), store->pid);
     for (unsigned attempt = 0; attempt < 100000; attempt++) {
         stpcpy(attempt ? append_decimal(stpcpy(end, "."), attempt) : end, ".ring");
@@ -142,10 +122,10 @@ static int create_file(const struct ring_file *file, const struct frec_store *st
 static int write_chunk(int descriptor, const struct frec_chunk *chunk, uint64_t offset)
 {
     int error = 0;
-    for (uint64_t done = 0; done < chunk->size && !error; done += COPY_BLOCK)
-        if (!frec_is_zero((const char *)chunk + done, COPY_BLOCK))
-            error =
-                frec_write_at(descriptor, (const char *)chunk + done, COPY_BLOCK, offset + done);
+    for (uint64_t done = 0; done < chunk->size && !error; done += FREC_COPY_BLOCK)
+        if (!frec_is_zero((const char *)chunk + done, FREC_COPY_BLOCK))
+            error = frec_write_at(descriptor, (const char *)chunk + done, FREC_COPY_BLOCK,
+                                  offset + done);
     return error;
 }
 
@@ -214,11 +194,11 @@ static uint64_t chunks_size(void)
 __attribute__((no_sanitize("thread"))) static void touch_chunks(void)
 {
     for (const struct frec_chunk *chunk = frec_chunks(); chunk; chunk = chunk->next)
-        for (uint64_t done = 0; done < chunk->size; done += COPY_BLOCK)
+        for (uint64_t done = 0; done < chunk->size; done += FREC_COPY_BLOCK)
             (void)((const volatile char *)chunk)[done];
 }
 
-static int move_chunks(struct ring_file *file, uint64_t start)
+static int move_chunks(struct frec_ring_file *file, uint64_t start)
 {
     uint64_t offset = start;
     file->size = start + chunks_size();
@@ -234,7 +214,7 @@ static int move_chunks(struct ring_file *file, uint64_t start)
     return error;
 }
 
-static int move_into_file(struct ring_file *file)
+int frec_move_into_file(struct frec_ring_file *file)
 {
     struct frec_control *control = frec_control();
     struct frec_store *store = control->store;
@@ -276,15 +256,17 @@ static int move_into_file(struct ring_file *file)
             unlink(control->ring_file);
             close(file->descriptor);
         }
-        control->ring_file[0] = 0;
-    } else if (FREC_TWEAK(recorder_lock_memory)) {
-        frec_lock_chunks();
+        stpcpy(control->ring_file, image.parent_file);
+        return error;
     }
-    return error;
+    frec_map_missing_files(file);
+    if (FREC_TWEAK(recorder_lock_memory))
+        frec_lock_chunks();
+    return 0;
 }
 
 // The path is made absolute, since the program may change its directory and a core must find it.
-static int choose_directory(struct ring_file *file, const char *directory)
+static int choose_directory(struct frec_ring_file *file, const char *directory)
 {
     char *end = file->directory;
     if (*directory != '/') {
@@ -301,20 +283,21 @@ static int choose_directory(struct ring_file *file, const char *directory)
 
 int flightrec_keep_in(const char *directory)
 {
-    struct ring_file *file = ring_file();
+    struct frec_ring_file *file = frec_ring_file();
     if (!file || !directory || !*directory)
         return file ? EINVAL : ENOMEM;
+    frec_make_due_ring_file();
     int saved = errno, cancel_state = frec_hold_cancellation();
     frec_lock(&file->lock);
     int error = frec_has_ring_file() ? EALREADY : choose_directory(file, directory);
-    error = error ? error : move_into_file(file);
+    error = error ? error : frec_move_into_file(file);
     frec_unlock(&file->lock);
     frec_allow_cancellation(cancel_state);
     errno = saved;
     return error;
 }
 
-static void tell_failure(const char *directory, int error)
+void frec_tell_no_ring_file(const char *directory, int error)
 {
     if (error)
         frec_complain("the rings stay in memory only, as no file can be kept in ", directory, ": ",
@@ -325,71 +308,5 @@ void frec_ring_file_start(void)
 {
     const char *directory = frec_getenv("FLIGHTREC_DIR");
     if (directory && *directory)
-        tell_failure(directory, flightrec_keep_in(directory));
-}
-
-// ---------------------------------------------------------------- fork
-
-void frec_ring_file_before_fork(void)
-{
-    struct ring_file *file = ring_file();
-    const struct frec_store *store = frec_store();
-    FREC_STORE(file->recorders, FREC_LOAD(store->recorders, ACQUIRE), RELAXED);
-    FREC_STORE(file->tweaks, FREC_LOAD(store->tweaks, ACQUIRE), RELAXED);
-    FREC_STORE(file->modules, FREC_LOAD(store->modules, ACQUIRE), RELAXED);
-}
-
-// Names and tables are copied. The rings start empty: their records are in the parent's file.
-static void make_private(struct frec_chunk *chunk)
-{
-    size_t size = (size_t)chunk->size;
-    char *copy = frec_map(size);
-    if (!copy) {
-        frec_complain("no memory to leave the parent's ring file", NULL);
-        return;
-    }
-    size_t used = chunk->holds_rings ? sizeof *chunk : (size_t)FREC_LOAD(chunk->used, RELAXED);
-    for (size_t done = 0; done < used; done += COPY_BLOCK)
-        if (!frec_is_zero((char *)chunk + done, COPY_BLOCK))
-            memcpy(copy + done, (char *)chunk + done, COPY_BLOCK);
-    ((struct frec_chunk *)copy)->in_file = false;
-    mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, chunk);
-}
-
-bool frec_ring_file_detach(void)
-{
-    if (!frec_has_ring_file())
-        return false;
-    struct ring_file *file = ring_file();
-    struct frec_control *control = frec_control();
-    struct frec_store *store = control->store;
-    control->has_ring_file = 0;
-    if (is_our_file(file, file->descriptor))
-        close(file->descriptor);
-    for (struct frec_chunk *chunk = frec_chunks(); chunk; chunk = chunk->next)
-        make_private(chunk);
-    frec_arena_start_afresh();
-
-    store->recorders = file->recorders;
-    store->recorders->newer = NULL;
-    store->tweaks = file->tweaks;
-    store->modules = file->modules;
-    store->unattributed = store->forgotten = 0;
-    for (size_t i = 0; i < FREC_SITE_PAGES; i++)
-        if (store->site_pages[i].page && !frec_arena_holds(store->site_pages[i].page))
-            store->site_pages[i].page = NULL;
-    for (struct frec_recorder *recorder = store->recorders; recorder; recorder = recorder->next) {
-        recorder->lanes = recorder->shared_lane = NULL;
-        recorder->dropped = recorder->lane_count = 0;
-        if (!frec_arena_holds(recorder->argument_names))
-            recorder->argument_names = NULL;
-    }
-    return true;
-}
-
-void frec_ring_file_restart(void)
-{
-    struct ring_file *file = ring_file();
-    file->told_full = false;
-    tell_failure(file->directory, move_into_file(file));
+        frec_tell_no_ring_file(directory, flightrec_keep_in(directory));
 }

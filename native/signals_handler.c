@@ -151,6 +151,7 @@ static void handler_report(void *argument)
         }
         handler_take_turn(state);
         FREC_STORE(state->crash_dumping, 1, SEQ_CST);
+        frec_make_due_ring_file();
         store->fault_thread = frec_thread_id();
         store->fault_signal = (uint32_t)delivery->number;
         bool has_address = fault && delivery->info->si_code != SI_KERNEL;

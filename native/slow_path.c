@@ -259,6 +259,8 @@ uintptr_t frec_record_slowly(struct frec_call *call, struct flightrec_site *site
         frec_count_unattributed();
         return conclude(call, NULL, NOT_RECORDED);
     }
+    if (FREC_LOAD(control->attention.file_due, RELAXED) && !(site->flags & FLIGHTREC_SITE_NOTE))
+        frec_make_due_ring_file();
     if (FREC_LOAD(control->attention.mailbox, RELAXED) && !(site->flags & FLIGHTREC_SITE_NOTE)) {
         intptr_t before = FREC_LOAD(call->info->trace, RELAXED);
         frec_apply_mailbox();

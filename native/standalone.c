@@ -52,6 +52,10 @@ void frec_export_start_poller(void)
 {
 }
 
+void frec_channels_forked(void)
+{
+}
+
 void frec_dump_forked(void)
 {
 }

@@ -1,7 +1,6 @@
 // Counts the threads that are using the store, so that nothing is moved or unloaded under them.
 #include "core.h"
 
-#include <sched.h>
 #include <time.h>
 
 enum { MOST_FORKS_AWAITED = 16, USERS_NAMED = 128 };
@@ -50,8 +49,8 @@ bool frec_await_store(void)
     if (!frec_control())
         return false;
     for (int forks = 0;; forks++) {
-        while (!frec_enter_store())
-            sched_yield();
+        for (unsigned attempt = 0; !frec_enter_store(); attempt++)
+            frec_give_way(attempt);
         if (forks == MOST_FORKS_AWAITED || !frec_another_thread_forks() || own_store_uses() > 1)
             return true;
         frec_leave_store();

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from flightrec.errors import FlightrecError, UnreadableError
-from flightrec.memory import ImageInfo, Memory, Region
+from flightrec.memory import ImageInfo, Memory, Region, missing_files
 from flightrec.memory.binaries import Binaries, Loaded
 from flightrec.memory.extents import ZEROS, Extent, Extents
 from flightrec.memory.files import Content, PlainFile
@@ -163,7 +163,13 @@ class ImageMemory(Memory):
         return self._mappings
 
     def notes(self) -> Sequence[str]:
-        return self._notes + self._binaries.notes
+        return self._notes + self._missing_files() + self._binaries.notes
+
+    def _missing_files(self) -> list[str]:
+        if self.header.kind != RING_FILE:
+            return []
+        data = self._content.read_up_to(missing_files.OFFSET, missing_files.SIZE)
+        return missing_files.describe(data, self.header.endian)
 
     def close(self) -> None:
         self._content.close()

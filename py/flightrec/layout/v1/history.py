@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from types import SimpleNamespace
@@ -26,7 +27,7 @@ from flightrec.layout.v1.sites import Sites
 from flightrec.layout.v1.structs import Abi
 from flightrec.layout.v1.tables import Tables, decode
 from flightrec.layout.v1.untimed import Neighbours
-from flightrec.memory import ImageInfo, Memory
+from flightrec.memory import ImageInfo, Memory, missing_files
 
 if TYPE_CHECKING:
     from flightrec.layout.anchors import Anchor
@@ -53,19 +54,33 @@ def open_control(memory: Memory, anchor: Anchor) -> StoredHistory:
     history.process.ring_file = ring_file
     if history.process.identity != control.identity:
         raise _missing(memory)
+    if decode(control.ring_file):
+        _note_parent_file(history)
     if ring_file:
-        _note_ring_file(history, control.next_order)
+        _note_ring_file(history, control)
     return history
 
 
-def _note_ring_file(history: StoredHistory, next_order: int) -> None:
-    process = history.process
-    if process.ancestors:
-        parent = process.ancestors[0]
-        history.note(
-            f"the records before {parent.fork_order} are in the ring file of process {parent.pid}, "
-            "from which this one was forked"
-        )
+def _note_parent_file(history: StoredHistory) -> None:
+    ancestors = history.process.ancestors
+    if not ancestors:
+        return
+    # A process between two forks, as a daemon makes them, records nothing and has no file.
+    before = ancestors[0].fork_order
+    pid = [each.pid for each in ancestors if each.fork_order == before][-1]
+    history.note(
+        f"the records before {before} are in the ring file of process {pid}, "
+        "from which this one was forked"
+    )
+
+
+def _note_ring_file(history: StoredHistory, control: SimpleNamespace) -> None:
+    process, next_order = history.process, control.next_order
+    if history.memory.live and control.missing_files:  # a core's reader has the file itself
+        with suppress(UnreadableError):
+            data = history.memory.read(control.missing_files, missing_files.SIZE)
+            for text in missing_files.describe(data, history.abi.endian):
+                history.note(text)
     outlived = not history.memory.live and process.exact_order
     if outlived and history.oldest(Window(first=(next_order, 0))):
         history.note(f"the ring file went on after the core: records from {next_order} are later")

@@ -106,7 +106,8 @@ CONTROL = Structure(
     12672,
     """next_order:Q@0 attention.mailbox:B@128 attention.breaks:B@129 attention.paused:B@130
     stop.from:Q@136 stop.hook:P@144 stop.order:Q@152 stop.caller:Q@160 stop.thread:Q@168
-    stop.state:24s@176 store:P@200 identity:Q@208 has_ring_file:Q@216 ring_file:4096s@256
+    stop.state:24s@176 store:P@200 identity:Q@208 has_ring_file:Q@216
+    missing_files:P@224 ring_file:4096s@256
     mailbox.written:Q@4352 mailbox.applied:Q@4360 mailbox.bytes:8192s@4368""",
 )
 STARTUP = Structure(

@@ -118,6 +118,8 @@ class Tail(History):
             self._marks.append((time.monotonic(), newest))
         if final:
             self.has_ended = True
+            for text in self.memory.notes():
+                self.note(text)
             self.settle_all()
             if self._unattributed:
                 self.note(f"{self._unattributed:,} records were lost for want of memory")
