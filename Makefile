@@ -10,7 +10,7 @@ PIP_INSTALL := -m pip install --quiet --disable-pip-version-check
 SHIPPED := pyproject.toml CMakeLists.txt \
     $(shell find native py gdbext lldbext examples -name __pycache__ -prune -o -type f -print)
 
-.PHONY: library demo test bench lint system-packages clean help
+.PHONY: library demo test bench lint wheel system-packages clean help
 
 library: ## Build the libraries into build/lib, and build/bin/flightrec, which runs the checkout
 library: $(DEVELOPMENT)
@@ -35,6 +35,10 @@ lint: $(DEVELOPMENT)
 	@$(SYSTEM_PACKAGES) lint
 	PATH="$(abspath $(BIN)):$$PATH" bash .ci/lint $(FILES)
 
+wheel: ## Build a manylinux_2_28 wheel into dist/, which installs without a compiler
+wheel: $(VENV)/release-tools
+	PATH="$(abspath $(BIN)):$$PATH" bash .ci/wheel
+
 system-packages: ## Install the Debian or Ubuntu packages that the tests need
 	@$(SYSTEM_PACKAGES) test
 
@@ -51,11 +55,20 @@ help: ## List these targets
 	@touch $@
 
 # pip installs an extra's packages only along with the project, so it is given an empty build.
-$(DEVELOPMENT): pyproject.toml
+define install_extra
+SKBUILD_WHEEL_CMAKE=false $(BIN)/python $(PIP_INSTALL) '.[$1]'
+$(BIN)/python -m pip uninstall --quiet --yes flightrec
+@touch $@
+endef
+
+$(DEVELOPMENT): pyproject.toml | $(BIN)/pip
+	$(call install_extra,dev)
+
+$(VENV)/release-tools: pyproject.toml | $(BIN)/pip
+	$(call install_extra,release)
+
+$(BIN)/pip:
 	@$(SYSTEM_PACKAGES) build
-	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	SKBUILD_WHEEL_CMAKE=false $(BIN)/python $(PIP_INSTALL) '.[dev]'
-	$(BIN)/python -m pip uninstall --quiet --yes flightrec
-	@touch $@
+	$(PYTHON) -m venv $(VENV)
 
 include $(wildcard */rules.mk editors/*/rules.mk)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import shutil
+import sys
 from pathlib import Path
 
 from flightrec.errors import FlightrecError
@@ -80,6 +82,12 @@ def gdb_loader() -> Path:
 def lldb_loader() -> Path:
     """The file to `command script import` in LLDB."""
     return _shipped("lldbext") / "entry" / "flightrec_lldb.py"
+
+
+def missing_extra(extra: str, lack: str) -> FlightrecError:
+    """It names this Python, as the `pip` on the PATH is often another environment's."""
+    python = shlex.quote(sys.executable)
+    return FlightrecError(f"{lack}: run {python} -m pip install 'flightrec[{extra}]'")
 
 
 def misplaced_lldb_bindings(program: str) -> Path | None:

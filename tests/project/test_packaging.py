@@ -1,5 +1,6 @@
 """An installed flightrec, used outside the checkout, by every route that the manual names."""
 
+import re
 import shutil
 import sys
 import sysconfig
@@ -88,7 +89,7 @@ def build_and_run(lab, installed, flags, spelling='"recorder.h"'):
 
 
 def needs_shared_library(lab, program="main"):
-    return "[libflightrec.so]" in lab.run(tool("readelf"), "-d", program).stdout
+    return "[libflightrec.so.1]" in lab.run(tool("readelf"), "-d", program).stdout
 
 
 @pytest.mark.parametrize("route", ["directory", "git"])
@@ -120,6 +121,28 @@ def test_the_shared_library_is_found_at_run_time_and_never_unloaded(lab, install
     assert needs_shared_library(lab)
     dynamic = lab.run(tool("readelf"), "-d", installed.package / "lib" / "libflightrec.so")
     assert "NODELETE" in dynamic.stdout
+
+
+def test_a_program_that_needs_the_name_without_a_version_still_starts(lab, installed):
+    old = lab.directory / "libflightrec.so"
+    lib = installed.package / "lib"
+    whole = ("-Wl,--whole-archive", lib / "libflightrec.a", "-Wl,--no-whole-archive")
+    lab.run("cc", "-shared", *whole, f"-Wl,-soname,{old.name}", "-o", old)
+    build_and_run(lab, installed, f"$(flightrec config --cflags) {old} -Wl,-rpath,{lib}")
+    old.unlink()
+    assert "[libflightrec.so]" in lab.run(tool("readelf"), "-d", "main").stdout
+    assert "MAIN: answer 42" in lab.run("./main").stderr
+
+
+def test_an_image_without_matplotlib_names_an_extra_that_brings_it(lab, installed):
+    (lab.directory / "matplotlib.py").write_text("raise ImportError('it is absent')")
+    core = lab.core(lab.compile(ROOT / "examples" / "crash.c"))
+    words = ("plot", core, "requests.1", "-o", "x.png")
+    result = lab.run(installed.command, *words, env={"PYTHONPATH": "."}, check=False)
+    assert result.returncode == 1 and result.stderr.count("\n") == 1
+    assert f"{installed.command.parent}/python -m pip install 'flightrec[plot]'" in result.stderr
+    (metadata,) = installed.package.parent.glob("flightrec-*/METADATA")
+    assert re.search(r"Requires-Dist: matplotlib.*extra == .plot.", metadata.read_text())
 
 
 def test_the_static_library_goes_into_a_plugin(lab, installed):

@@ -19,6 +19,7 @@ from pathlib import Path
 from support.processes import BUILD, ROOT, run, tool
 
 NATIVE = ROOT / "native"
+ABI_VERSION = re.search(r"set\(abi_version (\d+)\)", (ROOT / "CMakeLists.txt").read_text())[1]
 WARNINGS = ("-Wall", "-Wextra")
 _LIBRARY_FLAGS = ("-std=gnu11", "-O2", "-g", "-fPIC", "-fno-plt", "-pthread", *WARNINGS)
 
@@ -107,14 +108,16 @@ def _build(toolchain, library, name, sources, needs=()):
     if not members.exists() or members.read_text() != listing:
         members.write_text(listing)
     static, shared = library.static(name), library.shared(name)
+    soname = shared.with_name(f"{shared.name}.{ABI_VERSION}")
     if _is_stale(static, [members, *objects]):
         archiver = tool(f"{toolchain.arch}-linux-gnu-ar" if toolchain.arch else "ar")
         _make(static, lambda draft: [archiver, "rcs", draft, *objects])
     if _is_stale(shared, [members, *objects, *needs]):
         link = [*toolchain.command(), "-shared", "-pthread", *objects, *needs, "-ldl"]
-        link += [f"-Wl,-soname,{shared.name}", "-Wl,-z,nodelete,-z,now"]
+        link += [f"-Wl,-soname,{soname.name}", "-Wl,-z,nodelete,-z,now"]
         link += ["-Wl,--exclude-libs,libflightrec.a"]
         _make(shared, lambda draft: [*link, "-o", draft])
+    _link(soname, shared)
 
 
 def _link(path, target):

@@ -65,7 +65,8 @@ def _installed_command() -> list[str]:
         return [python, "-m", "flightrec"]
     top = checkout()
     # Installed, the package is PREFIX/lib/pythonX.Y/site-packages/flightrec.
-    prefixes = [top / ".venv", top / "build"] if top else list(PACKAGE.parents)[3:4]
+    # A checkout's .venv comes last: it may be older, and lack the extras.
+    prefixes = [top / "build", top / ".venv"] if top else list(PACKAGE.parents)[3:4]
     for command in (prefix / "bin" / "flightrec" for prefix in prefixes):
         if os.access(command, os.X_OK):
             return [str(command)]

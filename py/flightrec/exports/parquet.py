@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from flightrec.errors import FlightrecError
+from flightrec.installation import missing_extra
 from flightrec.output.json_lines import valid_text
 from flightrec.values import Blob, Pointer
 
@@ -39,7 +40,7 @@ def write_dataset(path: str | os.PathLike[str], records: Iterable[Record], names
     try:
         import pyarrow.parquet  # noqa: F401
     except ImportError:
-        raise FlightrecError("Parquet needs pyarrow: pip install 'flightrec[parquet]'") from None
+        raise missing_extra("parquet", "Parquet needs pyarrow") from None
     directory = os.path.expanduser(path)
     if directory == "-" or (os.path.exists(directory) and not os.path.isdir(directory)):
         raise FlightrecError(f"a Parquet dataset is a directory, and {path} is none: name another")

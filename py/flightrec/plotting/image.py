@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from flightrec.channels.series import Series
 from flightrec.errors import FlightrecError
+from flightrec.installation import missing_extra
 from flightrec.plotting import captions
 from flightrec.plotting.axes import time_axis, value_ticks
 from flightrec.plotting.digest import Cursor, Digest, Sample, Span, digest, span_of
@@ -36,7 +37,7 @@ def write_image(path: str, kind: str, all_series: Sequence[Series], cursor: Curs
         from matplotlib import rc_context
         from matplotlib.figure import Figure
     except ImportError as error:
-        raise FlightrecError(f"images need {error.name}: pip install 'flightrec[plot]'") from None
+        raise missing_extra("plot", f"images need matplotlib ({error})") from None
 
     span = span_of(all_series, _COLUMNS)
     axis = time_axis(span.start, span.end, 10)

@@ -22,6 +22,7 @@ from flightrec.commands.parser import SOURCE_FLAGS, accepted_flags
 from flightrec.commands.selecting import NAMES_FLAG, selection_from
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
 from flightrec.errors import FlightrecError, UsageError
+from flightrec.installation import missing_extra
 
 if TYPE_CHECKING:
     from flightrec.scope.feeds import Feed
@@ -48,9 +49,7 @@ def _import_packages() -> None:
         for package in _PACKAGES:
             import_module(package)
     except ModuleNotFoundError as error:
-        raise FlightrecError(
-            f"the scope needs {error.name}: pip install 'flightrec[scope]'"
-        ) from None
+        raise missing_extra("scope", f"the scope needs {error.name}") from None
     except ImportError as error:
         raise FlightrecError(f"Qt does not load ({error}): install that system library") from None
 
