@@ -77,10 +77,9 @@ def _mapped(unit: lldb.SBCompileUnit) -> str | None:
 
 
 def _declaration(name: str, value: Variable, order: str) -> str:
-    """Whole words only: the interpreter cannot copy a string, and no text can act as code."""
+    """Numbers only: the interpreter cannot copy a string, and no text can act as code."""
     if isinstance(value, str):
         data = text_bytes(value)[:_LONGEST_TEXT] + b"\0"
-        data += b"\0" * (-len(data) % 8)
         return f"char {name}[{len(data)}];" + _stores(name, data, order)
     if isinstance(value, float):
         return f"double {name};" + _stores(f"&{name}", struct.pack(order + "d", value), order)
@@ -91,10 +90,12 @@ def _declaration(name: str, value: Variable, order: str) -> str:
 
 
 def _stores(address: str, data: bytes, order: str) -> str:
+    """The last bytes go one by one, as LLDB 14 would print an array's padding."""
+    whole = len(data) - len(data) % 8
     return "".join(
         f"((unsigned long long *){address})[{index}] = {word}ULL;"
-        for index, (word,) in enumerate(struct.iter_unpack(order + "Q", data))
-    )
+        for index, (word,) in enumerate(struct.iter_unpack(order + "Q", data[:whole]))
+    ) + "".join(f"((char *){address})[{at}] = {data[at]};" for at in range(whole, len(data)))
 
 
 def create(host: LldbHost) -> Companion:

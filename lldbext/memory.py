@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 
 import lldb
 
 from flightrec.errors import FlightrecError
-from flightrec.memory import Fault, Region
+from flightrec.memory import Fault, Region, elf
+from flightrec.memory.core import CoreMemory
 from flightrec.memory.debuggee import ANCHOR_SYMBOL, FAULT_SIGNALS, DebuggeeMemory
+from flightrec.memory.process import ProcessMemory
 
 _PAGE_SIZE = 4096
 _DATA_SECTIONS = (".data", ".bss")
@@ -17,6 +21,24 @@ _DATA_SECTIONS = (".data", ".bss")
 
 def is_core(process: lldb.SBProcess) -> bool:
     return process.GetPluginName() in ("elf-core", "minidump")
+
+
+def _core_path(process: lldb.SBProcess) -> str | None:
+    if hasattr(process, "GetCoreFile"):
+        return process.GetCoreFile().fullpath  # type: ignore[no-any-return]
+    # An older LLDB does not tell, but it has the file mapped.
+    with closing(ProcessMemory(os.getpid())) as debugger:
+        mapped = {region.path for region in debugger.mappings() if os.path.isfile(region.path)}
+    cores = [path for path in mapped if _is_core_of(path, process.GetProcessID())]
+    return cores[0] if len(cores) == 1 else None
+
+
+def _is_core_of(path: str, pid: int) -> bool:
+    with suppress(FlightrecError, OSError), open(path, "rb") as file:
+        if elf.is_core(file.read(64)):
+            with closing(CoreMemory(path, None, None)) as core:
+                return core.pid in (None, pid)
+    return False
 
 
 class LldbMemory(DebuggeeMemory):
@@ -27,8 +49,8 @@ class LldbMemory(DebuggeeMemory):
         self.pid = process.GetProcessID()
         self.live = not is_core(process)
         self.running = process.GetState() in (lldb.eStateRunning, lldb.eStateStepping)
-        if not self.live and hasattr(process, "GetCoreFile"):
-            self.path = process.GetCoreFile().fullpath
+        if not self.live:
+            self.path = _core_path(process)
         self.label = f"process {self.pid}" if self.live else self.path or "the core"
 
     def read_piece(self, address: int, size: int) -> bytes | None:
