@@ -57,6 +57,15 @@ def library(name: str = "flightrec", *, shared: bool = False) -> Path:
     return _built(f"lib/lib{name}.{'so' if shared else 'a'}")
 
 
+def preloaded_tracer(name: str) -> Path:
+    """A manylinux wheel has a second thread tracer, without the calls that glibc 2.30 added."""
+    usual = library(f"flightrec-{name}", shared=True)
+    older = usual.parent / "glibc-2.28" / usual.name
+    if older.exists() and os.confstr("CS_GNU_LIBC_VERSION") in ("glibc 2.28", "glibc 2.29"):
+        return older
+    return usual
+
+
 def pkgconfig_directory() -> Path:
     return _package_files("lib/pkgconfig")
 

@@ -162,15 +162,57 @@ def test_status_signals_and_environment_pass_through(lab):
     assert run('echo "$LC_CTYPE|$LD_PRELOAD"', env=env).stdout == f"|{library}:libm.so.6\n"
 
 
+COUNTING = """
+    #include <pthread.h>
+    #include <stdio.h>
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static int count;
+    static void *work(void *unused) {
+        pthread_mutex_lock(&mutex); count++; pthread_mutex_unlock(&mutex);
+        return unused;
+    }
+    int main(void) {
+        pthread_t threads[4];
+        for (int i = 0; i < 4; i++) pthread_create(&threads[i], NULL, work, NULL);
+        for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
+        printf("%d\\n", count);
+    }"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_thread_sanitizer_in_a_library_of_its_own_is_traced(lab, compiler):
+    flags = []
+    if compiler == "clang":
+        name = f"libclang_rt.tsan-{os.uname().machine}.so"
+        (runtime,) = lab.run(tool("clang"), f"-print-file-name={name}").lines
+        flags = ["-shared-libsan", f"-Wl,-rpath,{os.path.dirname(runtime)}"]
+    program = lab.compile(COUNTING, link=None, compiler=compiler, sanitize="thread", flags=flags)
+    result, (ring,) = traced(lab, program)
+    assert (result.stdout, result.stderr) == ("4\n", "")
+    assert operations(ring).count(("thread", "start")) == 4
+
+
+def test_a_thread_sanitizer_in_the_program_is_refused_and_as_a_child_is_unharmed(lab):
+    program = lab.compile(COUNTING, link=None, compiler="clang", sanitize="thread")
+    refused = lab.flightrec("run", "--threads", program, check=False)
+    assert (refused.returncode, refused.stdout, refused.stderr.count("\n")) == (1, "", 1)
+    assert "-shared-libsan" in refused.stderr
+    result, rings = traced(lab, "env", program)
+    assert result.stdout == "4\n" and result.stderr.count("\n") == 1
+    assert sum(operations(ring).count(("mutex", "lock")) for ring in rings) == 4
+
+
 def test_programs_that_cannot_be_traced_get_one_line(lab):
     source = "int main(void) { return 0; }"
     static, set_id = lab.compile(source, link=None, flags=["-static"]), lab.compile(source)
     os.chmod(set_id, 0o4755)
+    for_musl = lab.compile(source, link=None, flags=["-Wl,-I,/lib/ld-musl-x86_64.so.1"])
     (lab.directory / "file").touch()
     for args, words in (
         ([static], "statically linked"),
         ([set_id], "set-id"),
         ([lab.compile(source, link=None, arch="i686")], "another kind of processor"),
+        ([for_musl], "another C library"),
         (["no-such-program"], "there is no program"),
         (["./file"], "not an executable file"),
         (["--keep", "file", "true"], "cannot keep ring files"),

@@ -140,7 +140,7 @@ int frec_create_thread(const struct frec_operation *operation, pthread_t *thread
 {
     // The thread may record before its handle is known here, so a number ties the two together.
     unsigned number = FREC_ADD(launch_count, 1, RELAXED) + 1;
-    struct launch *launch = take_launch(number);
+    struct launch *launch = frec_behind_thread_sanitizer ? NULL : take_launch(number);
     if (!launch)
         return function ? FREC_REAL(pthread_create)(thread, attributes, function, argument)
                         : ENOMEM;

@@ -22,6 +22,9 @@ struct frec_real {
 };
 // Ends the process if there is none.
 void *frec_need_real(struct frec_real *real);
+// ThreadSanitizer's pthread_create calls ours, so a thread would run our code before the sanitizer
+// has set it up. So it is in a program that clang has built.
+extern bool frec_behind_thread_sanitizer;
 
 // Our constructor looks them all up, but other libraries' constructors may run before it.
 #define FREC_REAL(name)                                                                            \

@@ -78,6 +78,29 @@ void *frec_need_real(struct frec_real *real)
 extern __attribute__((visibility("hidden"))) struct frec_real __start_flightrec_real[],
     __stop_flightrec_real[];
 
+bool frec_behind_thread_sanitizer;
+
+static void *module_of(const void *address)
+{
+    Dl_info found;
+    return dladdr(address, &found) ? found.dli_fbase : NULL;
+}
+
+static void notice_thread_sanitizer(void)
+{
+    // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+    extern FREC_EXPORT __attribute__((weak)) void __tsan_init(void);
+    if (!__tsan_init)
+        return;
+    void *first = module_of(dlsym(RTLD_DEFAULT, "pthread_create"));
+    if (first != module_of((void *)__tsan_init) || first == module_of(__start_flightrec_real))
+        return;
+    frec_behind_thread_sanitizer = true;
+    frec_complain("this program has ThreadSanitizer linked in, so its threads' starts and ends go "
+                  "unrecorded: build it with gcc, or with clang's -shared-libsan",
+                  NULL);
+}
+
 // dlsym takes the loader's lock. A signal handler must not need that, nor a thread that a plugin's
 // constructor is waiting for.
 __attribute__((constructor(101))) static void find_every_real(void)
@@ -85,5 +108,6 @@ __attribute__((constructor(101))) static void find_every_real(void)
     frec_tracer_enter();
     for (struct frec_real *real = __start_flightrec_real; real != __stop_flightrec_real; real++)
         FREC_STORE(real->function, find_next(real->name), RELAXED);
+    notice_thread_sanitizer();
     frec_tracer_leave();
 }

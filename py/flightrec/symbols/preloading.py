@@ -15,6 +15,7 @@ _PT_INTERP = 3
 _MOST_INTERPRETERS = 4
 #: The names that a program imports lie near its start.
 _IMPORTS_WITHIN = 16 << 20
+_INTERPRETER_WITHIN = 4096
 
 
 class Program(NamedTuple):
@@ -22,6 +23,8 @@ class Program(NamedTuple):
 
     is_instrumented: bool | None = None
     has_address_sanitizer: bool = False
+    #: As clang builds it: the sanitizer's wrappers are in the program, ahead of any library's.
+    contains_thread_sanitizer: bool = False
 
 
 def inspect_program(path: str, library: str) -> Program:
@@ -44,8 +47,10 @@ def inspect_program(path: str, library: str) -> Program:
             "build those for it, and link the program with them"
         )
     _refuse_static(executable)
+    _refuse_other_libc(executable, head, library)
     instrumented = b"__cyg_profile_func_enter\0" in head if executable == path else None
-    return Program(instrumented, b"libasan.so" in head)
+    sanitizer = b"__tsan_init\0" in head and b"__interceptor_pthread_create\0" in head
+    return Program(instrumented, b"libasan.so" in head, sanitizer)
 
 
 def _head(path: str, size: int) -> bytes:
@@ -58,6 +63,15 @@ def _head(path: str, size: int) -> bytes:
 
 def _machine(head: bytes) -> bytes:
     return head[4:6] + head[18:20]
+
+
+def _refuse_other_libc(path: str, head: bytes, library: str) -> None:
+    with_musl = b"/ld-musl-" in head[:_INTERPRETER_WITHIN]
+    if with_musl == (b"\0GLIBC_2." in _head(library, _IMPORTS_WITHIN)):
+        raise FlightrecError(
+            f"{path} uses another C library than flightrec's tracers: install flightrec with the "
+            "program's compiler, as in `CC=musl-gcc pip install .`"
+        )
 
 
 def _refuse_set_id(path: str) -> None:

@@ -18,7 +18,7 @@ from flightrec.commands.host import Host
 from flightrec.commands.selecting import count
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
 from flightrec.errors import FlightrecError, UsageError
-from flightrec.installation import library
+from flightrec.installation import preloaded_tracer
 
 _MOST_SLOTS = 1 << 26
 
@@ -35,8 +35,13 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
             raise UsageError(f"--size takes from 1 to {_MOST_SLOTS} records")
         environment["FLIGHTREC_TRACER_SIZE"] = str(arguments.size)
     if tracers:
-        libraries = [library(f"flightrec-{name}", shared=True) for name in tracers]
+        libraries = [preloaded_tracer(name) for name in tracers]
         program = inspect_program(path, str(libraries[0]))
+        if arguments.threads and program.contains_thread_sanitizer:
+            raise FlightrecError(
+                f"{command[0]} has ThreadSanitizer linked in, which starts its threads ahead of "
+                "the tracer: build it with gcc, or with clang's -shared-libsan"
+            )
         if arguments.functions and program.is_instrumented is False:
             host.note(
                 f"{command[0]} was not built with -finstrument-functions, so only the calls in "
@@ -85,7 +90,7 @@ def _preload(environment: dict[str, str], libraries: list[Path], sanitized: bool
     if ":" in directory:
         raise FlightrecError(f"the loader cannot take {directory}: install in a path with no colon")
     if " " in directory:  # a space separates the names in LD_PRELOAD
-        prepend("LD_LIBRARY_PATH", directory)
+        prepend("LD_LIBRARY_PATH", *dict.fromkeys(str(each.parent) for each in libraries))
     prepend("LD_PRELOAD", *(each.name if " " in directory else str(each) for each in libraries))
     if sanitized:
         prepend("ASAN_OPTIONS", "verify_asan_link_order=0")
