@@ -16,7 +16,7 @@
 #if __has_include(<execinfo.h>)
 #include <execinfo.h>
 #else
-#define backtrace(frames, size) ((void)(frames), 0)
+#define backtrace(frames, size) (memset(frames, 0, (size) * sizeof *(frames)), 0)
 #endif
 
 // A recorder's `extras` word: a bit for each counter, and above them the most frames.

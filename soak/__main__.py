@@ -7,7 +7,7 @@ import sys
 import time
 import traceback
 
-from soak import checkers, kills, model, platforms, stepping, storm
+from soak import checkers, installing, kills, model, platforms, stepping, storm
 from support import ROOT, Lab
 
 
@@ -47,8 +47,8 @@ def _model(lab, seed, share):
         yield f"{lane.lower()} lane", model.check(lab, lane, records=3 if share >= 1 else 2)
 
 
-def _platform(check):
-    return lambda lab, seed, share: [check(lab)]
+def _platform(check, *arguments):
+    return lambda lab, seed, share: [check(lab, *arguments)]
 
 
 USUAL_PARTS = {
@@ -61,6 +61,13 @@ USUAL_PARTS = {
 }
 PARTS = {
     **USUAL_PARTS,
+    **{name: _platform(installing.with_libc, name) for name in installing.LIBCS},
+    "wheel": _platform(installing.from_wheel),
+    "debian-12": _platform(installing.on_debian, "bookworm"),
+    "debian-13": _platform(installing.on_debian, "trixie"),
+    "default-lldb": _platform(platforms.default_lldb),
+    **{f"lldb-{version}": _platform(platforms.older_lldb, version) for version in (14, 15, 16)},
+    "old-gdb": _platform(platforms.gdb_with_old_python),
     "newest-debuggers": _platform(platforms.newest_debuggers),
     "oldest-python": _platform(platforms.oldest_python),
     "not-root": _platform(platforms.not_root),

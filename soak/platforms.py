@@ -1,15 +1,17 @@
-"""Parts of the test suite on other platforms: the newest debuggers, the oldest Python, no root.
+"""Parts of the test suite on other platforms: other debuggers, the oldest Python, no root.
 
-Their environments stay in build/conda: remove that to get newer packages.
+Their environments stay in build/conda and build/systems: remove those to get newer packages.
 """
 
 import os
 import re
-import shutil
 import sys
 import tempfile
 from pathlib import Path
 
+from flightrec.commands import table
+from flightrec.installation import gdb_loader
+from soak.installing import copy_checkout
 from support import ROOT, tool
 from support.processes import BUILD
 
@@ -18,15 +20,13 @@ _NOBODY = 65534
 _DEBUGGER_TESTS = "gdb or lldb or debugger or test_running or test_probes or test_loading"
 #: These build for other machines, or need what only the development environment has.
 _SLOW_TO_SET_UP = "foreign or architecture or scope or parquet or fleet"
+#: Before LLDB 17, scripts complete no arguments, and only the program can multiply floats.
+_NEEDS_LLDB_17 = "test_completion_in_lldb or test_tab_and_colour or test_records_fall_between"
 
 
 def _conda_environment(lab, prefix, *packages):
     """Its directory of programs. One that exists is used as it is."""
-    if not prefix.exists():
-        conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
-        assert conda, "this needs conda-forge: install micromamba, mamba or conda"
-        create = (conda, "create", "--yes", "--quiet", "--channel", "conda-forge")
-        lab.run(*create, "--prefix", prefix, *packages, timeout=_HOUR)
+    lab.run("bash", ROOT / ".ci" / "conda", prefix, *packages, timeout=_HOUR)
     return prefix / "bin"
 
 
@@ -63,6 +63,55 @@ def newest_debuggers(lab):
     )
 
 
+def _unpacked_lldb(lab, *version):
+    (program,) = lab.run("bash", ROOT / ".ci" / "unpacked-lldb", *version, timeout=_HOUR).lines
+    return program
+
+
+def default_lldb(lab):
+    """The one that `apt install lldb` gives has every verb, and reads the demo's core."""
+    lldb = _unpacked_lldb(lab)
+    env = {"FLIGHTREC_LLDB": lldb}
+    assert re.search("(?m)^ok +lldb ", lab.flightrec("doctor", env=env).stdout)
+    lab.flightrec("demo", "--keep", ".")
+    target = {"program": lab.directory / "crash", "core": lab.directory / "crash.core"}
+    verbs = [entry.name for entry in table.entries("lldb")]
+    commands = ("fr dump", "fr status", "fr v", "frame variable", "fr dump -o crash.core")
+    commands += tuple(f"fr {verb} --help" for verb in verbs)
+    dump, status, short, long, onto_core, *pages = lab.lldb(
+        *commands, **target, executable=lldb, check=False
+    )
+    assert dump.stdout == lab.flightrec("dump", target["core"]).stdout
+    assert status.stdout == lab.flightrec("status", target["core"]).stdout
+    assert short.stdout == long.stdout != "" and onto_core.failed
+    for verb, page in zip(verbs, pages):
+        assert page.stdout.startswith(f"usage: fr {verb}"), page
+    return f"LLDB {_version(lab, lldb)}", {"verbs": len(verbs)}
+
+
+def older_lldb(lab, version):
+    lldb = _unpacked_lldb(lab, version)
+    return f"LLDB {_version(lab, lldb)}", _pytest(
+        lab,
+        [sys.executable],
+        "--ignore=tests/project",
+        f"-k=lldb and not ({_SLOW_TO_SET_UP} or {_NEEDS_LLDB_17})",
+        env={"FLIGHTREC_LLDB": lldb},
+    )
+
+
+def gdb_with_old_python(lab):
+    """It gets one line, and the launcher takes the next GDB on the PATH."""
+    programs = _conda_environment(lab, BUILD / "conda" / "old-gdb", "gdb", "python=3.6")
+    gdb = programs / "gdb"
+    (line,) = lab.run(gdb, "-nx", "-batch", "-x", gdb_loader()).stderr.splitlines()
+    assert "Python 3.6" in line and "`flightrec dump CORE`" in line, line
+    env = {"PATH": f"{programs}:{os.environ['PATH']}", "FLIGHTREC_GDB": None}
+    launched = lab.flightrec("gdb", "-nx", "-batch", "-ex", "fr-help", env=env)
+    assert "wallclock" in launched.stdout and f"{gdb} has Python 3.6" in launched.stderr, launched
+    return f"GDB {_version(lab, gdb)} with Python 3.6", {"line": 1}
+
+
 def oldest_python(lab):
     python = _python_for_tests(lab, BUILD / "conda" / "python", "3.9")
     folders = ("front", "jump", "postmortem", "threads", "spool", "channels/test_plot.py")
@@ -92,8 +141,7 @@ def not_root(lab):
         # Root's own Python may lie where nobody else can read.
         python = _python_for_tests(lab, Path(directory, "python"), "3.13")
         home = Path(directory, "home")
-        left_out = shutil.ignore_patterns(".git", ".venv*", "build", "node_modules", "__pycache__")
-        copy = shutil.copytree(ROOT, home / "flightrec", ignore=left_out)
+        copy = copy_checkout(home / "flightrec")
         lab.run("chown", "-R", f"{_NOBODY}:{_NOBODY}", home)
         become = (tool("setpriv"), f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups")
         env = {"HOME": home, "TMPDIR": home, "USER": "nobody", "LOGNAME": "nobody"}

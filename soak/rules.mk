@@ -1,9 +1,13 @@
+PLATFORMS := oldest-glibc newest-glibc musl wheel debian-12 debian-13 default-lldb \
+    lldb-14 lldb-15 lldb-16 old-gdb newest-debuggers oldest-python not-root
+
 .PHONY: soak platforms
 
 soak: ## Torture the recorder at length; ARGS='storm --share 0.1' chooses
 soak: system-packages $(DEVELOPMENT)
 	PYTHONPATH=py:tests $(BIN)/python -m soak $(ARGS)
 
-platforms: ## Test with conda-forge's newest GDB and LLDB, on Python 3.9, and without root
+platforms: ## Install and test on other systems and debuggers; ARGS='musl wheel' chooses
 platforms: system-packages $(DEVELOPMENT)
-	PYTHONPATH=py:tests $(BIN)/python -m soak newest-debuggers oldest-python not-root
+	@$(SYSTEM_PACKAGES) platforms
+	PYTHONPATH=py:tests $(BIN)/python -m soak $(or $(ARGS),$(PLATFORMS))

@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from flightrec.installation import find_debugger
 from flightrec.machine import checks, cores
 from flightrec.machine.checks import State
 from support import ROOT
@@ -77,6 +78,52 @@ def test_the_newest_versioned_debugger_is_found(lab):
     env = {"PATH": lab.directory, "FLIGHTREC_LLDB": None}
     assert lab.flightrec("lldb", env=env).lines == ["lldb-21"]
     assert lab.flightrec("lldb", env={**env, "FLIGHTREC_LLDB": "other"}).lines == ["other"]
+
+
+def _stand_in(path, text):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+
+
+def _with_old_python(lab, debugger):
+    """The real debugger, whose Python says that it is 3.8. `make platforms` has a real one."""
+    option, python = {"gdb": ("-iex", "python"), "lldb": ("-O", "script")}[debugger]
+    pretend = f"{python} import sys; sys.version_info = (3, 8, 10); sys.version = str(3.8)"
+    program = lab.directory / "old" / debugger
+    _stand_in(program, f"exec {find_debugger(debugger)} {option} '{pretend}' \"$@\"")
+    return program
+
+
+def test_a_python_that_is_too_old_gets_one_line(lab, debugger):
+    (load,) = lab.flightrec("config", "--load-command", debugger).lines
+    words = {"gdb": ["-nx", "-batch", "-ex"], "lldb": ["-x", "-b", "-o"]}[debugger]
+    (line,) = lab.run(_with_old_python(lab, debugger), *words, load).stderr.splitlines()
+    assert "Python 3.8" in line and "`flightrec dump CORE`" in line
+
+
+def test_a_debugger_that_cannot_load_the_commands_is_passed_over(lab, debugger):
+    old, variable = _with_old_python(lab, debugger), f"FLIGHTREC_{debugger.upper()}"
+    _stand_in(lab.directory / "good" / debugger, f'exec {find_debugger(debugger)} "$@"')
+    words = {"gdb": ["-nx", "-batch", "-ex", "fr-help"], "lldb": ["-x", "-b", "-o", "fr help"]}
+    env = {"PATH": f"{old.parent}:{lab.directory / 'good'}:/usr/bin:/bin", variable: None}
+    result = lab.flightrec(debugger, *words[debugger], env=env)
+    assert "wallclock" in result.stdout
+    (line,) = result.stderr.splitlines()
+    assert re.search(f"{old} has Python 3.8.*starting .*good/{debugger} instead", line)
+
+    # One that the user has named is not replaced.
+    named = lab.flightrec(debugger, "--version", env={variable: old})
+    assert debugger in named.stdout and "`flightrec dump CORE`" in named.stderr
+
+
+def test_doctor_believes_only_a_verb_that_runs(lab):
+    program = lab.directory / "lldb"
+    without_loader = 'for w; do shift; set -- "$@" "${w/#command script import*/version}"; done'
+    program.write_text(f'#!/bin/bash\n{without_loader}\nexec {find_debugger("lldb")} "$@"\n')
+    program.chmod(0o755)
+    result = lab.flightrec("doctor", env={"FLIGHTREC_LLDB": program}, check=False)
+    assert result.failed and re.search("broken +lldb .*cannot load the commands", result.stdout)
 
 
 def test_a_missing_debugger_names_the_way_out(lab, debugger):
