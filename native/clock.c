@@ -287,6 +287,7 @@ static void first_comparison(struct frec_store *store, struct clock_state *state
     struct clock_sample now = take_sample(state);
     store->start_ns = state->origin_ns = now.wall_ns;
     state->boot_wall_ns = now.wall_ns - now.boot_ns;
+    store->uptime_ns = now.boot_ns;
     state->counter = state->start_ticks = now.ticks;
     state->smooth_since = now;
     for (unsigned depth = 0; depth < FREC_CLOCK_LEVELS; depth++) {

@@ -30,6 +30,17 @@ static void read_boot_id(struct frec_store *store)
     close(file);
 }
 
+static bool clocks_are_shifted(void)
+{
+    int file = open("/proc/self/timens_offsets", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return errno != ENOENT; // the kernel has no time namespaces
+    char offsets[128] = "";
+    bool is_read = read(file, offsets, sizeof offsets - 1) > 0;
+    close(file);
+    return !is_read || strpbrk(offsets, "123456789");
+}
+
 static const char *last_component(const char *path)
 {
     const char *slash = strrchr(path, '/');
@@ -74,6 +85,8 @@ void frec_describe_process(struct frec_store *store)
     }
     find_program(store->program, sizeof store->program);
     read_boot_id(store);
+    if ((store->flags & FREC_COUNTER_IS_CLOCK) && clocks_are_shifted())
+        store->uptime_ns = 0;
 
     const char *order = frec_getenv("FLIGHTREC_ORDER");
     if (order && strcmp(order, "clock") == 0)

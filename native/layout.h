@@ -273,7 +273,10 @@ struct frec_store {
     // Records, stored or dropped, of destroyed recorders whose entries have been used again. It
     // rises while the entry's `generation` is odd.
     uint64_t forgotten;
-    uint64_t reserved[14];
+    // CLOCK_BOOTTIME at `start_ns`, by which a merge tells a step of the wall clock from another
+    // counter. 0 where it cannot: in a time namespace, the monotonic clock is shifted too.
+    int64_t uptime_ns;
+    uint64_t reserved[13];
     struct {
         FREC_REF(struct frec_site_page, page);
     } site_pages[FREC_SITE_PAGES];

@@ -61,7 +61,7 @@ def test_destroyed_recorders_are_counted_in_every_source(lab, start, connections
     lab.flightrec("spool", program.ring, "spooled")
     sources = [core, program.ring, lab.directory / "saved", lab.directory / "spooled"]
     assert [counts(source)[1] for source in sources] == [1800] * 4
-    assert "(destroyed)" in lab.flightrec("dump", "saved").stderr
+    assert "<destroyed>" in lab.flightrec("dump", "saved").stderr
     assert status(lab, "saved")["complete_from"] == 1797
 
 
@@ -219,3 +219,18 @@ def test_status_says_none_only_where_a_fault_would_show(lab, start):
     crashing.wait()
     text = lab.flightrec("status", "rings").stdout
     assert re.search(rf"Fault: +SIGSEGV .*of process {crashing.pid}\n +unknown for 1 of 2", text)
+
+
+def test_a_spool_and_its_ring_file_count_destroyed_recorders_once(lab, start, connections):
+    program = start(program=connections)
+    program.do("40 3 0")
+    with closing(open_tail(ImageMemory(str(program.ring), None, None))) as tail:
+        writer = spool_writer.SpoolWriter(str(lab.directory / "kept"), tail, Limits(), print)
+        with closing(writer):
+            tail.poll()
+            tail.settle_all()
+            writer.add(tail.take(writer.block_slots))
+            writer.conclude()
+    program.do("60 3 0")
+    lab.flightrec("merge", "kept", program.ring, "--format", "snapshot", "-o", "both")
+    assert counts(lab.directory / "both") == (2 * counts(program.ring)[0], 300)

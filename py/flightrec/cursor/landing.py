@@ -76,7 +76,9 @@ def land_on_line(
         return landing
     if line.pid is not None:  # a merged history has that number once for each process
         numbered = history.records(Window(first=line.key, last=line.key))
-        landing = next((Landing(record) for record in numbered if record.pid == line.pid), landing)
+        # Containers may agree in the pid too.
+        alike = sorted((each for each in numbered if each.pid == line.pid), key=line.contradicts)
+        landing = Landing(alike[0]) if alike else landing
     landing = landing._replace(way="order number", read=line.read)
     has_number = (landing.record.order, landing.record.suborder) == line.key
     if line.doubtful:

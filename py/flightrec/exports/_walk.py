@@ -189,5 +189,5 @@ def finite_number(value: object) -> str | None:
 
 def process_label(record: Record, merged: bool) -> str:
     process = record.origin.process
-    label = (process.program or "process").rpartition("/")[2]
+    label = process.program_name(record.pid) or "process"
     return f"{label} on {process.host}" if merged and process.host else label

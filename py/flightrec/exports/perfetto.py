@@ -80,10 +80,10 @@ class _Perfetto(Walk[_Thread]):
         return _Thread(fields, self._wakeups.setdefault(record.origin.process, Wakeups()))
 
     def _pid_of(self, record: Record) -> int:
-        key = record.host, record.origin.process.boot_id, record.pid
+        key = record.host, record.origin.process.program_name(record.pid), record.pid
         if key not in self._pids:
             pid = record.pid or 1
-            while pid in self._pids.values():  # another machine has the same
+            while pid in self._pids.values():  # another machine or container has the same
                 pid += _BEYOND_PIDS
             self._pids[key] = pid
             self._name("process_name", f'"pid":{pid}', process_label(record, self.timeline.merged))

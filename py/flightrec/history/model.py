@@ -46,6 +46,8 @@ class Process:
     boot_id: str | None = None
     start_ns: int | None = None
     identity: int | None = None
+    #: How long the machine had been up at `start_ns`, where that vouches for the counter.
+    uptime_ns: int | None = None
     word_size: int = 8
     byte_order: str = "little"
     layout: str = ""  # "flightrec 1", "c3d/recorder 1.2"
@@ -62,6 +64,14 @@ class Process:
     modules: tuple[Module, ...] = field(default=(), repr=False)
     mappings: tuple[Region, ...] = field(default=(), repr=False)
     thread_names: dict[int, str] = field(default_factory=dict)
+    #: In a timeline, for its own pid or an ancestor's: 2 if it is the second with that label.
+    namesakes: dict[int, int] = field(default_factory=dict, repr=False)
+
+    def program_name(self, pid: int | None = None) -> str:
+        """Without its directory; given a pid, with what tells it from others of that pid."""
+        namesake = self.namesakes.get(pid or -1)
+        name = (self.program or "").rpartition("/")[2]
+        return f"{name}#{namesake}" if namesake else name
 
     def pid_at(self, order: int, thread: int | None = None) -> int | None:
         """Which process took that record: this one, or one that it inherited it from.

@@ -31,7 +31,8 @@ def spell_key(key: Key) -> str:
 
 
 def key_after(key: Key) -> Key:
-    return (key[0], key[1] + 1) if key[1] < LAST_SUBORDER else (key[0] + 1, 0)
+    """In a merged history, a key's second part lies above every suborder."""
+    return (key[0], key[1] + 1) if key[1] != LAST_SUBORDER else (key[0] + 1, 0)
 
 
 def key_before(key: Key) -> Key:

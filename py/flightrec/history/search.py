@@ -86,7 +86,8 @@ class Stretch(NamedTuple):
             if guessing:  # right at once where records come steadily; halving bounds the rest
                 guess = low + (high - low) * (time_ns - low_time) // (high_time - low_time)
                 middle = max(low + _CLOSE // 8, min(guess, high - _CLOSE // 8))
-            window = Window(first=(middle, 0), last=min((high, LAST_SUBORDER), self.last.key))
+            last = self.last.key if high == self.last.key[0] else (high, LAST_SUBORDER)
+            window = Window(first=(middle, 0), last=last)
             sample = list(islice(self.history.records(window), _SAMPLE))
             times = sorted(map(self.clock, sample))
             width = high - low

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from flightrec.history.model import Process, RecorderInfo, Tally
 
-#: No C identifier has parentheses.
-DESTROYED, UNATTRIBUTED = "(destroyed)", "(unattributed)"
+#: No C identifier has such brackets.
+DESTROYED, UNATTRIBUTED = "<destroyed>", "<unattributed>"
 _DESCRIPTIONS = {
     DESTROYED: "Counts the lost records of destroyed recorders",
     UNATTRIBUTED: "Counts the records that reached no recorder",

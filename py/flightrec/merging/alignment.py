@@ -1,7 +1,7 @@
 """Gives every record a position on one scale, which rises with true time as far as that is known.
 
-The processes of one boot read one counter, so one rising function of it places them all, whatever
-their wall clocks did. That function follows the wall clock, which is all that hosts share.
+Where processes read one counter, one rising function of it places them all, whatever their
+wall clocks did. That function follows the wall clock, which is all that hosts share.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from flightrec.history.base import Window
 from flightrec.history.model import Record
 from flightrec.history.numbers import key_before
+from flightrec.merging.counters import has_ticks, wall_ns
 from flightrec.merging.strands import Strand
 
 #: Positions lie above this, and order numbers below it.
@@ -23,17 +24,11 @@ _SAMPLES_IN_BOOT = 64
 Placer = Callable[[Record], int]
 
 
-def wall_ns(record: Record) -> int:
-    if record.time_ns is not None:
-        return record.time_ns
-    return (record.origin.process.start_ns or 0) + record.elapsed_ns
-
-
-def placers(strands: Sequence[Strand], offsets: Mapping[Strand, int]) -> dict[Strand, Placer]:
-    """For strands that have records. `offsets` are added to wall clocks."""
-    boots: dict[object, list[Strand]] = {}
-    for strand in strands:
-        boots.setdefault(counter_of(strand, offsets[strand]), []).append(strand)
+def placers(
+    groups: Sequence[Sequence[Strand]], offsets: Mapping[Strand, int]
+) -> dict[Strand, Placer]:
+    """Each group reads one counter. `offsets` are added to wall clocks."""
+    boots = dict(enumerate(groups))
     anchors = {
         boot: sorted(
             (record.ticks or 0, wall_ns(record) + offsets[strand])
@@ -48,26 +43,12 @@ def placers(strands: Sequence[Strand], offsets: Mapping[Strand, int]) -> dict[St
     base = FIRST_POSITION + (1 << 60) - (start << shift)
     found: dict[Strand, Placer] = {}
     for boot, members in boots.items():
-        if _has_ticks(members[0]):
+        if has_ticks(members[0]):
             placer = _by_ticks([(ticks, base + (time << shift)) for ticks, time in anchors[boot]])
         else:
             placer = _by_wall_clock(base + (offsets[members[0]] << shift), shift)
         found.update(dict.fromkeys(members, placer))
     return found
-
-
-def _has_ticks(strand: Strand) -> bool:
-    return strand.oldest is not None and strand.oldest.ticks is not None
-
-
-def counter_of(strand: Strand, offset: int) -> object:
-    """Equal for strands whose ticks can be compared."""
-    process = strand.process
-    # A program's own clock comes with no uncertainty, and is common to nobody.
-    is_checked = any(r and r.uncertainty_ns is not None for r in (strand.oldest, strand.newest))
-    if process.boot_id and is_checked and _has_ticks(strand):
-        return process.boot_id, process.clock, offset
-    return strand
 
 
 def _landmarks(strand: Strand, samples: int) -> Iterator[Record]:

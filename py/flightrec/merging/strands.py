@@ -17,6 +17,7 @@ from flightrec.history.numbers import LAST_SUBORDER
 from flightrec.snapshot import SnapshotHistory
 
 _KEY = itemgetter(0, 1)
+_FORKED = " forked from "
 
 
 def recorders_by_process(history: History) -> list[list[RecorderInfo]]:
@@ -38,6 +39,11 @@ class Part(NamedTuple):
     generation: int  # 0 for the process itself, 1 for its parent
     first: Key | None
     last: Key | None
+
+    @property
+    def pid(self) -> int | None:
+        process = self.process
+        return process.ancestors[self.generation - 1].pid if self.generation else process.pid
 
     @property
     def all_recorders(self) -> Collection[RecorderInfo]:
@@ -64,7 +70,9 @@ def _generation(record: Record) -> int:
     pid = process.pid
     for generation, ancestor in enumerate(process.ancestors):
         is_first_note = record.suborder and record.order == ancestor.fork_order - 1
-        if record.order >= ancestor.fork_order or (is_first_note and record.thread == pid):
+        # In a new pid namespace, the child can have its parent's id.
+        is_childs = record.thread == pid and (pid != ancestor.pid or _FORKED in record.site.format)
+        if record.order >= ancestor.fork_order or (is_first_note and is_childs):
             return generation
         pid = ancestor.pid
     return len(process.ancestors)
@@ -73,7 +81,7 @@ def _generation(record: Record) -> int:
 class Strand:
     def __init__(self, parts: Sequence[Part]) -> None:
         self._parts = sorted(parts, key=lambda part: part.generation)
-        self.process = self._parts[0].process
+        self.process, self.pid = self._parts[0].process, self._parts[0].pid
         #: As each source knows it, or the descendant that inherited from it.
         self.processes = {each.process for part in parts for each in part.all_recorders}
         ends = [
@@ -85,6 +93,12 @@ class Strand:
         self.oldest = min((end[1] for end in ends), key=_KEY, default=None)
         self.newest = max((end[2] for end in ends), key=_KEY, default=None)
 
+    @property
+    def ends(self) -> tuple[Record, Record]:
+        """Of a strand that has records."""
+        assert self.oldest and self.newest
+        return self.oldest, self.newest
+
     def records(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Record]:
         streams = [
             part.records(window, reverse)
@@ -94,6 +108,12 @@ class Strand:
         if len(streams) == 1:
             return streams[0]
         return _once(merge(*streams, key=_KEY, reverse=reverse))
+
+    def set_namesake(self, number: int) -> None:
+        """A child that has its parent's pid goes by its own number."""
+        for part in self._parts:
+            if number > 1 and (not part.generation or part.pid != part.process.pid):
+                part.process.namesakes[self.pid or 0] = number
 
     def time_breaks(self) -> list[Key]:
         return sorted(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from heapq import heappop, heappush, heapreplace
 from itertools import islice
@@ -13,13 +13,17 @@ from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.model import Key, Process, Record, RecorderInfo, Tally
 from flightrec.history.numbers import LAST_SUBORDER, key_before
 from flightrec.merging.alignment import FIRST_POSITION, Placer, placers
+from flightrec.merging.counters import counters_of
+from flightrec.merging.counts import Counts
 from flightrec.merging.origins import origins_of
 from flightrec.merging.strands import Part, Strand, parts_of
-from flightrec.merging.twins import twins_among
 
 #: A thread may be preempted between reading the clock and taking its number. Its record is then
 #: placed with the latest of this many before it.
 _LOOK_BACK = 16
+#: Records at one position go by their strand, and then by their own key, which has so many bits.
+_SUBORDER_BITS, _KEY_BITS = 32, 96
+_BEYOND_TIES = 1 << 2 * _KEY_BITS
 
 
 class PlacedRecord(Record):
@@ -33,7 +37,7 @@ class _Member:
         assert strand.oldest and strand.newest
         self.strand = strand
         self._place, self._offset = place, offset
-        self._tiebreak = (number % 1024) << 22
+        self._tiebreak = number + 1 << _KEY_BITS
         self.start = place(strand.oldest)
         self._end: int | None = None
         # Positions that have been looked up, and their order numbers: a search makes many.
@@ -50,6 +54,8 @@ class _Member:
         recorders, first, last = window
         low = first if first and first[0] >= FIRST_POSITION else None
         high = last if last and last[0] >= FIRST_POSITION else None
+        if high and high[1] == LAST_SUBORDER:  # all that is at this position
+            high = high[0], _BEYOND_TIES
         if low:
             first = (self._order_near(low[0]) - _LOOK_BACK, 0) if low[0] > self.start else None
         if high:
@@ -67,7 +73,7 @@ class _Member:
         if self._offset and record.time_ns is not None:
             record = record._replace(time_ns=record.time_ns + self._offset)
         placed = tuple.__new__(PlacedRecord, record)
-        placed.key = position, self._tiebreak | (record[0] & 0x3FFFF) << 4 | min(record[1], 15)
+        placed.key = position, self._tiebreak | record[0] << _SUBORDER_BITS | record[1]
         return placed
 
     def _before(self, window: Window) -> Iterator[Record]:
@@ -134,8 +140,7 @@ class MergedHistory(History):
         sources = self._sources
         self._own_notes: list[str] = []
         self._noted = [0] * len(sources)
-        self._histories = {each: history for _, history in sources for each in history.recorders}
-        self.recorders = list(self._histories)
+        self.recorders = list({each: 0 for _, history in sources for each in history.recorders})
         parts: dict[object, list[Part]] = {}
         labels = {history: label for label, history in sources}
         for history in labels:
@@ -149,18 +154,25 @@ class MergedHistory(History):
                 offset_of(labels[p.history], p.process) for p in its if p.generation == nearest
             ]
             offsets[Strand(its)] = next(filter(None, given), 0)
-        places = placers([strand for strand in offsets if strand.oldest], offsets)
+        counters = counters_of(offsets)
+        places = placers(counters.groups, offsets)
         strands = sorted(
             places, key=lambda s: (s.oldest and places[s](s.oldest), s.process.pid or 0)
         )
         self._members = [_Member(n, s, places[s], offsets[s]) for n, s in enumerate(strands)]
         leader = strands[0].process if strands else sources[0][1].process
         self.process = leader
-        origins = origins_of(offsets)
+        origins = origins_of(counters.groups, offsets)
         self._start_ns = min(origins.values(), default=0)
         self._origins = {each: origins[strand] for strand in strands for each in strand.processes}
-        self._twins = twins_among(parts.values())
+        self._counts = Counts(parts.values())
+        _number_namesakes(strands)
         self.tweaks = next((h for _, h in sources if h.process is leader), sources[0][1]).tweaks
+        if counters.are_split:
+            self.note(
+                "some processes of one boot do not agree on its counter, as in different time "
+                "namespaces or after a reset, so the wall clock orders them"
+            )
         for strand in strands:
             if strand.oldest and strand.oldest.time_ns is None and len(strands) > 1:
                 self.note(
@@ -193,7 +205,7 @@ class MergedHistory(History):
         for index, member in enumerate(self._members):
             if (last is None or member.start <= last) and (first is None or member.end >= first):
                 due = -member.end if reverse else member.start
-                heappush(heap, (due, -1 << 32, index, None, member.records(window, reverse)))
+                heappush(heap, (due, -_BEYOND_TIES, index, None, member.records(window, reverse)))
         while heap:
             _, _, index, record, stream = heap[0]
             if record is not None:
@@ -210,9 +222,7 @@ class MergedHistory(History):
         return [history for _, history in self._sources]
 
     def tally(self, recorder: RecorderInfo) -> Tally:
-        if recorder in self._twins:
-            return self._twins[recorder].tally(recorder)
-        return self._histories[recorder].tally(recorder)
+        return self._counts.tally(recorder)
 
     def on_one_clock(self, records: Iterable[Record]) -> Iterator[Record]:
         """Elapsed times count from the first process's start, and wall times lose their steps."""
@@ -232,3 +242,14 @@ class MergedHistory(History):
     def close(self) -> None:
         for _, history in self._sources:
             history.close()
+
+
+def _number_namesakes(strands: Sequence[Strand]) -> None:
+    """Containers may agree in host name, program and pid, and so may runs at different times."""
+    seen: Counter[object] = Counter()
+    for process in {each for strand in strands for each in strand.processes}:
+        process.namesakes.clear()
+    for strand in strands:
+        name = strand.process.host, strand.process.program_name(), strand.pid
+        seen[name] += 1
+        strand.set_namesake(seen[name])

@@ -21,6 +21,7 @@ _NO_NAMES: Names = {}
 def record_object(record: Record, names: Names = _NO_NAMES) -> dict[str, Any]:
     """A record as plain values. `names` holds argument names by recorder name."""
     args = [plain_value(value) for value in record.args]
+    namesake = record.origin.process.namesakes.get(record.pid or 0)
     labels = names.get(record.recorder, record.origin.argument_names)
     return {
         "order": record.order,
@@ -32,6 +33,7 @@ def record_object(record: Record, names: Names = _NO_NAMES) -> dict[str, Any]:
         "host": record.host and valid_text(record.host),
         "fields": {valid_text(label): value for label, value in zip(labels, args) if label},
         "pid": record.pid,
+        **({"namesake": namesake} if namesake else {}),
         "thread": record.thread,
         "file": record.file and valid_text(record.file),
         "line": record.line,

@@ -29,12 +29,21 @@ def json_rows(batch: Batch, names: Names) -> Iterator[str]:
             *(', "host": ', _string(batch.origin.process.host)),
             *(', "fields": ', *fields),
             *(', "pid": ', cells.numbers(cells.pids(batch), "null")),
+            *_namesakes(batch),
             *number("thread"),
             _place(batch.site),
             *(', "args": ', *args),
             *(', "message": ', cells.strings(batch.messages()), "}\n"),
         )
     )
+
+
+def _namesakes(batch: Batch) -> list[cells.Piece]:
+    numbers = batch.origin.process.namesakes
+    if not numbers:
+        return []
+    keys = [f', "namesake": {numbers[p]}' if p in numbers else "" for p in cells.pids(batch)]
+    return [keys if len(keys) > 1 else keys[0]]
 
 
 @lru_cache(maxsize=4096)

@@ -118,8 +118,7 @@ class LineStyle:
 
 @lru_cache(maxsize=4096)
 def process_label(process: Process, pid: int | None) -> str:
-    program = (process.program or "").rpartition("/")[2] or "?"
-    return f"{process.host or '?'} {program}.{pid or '?'}"
+    return f"{process.host or '?'} {process.program_name(pid) or '?'}.{pid or '?'}"
 
 
 def _label_width(history: History) -> int:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from flightrec.history.model import Ancestor, Module, Process, RecorderInfo, Site, Tweak
 from flightrec.memory import Region
-from flightrec.snapshot.shapes import UNSIGNED, checked, malformed
+from flightrec.snapshot.shapes import UNSIGNED, Maybe, checked, malformed
 
 T = TypeVar("T")
 
@@ -31,6 +31,7 @@ PROCESS: Schema = {
     "boot_id": _STR_OR_NONE,
     "start_ns": _INT_OR_NONE,
     "identity": _INT_OR_NONE,
+    "uptime_ns": _INT_OR_NONE,
     "word_size": _INT,
     "byte_order": _STR,
     "layout": _STR,
@@ -82,6 +83,7 @@ _PROCESS_LISTS = {
     "modules": list,
     "mappings": list,
     "thread_names": [(UNSIGNED, str)],
+    "namesakes": Maybe([(UNSIGNED, UNSIGNED)]),
 }
 
 
@@ -122,6 +124,7 @@ def pack_process(process: Process) -> dict[str, Any]:
         "modules": [_pack(each, MODULE) for each in process.modules],
         "mappings": [_pack(each, MAPPING) for each in process.mappings],
         "thread_names": list(process.thread_names.items()),
+        "namesakes": list(process.namesakes.items()),
     }
 
 
@@ -135,6 +138,7 @@ def unpack_process(stored: Any) -> Process:
         modules=tuple(_unpack(Module, each, MODULE) for each in stored["modules"]),
         mappings=tuple(_unpack(Region, each, MAPPING) for each in stored["mappings"]),
         thread_names=dict(stored["thread_names"]),
+        namesakes=dict(stored.get("namesakes") or ()),
     )
 
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import base64
 import json
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any, BinaryIO
 
 from flightrec.history.base import History
-from flightrec.history.model import Record
+from flightrec.history.model import Record, Tally
 from flightrec.output.files import replacing
 from flightrec.snapshot import description, frames
 from flightrec.snapshot.blocks import BLOCK_RECORDS, BlockEncoder, summarise
@@ -60,6 +61,7 @@ class _Writer:
         self._numbers = {recorder: number for number, recorder in enumerate(history.recorders)}
         self._encoder = BlockEncoder(self._numbers, redact=redact)
         self._index: list[Any] = []
+        self._counts: Counter[int] = Counter()
         self._offset = file.write(frames.HEADER)
         self._write_json(frames.OPENING, self._description())
 
@@ -73,12 +75,13 @@ class _Writer:
         self._index.append([self._offset, first, last, list(counts.items())])
         self._offset += self._file.write(frames.pack_frame(frames.BLOCK, data))
         self.count += len(records)
+        self._counts.update(counts)
 
     def finish(self) -> None:
         history, closing_offset = self._history, self._offset
         closing = {
             "index": self._index,
-            "tallies": [history.tally(recorder) for recorder in self._numbers],
+            "tallies": self._tallies(),
             "time_breaks": list(history.time_breaks()),
             "attachments": {
                 name: base64.b64encode(data).decode()
@@ -88,6 +91,21 @@ class _Writer:
         # Described again, and last: reading has added notes and perhaps names of threads.
         self._write_json(frames.CLOSING, {**closing, **self._description()})
         self._file.write(frames.pack_trailer(closing_offset))
+
+    def _tallies(self) -> list[Tally]:
+        """What was not selected, or could not be read, is lost to whoever reads this file.
+
+        In a timeline, one recorder may have counted the records that its twin gave.
+        """
+        tallies = list(map(self._history.tally, self._numbers))
+        left_out = max(sum(tally.kept for tally in tallies) - self.count, 0)
+        for number, tally in enumerate(tallies):
+            kept = self._counts[number]
+            lost = min(max(tally.kept - kept, 0), left_out)
+            left_out -= lost
+            written = tally.written - tally.kept + kept + lost
+            tallies[number] = tally._replace(written=written, kept=kept)
+        return tallies
 
     def _description(self) -> dict[str, Any]:
         history = self._history

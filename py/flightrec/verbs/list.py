@@ -20,6 +20,7 @@ from flightrec.history.model import Record, RecorderInfo, Tweak
 from flightrec.history.patterns import is_all, matching_names, no_match
 from flightrec.output.columns import aligned
 from flightrec.output.json_lines import json_line, rfc3339
+from flightrec.output.text import process_label
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
@@ -75,6 +76,7 @@ def _recorder_facts(history: History, recorder: RecorderInfo) -> dict[str, Any]:
         "builtin": recorder.builtin,
         "loaded": recorder.loaded,
         "pid": recorder.process.pid,
+        "process": process_label(recorder.process, recorder.process.pid),
         "description": recorder.description,
     }
 
@@ -97,10 +99,15 @@ def _tweak_facts(tweak: Tweak) -> dict[str, Any]:
 
 
 def _recorder_table(recorders: list[dict[str, Any]]) -> str:
-    several_processes = len({facts["pid"] for facts in recorders}) > 1
+    processes = {facts["process"]: facts["pid"] for facts in recorders}
+    pids_tell = len(set(processes.values())) == len(processes)
+
+    def owner(facts: dict[str, Any]) -> str:
+        return f" (pid {facts['pid']})" if pids_tell else f" ({facts['process']})"
+
     rows = [
         (
-            facts["name"] + (f" (pid {facts['pid']})" if several_processes else ""),
+            facts["name"] + (owner(facts) if len(processes) > 1 else ""),
             *(str(facts[key]) for key in ("size", "kept", "written")),
             _period(facts["first"], facts["last"]),
             str(facts["trace"]),

@@ -57,6 +57,7 @@ def read_process(tables: Tables, store: SimpleNamespace, threads: list[SimpleNam
         boot_id=decode(store.boot_id) or None,
         start_ns=store.start_ns,
         identity=store.identity,
+        uptime_ns=store.uptime_ns or None,
         word_size=abi.word_size,
         byte_order=abi.byte_order,
         layout=f"flightrec {structs.VERSION}",

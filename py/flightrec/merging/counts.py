@@ -1,0 +1,157 @@
+"""Counts each record once, however many sources hold it or have lost it.
+
+A process may be given as both a ring file and a spool, and a child's core counts again all that
+its parent had written. So each source's counts are divided among the processes that wrote the
+records, and for each process the source that knows of the most is believed.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from flightrec.history.base import EVERYTHING, History, Window
+from flightrec.history.model import Key, Process, RecorderInfo, Tally
+from flightrec.history.numbers import FIRST_KEY, LAST_KEY, key_after, key_before
+from flightrec.history.stand_ins import DESTROYED, remainder
+from flightrec.merging.strands import Part
+
+#: What a part has of each recorder's counts.
+_Share = dict[RecorderInfo, Tally]
+#: The same in each source: a name, and which of the recorders with that name it is.
+_Name = tuple[str, int]
+
+
+class _Holder(NamedTuple):
+    part: Part
+    recorder: RecorderInfo
+    tally: Tally
+
+
+class Counts:
+    """Of a recorder's twins in other sources, one has the counts of all, and the others none."""
+
+    def __init__(self, strands: Iterable[Sequence[Part]]) -> None:
+        self._strands = list(strands)
+
+    def tally(self, recorder: RecorderInfo) -> Tally:
+        return self._tallies.get(recorder, Tally(0, 0))
+
+    @cached_property
+    def _tallies(self) -> dict[RecorderInfo, Tally]:
+        lines: dict[tuple[History, Process], list[Part]] = defaultdict(list)
+        for parts in self._strands:
+            for part in parts:
+                lines[part.history, part.process].append(part)
+        shares: dict[Part, _Share] = {}
+        for line in lines.values():
+            line.sort(key=lambda part: part.generation)
+            shares.update(zip(line, _divided(line)))
+        found: dict[RecorderInfo, list[Tally]] = defaultdict(list)
+        for parts in self._strands:
+            for recorder, tally in _once({part: shares[part] for part in parts}):
+                found[recorder].append(tally)
+        return {recorder: Tally.sum_of(tallies) for recorder, tallies in found.items()}
+
+
+def _divided(line: Sequence[Part]) -> list[_Share]:
+    """One source's counts, for its process and then for each ancestor."""
+    history, process = line[0].history, line[0].process
+    chosen = set(line[0].all_recorders)
+    own = {each: history.tally(each) for each in history.recorders if each in chosen}
+    if len(line) == 1 or process.ring_file:  # a child's ring file starts empty
+        return [own, *({} for _ in line[1:])]
+    kept: list[Counter[RecorderInfo]] = [Counter() for _ in line]
+    notes = [0] * len(line)
+    for generation, part in enumerate(line[1:], 1):
+        for record in part.records(EVERYTHING, False):
+            kept[generation][record.origin] += 1
+            notes[generation] += bool(record.suborder)
+    kept[0] = Counter({r: t.kept - sum(counts[r] for counts in kept[1:]) for r, t in own.items()})
+    builtin = Window([each for each in own if each.builtin])
+    notes[0] = sum(bool(record.suborder) for record in line[0].records(builtin, False))
+    unplaced = {each: tally.overwritten for each, tally in own.items() if tally.overwritten > 0}
+    shares = []
+    for generation, part in enumerate(line):
+        # A ring loses its oldest first: while it has an ancestor's record, it has all later ones.
+        losers = {
+            each: count
+            for each, count in unplaced.items()
+            if each.scheme == "per-thread" or not any(k[each] for k in kept[generation + 1 :])
+        }
+        if generation + 1 < len(line) and process.exact_order:
+            found = sum(kept[generation].values()) - notes[generation]
+            losers = _scaled(losers, _numbers_in(part) - found)
+        unplaced = {each: count - losers.get(each, 0) for each, count in unplaced.items()}
+        counts = kept[generation]
+        shares.append({r: Tally(counts[r] + losers.get(r, 0), counts[r]) for r in own})
+    for each, tally in own.items():
+        more = Tally(tally.dropped + tally.unfinished, 0, tally.dropped, tally.unfinished)
+        shares[0][each] = Tally.sum_of([shares[0][each], more])
+    return shares
+
+
+def _numbers_in(part: Part) -> int:
+    """How many order numbers the writer had taken, as far as this source knows."""
+    assert part.first
+    newest = part.last or next(part.records(EVERYTHING, True), part.first)
+    return newest[0] - part.first[0]
+
+
+def _scaled(counts: dict[RecorderInfo, int], total: int) -> dict[RecorderInfo, int]:
+    """The sum is exact. Nothing tells which of several full rings took which part of it."""
+    whole = sum(counts.values())
+    total, scaled = max(min(total, whole), 0), {}
+    for each, count in counts.items():
+        scaled[each] = count and total * count // whole
+        total, whole = total - scaled[each], whole - count
+    return scaled
+
+
+def _once(shares: dict[Part, _Share]) -> Iterable[tuple[RecorderInfo, Tally]]:
+    """One writer's counts. A saved timeline has been through this before."""
+    if len({part.history for part in shares}) == 1:
+        return [pair for share in shares.values() for pair in share.items()]
+    totals = {part: Tally.sum_of(share.values()) for part, share in shares.items()}
+    latest = max(shares, key=lambda part: (totals[part].written, -part.generation))
+    twins: dict[_Name, list[_Holder]] = defaultdict(list)
+    for part, share in shares.items():
+        namesakes: Counter[str] = Counter()
+        for recorder, tally in share.items():
+            namesakes[recorder.name] += 1
+            twins[recorder.name, namesakes[recorder.name]].append(_Holder(part, recorder, tally))
+    destroyed = twins.pop((DESTROYED, 1), [])
+    found = [_joined(holders, latest) for holders in twins.values()]
+    if destroyed:  # one source may still have by name what another has counted there
+        known = Tally.sum_of(tally for _, tally in found)
+        found.append((destroyed[0].recorder, remainder(totals[latest], known)))
+    return found
+
+
+def _joined(holders: Sequence[_Holder], latest: Part) -> tuple[RecorderInfo, Tally]:
+    believed = next((each.tally for each in holders if each.part is latest), None)
+    tally = believed or max(each.tally for each in holders)
+    fullest = max(holders, key=lambda each: (each.tally.kept, -each.part.generation))
+    kept = fullest.tally.kept
+    if fullest.part is not latest or tally.overwritten:
+        kept += len(_keys_beyond(fullest, holders))
+    written = max(tally.written, kept + tally.dropped + tally.unfinished)
+    owner = min(holders, key=lambda each: (each.part.generation, -each.tally.kept))
+    return owner.recorder, tally._replace(written=written, kept=kept)
+
+
+def _keys_beyond(fullest: _Holder, holders: Sequence[_Holder]) -> set[Key]:
+    """Only what lies beyond the fullest one's ends is read: that one may be huge."""
+    window = Window([fullest.recorder])
+    oldest, newest = (next(fullest.part.records(window, back), None) for back in (False, True))
+    if not (oldest and newest):
+        return set()
+    return {
+        record.key
+        for each in holders
+        if each is not fullest and each.tally.kept
+        for ends in ((FIRST_KEY, key_before(oldest.key)), (key_after(newest.key), LAST_KEY))
+        for record in each.part.records(Window([each.recorder], *ends), False)
+    }
