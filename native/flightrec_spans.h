@@ -15,30 +15,51 @@ extern "C" {
     FLIGHTREC_SPAN_(__COUNTER__, &FLIGHTREC_OBJECT_(recorder_info_for_##name, name),               \
                     ">" __VA_ARGS__)
 
-struct flightrec_span_ {
-    recorder_info *info; // null if the recorder was off at the beginning
+struct flightrec_begun_span_ {
+    recorder_info *info;
+    uintptr_t order; // of the beginning, or all ones if the recorder was off then
     struct flightrec_site *end;
 };
 
+// The spans of coroutines do not end in turn, so each end names its beginning.
+#define FLIGHTREC_LINKED_ (UINT64_C(1) << FLIGHTREC_LINKED_SHIFT_)
+
 #define FLIGHTREC_END_SPAN_(span)                                                                  \
-    (void)__extension__({ FLIGHTREC_KEEP_FRAME_(flightrec_record_timed0(span->info, span->end)); })
+    (void)__extension__(                                                                           \
+        { FLIGHTREC_KEEP_FRAME_(flightrec_record_timed1(span->info, span->end, span->order)); })
+
+#define FLIGHTREC_ORDER_OF_(...) (flightrec_record_numbered(__VA_ARGS__) & __UINTPTR_MAX__)
 
 // Not RECORDER_ENABLED again: a span that began must end, or all after it would stay indented.
-FLIGHTREC_INLINE_ void flightrec_end_span_(const struct flightrec_span_ *span)
+FLIGHTREC_INLINE_ void flightrec_finish_span_(const struct flightrec_begun_span_ *span)
 {
-    if (span->info)
+    if (span->order != __UINTPTR_MAX__)
         FLIGHTREC_END_SPAN_(span);
 }
 
+// FLIGHTREC_CALL_, with the order number as its value.
+#define FLIGHTREC_NUMBERED_(info, ...)                                                             \
+    __extension__({                                                                                \
+        FLIGHTREC_APPLY_(FLIGHTREC_APPLY_NUMBERED_(FLIGHTREC_SHAPE_(__VA_ARGS__)), info,           \
+                         FLIGHTREC_COUNT_(__VA_ARGS__), __VA_ARGS__);                              \
+    })
+#define FLIGHTREC_APPLY_NUMBERED_(shape) FLIGHTREC_PASTE_NUMBERED_(shape)
+#define FLIGHTREC_PASTE_NUMBERED_(shape) shape##NUMBERED_
+#define FLIGHTREC_BARE_CALL_NUMBERED_(info, count, format)                                         \
+    FLIGHTREC_SITE_(0, 0, 0, format);                                                              \
+    FLIGHTREC_KEEP_FRAME_(FLIGHTREC_ORDER_OF_(info, &flightrec_site_, FLIGHTREC_NULL_))
+#define FLIGHTREC_SHORT_CALL_NUMBERED_(info, count, ...)                                           \
+    FLIGHTREC_CALL_WITH_(FLIGHTREC_ORDER_OF_(info, &flightrec_site_, flightrec_words_), 0, count,  \
+                         __VA_ARGS__)
+#define FLIGHTREC_LONG_CALL_NUMBERED_ FLIGHTREC_SHORT_CALL_NUMBERED_
+
 #define FLIGHTREC_SPAN_NAME_(number) flightrec_span_##number##_
 #define FLIGHTREC_SPAN_(number, info, ...)                                                         \
-    __attribute__((cleanup(flightrec_end_span_), unused)) const struct flightrec_span_             \
+    __attribute__((cleanup(flightrec_finish_span_), unused)) const struct flightrec_begun_span_    \
     FLIGHTREC_SPAN_NAME_(number) = {                                                               \
-        FLIGHTREC_ENABLED_(info)                                                                   \
-            ? (FLIGHTREC_CALL_(flightrec_record_timed, 0, info, __VA_ARGS__), info)                \
-            : FLIGHTREC_NULL_,                                                                     \
+        info, FLIGHTREC_ENABLED_(info) ? FLIGHTREC_NUMBERED_(info, __VA_ARGS__) : __UINTPTR_MAX__, \
         __extension__({                                                                            \
-            FLIGHTREC_SITE_(0, 0, 0, "<end");                                                      \
+            FLIGHTREC_SITE_(0, 0, FLIGHTREC_LINKED_, "<end");                                      \
             &flightrec_site_;                                                                      \
         })}
 

@@ -67,10 +67,14 @@ FREC_INLINE uintptr_t publish(struct frec_thread *thread, struct frec_lane *lane
 
 __attribute__((noinline)) static uintptr_t record_slowly(recorder_info *info,
                                                          struct flightrec_site *site,
-                                                         const uint64_t *args, const void *caller)
+                                                         const uint64_t *args, const void *caller,
+                                                         uint64_t *number)
 {
     struct frec_call call = {.info = info, .args = args, .caller = caller};
-    return frec_record_slowly(&call, site);
+    uintptr_t index = frec_record_slowly(&call, site);
+    if (number)
+        *number = call.order;
+    return index;
 }
 
 // The order number and ticks are in the call; the arguments may be the caller's own array.
@@ -88,9 +92,10 @@ __attribute__((noinline)) static uintptr_t record_late(recorder_info *info,
     return frec_record_late(&call, frec_listed_thread());
 }
 
-// Records with copies, an indentation mark or more than one slot.
+// Records with copies, an indentation mark or more than one slot. `number` may be null.
 FREC_INLINE uintptr_t record_rich(recorder_info *info, struct flightrec_site *statement,
-                                  const uint64_t *args, unsigned count, const void *caller)
+                                  const uint64_t *args, unsigned count, const void *caller,
+                                  uint64_t *number)
 {
     // Pairs with the release in frec_register_site.
     const struct frec_site *site = FREC_LOAD(statement->entry, ACQUIRE);
@@ -102,8 +107,10 @@ FREC_INLINE uintptr_t record_rich(recorder_info *info, struct flightrec_site *st
     if (FREC_UNLIKELY(!site || site->flags || (statement->flags & FLIGHTREC_SITE_NOTE) ||
                       !(lane = enter_hot_lane(thread, info, exported ? 0 : trace)) ||
                       !read_ticks(thread, &ticks)))
-        return record_slowly(info, statement, args, caller);
+        return record_slowly(info, statement, args, caller, number);
     uint64_t order = frec_take_order(thread, ticks, thread->orders_by_clock);
+    if (number)
+        *number = order;
     if (FREC_UNLIKELY(!may_write(thread, lane, order)))
         return record_late(info, statement, args, caller, order, ticks);
 
@@ -239,7 +246,7 @@ FREC_INLINE uintptr_t record_untimed(recorder_info *info, struct flightrec_site 
 #define FREC_DEFINE_DETOURS(count)                                                                 \
     FREC_DETOUR(record_rich##count)                                                                \
     {                                                                                              \
-        return record_rich(info, site, (const uint64_t[]){a, b, c, d}, count, FREC_CALLER);        \
+        return record_rich(info, site, (const uint64_t[]){a, b, c, d}, count, FREC_CALLER, NULL);  \
     }                                                                                              \
     FREC_DETOUR(record_late##count)                                                                \
     {                                                                                              \
@@ -278,15 +285,15 @@ FREC_DEFINE_ENTRIES(4, a, b, c, d, struct flightrec_site *site, uint64_t a, uint
 FREC_ENTRY uintptr_t flightrec_record_words(recorder_info *info, struct flightrec_site *site,
                                             const uint64_t *words)
 {
-    return record_rich(info, site, words, site->arg_count, FREC_CALLER);
+    return record_rich(info, site, words, site->arg_count, FREC_CALLER, NULL);
 }
 
 FREC_ENTRY uint64_t flightrec_record_numbered(recorder_info *info, struct flightrec_site *site,
                                               const uint64_t *words)
 {
-    struct frec_call call = {.info = info, .args = words, .caller = FREC_CALLER};
-    frec_record_slowly(&call, site);
-    return call.order;
+    uint64_t order;
+    uintptr_t index = record_rich(info, site, words, site->arg_count, FREC_CALLER, &order);
+    return index == UINTPTR_MAX ? 0 : order;
 }
 
 FREC_ENTRY uint64_t(flightrec_order)(void)

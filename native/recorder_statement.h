@@ -20,7 +20,8 @@ enum flightrec_kind {
 // Above the twelve kinds. Statements that were compiled before these existed have none.
 enum {
     FLIGHTREC_NO_TEXT_SHIFT_ = 48, // a bit for each argument that points to neither char nor void
-    FLIGHTREC_TYPED_SHIFT_ = 60    // those bits are there, and each blob has its `object_type`
+    FLIGHTREC_TYPED_SHIFT_ = 60,   // those bits are there, and each blob has its `object_type`
+    FLIGHTREC_LINKED_SHIFT_ = 61   // a word after the arguments pairs an end with its beginning
 };
 
 enum { FLIGHTREC_SITE_FAST = 1, FLIGHTREC_SITE_NOTE = 2 };

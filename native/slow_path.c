@@ -52,13 +52,14 @@ __attribute__((noinline)) static void stage_extras(struct staged_record *staged,
 static void fill_slot(struct frec_slot *slot, const struct staged_record *staged, unsigned part)
 {
     const struct frec_call *call = staged->call;
+    unsigned is_linked = call->site->kinds >> FLIGHTREC_LINKED_SHIFT_ & 1;
     slot->order = call->order;
     slot->ticks = call->ticks;
     slot->site = staged->site | part << FREC_SLOT_PART_SHIFT;
     slot->thread = staged->thread;
 #pragma GCC unroll 4
     for (unsigned i = 0; i < FREC_SLOT_ARGS; i++)
-        if (part * FREC_SLOT_ARGS + i < call->site->arg_count)
+        if (part * FREC_SLOT_ARGS + i < call->site->arg_count + is_linked)
             slot->args[i] = staged->words[part * FREC_SLOT_ARGS + i];
     slot->extra = staged->extra;
     slot->error = (uint16_t)call->error;

@@ -11,7 +11,7 @@ from flightrec.analysis.naming import Names
 from flightrec.exports import Timeline, write_export
 from flightrec.history.model import Process, Record, RecorderInfo, Site
 from flightrec.values import Text
-from support import build_library, tool
+from support import build_library, perfetto_importer, tool
 
 
 def preloaded(**more):
@@ -109,6 +109,28 @@ def test_perfetto_events(lab, core):
     assert [e["args"] for e in events if e["ph"] == "C"] == [{"v": 1.5}, {"v": -2}]
     assert '"quoted"\nline \ufffd\0 # \\' in at.values()
     assert '\\\\"' not in (lab.directory / "out").read_text()  # Perfetto 52 misreads that
+
+
+def test_perfettos_own_importer_takes_any_text_and_counter(lab, core):
+    texts = ["launch \U0001f680", "\u00e9\u2028\x7f", 'tab\t"quote" \\', '"\U0001f680\\']
+    origin = RecorderInfo("n\U0001f680", "", 8, Process(pid=5, program="\U0001f680"))
+    records = [
+        Record(n, 0, None, 1000 * n, None, origin, Site("%s"), 5, (Text(text), 2**62 * n))
+        for n, text in enumerate(texts)
+    ]
+    export_both(lab, records, argument_names={origin.name: ["", "big"]})
+    slices, samples = perfetto_importer.query(
+        lab.directory / "perfetto",
+        "select name from slice order by ts",
+        "select value from counter order by ts",
+    )
+    assert slices == [(text,) for text in texts]
+    assert samples == [(2.0**62 * n,) for n in range(4)]
+    perfetto(lab, core, "--names", "speed=,v")
+    (waits,) = perfetto_importer.query(
+        lab.directory / "out", "select name from slice where dur > 0"
+    )
+    assert ("wait for mutex door",) in waits
 
 
 def test_a_debugger_writes_the_same_file(lab, core, debugger):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from flightrec.analysis.bulk import collector_paused
 from flightrec.analysis.naming import Names
-from flightrec.analysis.spans import SpanStack, function_of
+from flightrec.analysis.spans import SpanStack, SpanStacks, function_of
 from flightrec.history.model import Record
 
 
@@ -30,7 +30,7 @@ class Node:
 def call_trees(records: Iterable[Record], names: Names) -> list[list[Node]]:
     """For each thread, its nodes in the order in which they began. Levels start at 0."""
     trees: dict[object, list[Node]] = defaultdict(list)
-    stacks: dict[object, SpanStack] = defaultdict(SpanStack)
+    stacks = SpanStacks()
     for record in records:
         thread = record.origin.process, record.thread
         if node := _follow(record, stacks[thread], names):
@@ -46,9 +46,9 @@ def _follow(record: Record, stack: SpanStack, names: Names) -> Node | None:
     mark = record.site.mark
     if not mark:
         return Node(record, _level(record, stack, 0), "record", _text(record), None, None)
-    span, lost = stack.begin(record) if mark == ">" else stack.end(record)
-    for each in lost:
-        each.data.state = "left"
+    span, aside = stack.begin(record) if mark == ">" else stack.end(record)
+    for each in aside:
+        each.data.state = "left"  # unless it ends after all
     if mark == "<" and span:
         span.data.state = "finished"
         span.data.duration_ns = record.elapsed_ns - span.begin.elapsed_ns

@@ -1,20 +1,28 @@
-"""Pairs the beginnings and ends of spans and function calls, also where some are missing."""
+"""Pairs the beginnings and ends of spans and function calls.
+
+Some are missing, and those of coroutines interleave or end on another thread. So an end is paired
+by its link (see `Site.linked`) where it has one, and by its thread's depth otherwise.
+"""
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from flightrec.history.base import History
-from flightrec.history.model import Record
+from flightrec.history.model import Process, Record
 from flightrec.history.selection import Selection
 
 #: Slots store no greater depth, so from here on only the order of the records tells.
 _DEEPEST = 1022
 _HOOKS = ("__cyg_profile_func_enter", "__cyg_profile_func_exit")
 _NONE: Sequence[Span] = ()
+#: A call's entry and exit are this near on its stack. Those of another stack are not.
+_NEAR = 4096
+#: Most spans that a jump has left never end, so only this many are waited for.
+_MOST_SET_ASIDE = 200_000
 
 
 def function_of(record: Record) -> int | None:
@@ -27,69 +35,203 @@ def function_of(record: Record) -> int | None:
 class Span:
     """A span or call that has begun."""
 
-    __slots__ = ("begin", "data", "depth", "function", "inner_ns")
+    __slots__ = ("begin", "data", "depth", "function", "inner_ns", "key", "outer", "stack")
 
-    def __init__(self, begin: Record, function: int | None) -> None:
+    def __init__(self, begin: Record, stack: SpanStack) -> None:
         self.begin = begin
-        self.function = function
+        self.function = function_of(begin)
         self.depth = begin.depth
+        #: None once it has turned out not to nest in the spans of its thread.
+        self.stack: SpanStack | None = stack
+        self.outer = stack.open[-1] if stack.open else None
         self.inner_ns = 0  # spent in the finished spans directly inside it
+        self.key: object = None
         self.data: Any = None  # its user's
+
+    @property
+    def is_call_of_outer(self) -> bool:
+        """Whether it stays inside the span around it, wherever their stack goes on running."""
+        outer = self.outer
+        return bool(
+            self.function
+            and outer
+            and outer.function
+            and 0 <= outer.begin.link - self.begin.link < _NEAR
+        )
+
+    @property
+    def is_recursive(self) -> bool:
+        """Whether a call that was set aside went there with an outer one of its function."""
+        outer = self.outer
+        while outer and outer.function != self.function:
+            outer = outer.outer
+        return bool(outer and not outer.stack)
+
+
+class Unfinished:
+    """The spans of one process that may yet end, by what the link of their end will be."""
+
+    def __init__(self) -> None:
+        self._spans: dict[object, list[Span]] = {}
+        self._aside: OrderedDict[Span, None] = OrderedDict()
+
+    def add(self, span: Span) -> None:
+        begin = span.begin
+        if span.function is None:
+            span.key = begin.order & ((1 << 8 * begin.site.word_size) - 1)
+        else:
+            span.key = span.function, begin.link // _NEAR
+        self._spans.setdefault(span.key, []).append(span)
+
+    def remove(self, span: Span) -> None:
+        alike = self._spans[span.key]
+        del alike[-1 if alike[-1] is span else alike.index(span)]
+        if not alike:
+            del self._spans[span.key]
+        if span.stack is None:
+            del self._aside[span]
+
+    def set_aside(self, span: Span) -> None:
+        if span.function is not None:  # an earlier call in the very same place was left for good
+            for other in [each for each in self._spans[span.key] if each.stack is None]:
+                if other.begin.link == span.begin.link and other.begin.order < span.begin.order:
+                    self.remove(other)
+        span.stack = self._aside[span] = None
+        if len(self._aside) > _MOST_SET_ASIDE:
+            self.remove(next(iter(self._aside)))
+
+    def ended_by(self, end: Record, function: int | None) -> Span | None:
+        link = end.link
+        if function is None:
+            return self._spans.get(link, [None])[-1]
+        # An odd link is from after the function's frame was taken down, and lies above it.
+        direction, page = -1 if link & 1 else 1, link // _NEAR
+        alike = self._spans.get((function, page), _NONE)
+        if alike and alike[-1].begin.link == link:
+            return alike[-1]
+        nearest, least = None, _NEAR
+        for span in (*self._spans.get((function, page + direction), _NONE), *alike):
+            distance = (span.begin.link - link) * direction
+            if (link & 1) * 2 <= distance <= least:
+                nearest, least = span, distance
+        return nearest
 
 
 class SpanStack:
-    """The open spans of one thread. Those whose end will never come are returned as `lost`."""
+    """The open spans of one thread.
 
-    def __init__(self) -> None:
+    Those that stop nesting are set aside, and returned as such, innermost first. They were left by
+    a jump, or lost their end, or will end later.
+    """
+
+    def __init__(self, unfinished: Unfinished) -> None:
+        self._unfinished = unfinished
         self.open: list[Span] = []
-        #: Levels that longjmp or an exception left open in the thread's own count.
+        #: By how much the thread's own count of levels exceeds its open spans.
         self.drift = 0
+        self._depth = 0  # that count
 
     def begin(self, record: Record) -> tuple[Span, Sequence[Span]]:
-        """For a record marked ">": the new span, and the lost ones, innermost first."""
+        """For a record marked ">": the new span, and those set aside."""
         spans, depth = self.open, record.depth
-        lost = self._close_from(depth) if spans and spans[-1].depth >= depth else _NONE
-        span = Span(record, function_of(record))
+        aside = self._close_from(depth) if spans and spans[-1].depth >= depth else _NONE
+        span = Span(record, self)
         spans.append(span)
-        return span, lost
+        self._unfinished.add(span)
+        self._depth = depth + 1
+        return span, aside
 
     def end(self, record: Record) -> tuple[Span | None, Sequence[Span]]:
-        """For "<" or "=": the span that it ends, if its beginning was seen, and the lost ones."""
-        spans, depth, function = self.open, record.depth, function_of(record)
+        """For "<" or "=": the span that it ends, if its beginning was seen, and those set aside.
+
+        Where the span's `stack` is None, it has been set aside itself, now or earlier.
+        """
+        fell, self._depth = self._depth > record.depth, record.depth
         if record.site.mark == "=":
             self.drift = 0
-            return None, self._close_from(0)
-        lost = _NONE
-        if spans and (spans[-1].depth != depth or spans[-1].function != function):
-            lost = self._unwind_to(function, depth)
-        if not spans or spans[-1].function != function or spans[-1].depth < min(depth, _DEEPEST):
-            return None, lost
-        span = spans.pop()
-        if spans:
-            spans[-1].inner_ns += record.elapsed_ns - span.begin.elapsed_ns
-        return span, lost
+            return None, self.close_all()
+        function, aside = function_of(record), _NONE
+        span = self._unfinished.ended_by(record, function) if record.link else None
+        if span is None:
+            span, aside = self._end_by_depth(record, function)
+            if span is None:
+                return None, aside
+        elif span.stack is not self:
+            aside = span.stack.give_up(span) if span.stack else _NONE
+            self._shift(-fell)
+        else:
+            aside = _NONE if self.open[-1] is span else self._close_above(span)
+            if span.depth != record.depth:
+                self._shift(record.depth - span.depth)
+        self._unfinished.remove(span)
+        if span.stack:
+            self.open.pop()
+        if span.outer and (span.stack or span.is_call_of_outer):
+            span.outer.inner_ns += record.elapsed_ns - span.begin.elapsed_ns
+        return span, aside
+
+    def close_all(self) -> Sequence[Span]:
+        return [self._set_aside() for _ in range(len(self.open))]
+
+    def give_up(self, span: Span) -> Sequence[Span]:
+        """It ends on another thread, so this one's count stays as high as it is."""
+        aside = [*self._close_above(span), self._set_aside()]
+        self._shift(self._depth - span.depth)
+        return aside
+
+    def _end_by_depth(
+        self, record: Record, function: int | None
+    ) -> tuple[Span | None, Sequence[Span]]:
+        spans, depth = self.open, record.depth
+        aside = self._close_from(depth + 1)
+        if not spans or spans[-1].depth < min(depth, _DEEPEST):
+            return None, aside
+        if function is None:
+            is_own = spans[-1].function is None and not record.link
+            return (spans[-1] if is_own else None), aside
+        # Either calls inside it were left by a jump, or alloca has moved its stack pointer.
+        for span in reversed(spans):
+            if span.function == function and span.begin.link >= record.link:
+                aside = [*aside, *self._close_above(span)]
+                self._shift(depth - span.depth)
+                return span, aside
+        return None, aside
+
+    def _shift(self, levels: int) -> None:
+        self.drift += levels
+        for span in self.open if levels else _NONE:
+            span.depth += levels
 
     def _close_from(self, depth: int) -> Sequence[Span]:
-        lost = []
+        aside = []
         while self.open and self.open[-1].depth >= depth and depth < _DEEPEST:
-            lost.append(self.open.pop())
-        return lost
+            aside.append(self._set_aside())
+        return aside
 
-    def _unwind_to(self, function: int | None, depth: int) -> Sequence[Span]:
-        lost = list(self._close_from(depth + 1))
-        spans = self.open
-        if function is None or not spans or spans[-1].depth < min(depth, _DEEPEST):
-            return lost
-        # A function returns while calls inside it are open: they were left by a jump.
-        inside = (n for n in reversed(range(len(spans))) if spans[n].function == function)
-        if (index := next(inside, None)) is not None:
-            lost += reversed(spans[index + 1 :])
-            del spans[index + 1 :]
-            skipped = depth - spans[index].depth
-            self.drift += skipped
-            for span in spans:
-                span.depth += skipped
-        return lost
+    def _close_above(self, span: Span) -> Sequence[Span]:
+        aside = []
+        while self.open[-1] is not span:
+            aside.append(self._set_aside())
+        return aside
+
+    def _set_aside(self) -> Span:
+        span = self.open.pop()
+        self._unfinished.set_aside(span)
+        if not span.is_call_of_outer:
+            span.outer = None
+        return span
+
+
+class SpanStacks(dict[tuple[Process, "int | None"], SpanStack]):
+    """Each thread's stack, by process and thread id."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._unfinished: dict[Process, Unfinished] = {}
+
+    def __missing__(self, key: tuple[Process, int | None]) -> SpanStack:
+        self[key] = SpanStack(self._unfinished.setdefault(key[0], Unfinished()))
+        return self[key]
 
 
 def records_with_ends(selection: Selection, history: History) -> Iterator[Record]:
@@ -101,7 +243,7 @@ def records_with_ends(selection: Selection, history: History) -> Iterator[Record
 
 def _matching_with_ends(records: Iterable[Record], selection: Selection) -> Iterator[Record]:
     assert selection.grep
-    stacks: dict[object, SpanStack] = defaultdict(SpanStack)
+    stacks = SpanStacks()
     for record in records:
         wanted = bool(selection.grep.search(record.message))
         if record.site.mark == ">":

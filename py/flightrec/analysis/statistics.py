@@ -12,7 +12,7 @@ from flightrec.analysis.bulk import collector_paused
 from flightrec.analysis.counters import counter_name
 from flightrec.analysis.naming import Names
 from flightrec.analysis.silences import Silences, Times
-from flightrec.analysis.spans import Span, SpanStack, function_of
+from flightrec.analysis.spans import Span, SpanStack, SpanStacks, function_of
 from flightrec.history.batches import Batch, Round, is_constant, picker
 from flightrec.history.model import Process, Record, RecorderInfo, Site
 
@@ -67,13 +67,13 @@ class _Durations:
 
 
 class _Thread:
-    def __init__(self, process: Process, number: int | None) -> None:
+    def __init__(self, process: Process, number: int | None, spans: SpanStack) -> None:
         self.process, self.number = process, number
         self.count = 0
         self.last_order = self.last_ns = 0
         self.silence_ns = 0
         self.silent_after: int | None = None
-        self.spans = SpanStack()
+        self.spans = spans
         #: What its finished spans have added to each total, so that recursion counts once.
         self.credited: dict[_Durations, int] = {}
         self.counted: dict[_Durations, Counter[int]] = {}
@@ -104,6 +104,7 @@ class Statistics:
         self._durations: dict[object, _Durations] = {}
         self._rows: dict[object, _Durations] = {}
         self._silences = Silences()
+        self._stacks = SpanStacks()
         self._orphans = 0
         self._gather(rounds)
 
@@ -152,7 +153,7 @@ class Statistics:
 
     def _thread(self, process: Process, number: int | None) -> _Thread:
         if (process, number) not in self._threads:
-            self._threads[process, number] = _Thread(process, number)
+            self._threads[process, number] = _Thread(process, number, self._stacks[process, number])
         return self._threads[process, number]
 
     def _pair(self, records: Iterable[Record]) -> None:
@@ -185,11 +186,14 @@ class Statistics:
         took = max(record.elapsed_ns - span.begin.elapsed_ns, 0)
         durations.each_ns.append(took)
         durations.self_ns += max(took - span.inner_ns, 0)
-        durations.total_ns += credited_before + took - thread.credited.get(durations, 0)
-        thread.credited[durations] = credited_before + took
+        if span.stack:
+            durations.total_ns += credited_before + took - thread.credited.get(durations, 0)
+            thread.credited[durations] = credited_before + took
+        elif not span.is_recursive:
+            durations.total_ns += took
         if took > durations.longest_ns:
             durations.longest_ns, durations.slowest = took, span.begin
-        if record.extras:
+        if record.extras and span.stack:  # otherwise they counted other work too
             _add_counters(thread, span, record)
 
     def summary(self) -> Plain:

@@ -47,7 +47,7 @@ _HELD_BATCHES = 32
 
 
 class Place(NamedTuple):
-    """A line that has been added, where a link may yet start."""
+    """A line that has been added, where a link may yet start, or that may be replaced."""
 
     lines: list[str]
     position: int
@@ -127,7 +127,7 @@ class PajeFile:
         self.lines = []
         while len(self._held) > (0 if everything else _HELD_BATCHES):
             if lines := self._held.popleft():
-                self._file.write("\n".join(lines) + "\n")
+                self._file.write("\n".join(filter(None, lines)) + "\n")
                 lines.clear()
 
 

@@ -12,7 +12,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from flightrec.analysis.bulk import collector_paused
 from flightrec.analysis.operations import Operation, operation_of
-from flightrec.analysis.spans import function_of
+from flightrec.analysis.spans import SpanStacks, function_of
 from flightrec.exports import Timeline
 from flightrec.history.model import Process, Record, RecorderInfo, Site
 
@@ -39,6 +39,7 @@ class Walk(ABC, Generic[Thread]):
     def __init__(self, timeline: Timeline) -> None:
         self.timeline = timeline
         self.threads: dict[tuple[Process, int | None], Thread] = {}
+        self.stacks = SpanStacks()
         self._plans: dict[tuple[RecorderInfo, Site], _Plan] = {}
         self._start_ns: int | None = None
 
@@ -183,7 +184,8 @@ def _address(value: object) -> int:
 def finite_number(value: object) -> str | None:
     """A channel's sample as both formats write it. Neither can hold NaN or infinity."""
     if isinstance(value, int):
-        return str(int(value))
+        # Perfetto reads an integer into 64 signed bits.
+        return str(int(value)) if value < 1 << 63 else repr(float(value))
     return repr(float(value)) if isinstance(value, float) and math.isfinite(value) else None
 
 

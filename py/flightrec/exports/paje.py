@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any
 
 from flightrec.analysis.operations import ENDING_A_WAIT, Operation
-from flightrec.analysis.spans import SpanStack
+from flightrec.analysis.spans import Span, SpanStack
 from flightrec.analysis.wakeups import Wakeups
 from flightrec.escaping import escape
 from flightrec.exports import Timeline
@@ -50,20 +51,24 @@ class _Process:
         self.objects = objects
         self.wakeups: Wakeups[Place] = Wakeups()
         self.channels: dict[str, str] = {}
+        #: Containers for spans that do not nest: the order at which each fell free, and its alias.
+        self.rows: list[tuple[int, str]] = []
         #: By pthread_t: the threads that may yet be joined, and those detached before they started.
         self.handles: dict[Any, _Thread] = {}
         self.detached_early: set[Any] = set()
 
 
 class _Thread:
-    def __init__(self, first: Record, alias: str, label: str, process: _Process) -> None:
+    def __init__(
+        self, first: Record, alias: str, label: str, process: _Process, spans: SpanStack
+    ) -> None:
         self.key = first.origin.process, first.thread
         self.alias = alias
         self.label = label
         self.process = process
         self.functions: str | None = None  # the containers that are made when they are needed
         self.attributes: str | None = None
-        self.spans = SpanStack()
+        self.spans = spans
         self.waits_for: object = None
         self.state = ""
         self.detached = False
@@ -108,7 +113,9 @@ class _Paje(Walk[_Thread]):
         process = self._processes.get(record.origin.process) or self._new_process(record, stamp)
         label = escape(f"{record.thread_name or 'thread'} {record.thread or ''}".rstrip())
         alias = self._file.create(stamp, "T", process.alias, _quote(label))
-        thread = _Thread(record, alias, label, process)
+        thread = _Thread(
+            record, alias, label, process, self.stacks[record.origin.process, record.thread]
+        )
         if record.order < self.timeline.locks_known_from:
             self._unrecorded.append(thread)
         self._resume(thread, record, stamp)
@@ -136,18 +143,20 @@ class _Paje(Walk[_Thread]):
             file.lines.append(f"{EVENT} {stamp} R {thread.alias} {prefix}{text[1:]}")
 
         def begin(record: Record, thread: _Thread, stamp: str, text: str) -> None:
-            for _ in thread.spans.begin(record)[1]:
-                self._pop(thread, stamp)
+            span, aside = thread.spans.begin(record)
+            if aside:
+                self._cut(aside, stamp)
             self._push(thread, stamp, text)
+            span.data = [thread, text, file.place(stamp, "")]
 
         def end(record: Record, thread: _Thread, stamp: str, text: str) -> None:
-            span, lost = thread.spans.end(record)
-            for _ in lost:
+            span, aside = thread.spans.end(record)
+            if aside:
+                self._cut(aside, stamp)
+            if span and span.stack:
                 self._pop(thread, stamp)
-            if span is None:
+            elif not (span and self._move_off_thread(span, record, stamp)):
                 event(record, thread, stamp, text)
-            else:
-                self._pop(thread, stamp)
 
         prefix = _quote(escape(f"{first.recorder}: "))[:-1]
         handler = {"": event, ">": begin}.get(first.site.mark, end)
@@ -166,6 +175,29 @@ class _Paje(Walk[_Thread]):
                     file.lines.append(f"{SET_VARIABLE} {stamp} V {aliases[name]} {number}")
 
         return with_channels if channels else handler
+
+    def _cut(self, spans: Sequence[Span], stamp: str) -> None:
+        for span in spans:
+            self._pop(span.data[0], stamp)
+            span.data.append(self._file.place(stamp, ""))
+
+    def _move_off_thread(self, span: Span, end: Record, stamp: str) -> bool:
+        """Gives it a row that is free for as long as it lasts. False if it is too late for that."""
+        thread, text, pushed, cut = span.data
+        if not pushed.lines:
+            return False
+        rows, lines = thread.process.rows, []
+        if free := bisect_left(rows, (span.begin.order, "")):
+            _, row = rows.pop(free - 1)
+        else:
+            name = f'"interleaved spans {len(rows) + 1}"'
+            row = self._file.create(pushed.stamp, "C", thread.process.alias, name)
+            lines.append(self._file.lines.pop())
+        rows.append((end.order, row))
+        lines.append(f"{PUSH} {pushed.stamp} F {row} {text}")
+        pushed.lines[pushed.position], cut.lines[cut.position] = "\n".join(lines), ""
+        self._file.lines.append(f"{POP} {stamp} F {row}")
+        return True
 
     def _push(self, thread: _Thread, stamp: str, text: str) -> None:
         if thread.functions is None:
@@ -262,9 +294,7 @@ class _Paje(Walk[_Thread]):
             process.detached_early.remove(handle)
             thread.detached = True
         process.handles[handle] = thread
-        while thread.spans.open:
-            thread.spans.open.pop()
-            self._pop(thread, stamp)
+        self._cut(thread.spans.close_all(), stamp)
         if state == "cancelled" or not thread.detached:
             self._set_state(thread, stamp, state)
         thread.ended = True

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from json.encoder import encode_basestring_ascii
+from collections.abc import Sequence
+from json.encoder import encode_basestring
 from typing import TextIO
 
 from flightrec.analysis.counters import counter_name
 from flightrec.analysis.operations import ENDING_A_WAIT, Operation
-from flightrec.analysis.spans import SpanStack, function_of
+from flightrec.analysis.spans import Span, SpanStack, function_of
 from flightrec.analysis.wakeups import Wakeups
 from flightrec.exports import Timeline
 from flightrec.exports._walk import STILL_WAITING, Handler, Walk, finite_number, process_label
@@ -15,21 +16,27 @@ from flightrec.history.model import Process, Record
 from flightrec.output.json_lines import valid_text
 
 _BEYOND_PIDS = 1 << 22
+#: A slice is written when it begins, and taken back if it turns out not to nest.
+_HELD_EVENTS = 1 << 16
 
 #: Where an arrow starts: a thread's fields, and a time.
 _Mark = tuple[str, str]
 
 
 def write(path: str, timeline: Timeline) -> None:
-    with open(path, "a", encoding="ascii") as file:
+    with open(path, "a", encoding="utf-8") as file:
         file.write('{"displayTimeUnit":"ns","traceEvents":[')
-        _Perfetto(file, timeline).run()
+        exporter = _Perfetto(file, timeline)
+        exporter.run()
+        exporter.write_all_but(0)
         file.write("\n]}\n")
 
 
 def _quote(text: str) -> str:
-    # Perfetto 52 rejects the whole file if a string ends in an escaped backslash.
-    return encode_basestring_ascii(text).replace("\\\\", "\\u005c")
+    # Perfetto 52 rejects the whole file if a string ends in an escaped backslash, or has
+    # an escaped surrogate pair.
+    quoted = encode_basestring(text)
+    return quoted[:-3] + '\\u005c"' if text.endswith("\\") else quoted
 
 
 def _string(text: str) -> str:
@@ -37,10 +44,10 @@ def _string(text: str) -> str:
 
 
 class _Thread:
-    def __init__(self, fields: str, wakeups: Wakeups[_Mark]) -> None:
+    def __init__(self, fields: str, wakeups: Wakeups[_Mark], spans: SpanStack) -> None:
         self.fields = fields
         self.wakeups = wakeups
-        self.spans = SpanStack()
+        self.spans = spans
         self.waits_for: object = None
 
 
@@ -56,15 +63,22 @@ class _Perfetto(Walk[_Thread]):
         self._pids: dict[object, int] = {}
         self._wakeups: dict[Process, Wakeups[_Mark]] = {}
         self._arrows = 0
+        self._written = 0
 
     def stamps(self, times_ns: list[int]) -> list[str]:
         return [f"{time / 1000:.3f}" for time in times_ns]
 
     def end_batch(self) -> None:
-        if self._events:
-            self._file.write(self._separator + ",\n".join(self._events))
+        if len(self._events) > _HELD_EVENTS + _HELD_EVENTS // 4:
+            self.write_all_but(_HELD_EVENTS)
+
+    def write_all_but(self, held: int) -> None:
+        count = len(self._events) - held
+        if text := ",\n".join(filter(None, self._events[:count])):
+            self._file.write(self._separator + text)
             self._separator = ",\n"
-            self._events.clear()
+        del self._events[:count]
+        self._written += count
 
     def mark_end(self, stamp: str) -> None:
         if waiting := [each for each in self.threads.values() if each.waits_for is not None]:
@@ -77,7 +91,8 @@ class _Perfetto(Walk[_Thread]):
         tid = pid if record.thread is None else record.thread + pid - pid % _BEYOND_PIDS
         fields = f'"pid":{pid},"tid":{tid}'
         self._name("thread_name", fields, record.thread_name or "thread")
-        return _Thread(fields, self._wakeups.setdefault(record.origin.process, Wakeups()))
+        wakeups = self._wakeups.setdefault(record.origin.process, Wakeups())
+        return _Thread(fields, wakeups, self.stacks[record.origin.process, record.thread])
 
     def _pid_of(self, record: Record) -> int:
         key = record.host, record.origin.process.program_name(record.pid), record.pid
@@ -97,7 +112,7 @@ class _Perfetto(Walk[_Thread]):
     # ---------------------------------------------------------------- records, spans and calls
 
     def record_handler(self, first: Record) -> Handler:
-        emit, site = self._events.append, first.site
+        events, emit, site = self._events, self._events.append, first.site
         category = f'"cat":{_string(first.recorder)}'
         has_place = site.file and function_of(first) is None
         place = f',"at":{_string(f"{site.file}:{site.line}")}' if has_place else ""
@@ -110,25 +125,24 @@ class _Perfetto(Walk[_Thread]):
             )
 
         def begin(record: Record, thread: _Thread, stamp: str, text: str) -> None:
-            for _ in thread.spans.begin(record)[1]:
-                emit(_end_lost(thread, stamp))
+            span, aside = thread.spans.begin(record)
+            if aside:
+                self._cut(aside, stamp)
             more = self._details(record) if record[12] else ""
-            emit(
-                f'{{"ph":"B","name":{text},{category},{thread.fields},"ts":{stamp},'
-                f'"args":{{"order":{record[0]}{place}{more}}}}}'
-            )
+            label = f'"name":{text},{category},{thread.fields}'
+            event = f'{label},"ts":{stamp},"args":{{"order":{record[0]}{place}{more}}}}}'
+            span.data = [thread, label, event, self._written + len(events)]
+            emit('{"ph":"B",' + event)
 
         def end(record: Record, thread: _Thread, stamp: str, text: str) -> None:
-            span, lost = thread.spans.end(record)
-            for _ in lost:
-                emit(_end_lost(thread, stamp))
+            span, aside = thread.spans.end(record)
+            if aside:
+                self._cut(aside, stamp)
             if span is None:
                 instant(record, thread, stamp, text)
-            else:
-                emit(
-                    f'{{"ph":"E",{thread.fields},"ts":{stamp},'
-                    f'"args":{{"end":{text},"end_order":{record[0]}}}}}'
-                )
+                return
+            start = f'{{"ph":"E",{thread.fields}' if span.stack else self._move_off_thread(span)
+            emit(f'{start},"ts":{stamp},"args":{{"end":{text},"end_order":{record[0]}}}}}')
 
         handler = {"": instant, ">": begin}.get(site.mark, end)
         channels = [(index, _string(label)) for index, label in self.channels_of(first)]
@@ -148,6 +162,23 @@ class _Perfetto(Walk[_Thread]):
                 emit(f'{{"ph":"C",{track},{thread.fields},"ts":{stamp},"args":{{{values}}}}}')
 
         return with_channels
+
+    def _cut(self, spans: Sequence[Span], stamp: str) -> None:
+        for span in spans:
+            span.data.append(self._written + len(self._events))
+            fields = span.data[0].fields
+            self._events.append(
+                f'{{"ph":"E",{fields},"ts":{stamp},"args":{{"end":"not recorded"}}}}'
+            )
+
+    def _move_off_thread(self, span: Span) -> str:
+        """Begins it again as an asynchronous slice, and returns the start of that one's end."""
+        _, label, event, begun_at, cut_at = span.data
+        if begun_at >= self._written:
+            self._events[begun_at - self._written] = self._events[cut_at - self._written] = ""
+        identity = f'"id2":{{"local":"{begun_at:#x}"}}'
+        self._events.append(f'{{"ph":"b",{identity},{event}')
+        return f'{{"ph":"e",{identity},{label}'
 
     def _details(self, record: Record) -> str:
         details = f',"suborder":{record.suborder}' if record.suborder else ""
@@ -194,7 +225,3 @@ class _Perfetto(Walk[_Thread]):
         if float(start[1]) <= float(end[1]):
             self._events.append(f'{{"ph":"s",{common},{start[0]},"ts":{start[1]}}}')
             self._events.append(f'{{"ph":"f","bp":"e",{common},{end[0]},"ts":{end[1]}}}')
-
-
-def _end_lost(thread: _Thread, stamp: str) -> str:
-    return f'{{"ph":"E",{thread.fields},"ts":{stamp},"args":{{"end":"not recorded"}}}}'

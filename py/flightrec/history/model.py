@@ -98,6 +98,9 @@ class Site:
     word_size: int = 8
     custom_letters: str = ""
     long_arguments: int = 0  # a bit for each 64-bit integer or pointer
+    #: Its records have a link. That of a span's end is its beginning's order number, and that of a
+    #: traced function's entry or exit is a place on its stack.
+    linked: bool = False
 
     @cached_property
     def parsed(self) -> Format:
@@ -170,7 +173,7 @@ class Record(NamedTuple):
     thread: int | None
     args: tuple[Value, ...]
     depth: int = 0  # indentation of its line
-    error: int = 0  # errno, for %m
+    error: int = 0  # errno, for %m; for a linked site, the link
     ticks: int | None = None  # the machine's counter, common to the processes of one boot
     extras: Extras | None = None
 
@@ -182,6 +185,11 @@ class Record(NamedTuple):
     def number(self) -> str:
         """The order number as it is printed: "41" or "41.2"."""
         return f"{self.order}.{self.suborder}" if self.suborder else str(self.order)
+
+    @property
+    def link(self) -> int:
+        """0 if there is none. A record with a suborder has lost its own process's numbering."""
+        return self.error if self.site.linked and not self.suborder else 0
 
     @property
     def recorder(self) -> str:

@@ -63,6 +63,7 @@ SITE: Schema = {
     "word_size": _INT,
     "custom_letters": _STR,
     "long_arguments": _INT,
+    "linked": _BOOL,
 }
 ANCESTOR: Schema = {"identity": _INT, "fork_order": _INT, "pid": _INT}
 MODULE: Schema = {

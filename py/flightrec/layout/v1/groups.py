@@ -94,6 +94,8 @@ class Group:
 
     @property
     def errors(self) -> Sequence[int]:
+        if self.stored.site.linked and len(self.stored.kinds) < structs.SLOT_ARGS:
+            return self.words(len(self.stored.kinds))
         return self.field("error") if self.stored.uses_errno else ()
 
 

@@ -12,6 +12,7 @@ from flightrec.layout.v1.tables import MOST_TEXT, Tables
 from flightrec.values import Kind, TypeSpelling
 
 _KINDS = {kind.value: kind for kind in Kind}
+_LINKED_SHIFT = 61
 #: In the signature of flightrec_object_type_, as GCC and Clang write it.
 _OBJECT_TYPE = re.compile(r"\[(?:with )?T = (.*)\]$")
 
@@ -76,6 +77,7 @@ class Sites:
             tables.abi.word_size,
             self._custom_letters,
             sum(1 << index for index, kind in enumerate(kinds) if kind in long),
+            bool(raw.kinds >> _LINKED_SHIFT & 1),
         )
         uses_errno = bool(raw.flags & structs.SITE_ERRNO)
         blob_types = _blob_types(site, kinds, texts[3:])
