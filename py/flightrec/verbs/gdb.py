@@ -1,6 +1,7 @@
 """Start GDB with the commands loaded.
 
-The arguments are GDB's own. FLIGHTREC_GDB names another GDB, such as gdb-multiarch.
+The arguments are GDB's own. A GDB that cannot load the commands is passed over for the next on the
+PATH. FLIGHTREC_GDB names another GDB, such as gdb-multiarch.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """Start LLDB with the commands loaded.
 
-The arguments are LLDB's own. Without a plain lldb, the newest of lldb-19 and the like is taken.
-FLIGHTREC_LLDB names another.
+The arguments are LLDB's own. If the plain lldb is absent or cannot load the commands, the newest of
+lldb-19 and the like that can is taken. FLIGHTREC_LLDB names another.
 """
 
 from __future__ import annotations
