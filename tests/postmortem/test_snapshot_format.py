@@ -52,6 +52,9 @@ PROCESS = Process(
     modules=(Module("/lib/a.so", 4096, 8192, 4096, "ab", 1, 9),),
     mappings=(Region(4096, 8192, True, "/lib/a.so", 12288),),
     thread_names={8: "worker"},
+    uptime_ns=5,
+    fault_known=False,
+    namesakes={7: 2},
 )
 RECORDERS = [
     RecorderInfo("net", "Network", 8, PROCESS, -1, "shared", True, False, ("a", "b")),

@@ -135,7 +135,7 @@ def _joined(holders: Sequence[_Holder], latest: Part) -> tuple[RecorderInfo, Tal
     tally = believed or max(each.tally for each in holders)
     fullest = max(holders, key=lambda each: (each.tally.kept, -each.part.generation))
     kept = fullest.tally.kept
-    if fullest.part is not latest or tally.overwritten:
+    if len(holders) > 1 and (fullest.part is not latest or tally.overwritten):
         kept += len(_keys_beyond(fullest, holders))
     written = max(tally.written, kept + tally.dropped + tally.unfinished)
     owner = min(holders, key=lambda each: (each.part.generation, -each.tally.kept))

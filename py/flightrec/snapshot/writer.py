@@ -98,7 +98,9 @@ class _Writer:
         In a timeline, one recorder may have counted the records that its twin gave.
         """
         tallies = list(map(self._history.tally, self._numbers))
-        left_out = max(sum(tally.kept for tally in tallies) - self.count, 0)
+        left_out = sum(tally.kept for tally in tallies) - self.count
+        if left_out <= 0:
+            return tallies
         for number, tally in enumerate(tallies):
             kept = self._counts[number]
             lost = min(max(tally.kept - kept, 0), left_out)
