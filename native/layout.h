@@ -276,7 +276,8 @@ struct frec_store {
     // CLOCK_BOOTTIME at `start_ns`, by which a merge tells a step of the wall clock from another
     // counter. 0 where it cannot: in a time namespace, the monotonic clock is shifted too.
     int64_t uptime_ns;
-    uint64_t reserved[13];
+    uint64_t file_error; // the errno with which the ring file last failed to grow, or 0
+    uint64_t reserved[12];
     struct {
         FREC_REF(struct frec_site_page, page);
     } site_pages[FREC_SITE_PAGES];

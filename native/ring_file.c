@@ -78,6 +78,8 @@ void *frec_map_in_file(size_t size)
     if (reopened && descriptor >= 0)
         close(descriptor);
     if (!memory) {
+        // Published to readers with the lane that gets memory outside the file.
+        FREC_STORE(frec_store()->file_error, (uint64_t)(error ? error : ENOMEM), RELAXED);
         uint64_t end = offset + size;
         FREC_SWAP_IF(file->size, end, offset);
         if (!__atomic_exchange_n(&file->told_full, true, __ATOMIC_RELAXED))

@@ -60,7 +60,7 @@ bool frec_ring_file_detach(void)
     store->recorders->newer = NULL;
     store->tweaks = file->tweaks;
     store->modules = file->modules;
-    store->unattributed = store->forgotten = 0;
+    store->unattributed = store->forgotten = store->file_error = 0;
     for (size_t i = 0; i < FREC_SITE_PAGES; i++)
         if (store->site_pages[i].page && !frec_arena_holds(store->site_pages[i].page))
             store->site_pages[i].page = NULL;

@@ -177,3 +177,33 @@ def test_a_signal_handler_saves_a_whole_snapshot_among_busy_threads(lab, build, 
     assert [record.order for record in busy] == sorted({record.order for record in busy})
     assert b"SECRET" not in saved.read_bytes()
     assert not list(lab.directory.glob("saved.*"))
+
+
+FILLS_THE_DISK = """RECORDER(MAIN, 8, ""); RECORDER(BIG, 100000, "");
+    FLIGHTREC_RECORDER(SHARED, 100000, "", FLIGHTREC_SHARED);
+    int main(void) {
+        for (int i = 0; i < 5; i++) record(MAIN, "%d", i);
+        for (int i = 0; i < 1000; i++) record(BIG, "%d", i);
+        for (int i = 0; i < 300; i++) record(SHARED, "%d %d %d %d %d", i, i, i, i, i);
+    }"""
+
+
+@pytest.mark.parametrize(
+    "shortage",
+    ["ulimit -f 6000; exec sh -c", "exec unshare --user --map-root-user --mount sh -c"],
+    ids=["file-size-limit", "small-disk"],
+)
+def test_rings_that_a_full_disk_keeps_out_of_the_file_are_counted(lab, build, shortage):
+    mount = "mount -t tmpfs -o size=3m tmpfs rings &&" * ("unshare" in shortage)
+    (lab.directory / "rings").mkdir()
+    if lab.run("sh", "-c", f"{shortage} '{mount} true'", check=False).returncode:
+        pytest.skip("no private mounts here")
+    script = f"""{shortage} '{mount} "$@" && cp rings/* copy.ring' sh "$@" """
+    result = lab.run("sh", "-c", script, "sh", *lab.command(build(FILLS_THE_DISK)), env=IN_FILE)
+    assert result.stderr.count("cannot grow") == 1
+    recording = flightrec.open(lab.directory / "copy.ring")
+    tally = recording.tally("MAIN|BIG|SHARED")
+    assert (tally.written, tally.kept, tally.dropped) == (1305, 5, 1300)
+    assert sum("could not grow" in note for note in recording.notes) == 1
+    lab.flightrec("spool", "copy.ring", "spool")
+    assert flightrec.open(lab.directory / "spool").tally("MAIN|BIG|SHARED") == tally

@@ -107,6 +107,7 @@ class StoredHistory(History):
             raw = structs.STORE.unpack(tables.read(address, structs.STORE.offsets["threads"]), abi)
         except UnreadableError as error:
             raise _missing(memory) from error
+        tables.file_error = raw.file_error
         self._threads = store.read_threads(tables, address, raw)
         self.process = store.read_process(tables, raw, self._threads)
         memory.expect_modules(m[:5] for m in self.process.modules if m.unloaded_order is None)

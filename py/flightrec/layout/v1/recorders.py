@@ -50,6 +50,7 @@ class StoredRecorder:
         self._address = address
         self._raw = raw
         self._busy = busy
+        self._outside_file = 0
         names = label(tables, raw.argument_names)
         self.info = RecorderInfo(
             label(tables, raw.name),
@@ -74,7 +75,9 @@ class StoredRecorder:
                 try:
                     if header.recorder != self._address:
                         raise UnreadableError("it belongs to another recorder")
-                    if header.head or address in self._busy:
+                    if outside := self._tables.records_outside_file(header):
+                        self._outside_file += outside
+                    elif header.head or address in self._busy:
                         lanes.append(Lane(self._tables, address, header))
                 except UnreadableError as error:
                     self._tables.note(f"a ring of {self.info.name} is left out: {error}")
@@ -101,5 +104,5 @@ class StoredRecorder:
         kept = sum(lane.count_shown() for lane in self.lanes)
         unfinished = begun + sum(lane.unfinished for lane in self.lanes)
         stored = sum(lane.head - lane.spent for lane in self.lanes) + begun
-        dropped = self._raw.dropped
+        dropped = self._raw.dropped + self._outside_file
         return Tally(max(stored, kept + unfinished) + dropped, kept, dropped, unfinished)

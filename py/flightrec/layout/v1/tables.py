@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import struct
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
@@ -41,6 +42,8 @@ class Tables:
         self.memory = memory
         self.abi = abi
         self.note = note
+        #: The store's field of that name.
+        self.file_error = 0
         self._pages: dict[int, bytes] = {}
 
     def forget(self) -> None:
@@ -81,6 +84,18 @@ class Tables:
         if data is None:
             return int(entry.last_value)
         return int(struct.unpack(self.abi.endian + ("q" if len(data) == 8 else "i"), data)[0])
+
+    def records_outside_file(self, lane: SimpleNamespace) -> int:
+        """Those of a lane that a full disk kept out of the ring file that is being read."""
+        if not (self.file_error and self.memory.image):
+            return 0
+        try:
+            self.memory.read(lane.slots, 1)
+        except UnreadableError:
+            cause = os.strerror(min(self.file_error, 4095))
+            self.note(f"the ring file could not grow ({cause}): some rings were in memory only")
+            return max(int(lane.head - lane.spent), 0)
+        return 0
 
     def walk(
         self, shape: Structure, address: int, what: str

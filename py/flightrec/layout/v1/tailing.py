@@ -141,7 +141,7 @@ class Tail(History):
 
     def _read_all(self, final: bool) -> None:
         raw, tables = self._store(), self._tables
-        self._unattributed = raw.unattributed
+        self._unattributed, tables.file_error = raw.unattributed, raw.file_error
         held = self.held()
         if self._has_seen_reuse and not raw.forgotten:  # an older library does not count them
             self.note("a destroyed recorder's ring was used again: it may have had more records")
@@ -171,6 +171,9 @@ class Tail(History):
             followed.info.argument_names = tuple(names.split(","))
         for first in (entry.lanes, entry.shared_lane):
             for place, header in self._tables.walk(structs.LANE, first, "rings"):
+                if outside := self._tables.records_outside_file(header):
+                    followed.dropped += outside
+                    continue
                 try:
                     if place not in followed.lanes and header.head and header.recorder == address:
                         followed.lanes[place] = LaneTail(
