@@ -1,7 +1,8 @@
 // Exports: the arguments of a recorder's records, copied into channels as they are recorded.
 //
 // A record finds its channels in recorder_info.exported and takes no lock. So an exported channel
-// is never freed: when it ends, its addresses are left to memory that nobody reads.
+// is freed only with its recorder: when it ends, its addresses are left to memory that nobody
+// reads.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -19,6 +20,7 @@
 #define EXPORT_TRACE ((intptr_t)RECORDER_CHAN_MAGIC)
 // A line lasts a hundredth of the program's age, or of this: the clock's rate is rough at first.
 enum { EXPORT_YOUNG_NS = 50000000 };
+enum { EXPORT_DYNAMIC_BYTES = 1 << 28 };
 enum { EXPORT_NS_PER_TICK = RECORDER_HZ < 1000000000 ? 1000000000 / RECORDER_HZ : 1 };
 
 // ---------------------------------------------------------------- records
@@ -236,6 +238,13 @@ static void export_set_channel(recorder_info *info, unsigned i, struct recorder_
     }
 }
 
+void frec_export_release(recorder_info *info)
+{
+    for (unsigned i = 0; i < FREC_MAX_ARGS; i++)
+        if (FREC_LOAD(info->exported[i], RELAXED))
+            recorder_chan_delete(__atomic_exchange_n(&info->exported[i], NULL, __ATOMIC_ACQ_REL));
+}
+
 static void export_swap_trace(recorder_info *info, intptr_t from, intptr_t to)
 {
     FREC_SWAP_IF(info->trace, from, to);
@@ -297,6 +306,8 @@ static const char *export_refusal(int error)
         return "it is a symbolic link";
     if (error == EPERM || error == EACCES)
         return "it is another user's, or its directory is";
+    if (error == EDQUOT)
+        return "it has reached a quota, or the 256 MB for recorders made at run time";
     return error == EINVAL ? "it is no plain file" : NULL;
 }
 
@@ -385,11 +396,36 @@ static struct recorder_chans *export_file(struct frec_channel_state *state, cons
     return state->exports;
 }
 
+// The store frees nothing, and recorders that come and go all get the same few lists.
+static const char *export_keep_names(const char *names)
+{
+    static const char *lately_kept[16];
+    static unsigned next;
+    enum { PLACES = sizeof lately_kept / sizeof *lately_kept };
+    for (size_t i = 0; i < PLACES; i++) {
+        const char *kept = FREC_LOAD(lately_kept[i], ACQUIRE); // pairs with the store below
+        if (kept && strcmp(kept, names) == 0)
+            return kept;
+    }
+    const char *kept = frec_keep_text(names);
+    FREC_STORE(lately_kept[FREC_ADD(next, 1, RELAXED) % PLACES], kept, RELEASE);
+    return kept;
+}
+
 static void export_name_arguments(struct frec_recorder *recorder, const char *names)
 {
     const char *old = FREC_LOAD(recorder->argument_names, RELAXED);
     if (!names || !old || strcmp(old, names) != 0) // readers follow it without a lock
-        FREC_STORE(recorder->argument_names, names ? frec_keep_text(names) : NULL, RELEASE);
+        FREC_STORE(recorder->argument_names, names ? export_keep_names(names) : NULL, RELEASE);
+}
+
+// Viewers count on newer channels lying further on, so the place of an ended one is never reused.
+static bool export_has_room(const struct recorder_chans *set, const struct frec_recorder *recorder)
+{
+    if (!(recorder->flags & FREC_RECORDER_DYNAMIC) || set->extent < EXPORT_DYNAMIC_BYTES)
+        return true;
+    errno = EDQUOT;
+    return false;
 }
 
 bool frec_export_recorder(struct frec_recorder *recorder, const char *names,
@@ -413,7 +449,8 @@ bool frec_export_recorder(struct frec_recorder *recorder, const char *names,
     sigset_t saved;
     if (frec_channels_lock(&saved)) {
         struct recorder_chans *set = any ? export_file(frec_channel_state(), &path) : NULL;
-        done = (set || !any) && export_arguments(set, info, names, &plan);
+        done = (!any || (set && export_has_room(set, recorder))) &&
+               export_arguments(set, info, names, &plan);
         if (done)
             export_swap_trace(info, any ? 0 : EXPORT_TRACE, any ? EXPORT_TRACE : 0);
         frec_channels_unlock(&saved);

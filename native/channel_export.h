@@ -29,6 +29,8 @@ void frec_export_values(recorder_info *info, const struct frec_site *site, const
 // For a SIGBUS handler: true if the fault came from a channel file that was cut short. It has then
 // been mended, and the handler only has to return.
 bool frec_channel_absorb_fault(const siginfo_t *fault);
+// Frees the channels of a destroyed recorder, which no record can reach any more.
+void frec_export_release(recorder_info *info);
 // Whether this is the channels' handler for SIGBUS, which passes other signals on.
 bool frec_is_channel_guard(const struct sigaction *action);
 

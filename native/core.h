@@ -145,7 +145,8 @@ uint32_t frec_resolve_scheme(uint32_t scheme);
 void frec_add_recorder(struct frec_recorder *recorder);
 void frec_publish_recorder(struct frec_recorder *recorder, recorder_info *info);
 void frec_list_recorder(recorder_info *info);
-void frec_retire_recorder(recorder_info *info);
+// True if this took its last definition away.
+bool frec_retire_recorder(recorder_info *info);
 
 // sites.c. A shortcut is the site's number. A negative one also has the place of its one string.
 enum { FREC_SHORTCUT_STRING_SHIFT = 28 };

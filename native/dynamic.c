@@ -1,10 +1,10 @@
 // Recorders made and destroyed at run time. A destroyed one stays readable until enough others of
 // its size class have been destroyed after it; then it is used again.
+#include "channel_export.h"
 #include "core.h"
 #include "unwatched.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <string.h>
 
 enum { DESTROYED_KEPT = 16, SIZE_CLASSES = 64, DYNAMIC_DESCRIPTION = 160 };
@@ -34,14 +34,25 @@ static struct destroyed_queue *queue_for(struct dynamic_pool *pool, uint64_t siz
     return &pool->classes[size <= 1 ? 0 : (64 - __builtin_clzll(size - 1)) % SIZE_CLASSES];
 }
 
+// Here and below, a fork may cut another thread short: so `count` is never more than is linked.
+static void keep_destroyed(struct dynamic_pool *pool, struct dynamic_recorder *made)
+{
+    struct destroyed_queue *queue = queue_for(pool, made->entry.size);
+    frec_lock(&pool->lock);
+    *(queue->count ? &queue->newest->destroyed_later : &queue->oldest) = made;
+    queue->newest = made;
+    FREC_STORE(queue->count, queue->count + 1, RELEASE);
+    frec_unlock(&pool->lock);
+}
+
 static struct dynamic_recorder *take_destroyed(struct dynamic_pool *pool, size_t size)
 {
     struct destroyed_queue *queue = queue_for(pool, size);
     frec_lock(&pool->lock);
     struct dynamic_recorder *made = queue->count > DESTROYED_KEPT ? queue->oldest : NULL;
     if (made) {
-        queue->oldest = made->destroyed_later;
         queue->count--;
+        FREC_STORE(queue->oldest, made->destroyed_later, RELEASE);
     }
     frec_unlock(&pool->lock);
     return made;
@@ -72,6 +83,8 @@ static recorder_info *create_recorder(const char *name, size_t size, const char 
     if (!pool || (!made && !(made = frec_allocate(sizeof *made))))
         return NULL;
 
+    if (reused)
+        frec_export_release(&made->info);
     // Readers compare `generation` before and after they read, and it is odd in between.
     struct frec_recorder *entry = &made->entry;
     FREC_ADD(entry->generation, 1, SEQ_CST);
@@ -122,16 +135,11 @@ void flightrec_destroy(recorder_info *recorder)
 {
     if (!recorder || !(recorder->flightrec_flags & FREC_RECORDER_DYNAMIC))
         return;
-    struct dynamic_recorder *made = (struct dynamic_recorder *)recorder;
-    if (!made->entry.value || !frec_await_store())
-        return;
-    frec_retire_recorder(recorder);
-
-    struct dynamic_pool *pool = dynamic_pool();
-    struct destroyed_queue *queue = queue_for(pool, made->entry.size);
-    frec_lock(&pool->lock);
-    *(queue->count++ ? &queue->newest->destroyed_later : &queue->oldest) = made;
-    queue->newest = made;
-    frec_unlock(&pool->lock);
-    frec_leave_store();
+    int error = errno;
+    if (frec_await_store()) {
+        if (frec_retire_recorder(recorder)) // else it has been destroyed already
+            keep_destroyed(dynamic_pool(), (struct dynamic_recorder *)recorder);
+        frec_leave_store();
+    }
+    errno = error;
 }

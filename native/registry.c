@@ -153,12 +153,37 @@ static void register_tweak(recorder_tweak *tweak)
     entry->last_value = tweak->trace;
 }
 
+// A recorder made at run time is never unmapped, so the next in the list may keep its address, in a
+// word that has no other use. It is only a hint: older copies of the library do not keep it right.
+static void hint_predecessor(recorder_info *info, const recorder_info *predecessor)
+{
+    bool lasts = predecessor && predecessor->flightrec_flags & FREC_RECORDER_DYNAMIC;
+    if (info && info->flightrec_flags & FREC_RECORDER_DYNAMIC)
+        info->ring.reader = lasts ? (uintptr_t)predecessor : 0;
+}
+
+static void unlist_recorder(struct registry *state, const recorder_info *info)
+{
+    bool has_hint = info->flightrec_flags & FREC_RECORDER_DYNAMIC;
+    recorder_info *before = has_hint ? (recorder_info *)info->ring.reader : NULL;
+    if (before && (before->flightrec_flags < ONE_DEFINITION || before->next != info))
+        before = NULL;
+    recorder_info **link = before ? &before->next : &state->list;
+    for (; *link && *link != info; link = &before->next)
+        before = *link;
+    if (!*link)
+        return;
+    FREC_STORE(*link, info->next, RELEASE);
+    hint_predecessor(info->next, before);
+}
+
 void frec_list_recorder(recorder_info *info)
 {
     struct registry *state = registry();
     frec_lock(&state->lock);
     if (info->flightrec_flags < ONE_DEFINITION) {
         info->next = state->list;
+        hint_predecessor(info->next, info);
         FREC_STORE(state->list, info, RELEASE);
     }
     info->flightrec_flags += ONE_DEFINITION;
@@ -225,23 +250,22 @@ static void await_unloading(void)
     frec_allow_cancellation(cancel_state);
 }
 
-void frec_retire_recorder(recorder_info *info)
+bool frec_retire_recorder(recorder_info *info)
 {
     struct registry *state = registry();
     frec_lock(&state->lock);
-    info->flightrec_flags -= ONE_DEFINITION;
-    bool last = info->flightrec_flags < ONE_DEFINITION;
-    for (recorder_info **link = &state->list; last && *link; link = &(*link)->next)
-        if (*link == info) {
-            FREC_STORE(*link, info->next, RELEASE);
-            break;
-        }
+    bool last = info->flightrec_flags / ONE_DEFINITION == 1;
+    if (info->flightrec_flags >= ONE_DEFINITION)
+        info->flightrec_flags -= ONE_DEFINITION;
+    if (last)
+        unlist_recorder(state, info);
     frec_unlock(&state->lock);
     if (last) {
         struct frec_recorder *entry = info->flightrec_entry;
         frec_cool_lanes(entry);
         forget_value(&entry->value, &entry->last_value);
     }
+    return last;
 }
 
 // The executable's own objects last as long as the process, also after `exit` began.

@@ -138,6 +138,6 @@ void frec_spec_new_name(const char *name, intptr_t *value, struct frec_recorder 
             frec_spec_export(recorder_or_null, &kept->item,
                              later_may_match_several(kept->item.word));
     }
-    if (awaited)
-        frec_mirror_values();
+    if (awaited && recorder_or_null) // a tweak's is mirrored by the caller
+        FREC_STORE(recorder_or_null->last_value, FREC_LOAD(*value, RELAXED), RELAXED);
 }

@@ -48,6 +48,11 @@ bool frec_is_channel_guard(const struct sigaction *action)
     return false;
 }
 
+void frec_export_release(recorder_info *info)
+{
+    (void)info;
+}
+
 void frec_export_start_poller(void)
 {
 }

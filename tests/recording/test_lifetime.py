@@ -121,3 +121,89 @@ def test_a_copy_that_cannot_join_is_labelled_and_merged_by_time(lab, build):
         (name, round_) for round_ in range(2) for name in ("MAIN", "PLUGIN")
     ]
     assert ["copy 2" in record.origin.description for record in records[:2]].count(True) == 1
+
+
+CONNECTIONS = """
+    static recorder_info *open_ones[20000];
+    static void serve(int count, int at_once) {
+        for (int i = 0; i < count + at_once; i++) {
+            char name[32];
+            snprintf(name, sizeof name, "peer%d", i);
+            recorder_info **peer = &open_ones[i % at_once];
+            flightrec_destroy(*peer);
+            *peer = i < count ? flightrec_create(name, 8, "", FLIGHTREC_DEFAULT) : NULL;
+            flightrec_record(*peer, "%d", i);
+        }
+    }
+    __attribute__((unused)) static int listed(void) {
+        int count = 0;
+        for (recorder_info *each = recorder_list(); each; each = each->next)
+            count += !strncmp(each->name, "peer", 4);
+        return count;
+    }
+"""
+
+
+@pytest.mark.parametrize(("spec", "count"), [("", 300000), ("peer.*=value", 2000)])
+def test_recorders_that_come_and_go_take_no_more_memory(lab, build, spec, count):
+    program = build(
+        CONNECTIONS
+        + """int main(int argc, char **argv) {
+            recorder_trace_set("recorder_export_size=16");
+            recorder_trace_set(argv[argc - 2]);
+            serve(500, 100);
+            long before = mapped_kb();
+            serve(atoi(argv[argc - 1]), 100);
+            printf("%ld %d\\n", mapped_kb() - before, listed());
+        }"""
+    )
+    grown, left = lab.run(program, spec, str(count), env={"RECORDER_SHARE": "share"}).stdout.split()
+    assert int(grown) < 100 and left == "0"
+
+
+def test_destroying_the_oldest_recorder_does_not_visit_the_others(lab, build):
+    program = build(
+        "#include <sys/mman.h>\n"
+        + CONNECTIONS
+        + """int main(void) {
+            serve(0, 1);
+            for (int i = 0; i < 5000; i++)
+                open_ones[i] = flightrec_create("peer", 8, "", FLIGHTREC_DEFAULT);
+            uintptr_t page = (uintptr_t)getpagesize();
+            void *between = (void *)((uintptr_t)open_ones[2500] / page * page);
+            assert(mprotect(between, page, PROT_NONE) == 0);
+            for (int i = 0; i < 1000; i++) flightrec_destroy(open_ones[i]);
+            mprotect(between, page, PROT_READ | PROT_WRITE);
+            srand(1);
+            for (int i = 0; i < 50000; i++) flightrec_destroy(open_ones[rand() % 4000]);
+            printf("%d\\n", listed());
+        }"""
+    )
+    assert lab.run(program).lines == ["1000"]
+
+
+def test_a_real_time_thread_does_not_starve_one_that_is_destroying(lab, build):
+    program = build("""
+        static void *churn(void *urgent) {
+            struct sched_param one = {1};
+            if (urgent && pthread_setschedparam(pthread_self(), SCHED_FIFO, &one)) exit(77);
+            for (int i = 0; !urgent || i < 1000; i++) {
+                if (urgent) usleep(50);
+                flightrec_destroy(flightrec_create("peer", 8, "", FLIGHTREC_DEFAULT));
+            }
+            struct timespec used;
+            clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+            exit(used.tv_sec > 0);
+        }
+        int main(void) {
+            cpu_set_t here;
+            CPU_ZERO(&here);
+            CPU_SET(sched_getcpu(), &here);
+            sched_setaffinity(0, sizeof here, &here);
+            alarm(20);
+            IN_THREADS(2, churn);
+        }""")
+    status = lab.run(program, check=False).returncode
+    if status == 77:
+        pytest.skip("no real-time priority here")
+    assert status == 0
