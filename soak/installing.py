@@ -157,6 +157,6 @@ def on_debian(lab, release):
     assert "Traceback" not in launched.stderr, launched
     inside("flightrec install")
     for result in (launched, inside(lldb), inside(f"flightrec {gdb}"), inside(gdb)):
-        assert "".join(re.findall(r"(?m)^\[\d+ .*\n", result.stdout)) == lines, result
+        assert "".join(re.findall(r"(?m)^\[[\d.]+ .*\n", result.stdout)) == lines, result
     version = inside("lldb --version").lines[0]
     return f"{release}, {version}", {"records alike": lines.count("\n")}
