@@ -27,3 +27,14 @@ def test_no_verb_lets_the_names_of_merged_programs_steer_the_terminal(module_lab
     for _ in range(2):
         module_lab.start(program, env={"FLIGHTREC_DIR": "both", "RECORDER_SHARE": "share"}).kill()
     commands.read("both", b"")
+
+
+def test_a_format_that_damage_has_given_a_use_for_errno(lab):
+    source = """
+        #include "recorder.h"
+        RECORDER(plain, 8, "");
+        int main(void) { record(plain, "no conversion"); }"""
+    lab.run(lab.compile(source), env={"FLIGHTREC_DIR": "rings"})
+    (ring,) = (lab.directory / "rings").iterdir()
+    ring.write_bytes(ring.read_bytes().replace(b"no conversion", b"%m conversion"))
+    assert lab.flightrec("dump", ring, "plain").stdout.endswith("Success conversion\n")

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
-from flightrec.errors import FlightrecError
+from flightrec.errors import FlightrecError, UnreadableError
 
 DEFAULT_PATH = "/tmp/recorder_share"
 COMMAND_BYTES = 1024
@@ -214,7 +214,7 @@ class ChannelFile:
         while self._header.size < offset < length and offset not in found:
             try:
                 channel, following = self._channel_at(offset, length, known.get(offset))
-            except (UnfinishedFileError, ValueError):
+            except (UnfinishedFileError, UnreadableError):
                 break
             found[offset], offset = channel, following
         self.damaged = offset != 0
@@ -236,7 +236,7 @@ class ChannelFile:
             return known, following
         size, item_size, *_ = self._ring_at(offset + self._channel.size)
         if item_size != 2 * self.word_size or not 0 < size * item_size < length - offset:
-            raise ValueError("impossible ring")
+            raise UnreadableError("impossible ring")
         name, description, unit = (self._text_at(offset + text, length) for text in texts)
         least, most = struct.unpack(self.byte_order + 2 * self.value_code(kind), low + high)
         limits = (least, most) if -1e150 < least < most < 1e150 else None
@@ -244,7 +244,7 @@ class ChannelFile:
 
     def _text_at(self, offset: int, length: int) -> str:
         if not 0 < offset < length:
-            raise ValueError("text outside the file")
+            raise UnreadableError("text outside the file")
         data = self._read(offset, min(_LONGEST_TEXT, length - offset))
         return data.partition(b"\0")[0].decode("utf-8", "surrogateescape")
 
