@@ -2,6 +2,7 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include <setjmp.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <ucontext.h>
@@ -161,34 +162,78 @@ static bool stacks_borrow(void (*work)(void *), void *argument)
     munmap(stack.mapping, stack.size);
     return done;
 }
+#elif defined(__x86_64__) || defined(__aarch64__)
+// musl has no swapcontext. The way back is a jump, so the switch need keep no register.
+struct stacks_loan {
+    _Alignas(64) sigjmp_buf lender;
+    void (*work)(void *);
+    void *argument;
+};
+
+static void stacks_run_borrowed(struct stacks_loan *loan)
+{
+    loan->work(loan->argument);
+    siglongjmp(loan->lender, 1);
+}
+
+static bool stacks_borrow(void (*work)(void *), void *argument)
+{
+    const volatile struct frec_signal_stack stack = stacks_map(STACKS_BORROWED_SIZE);
+    if (!stack.mapping)
+        return false;
+    struct stacks_loan *loan = (struct stacks_loan *)(void *)(stack.mapping + stack.size) - 1;
+    loan->work = work;
+    loan->argument = argument;
+    // The kernel would take the alternate stack to be free, and put another signal on top of ours.
+    sigset_t all, earlier;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &earlier);
+    if (!sigsetjmp(loan->lender, 0)) {
+#ifdef __x86_64__
+        __asm__ volatile("mov %0, %%rsp; call *%1"
+                         :
+                         : "D"(loan), "S"(stacks_run_borrowed)
+                         : "memory");
+#else
+        __asm__ volatile("mov x0, %0; mov sp, x0; blr %1"
+                         :
+                         : "r"(loan), "r"(stacks_run_borrowed)
+                         : "x0", "memory");
+#endif
+        __builtin_unreachable();
+    }
+    munmap(stack.mapping, stack.size);
+    pthread_sigmask(SIG_SETMASK, &earlier, NULL);
+    return true;
+}
+#else
+static bool stacks_borrow(void (*work)(void *), void *argument)
+{
+    (void)work, (void)argument;
+    return false;
+}
 #endif
 
-#ifdef __GLIBC__
 static void stacks_disable(void *unused)
 {
     (void)unused;
     sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
 }
-#endif
 
 // The kernel refuses this to a thread that is on the stack, and some even when a handler returns.
 void frec_stacks_give_up(ucontext_t *interrupted)
 {
     interrupted->uc_stack = (stack_t){.ss_flags = SS_DISABLE};
-#ifdef __GLIBC__
     stacks_borrow(stacks_disable, NULL);
-#endif
 }
 
 void frec_stacks_run(void (*work)(void *), void *argument)
 {
-#ifdef __GLIBC__
     // A program's own alternate stack is often just SIGSTKSZ.
     stack_t current;
     if (sigaltstack(NULL, &current) == 0 && current.ss_flags & SS_ONSTACK &&
         (uintptr_t)__builtin_frame_address(0) - (uintptr_t)current.ss_sp < STACKS_DUMP_NEEDS &&
         stacks_borrow(work, argument))
         return;
-#endif
     work(argument);
 }
