@@ -200,3 +200,20 @@ def test_the_declared_site_is_the_headers(lab):
 def test_bad_recorders_are_refused(arguments):
     with pytest.raises((TypeError, ValueError)):
         flightrec.Recorder(*arguments)
+
+
+def test_redaction_leaves_out_f_strings_and_counts_the_formats(lab, python):
+    python("""
+        import flightrec, logging
+        py, name = flightrec.Recorder("py", 16), "ada".upper()
+        logging.getLogger().addHandler(flightrec.Handler(py))
+        py.record(f"hello {name}")
+        logging.error(f"no user {name}")
+        logging.error("a literal")
+        py.record("user %s", name)
+    """)
+    saved = lab.flightrec("save", "rings", "public.frec", "--redact")
+    assert "records from Python: 2;" in saved.stderr
+    with flightrec.open(lab.directory / "public.frec") as recording:
+        messages = [record.message for record in recording.records("py")]
+    assert messages == ["<redacted>", "<redacted>", "a literal", "user <redacted>"]

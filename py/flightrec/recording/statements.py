@@ -5,6 +5,8 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Mapping
 from math import isfinite
+from sys import _getframe
+from types import FrameType
 from typing import Any
 
 from flightrec.recording import library
@@ -17,6 +19,8 @@ Writer = Callable[[Any, tuple[Any, ...]], None]
 
 #: Sites are never freed, so a statement whose format keeps changing soon gets no more of them.
 _MOST_WRITERS = 16
+#: Enough to get through `logging` and a wrapper or two.
+_MOST_CALLERS = 16
 #: What the library copies of one string, unless it is told otherwise.
 _STRING_SIZE = 128
 
@@ -33,7 +37,7 @@ class Statement:
 
     def record(self, info: Any, format: Any, args: tuple[Any, ...]) -> None:
         """Whatever the format and the arguments are."""
-        if type(format) is str and (args or "%" not in format):
+        if type(format) is str and (args or self._is_constant_message(format)):
             key = format, *map(type, args)
             for width in (NARROW, WIDE, TEXT):
                 writer = self._writer(key, width)
@@ -45,6 +49,17 @@ class Statement:
                     continue
                 return
         self.record_text(info, _message(format, args))
+
+    def _is_constant_message(self, text: str) -> bool:
+        """An f-string is no format, but data: it must not fill the sites, nor escape --redact."""
+        if "%" in text or (text,) in self.writers:
+            return "%" not in text
+        frame: FrameType | None = _getframe(2)
+        for _ in range(_MOST_CALLERS):
+            if frame is None or any(each is text for each in frame.f_code.co_consts):
+                return frame is not None
+            frame = frame.f_back
+        return False
 
     def record_text(self, info: Any, text: str) -> None:
         """In as many strings as it takes; readers join them, even within a character."""

@@ -7,13 +7,20 @@ SOURCE of any `flightrec` command, on any machine.
 
 from __future__ import annotations
 
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from types import SimpleNamespace
+from typing import TYPE_CHECKING
 
 from flightrec.commands.host import Host
 from flightrec.commands.progress import track
 from flightrec.commands.selecting import NAMES_FLAG, selection_from
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
 from flightrec.errors import UsageError
+
+if TYPE_CHECKING:
+    from flightrec.history.model import Record, Site
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
@@ -26,12 +33,33 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     history = host.history()
     names = selection_from(host, history, arguments).names
     records = track(host, history.records(), "saving")
+    formats: Counter[Site] = Counter()
+    if arguments.redact:
+        records = _counting(records, formats)
     count = write_snapshot(path, history, records, names, arguments.redact, host.inputs())
     report = f"saved {count:,} {'record' if count == 1 else 'records'} to {escape(path)}"
     if path.startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/")):
         host.note(report)
     else:
         host.write(report + "\n")
+    if kept := [number for site, number in formats.items() if _may_hold_data(site)]:
+        host.note(
+            "--redact keeps formats, and a Python f-string may have put data into one: read the"
+            " file before you pass it on"
+            f" (records from Python: {sum(kept):,}; formats: {len(kept):,})"
+        )
+
+
+def _counting(records: Iterable[Record], sites: Counter[Site]) -> Iterator[Record]:
+    for record in records:
+        sites[record.site] += 1
+        yield record
+
+
+def _may_hold_data(site: Site) -> bool:
+    """A C format is a literal. A Python one is any string."""
+    is_python = re.search(r"\.py[wx]?$|^<.*>$|^[^.]*$", site.file or ".")
+    return bool(is_python and site.function != "pthread" and site.format.replace("%s", ""))
 
 
 VERB = Verb(
