@@ -6,6 +6,8 @@ export interface Dialect {
   debugger: Debugger;
   prefix: string;
   context: string;
+  /** Under GDB/MI a command is answered when the program starts to run, not when it is done. */
+  answersEarly?: boolean;
 }
 
 export interface LaunchConfiguration {
@@ -28,6 +30,7 @@ export function dialectOf(launch: LaunchConfiguration): Dialect | undefined {
       return {
         debugger: launch.MIMode === "lldb" ? "lldb" : "gdb",
         prefix: "-exec ",
+        answersEarly: launch.MIMode !== "lldb",
         context: "repl",
       };
     case "gdb": // GDB's own adapter, and Native Debug

@@ -34,7 +34,7 @@ const TIME = new RegExp(
 );
 
 /** What `goto` would take for an order number, and prefer to the time that was clicked. */
-const OWN_ORDER = /\border\b|\[\d+(?:\.\d+)? +-?\d+\.\d+\]/i;
+const OWN_ORDER = /\b(?:fr_)?order\b|\[\d+(?:\.\d+)? +-?\d+\.\d+\]/i;
 /** Keeps a line of megabytes from holding up the editor, or from overflowing a command line. */
 const LONGEST_LINE = 4000;
 

@@ -132,7 +132,9 @@ export class Navigator {
     }
     const cwd: unknown = session.configuration.cwd;
     const directory = typeof cwd === "string" ? cwd : undefined;
-    const reader = new SessionReader(session, dialect, flightrecCommand(), directory);
+    const reader = new SessionReader(session, dialect, flightrecCommand(), directory, () =>
+      this.runner.hasEnded(session),
+    );
     await reader.load();
     return reader;
   }

@@ -47,6 +47,13 @@ export class Runner implements vscode.Disposable {
     }),
   });
 
+  private readonly ended = new WeakSet<vscode.DebugSession>();
+  private readonly ending = vscode.debug.onDidTerminateDebugSession((each) => this.ended.add(each));
+
+  hasEnded(session: vscode.DebugSession): boolean {
+    return this.ended.has(session);
+  }
+
   /**
    * A new session, stopped at the program's start; undefined if the user declines.
    * A restart inside the debugger would not do: adapters end the session when the process ends.
@@ -123,6 +130,7 @@ export class Runner implements vscode.Disposable {
 
   dispose(): void {
     this.tracking.dispose();
+    this.ending.dispose();
     this.stopped.dispose();
   }
 }

@@ -1,8 +1,10 @@
 // Our commands in a running GDB or LLDB.
 
+import { existsSync } from "node:fs";
 import * as fs from "node:fs/promises";
 import * as os from "node:os";
 import * as path from "node:path";
+import { setTimeout as pause } from "node:timers/promises";
 import type { Dialect } from "./adapters";
 import type { Answer, Reader } from "./reader";
 import { parseRecords } from "./records";
@@ -23,6 +25,7 @@ interface Outcome {
 /** How flightrec's own notes and errors start, among the debugger's other output. */
 const LABEL = /^(error|warning|flightrec|fr-\w+): /;
 const unlabelled = (line: string) => line.replace(LABEL, "");
+const POLL_INTERVAL = 25;
 
 export class SessionReader implements Reader {
   readonly name: string;
@@ -32,6 +35,7 @@ export class SessionReader implements Reader {
     private readonly dialect: Dialect,
     private readonly command: string,
     readonly directory: string | undefined,
+    private readonly hasEnded: () => boolean = () => false,
   ) {
     this.name = session.name;
   }
@@ -57,6 +61,7 @@ export class SessionReader implements Reader {
     const spelled = this.dialect.debugger === "gdb" ? `fr-${verb}` : `fr ${verb}`;
     const { written, messages } = await this.withFile(
       (file) => `${spelled} ${words.join(" ")} --format json -o "${file}"`,
+      words.includes("--run") && this.dialect.answersEarly,
     );
     if (written === undefined) {
       throw new Error(unlabelled(messages.at(-1) ?? `${spelled} failed: see the Debug Console`));
@@ -89,16 +94,29 @@ export class SessionReader implements Reader {
   }
 
   // Adapters differ in whether they return a command's output, or say that it failed.
-  private async withFile(command: (file: string) => string): Promise<Outcome> {
+  private async withFile(command: (file: string) => string, awaited = false): Promise<Outcome> {
     const temporary = /^[\w /.-]+$/.test(os.tmpdir()) ? os.tmpdir() : "/tmp";
     const directory = await fs.mkdtemp(path.join(temporary, "flightrec-"));
     try {
       const file = path.join(directory, "answer");
-      const messages = await this.evaluate(command(file));
+      const messages = await (awaited
+        ? this.evaluateToTheEnd(command(file), `${file}.report`)
+        : this.evaluate(command(file)));
       return { messages, written: await fs.readFile(file, "utf8").catch(() => undefined) };
     } finally {
       await fs.rm(directory, { recursive: true, force: true });
     }
+  }
+
+  /** gdbext/editor.py is the other side. */
+  private async evaluateToTheEnd(command: string, report: string): Promise<string[]> {
+    const helper = "__import__('importlib').import_module('flightrec.gdbext.editor')";
+    const refusal = await this.evaluate(`python ${helper}.execute('${command}', '${report}')`);
+    while (existsSync(`${report}.running`) && !this.hasEnded()) {
+      await pause(POLL_INTERVAL);
+    }
+    const printed = await fs.readFile(report, "utf8").catch(() => undefined);
+    return printed === undefined ? refusal : printed.split("\n").filter((line) => line.trim());
   }
 
   private async evaluate(command: string): Promise<string[]> {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
+import { renameSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { dialectOf } from "../../src/adapters";
 import { bestMatches } from "../../src/paths";
@@ -76,6 +76,29 @@ test("the record is once among its neighbours", async () => {
 test("a failure is found even where the adapter reports success", async () => {
   const { reader } = scriptedSession("lldb-dap", () => new Error("that is 3 h after the history"));
   await assert.rejects(reader.ask("goto", []), { message: "that is 3 h after the history" });
+});
+
+test("a run is awaited where the adapter answers as soon as it starts", async () => {
+  const customRequest = (_: string, args: object) => {
+    const [, file = "", report = ""] =
+      / -o "(.*)"', '(.*)'\)$/.exec((args as { expression: string }).expression) ?? [];
+    writeFileSync(`${report}.running`, "flightrec: this run went differently\n");
+    setTimeout(() => {
+      writeFileSync(file, json(5));
+      renameSync(`${report}.running`, report);
+    }, 60);
+    return Promise.resolve({ result: "result-class: running" });
+  };
+  const dialect = dialectOf({ type: "cppdbg" });
+  assert.ok(dialect);
+  const reader = new SessionReader(
+    { name: "test", customRequest },
+    dialect,
+    "flightrec",
+    undefined,
+  );
+  const { records, notes } = await reader.ask("goto", ["5", "--run"]);
+  assert.deepEqual([records[0]?.order, notes], ["5", ["this run went differently"]]);
 });
 
 test("other debuggers' sessions are left alone", () => {
