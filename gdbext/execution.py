@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import gdb
@@ -20,6 +20,8 @@ from flightrec.execution.service import (
 )
 from flightrec.gdbext.inlined import function_of
 from flightrec.gdbext.memory import GdbMemory
+
+_MOST_WATCHED = 2  # processors have few watchpoints
 
 
 class _Trap(gdb.Breakpoint):
@@ -143,6 +145,9 @@ class GdbExecution(Execution):
         except gdb.error:
             return None
 
+    def read_only_moves(self) -> Replay:
+        return _GdbReplay()
+
     def _switch(self, thread: int) -> None:
         if self.selected_thread() != thread:
             next(t for t in gdb.selected_inferior().threads() if thread_id(t) == thread).switch()
@@ -180,6 +185,23 @@ class GdbExecution(Execution):
 
 
 class _GdbReplay(Replay):
+    def run_until_any_set(self, addresses: Sequence[int], *, quiet: bool) -> Replayed:
+        words = [f"*(unsigned long long *){each:#x}" for each in addresses[:_MOST_WATCHED]]
+        stops: list[gdb.StopEvent] = []
+        gdb.events.stop.connect(listener := stops.append)
+        try:
+            watching = (
+                _watching(" | ".join(words)) if words else setting("stop-on-solib-events", "1")
+            )
+            with watching, setting("exec-direction", "forward"):
+                _run("continue", quiet)
+        finally:
+            gdb.events.stop.disconnect(listener)
+        if not stops or isinstance(stops[-1], gdb.SignalEvent):
+            return Replayed.ELSEWHERE
+        users = (each.visible for each in getattr(stops[-1], "breakpoints", ()) if each.is_valid())
+        return Replayed.ELSEWHERE if any(users) else Replayed.ARRIVED
+
     def run_until_word(self, address: int, value: int, *, backward: bool, quiet: bool) -> Replayed:
         word = f"*(unsigned long long *){address:#x}"
 
@@ -187,12 +209,7 @@ class _GdbReplay(Replay):
             with setting("language", "c"):
                 return int(gdb.parse_and_eval(word)) == value
 
-        # `record full` replays without the processor, and so without its watchpoints.
-        hardware = 0 if gdb.current_recording() else gdb.parameter("can-use-hw-watchpoints")
-        with setting("can-use-hw-watchpoints", str(hardware)):
-            with setting("language", "c"):
-                watch = gdb.Breakpoint(word, gdb.BP_WATCHPOINT, gdb.WP_WRITE, internal=True)
-                watch.condition = f"{word} == {value}"
+        with _watching(word, f"{word} == {value}") as watch:
             return _run_to(watch, has_arrived, backward, quiet)
 
     def run_until_return(self, pc: int, *, short: bool, quiet: bool) -> Replayed:
@@ -202,6 +219,21 @@ class _GdbReplay(Replay):
             with setting("exec-direction", "reverse"):
                 gdb.execute("stepi", to_string=True)
         return end
+
+
+@contextmanager
+def _watching(expression: str, condition: str | None = None) -> Iterator[gdb.Breakpoint]:
+    # `record full` replays without the processor, and so without its watchpoints.
+    hardware = 0 if gdb.current_recording() else gdb.parameter("can-use-hw-watchpoints")
+    with setting("can-use-hw-watchpoints", str(hardware)):
+        with setting("language", "c"):
+            watch = gdb.Breakpoint(expression, gdb.BP_WATCHPOINT, gdb.WP_WRITE, internal=True)
+            watch.condition, watch.silent = condition, True
+        try:
+            yield watch
+        finally:
+            if watch.is_valid():
+                watch.delete()
 
 
 def _breakpoint_for_thread(pc: int) -> gdb.Breakpoint:

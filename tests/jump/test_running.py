@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -429,3 +430,58 @@ def test_the_hold_on_the_history_ends_by_itself(lab):
             printf("%d %d", dropped > 0, frec_control()->stop.from == UINT64_MAX);
         }""")
     assert lab.run(program).stdout == "1 1"
+
+
+@pytest.mark.parametrize("link", ["static", "shared"])
+def test_a_target_that_refuses_writes(lab, link):
+    program = lab.compile("jump_steps.c", flags=["-O0"], link=link)
+    stub = ROOT / "tests" / "programs" / "read_only_stub.py"
+    connect = f"target remote | {sys.executable} {stub} {tool('gdbserver')} - {program}"
+    session = lab.gdb(
+        *("set sysroot /", connect, "fr-goto 1 --run", "fr-goto 21 --run", "p step"),
+        *("set var step = 0", "fr-break disk", "fr-break"),
+        program=program,
+        check=False,
+    )
+    assert "=> [1 " in session[2].stdout
+    assert "=> [21 " in session[3].stdout
+    assert value(session[4]) == "11"
+    assert session[5].failed
+    assert "refuses writes" in session[6].stderr
+    assert "No record stops" in session[7].stdout
+
+
+def test_an_editor_learns_when_a_run_under_mi_is_done(lab, steps):
+    def run_to(order):
+        command = f"fr-goto {order} --run --format json -o answer{order}"
+        call = f"import_module('flightrec.gdbext.editor').execute('{command}', 'report{order}')"
+        return f"-interpreter-exec console \"python __import__('importlib').{call}\"\n"
+
+    words = ["-nx", "-q", "-i=mi", "-iex", f"source {gdb_loader()}", steps]
+    script = '-interpreter-exec console "tbreak main"\n-exec-run\n' + run_to(21) + run_to(9999)
+    printed = lab.run(find_debugger("gdb"), *words, input=script).stdout
+    assert printed.count("^running") == 3
+    assert json.loads((lab.directory / "answer21").read_text())["order"] == 21
+    assert (lab.directory / "report21").exists()
+    assert "without reaching record 9999" in (lab.directory / "report9999").read_text()
+    assert not list(lab.directory.glob("*.running"))
+
+
+def test_a_condition_is_not_taken_for_patterns(lab, steps, debugger):
+    conditions = ["fr-break disk if i == 3", "fr-break disk if(i)", "fr-break 'disk if i > -1'"]
+    *refused, listed = lab.debug(debugger, *conditions, "fr-break", program=steps, check=False)
+    assert all("conditions are not taken" in each.stderr for each in refused)
+    assert "No record stops" in listed.stdout
+
+
+def test_a_span_in_a_function_that_gcc_has_split(lab, debugger):
+    source = """#include "flightrec.h"
+        RECORDER(app, 8, "");
+        int main() {
+            FLIGHTREC_SPAN(app, "whole");
+            record(app, "inside");
+        }"""
+    program = lab.compile(source, cxx=True, flags=["-O2"])
+    commands = [each for n in (1, 2, 3) for each in (f"fr-goto {n} --run", frame(debugger))]
+    frames = lab.debug(debugger, *commands, program=program)[1::2]
+    assert [re.search(r"main\b.*\.cpp:(\d)", each.stdout)[1] for each in frames] == ["4", "5", "6"]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from flightrec.errors import FlightrecError, UnreadableError
-from flightrec.layout.anchors import Anchor, find_anchors
+from flightrec.layout.anchors import Anchor, anchor_places, find_anchors
 from flightrec.layout.v1 import structs
 from flightrec.memory import Memory
 
@@ -139,6 +139,26 @@ def find_control(memory: Memory, anchors: list[Anchor] | None = None) -> Control
     """None until a copy of the library has started."""
     started = (anchor for anchor in anchors or find_anchors(memory, scan=False) if anchor.control)
     return next((Control(memory, anchor) for anchor in started), None)
+
+
+def takes_writes(memory: Memory) -> bool:
+    """rr refuses them during a replay. It finds out by writing a byte that is already there."""
+    # The end of a stack is no thread's data, which one that runs could change meanwhile.
+    address = next((region.start for region in memory.regions() if region.path == "[stack]"), None)
+    if address is None:
+        return True
+    try:
+        memory.write(address, memory.read(address, 1))
+    except UnreadableError:
+        return True
+    except FlightrecError:
+        return False
+    return True
+
+
+def start_flags(memory: Memory) -> list[int]:
+    """For each copy of the library, a word that it sets before its first record."""
+    return [place + structs.ANCHOR.offsets["control"] for place in anchor_places(memory)]
 
 
 def read_text(memory: Memory, address: int, limit: int) -> str:

@@ -38,6 +38,14 @@ def way_out(execution: Execution, memory: Memory, thread: int) -> int | None:
     """
     depth = statement_depth(execution, memory, thread)
     pc = execution.stack(thread, depth + 1)[depth].pc
+    anchors = find_anchors(memory, scan=False)
+    # LLDB 19 may not unwind into a function that GCC has split in two, as it does for a span's
+    # clean-up. Then there is no frame to select, but the library knows where it returns to.
+    if _in_library(pc, anchors) and (control := find_control(memory, anchors)):
+        arrival = control.arrival
+        is_own = arrival.thread == control.own_thread_id(thread)
+        if is_own and not _in_library(arrival.caller, anchors):
+            return arrival.caller
     return pc if depth and execution.continues_line(pc) else None
 
 

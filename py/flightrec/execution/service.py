@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -107,9 +107,17 @@ class Execution(ABC):
         """Reverse execution, while the target has it."""
         return None
 
+    def read_only_moves(self) -> Replay | None:
+        """The same moves, if only forward, for a target that refuses writes."""
+        return None
+
 
 class Replay(ABC):
-    """Moves through a recorded execution. Writing to memory would discard its future."""
+    """Moves by breakpoints and watchpoints alone. A write would discard a recording's future."""
+
+    @abstractmethod
+    def run_until_any_set(self, addresses: Sequence[int], *, quiet: bool) -> Replayed:
+        """Run until one of these 64-bit words is not 0; without any, until modules are loaded."""
 
     @abstractmethod
     def run_until_word(self, address: int, value: int, *, backward: bool, quiet: bool) -> Replayed:

@@ -12,7 +12,7 @@ from flightrec.cursor.variables import follow_program, following_paused
 from flightrec.cursor.view import show_cursor
 from flightrec.errors import FlightrecError
 from flightrec.escaping import escape
-from flightrec.execution.control import Control, find_control
+from flightrec.execution.control import Control, find_control, start_flags, takes_writes
 from flightrec.execution.frames import (
     depth_after_return,
     depth_for,
@@ -207,13 +207,22 @@ class _Journey:
     def go(self) -> _Stop | None:
         if self._execution.state() is State.NOT_STARTED:
             return self._by_hook(again=True)
-        control = find_control(self._host.memory())
+        control, replay = find_control(self._host.memory()), self._execution.replay()
+        # While it is being recorded, a write may cost the future, so none is tried.
+        read_only = not replay and not takes_writes(self._host.memory())
+        if read_only and not (replay := self._execution.read_only_moves()):
+            raise FlightrecError(
+                "this target refuses writes to its memory: for --run there, use GDB"
+            )
         if control is None:
             if _history_so_far(self._host):
                 raise FlightrecError(
                     "--run needs a program that is linked with flightrec's library"
                 )
-            return self._by_hook(again=False)
+            if not replay:
+                return self._by_hook(again=False)
+            if not (control := self._until_started(replay)):
+                return self._fell_short()
         if here := self._already_there(control):
             return here
         if not control.exact_order:
@@ -225,9 +234,16 @@ class _Journey:
                 )
             return self._by_hook(again=False)
         backward = self._order < control.next_order
-        if replay := self._execution.replay():
+        if replay and not (backward and read_only):
             return self._by_replay(replay, control, backward)
         return self._by_running_again() if backward else self._by_hook(again=False)
+
+    def _until_started(self, replay: Replay) -> Control | None:
+        while not (control := find_control(self._host.memory())):
+            flags = start_flags(self._host.memory())
+            if replay.run_until_any_set(flags, quiet=self._quiet) is not Replayed.ARRIVED:
+                break
+        return control
 
     def _already_there(self, control: Control) -> _Stop | None:
         arrival, thread = control.arrival, self._execution.selected_thread()

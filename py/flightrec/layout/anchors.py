@@ -34,16 +34,21 @@ class Anchor(NamedTuple):
 
 def find_anchors(memory: Memory, *, scan: bool = True) -> list[Anchor]:
     """Every anchor, also of copies that have not started; the executable's comes first."""
-    places = [place for region in memory.regions() for place in _places_in(memory, region)]
+    places = anchor_places(memory)
     anchors = _anchors_at(memory, places)
     if not any(anchor.stop_hook for anchor in anchors):
         anchors = _anchors_at(memory, [*memory.anchor_hints(), *places])
     return anchors or (scan_for_anchors(memory) if scan else [])
 
 
+def anchor_places(memory: Memory) -> list[int]:
+    """Where the modules' notes say that anchors lie, whether or not they are relocated yet."""
+    return [place for region in memory.regions() for place in _places_in(memory, region)]
+
+
 def awaits_relocation(memory: Memory) -> bool:
     """Whether a program that links the library stands at its very first instruction."""
-    places = [place for region in memory.regions() for place in _places_in(memory, region)]
+    places = anchor_places(memory)
     return any(next(_magic_between(memory, at, at + len(structs.MAGIC)), 0) for at in places)
 
 

@@ -6,13 +6,14 @@ appear later, and in later runs. Without one, the patterns in force are listed.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from types import SimpleNamespace
 
 from flightrec.commands.host import Host
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
-from flightrec.errors import FlightrecError
-from flightrec.execution.control import find_control
+from flightrec.errors import FlightrecError, UsageError
+from flightrec.execution.control import find_control, takes_writes
 from flightrec.execution.hook import hook_of
 from flightrec.execution.service import Execution, State
 from flightrec.history.patterns import compile_pattern, select_recorders
@@ -21,6 +22,12 @@ from flightrec.history.patterns import compile_pattern, select_recorders
 def run(host: Host, arguments: SimpleNamespace) -> None:
     hook = hook_of(host)
     given = arguments.operands
+    # Also where the condition is quoted, or leaves no space before its parenthesis.
+    if re.search(r"\sif(\s|\(|$)|^if\s+\S+\s", " ".join(given)):
+        raise UsageError(
+            "conditions are not taken: give only patterns, and put `if` on the debugger's own"
+            " breakpoint at the statement's line"
+        )
     if arguments.delete:
         for pattern in given:
             if pattern.lower() not in ("all", *map(str.lower, hook.patterns)):
@@ -42,11 +49,17 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
 def _check(host: Host, patterns: Sequence[str], pending: bool) -> None:
     for pattern in patterns:
         compile_pattern(pattern)
-    state = host.service(Execution).state()  # type: ignore[type-abstract]
+    execution = host.service(Execution)  # type: ignore[type-abstract]
+    state = execution.state()
     if state is State.CORE:
         raise FlightrecError("a core cannot run: load the program alone to stop at its records")
     if state is State.NOT_STARTED:
         return
+    if state is not State.RUNNING and not takes_writes(host.memory()):
+        raise FlightrecError(
+            "this target refuses writes to its memory, which a break needs:"
+            f" use `{host.spell('goto')} N --run`"
+        )
     if find_control(host.memory()):
         if not pending:
             select_recorders(host.history(), patterns)
