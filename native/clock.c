@@ -2,80 +2,48 @@
 //
 // A record whose counter lies beyond the current window first compares the counter with the
 // system's clock. So each record is at most 10 ms past a comparison, however long the silence
-// before it. While the last segment still predicts the clock, it is only extended.
+// before it. While the last segment still predicts the clock, it is only extended. That is the
+// usual case, and it comes with cold caches, so it has a short way of its own: clock_window.h.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "clock.h"
+#include "clock_window.h"
+#include "open_record.h"
 
-#include <errno.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
-#if defined(__x86_64__) || defined(__i386__)
-#include <cpuid.h>
-#if __has_include(<sys/platform/x86.h>)
-#include <sys/platform/x86.h>
-#endif
-#endif
+#include <sched.h>
 
 enum {
-    NS_PER_SECOND = 1000000000,
     SHORTEST_WINDOW_NS = 10000,
     LONGEST_WINDOW_NS = 10000000,
     SLEW_IN_WINDOW_NS = 5000, // 500 ppm, the most that the kernel's own adjustment applies
     UPSET_NS = 20000,         // more than this is a step or a suspend, not drift
     TRUSTED_BASELINE_NS = 50000,
-    STEPPED_TICKS = 20000, // between adjacent instructions, only under a debugger
+    LONGEST_HORIZON_SHIFT = 42, // ticks; some twenty minutes
     COUNTER_RESET_TICKS = 1 << 22,
 };
 
 static const struct {
     uint32_t segments;
     int64_t tolerance_ns;
-} clock_levels[FREC_CLOCK_LEVELS] = {{1024, 500}, {8192, 15000}, {1024, 5000000}};
+} clock_levels[FREC_CLOCK_LEVELS] = {
+    {1024, FREC_FINEST_TOLERANCE_NS}, {8192, 15000}, {1024, 5000000}};
 
-struct clock_sample {
-    uint64_t ticks, width; // the clocks were read within `width` ticks of `ticks`
-    int64_t wall_ns, boot_ns;
-};
+struct frec_clock_way frec_clock_way = {.read = clock_gettime};
 
-struct clock_state {
-    _Alignas(8) uint64_t counter; // these three are the current window
-    uint64_t span, bias;
-    uint32_t updating;
-    bool counter_is_clock;
-    uint64_t start_ticks, rate, narrowest;
-    int64_t origin_ns, boot_wall_ns;
-    struct clock_sample smooth_since, began[FREC_CLOCK_LEVELS];
-};
-
-static struct clock_state *clock_state(void)
+static struct frec_clock_state *clock_state(void)
 {
-    return frec_common(FREC_PART_CLOCK, sizeof(struct clock_state));
-}
-
-static int64_t read_clock(clockid_t clock, bool by_system_call)
-{
-    struct timespec now = {0, 0};
-    int error = errno;
-    if (by_system_call && sizeof now.tv_sec == sizeof(long))
-        syscall(SYS_clock_gettime, clock, &now);
-    else
-        clock_gettime(clock, &now);
-    errno = error;
-    return (int64_t)now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+    return frec_clock_way.state;
 }
 
 uint64_t frec_monotonic_ns(void)
 {
-    return (uint64_t)read_clock(CLOCK_MONOTONIC, false);
+    const struct frec_clock_state *state = clock_state();
+    return (uint64_t)frec_read_clock(CLOCK_MONOTONIC, state && state->by_system_call);
 }
 
 uint64_t frec_read_counter(void)
 {
-    return clock_state()->counter_is_clock ? frec_monotonic_ns() : frec_fast_counter();
+    return frec_counter_of(clock_state());
 }
 
 uint64_t frec_start_ticks(void)
@@ -92,20 +60,23 @@ static void append_segment(struct frec_clock_level *level, struct frec_segment s
 
 #ifdef FREC_CLIENT_CLOCK
 
-static void first_comparison(struct frec_store *store, struct clock_state *state)
+static void first_comparison(struct frec_store *store, struct frec_clock_state *state)
 {
-    store->start_ns = read_clock(CLOCK_REALTIME, false);
-    uint64_t rate = ((uint64_t)NS_PER_SECOND << 32) / RECORDER_HZ;
+    store->start_ns = frec_read_clock(CLOCK_REALTIME, false);
+    uint64_t rate = ((uint64_t)FREC_NS_PER_SECOND << 32) / RECORDER_HZ;
     // The client's ticks say nothing certain of the time of day.
     append_segment(&store->clock[0], (struct frec_segment){0, UINT64_MAX, store->start_ns,
                                                            store->start_ns, rate, UINT64_MAX});
     state->span = UINT64_MAX;
 }
 
-static uint64_t compare_clocks(struct frec_store *store, struct clock_state *state)
+uint64_t frec_compare_clocks(void)
 {
-    (void)store, (void)state;
     return frec_fast_counter();
+}
+
+void frec_check_counter_access(void)
+{
 }
 
 #else
@@ -125,46 +96,20 @@ static uint64_t fixed_ratio(uint64_t above, uint64_t below)
     return below ? (above << 32) / below : 0;
 }
 
-static bool counter_is_fit(void)
-{
-    const char *choice = frec_getenv("FLIGHTREC_CLOCK");
-    if (choice && strcmp(choice, "monotonic") == 0)
-        return false;
-#if defined(CPU_FEATURE_PRESENT)
-    return CPU_FEATURE_PRESENT(INVARIANT_TSC); // libc has asked; in a virtual machine that is slow
-#elif defined(__x86_64__) || defined(__i386__)
-    enum { INVARIANT_COUNTER = 1 << 8 };
-    unsigned a, b, c, d;
-    return __get_cpuid(0x80000007, &a, &b, &c, &d) && (d & INVARIANT_COUNTER);
-#elif defined(__aarch64__)
-    return true;
-#else
-    return false;
-#endif
-}
-
-// GDB's `record full` cannot follow the vDSO, but it can follow a system call.
-static bool is_single_stepped(const struct clock_state *state)
-{
-    if (state->counter_is_clock)
-        return false;
-    uint64_t first = frec_fast_counter(), second = frec_fast_counter();
-    return second - first > STEPPED_TICKS && frec_fast_counter() - second > STEPPED_TICKS;
-}
-
 // Tries again when an interrupt came between the readings.
-static struct clock_sample take_sample(struct clock_state *state)
+static struct frec_clock_sample take_sample(struct frec_clock_state *state)
 {
-    bool stepped = is_single_stepped(state);
-    struct clock_sample best = {.width = UINT64_MAX};
+    bool stepped = frec_is_single_stepped(state);
+    struct frec_clock_sample best = {.width = UINT64_MAX};
     for (int attempt = 0; attempt < 3; attempt++) {
         uint64_t before = frec_read_counter();
-        int64_t wall_ns = read_clock(CLOCK_REALTIME, stepped);
+        int64_t wall_ns = frec_read_clock(CLOCK_REALTIME, stepped || state->by_system_call);
         uint64_t middle = frec_read_counter();
-        int64_t boot_ns = read_clock(CLOCK_BOOTTIME, stepped);
+        int64_t boot_ns = frec_read_clock(CLOCK_BOOTTIME, stepped || state->by_system_call);
         uint64_t width = frec_read_counter() - before;
         if (width <= best.width)
-            best = (struct clock_sample){before + (middle - before) / 2, width, wall_ns, boot_ns};
+            best =
+                (struct frec_clock_sample){before + (middle - before) / 2, width, wall_ns, boot_ns};
         if (stepped || best.width <= 2 * state->narrowest)
             break;
     }
@@ -178,8 +123,9 @@ static struct frec_segment *last_segment(struct frec_clock_level *level)
     return &level->segments[(level->count - 1) % level->capacity];
 }
 
-static uint64_t rate_since(const struct clock_state *state, const struct clock_sample *then,
-                           const struct clock_sample *now)
+static uint64_t rate_since(const struct frec_clock_state *state,
+                           const struct frec_clock_sample *then,
+                           const struct frec_clock_sample *now)
 {
     if (then->ticks < state->smooth_since.ticks)
         then = &state->smooth_since;
@@ -192,12 +138,14 @@ static uint64_t rate_since(const struct clock_state *state, const struct clock_s
     return fixed_ratio((uint64_t)baseline_ns, ticks);
 }
 
-static struct frec_segment new_segment(const struct clock_state *state, unsigned depth,
-                                       const struct clock_sample *now)
+static struct frec_segment new_segment(const struct frec_clock_state *state, unsigned depth,
+                                       const struct frec_clock_sample *now)
 {
     uint64_t rate = rate_since(state, &state->began[depth], now);
-    uint64_t error_ns = 2 * (uint64_t)clock_levels[depth].tolerance_ns + SLEW_IN_WINDOW_NS +
-                        2 * frec_scale(now->width, rate);
+    uint64_t off_ns =
+        2 * ((uint64_t)clock_levels[depth].tolerance_ns + frec_scale(now->width, rate));
+    uint64_t error_ns =
+        (off_ns > FREC_CONFIRMED_WITHIN_NS ? off_ns : FREC_CONFIRMED_WITHIN_NS) + SLEW_IN_WINDOW_NS;
     return (struct frec_segment){now->ticks,       now->ticks, now->wall_ns,
                                  state->origin_ns, rate,       error_ns};
 }
@@ -215,7 +163,8 @@ static void stay_ahead_of(struct frec_segment *segment, int64_t given_ns, uint64
     segment->error_ns += 2 * (uint64_t)ahead_ns;
 }
 
-static uint64_t window_ns_at(const struct clock_state *state, const struct clock_sample *now)
+static uint64_t window_ns_at(const struct frec_clock_state *state,
+                             const struct frec_clock_sample *now)
 {
     int64_t smooth_ns = now->wall_ns - state->smooth_since.wall_ns;
     if (smooth_ns > LONGEST_WINDOW_NS)
@@ -226,7 +175,7 @@ static uint64_t window_ns_at(const struct clock_state *state, const struct clock
 }
 
 // True if the wall clock was set. Elapsed time is kept clear of that.
-static bool follow_step(struct clock_state *state, const struct clock_sample *now)
+static bool follow_step(struct frec_clock_state *state, const struct frec_clock_sample *now)
 {
     int64_t step_ns = now->wall_ns - now->boot_ns - state->boot_wall_ns;
     if (!state->rate || magnitude(step_ns) <= UPSET_NS + frec_scale(now->width, state->rate))
@@ -236,10 +185,30 @@ static bool follow_step(struct clock_state *state, const struct clock_sample *no
     return true;
 }
 
-// Returns the counter value that it compared.
-static uint64_t compare_clocks(struct frec_store *store, struct clock_state *state)
+static bool coarser_levels_hold(struct frec_store *store, uint64_t ticks)
 {
-    struct clock_sample now = take_sample(state);
+    int64_t wall_ns = frec_wall_at(last_segment(&store->clock[0]), ticks);
+    for (unsigned depth = 1; depth < FREC_CLOCK_LEVELS; depth++)
+        if (magnitude(frec_wall_at(last_segment(&store->clock[depth]), ticks) - wall_ns) >
+            (uint64_t)clock_levels[depth].tolerance_ns)
+            return false;
+    return true;
+}
+
+// Straight lines that are close at both ends are close in between.
+static uint64_t horizon_from(struct frec_store *store, uint64_t ticks)
+{
+    uint64_t reach = coarser_levels_hold(store, ticks) ? UINT64_C(1) << LONGEST_HORIZON_SHIFT : 0;
+    while (reach && !coarser_levels_hold(store, ticks + reach))
+        reach /= 4;
+    return ticks + reach;
+}
+
+uint64_t frec_compare_clocks(void)
+{
+    struct frec_store *store = frec_store();
+    struct frec_clock_state *state = clock_state();
+    struct frec_clock_sample now = take_sample(state);
     uint64_t counter = now.ticks, covered = state->counter + state->bias + state->span;
     if (counter < state->counter && state->counter - counter > COUNTER_RESET_TICKS)
         FREC_STORE(state->bias, covered + 1 - counter, RELAXED);
@@ -254,8 +223,10 @@ static uint64_t compare_clocks(struct frec_store *store, struct clock_state *sta
         state->smooth_since = now;
     uint64_t window_ns = window_ns_at(state, &now);
 
+    uint64_t confirmed = last_segment(&store->clock[0])->until;
     for (unsigned depth = 0; depth < FREC_CLOCK_LEVELS; depth++) {
         struct frec_segment *last = last_segment(&store->clock[depth]);
+        FREC_STORE(last->until, confirmed, RELAXED);
         int64_t tolerance_ns = clock_levels[depth].tolerance_ns;
         if (last->rate && !stepped && 2 * noise_ns <= last->error_ns &&
             magnitude(frec_wall_at(last, now.ticks) - now.wall_ns) <= (uint64_t)tolerance_ns) {
@@ -272,19 +243,25 @@ static uint64_t compare_clocks(struct frec_store *store, struct clock_state *sta
         state->began[depth] = now;
     }
     FREC_STORE(state->span, fixed_ratio(window_ns, state->rate), RELAXED);
-    // Pairs with the acquire in frec_clock_window: whoever sees the window sees its segments.
+    // Pairs with the acquire in frec_current_window: whoever sees the window sees its segments.
     FREC_STORE(state->counter, counter, RELEASE);
-    if (frec_has_ring_file())
+    frec_clock_way.segment = last_segment(&store->clock[0]);
+    frec_clock_way.counter = counter;
+    frec_clock_way.horizon = window_ns == LONGEST_WINDOW_NS ? horizon_from(store, now.ticks) : 0;
+    frec_clock_way.mirrors_tweaks = frec_has_ring_file();
+    if (frec_clock_way.mirrors_tweaks)
         frec_mirror_builtin_tweaks();
     return counter;
 }
 
-static void first_comparison(struct frec_store *store, struct clock_state *state)
+static void first_comparison(struct frec_store *store, struct frec_clock_state *state)
 {
-    state->counter_is_clock = !counter_is_fit();
-    if (state->counter_is_clock)
-        store->flags |= FREC_COUNTER_IS_CLOCK;
-    struct clock_sample now = take_sample(state);
+    uint32_t objection = frec_counter_objection();
+    state->counter_is_clock = objection != 0;
+    state->by_system_call = objection == FREC_COUNTER_FORBIDDEN;
+    if (objection)
+        store->flags |= FREC_COUNTER_IS_CLOCK | objection;
+    struct frec_clock_sample now = take_sample(state);
     store->start_ns = state->origin_ns = now.wall_ns;
     state->boot_wall_ns = now.wall_ns - now.boot_ns;
     store->uptime_ns = now.boot_ns;
@@ -296,11 +273,63 @@ static void first_comparison(struct frec_store *store, struct clock_state *state
     }
 }
 
+// The ticks go on after all that the table has covered, as nanoseconds.
+static void turn_to_clock(struct frec_store *store, struct frec_clock_state *state)
+{
+    const struct frec_segment *last = last_segment(&store->clock[0]);
+    uint64_t ahead = fixed_ratio(LONGEST_WINDOW_NS, last->rate);
+    uint64_t covered = state->counter + state->bias + ahead;
+    FREC_STORE(state->span, 0, RELAXED);
+    FREC_STORE(state->counter_is_clock, true, SEQ_CST);
+    struct frec_clock_sample now = take_sample(state);
+    FREC_STORE(state->bias, covered + 1 - now.ticks, RELAXED);
+    FREC_STORE(state->counter, now.ticks, RELEASE);
+    now.ticks = covered + 1;
+    follow_step(state, &now);
+    state->rate = UINT64_C(1) << 32;
+    state->smooth_since = now;
+    for (unsigned depth = 0; depth < FREC_CLOCK_LEVELS; depth++) {
+        state->began[depth] = now;
+        append_segment(&store->clock[depth], new_segment(state, depth, &now));
+    }
+}
+
+// This is no part of a prepared record, and it happens once, so it may wait a little.
+void frec_check_counter_access(void)
+{
+    struct frec_clock_state *state = clock_state();
+    if (FREC_LOAD(state->by_system_call, RELAXED) || !frec_counter_is_forbidden())
+        return;
+    uint32_t idle = 0;
+    for (int turn = 0; turn < 1000 && !FREC_SWAP_IF(state->updating, idle, frec_clock_updater(0));
+         turn++) {
+        idle = 0;
+        sched_yield();
+    }
+    FREC_STORE(state->by_system_call, true, RELAXED);
+    __atomic_fetch_or(&frec_store()->flags, FREC_COUNTER_IS_CLOCK | FREC_COUNTER_FORBIDDEN,
+                      __ATOMIC_RELAXED);
+    if (!state->counter_is_clock)
+        turn_to_clock(frec_store(), state);
+    // Pairs with the swap in frec_current_window.
+    FREC_STORE(state->updating, 0, RELEASE);
+}
+
 #endif
+
+void frec_clock_join(void)
+{
+    if (!frec_clock_way.state) {
+        frec_clock_way.state = frec_common(FREC_PART_CLOCK, sizeof(struct frec_clock_state));
+        frec_clock_way.read = frec_quickest_clock_reader();
+        frec_guess_kernel_clock_data(frec_clock_way.kernel_data);
+    }
+}
 
 bool frec_clock_start(struct frec_store *store)
 {
-    struct clock_state *state = clock_state();
+    frec_clock_join();
+    struct frec_clock_state *state = clock_state();
     for (unsigned depth = 0; depth < FREC_CLOCK_LEVELS; depth++) {
         struct frec_clock_level *level = &store->clock[depth];
         level->capacity = clock_levels[depth].segments;
@@ -317,32 +346,43 @@ void frec_clock_forked(void)
     clock_state()->updating = 0;
 }
 
-struct frec_clock_window frec_clock_window(void)
+void frec_abandon_comparison(uint32_t thread_id)
 {
-    struct clock_state *state = clock_state();
-    uint64_t base = FREC_LOAD(state->counter, ACQUIRE), span = FREC_LOAD(state->span, RELAXED);
-    uint64_t counter = frec_read_counter();
-    if (counter - base < span)
-        return (struct frec_clock_window){counter, base + span - counter,
-                                          FREC_LOAD(state->bias, RELAXED)};
+    uint32_t own = frec_clock_updater(thread_id);
+    // Pairs with the swap in frec_current_window.
+    FREC_SWAP_IF(clock_state()->updating, own, 0);
+}
 
-    // Nobody waits here: readers time a loser's record by the winner's segment.
-    uint32_t idle = 0;
-    if (!FREC_SWAP_IF(state->updating, idle, 1))
-        return (struct frec_clock_window){counter, 0, FREC_LOAD(state->bias, RELAXED)};
-    counter = compare_clocks(frec_store(), state);
-    struct frec_clock_window window = {counter, state->span, state->bias};
-    // Pairs with the swap above, in the next thread to compare.
-    FREC_STORE(state->updating, 0, RELEASE);
-    return window;
+uint64_t frec_thread_ticks(struct frec_thread *thread)
+{
+    frec_prefetch_clock();
+    return frec_move_window(thread);
+}
+
+static uint64_t ticks_outside_record(bool must_compare)
+{
+    if (!frec_control())
+        return 0;
+    // As an open record, so that a jump out of a comparison is noticed.
+    struct frec_thread *thread = frec_placed_thread();
+    bool opens = thread && !thread->open.frame;
+    if (opens)
+        frec_open_record(&thread->open);
+    struct frec_clock_window window = frec_current_window(thread ? thread->id : 0, must_compare);
+    if (opens)
+        frec_close_record(&thread->open);
+    return window.counter + window.bias;
 }
 
 uint64_t frec_ticks_now(void)
 {
-    if (!frec_control())
-        return 0;
-    struct frec_clock_window window = frec_clock_window();
-    return window.counter + window.bias;
+    return ticks_outside_record(false);
+}
+
+void frec_close_clock_window(void)
+{
+    frec_check_counter_access();
+    ticks_outside_record(true);
 }
 
 #ifndef FREC_CLIENT_CLOCK
@@ -350,6 +390,6 @@ uintptr_t recorder_tick(void)
 {
     const struct frec_segment *hint = NULL;
     return (uintptr_t)(frec_time_of(frec_ticks_now(), &hint).elapsed_ns /
-                       (NS_PER_SECOND / RECORDER_HZ));
+                       (FREC_NS_PER_SECOND / RECORDER_HZ));
 }
 #endif

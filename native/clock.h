@@ -35,15 +35,17 @@ FREC_INLINE uint64_t frec_fast_counter(void)
 #endif
 }
 
-// The table covers `span` counter values from `counter` on; ticks = counter + bias.
-struct frec_clock_window {
-    uint64_t counter, span, bias;
-};
-
 bool frec_clock_start(struct frec_store *store);
+// Each copy of the library calls this once.
+void frec_clock_join(void);
 void frec_clock_forked(void);
+// Turns to the monotonic clock for good if the calling thread may not read the counter.
+void frec_check_counter_access(void);
+// Lets others compare the clocks again, if this thread was doing so and will not go on.
+void frec_abandon_comparison(uint32_t thread_id);
+// The present, with the thread's window moved to cover it.
+uint64_t frec_thread_ticks(struct frec_thread *thread);
 uint64_t frec_read_counter(void);
-struct frec_clock_window frec_clock_window(void);
 uint64_t frec_start_ticks(void);
 
 // (amount * rate) >> 32, without a 128-bit type.

@@ -86,21 +86,26 @@ struct frec_control *frec_find_other_copy(void)
     return !search.found && search.any_unloaded ? look_in_mappings() : search.found;
 }
 
-static int look_in_program(struct dl_phdr_info *module, size_t size, void *found)
+struct module_search {
+    uintptr_t address, headers;
+};
+
+static int look_for_address(struct dl_phdr_info *module, size_t size, void *context)
 {
     (void)size;
-    if ((uintptr_t)module->dlpi_phdr != getauxval(AT_PHDR))
-        return 0;
-    uintptr_t anchor = (uintptr_t)&flightrec_anchor - module->dlpi_addr;
-    for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum;
-         part++)
-        *(bool *)found |= part->p_type == PT_LOAD && anchor - part->p_vaddr < part->p_memsz;
-    return 1;
+    struct module_search *search = context;
+    for (size_t i = 0; i < module->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD &&
+            search->address - module->dlpi_addr - segment->p_vaddr < segment->p_memsz)
+            search->headers = (uintptr_t)module->dlpi_phdr;
+    }
+    return search->headers != 0;
 }
 
-bool frec_copy_is_in_program(void)
+uintptr_t frec_module_around(uintptr_t address)
 {
-    bool found = false;
-    dl_iterate_phdr(look_in_program, &found);
-    return found;
+    struct module_search search = {address, 0};
+    dl_iterate_phdr(look_for_address, &search);
+    return search.headers;
 }

@@ -27,7 +27,7 @@
 extern struct frec_anchor flightrec_anchor;
 // Zeroed private pages, or null.
 void *frec_map(size_t size);
-// Takes whole pages at once, which is quicker than a fault for each. Old kernels ignore it.
+// Takes the pages at once, which is quicker than a fault for each. Old kernels ignore it.
 void frec_fault_in(void *pages, size_t size);
 // For the few jobs that are no part of `record`, and so may wait. A lock dies with its process.
 void frec_lock(uint32_t *lock);
@@ -58,7 +58,14 @@ void frec_store_users_forked(void);
 
 // The control block of a copy of this format version that has started already, or null.
 struct frec_control *frec_find_other_copy(void);
-bool frec_copy_is_in_program(void);
+// A copy of the first release takes a lane over at once, and makes a child's ring file at the fork.
+FREC_INLINE bool frec_has_no_old_copy(const struct frec_store *store)
+{
+    // Relaxed: a copy is counted long before it records.
+    return FREC_LOAD(store->copy_count, RELAXED) == FREC_LOAD(store->newer_copies, RELAXED);
+}
+// The program headers of the module that holds an address, which tell it from others; or 0.
+uintptr_t frec_module_around(uintptr_t address);
 
 // ---------------------------------------------------------------- identity.c
 
@@ -69,6 +76,10 @@ void frec_become_child(struct frec_store *store, uint64_t fork_order);
 
 void *frec_allocate_aligned(size_t size, size_t alignment);
 void *frec_allocate_ring(size_t size);
+// Afterwards so many bytes can be allocated without a system call. The second leaves some to spare.
+void frec_reserve_rings(size_t size);
+void frec_keep_room(size_t for_rings, size_t for_tables);
+void frec_fault_in_tables(size_t size);
 // Newest first. The list is private, so that a forked child knows exactly what it has mapped.
 struct frec_chunk *frec_chunks(void);
 bool frec_arena_holds(const void *address);
@@ -114,11 +125,24 @@ FREC_INLINE struct frec_thread *frec_listed_thread(void)
     struct frec_thread *thread = frec_placed_thread();
     return FREC_LIKELY(thread) ? thread : frec_search_threads();
 }
-bool frec_thread_id_has_ended(uint32_t id);
+// Asks the kernel about some threads, and sets `has_ended` in those that have.
+void frec_notice_ended_threads(void);
+// By what was noticed. `likely` is where its entry was, or null.
+bool frec_thread_is_known_gone(uint32_t id, const struct frec_thread *likely);
+void frec_read_own_name(struct frec_thread *thread);
 // How many processors the recording threads may run on.
 unsigned frec_processor_count(void);
 void frec_threads_forked(bool had_file);
-uint64_t frec_thread_ticks(struct frec_thread *thread);
+
+// ---------------------------------------------------------------- prepare.c
+
+void frec_prepare_by_record(struct frec_thread *thread);
+// In a child that has left its parent's rings behind. `own` may be null.
+void frec_forget_preparation(struct frec_thread *own);
+// Gives a new recorder what the threads that are prepared already will need.
+void frec_prepare_recorder(struct frec_recorder *recorder);
+// The calling thread's enum frec_preparation while it stores a record, else FREC_UNPREPARED.
+uint32_t frec_preparation_in_record(void);
 
 // ---------------------------------------------------------------- lanes.c
 
@@ -128,6 +152,12 @@ struct frec_lane *frec_enter_lane(struct frec_thread *thread, recorder_info *inf
 struct frec_lane *frec_shared_lane(struct frec_recorder *recorder);
 // Gives a recorder the lane that its first record would make.
 void frec_prepare_lane(struct frec_recorder *recorder);
+void frec_fault_in_lane(const struct frec_recorder *recorder);
+void frec_take_thread_lane(struct frec_thread *thread, struct frec_recorder *recorder);
+// The bytes of a lane's slots and copies; 0 if there can be no such lane.
+size_t frec_ring_size(const struct frec_recorder *recorder, bool shared);
+// Leaves the lane of a record that will not go on. False if that has to be tried again later.
+bool frec_abandon_lane(struct frec_thread *thread);
 // Sends the recorder's next records down the slow path.
 void frec_cool_lanes(struct frec_recorder *recorder);
 // Only while no thread writes:
@@ -151,6 +181,9 @@ bool frec_retire_recorder(recorder_info *info);
 // sites.c. A shortcut is the site's number. A negative one also has the place of its one string.
 enum { FREC_SHORTCUT_STRING_SHIFT = 28 };
 const struct frec_site *frec_register_site(struct flightrec_site *site, const uint64_t *args);
+
+// recorder.c
+void frec_start_fast_path(struct frec_control *control);
 
 // modules.c
 bool frec_is_in_program(const void *address);

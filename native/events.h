@@ -34,7 +34,7 @@ void frec_spec_start(struct frec_startup *request);
 // mailbox.c: attention.mailbox is set. Called before the record that noticed is taken.
 void frec_apply_mailbox(void);
 
-// signals.c: a thread takes its first record, or refreshes its clock (at most every 10 ms).
+// signals.c: a thread is being prepared.
 void frec_signals_visit_thread(struct frec_thread *thread);
 
 // stop.c: the function that debuggers break on.

@@ -22,6 +22,12 @@ RECORDER_DECLARE(recorder_marks);
         flightrec_order_;                                                                          \
     })
 
+// ---------------------------------------------------------------- sandboxes and real time
+
+// After this, the calling thread's records make no system call. Call it again to have a new name
+// of the thread noted. Not for signal handlers. Returns 0, or EAGAIN if the thread has no entry.
+int flightrec_prepare_thread(void);
+
 // ---------------------------------------------------------------- structs and arrays
 
 // Arguments for %s that copy an object into the record; a debugger shows it by its type.

@@ -51,6 +51,7 @@ enum frec_part {
     FREC_PART_THREAD_KEY,
     FREC_PART_THREAD_STATES,
     FREC_PART_FORKS,
+    FREC_PART_READINESS,
     FREC_PART_COUNT = 32
 };
 void *frec_common(enum frec_part part, size_t size);
@@ -59,6 +60,9 @@ void *frec_common(enum frec_part part, size_t size);
 // moved into a file. False, with nothing to leave, while it is being moved.
 bool frec_enter_store(void);
 void frec_leave_store(void);
+
+// Asks the kernel, which says no where a read would get a signal.
+bool frec_can_read(uintptr_t address);
 
 // Null in a set-id program.
 const char *frec_getenv(const char *name);
@@ -75,6 +79,8 @@ const char *frec_keep_text(const char *text);
 struct frec_thread *frec_this_thread(void);
 uint32_t frec_thread_id(void);
 bool frec_thread_has_ended(const struct frec_thread *thread);
+// thread_names.c: asks the kernel for the name of every thread that still runs.
+void frec_refresh_thread_names(void);
 
 // ---------------------------------------------------------------- registry.c
 
@@ -115,6 +121,8 @@ struct frec_time {
 };
 // The present, with the clock table extended to cover it.
 uint64_t frec_ticks_now(void);
+// Compares the clocks now, so that a step of the system's clock since the last comparison shows.
+void frec_close_clock_window(void);
 // `hint` starts as null, and makes the next lookup of a nearby time quick.
 struct frec_time frec_time_of(uint64_t ticks, const struct frec_segment **hint);
 

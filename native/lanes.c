@@ -17,7 +17,6 @@ enum {
     FEWEST_LANES = 4,
     MOST_LANES = 64,
     ENDED_THREADS_KEPT = 16,
-    PROBES_PER_LANE_WANTED = 64,
     PATIENCE = 32,
 };
 
@@ -32,26 +31,44 @@ static uint64_t power_of_two_from(uint64_t least)
     return least <= 1 ? 1 : UINT64_C(1) << (64 - __builtin_clzll(least - 1));
 }
 
+// A recorder made at run time hands its lanes on to others of its size class.
+static uint64_t slots_kept(const struct frec_recorder *recorder)
+{
+    return recorder->flags & FREC_RECORDER_DYNAMIC ? power_of_two_from(recorder->size)
+                                                   : recorder->size;
+}
+
+static uint64_t slot_capacity(const struct frec_recorder *recorder, bool shared)
+{
+    return slots_kept(recorder) + (shared ? SHARED_SPARE_SLOTS : OWNED_SPARE_SLOTS);
+}
+
+static uint64_t byte_capacity(const struct frec_recorder *recorder)
+{
+    uint64_t bytes = power_of_two_from(slots_kept(recorder) * BYTES_PER_SLOT);
+    return bytes < FEWEST_BYTES ? FEWEST_BYTES : bytes > MOST_BYTES ? MOST_BYTES : bytes;
+}
+
+size_t frec_ring_size(const struct frec_recorder *recorder, bool shared)
+{
+    if (recorder->size > SIZE_MAX / 8 / sizeof(struct frec_slot))
+        return 0;
+    uint64_t slots = (slot_capacity(recorder, shared) + 1) / 2 * 2; // rings begin on pairs of lines
+    return (size_t)(slots * sizeof(struct frec_slot) + byte_capacity(recorder));
+}
+
 static struct frec_lane *new_lane(struct frec_recorder *recorder, bool shared)
 {
-    // A recorder made at run time hands its lanes on to others of its size class.
-    uint64_t size = recorder->flags & FREC_RECORDER_DYNAMIC ? power_of_two_from(recorder->size)
-                                                            : recorder->size;
-    if (size > SIZE_MAX / 4 / sizeof(struct frec_slot))
-        return NULL;
-    uint64_t capacity = size + (shared ? SHARED_SPARE_SLOTS : OWNED_SPARE_SLOTS);
-    uint64_t bytes = power_of_two_from(size * BYTES_PER_SLOT);
-    bytes = bytes < FEWEST_BYTES ? FEWEST_BYTES : bytes > MOST_BYTES ? MOST_BYTES : bytes;
-
-    struct frec_slot *slots = frec_allocate_ring((size_t)(capacity * sizeof *slots + bytes));
+    size_t size = frec_ring_size(recorder, shared);
+    struct frec_slot *slots = size ? frec_allocate_ring(size) : NULL;
     struct frec_lane *lane = slots ? frec_allocate_aligned(sizeof *lane, 128) : NULL;
     if (!lane)
         return NULL;
     lane->cursor = lane->slots = slots;
-    lane->end = slots + capacity;
-    lane->capacity = capacity;
+    lane->capacity = slot_capacity(recorder, shared);
+    lane->end = slots + lane->capacity;
     lane->bytes = (unsigned char *)lane->end;
-    lane->byte_capacity = bytes;
+    lane->byte_capacity = byte_capacity(recorder);
     lane->recorder = recorder;
     lane->shared = shared;
     return lane;
@@ -96,6 +113,13 @@ static bool is_in_use(const struct frec_lane *lane, const struct frec_thread *ow
     return owner == BEING_CLAIMED || (owner && FREC_LOAD(owner->writing, SEQ_CST) == lane);
 }
 
+// In a burst the owner has no fence at (B), so its (A) may be on its way for a moment. That moment
+// is far shorter than this wait.
+static bool may_be_in_burst(const struct frec_lane *lane, uint64_t now)
+{
+    return now && (int64_t)(now - FREC_LOAD(lane->last_ticks, SEQ_CST)) < FREC_BURST_OVER_TICKS;
+}
+
 // Makes the lane this thread's, announced, unless someone is writing to it.
 static bool claim_lane(struct frec_lane *lane, struct frec_thread *thread)
 {
@@ -103,9 +127,13 @@ static bool claim_lane(struct frec_lane *lane, struct frec_thread *thread)
     struct frec_thread *owner = FREC_LOAD(lane->owner, RELAXED);
     if (owner == thread)
         return true;
+    bool has_bursts = FREC_HAS_BURSTS && thread->orders_by_clock && owner &&
+                      lane->recorder->scheme != FLIGHTREC_PER_CPU;
+    uint64_t now = has_bursts ? frec_thread_ticks(thread) : 0;
     // The swap pairs with (B): either the owner sees it at (C), or we see the owner's (A).
-    if (!is_in_use(lane, owner) && FREC_SWAP_IF(lane->owner, owner, BEING_CLAIMED)) {
-        bool taken = !is_in_use(lane, owner);
+    if (!is_in_use(lane, owner) && !may_be_in_burst(lane, now) &&
+        FREC_SWAP_IF(lane->owner, owner, BEING_CLAIMED)) {
+        bool taken = !is_in_use(lane, owner) && !may_be_in_burst(lane, now);
         FREC_STORE(lane->owner, taken ? thread : owner, RELEASE);
         if (taken) {
             // Numbers from the clock must go on rising in the lane.
@@ -155,25 +183,28 @@ static struct frec_lane *processor_lane(struct frec_thread *thread, struct frec_
 {
     uint32_t processor = (uint32_t)sched_getcpu();
     FOR_EACH_LANE(lane, recorder)
-    if (lane->home == processor)
+    if (FREC_LOAD(lane->home, RELAXED) == processor)
         return claim_lane(lane, thread) ? lane : NULL;
+    // The lane that was made ahead of time goes to the first processor that needs one.
+    FOR_EACH_LANE(lane, recorder)
+    if (!FREC_LOAD(lane->head, RELAXED) && !FREC_LOAD(lane->owner, RELAXED) &&
+        claim_lane(lane, thread)) {
+        FREC_STORE(lane->home, processor, RELAXED);
+        return lane;
+    }
     return add_lane(recorder, thread, CPU_SETSIZE, processor);
 }
 
-// Asking the kernel about every lane's thread would make a new thread's first record slow.
 static void release_ended_lanes(struct frec_recorder *recorder)
 {
-    uint32_t count = FREC_LOAD(recorder->lane_count, RELAXED);
-    // Each call goes on where the last one ended. Relaxed: any value is only a place to start.
-    static uint32_t next_turn;
-    uint32_t start = FREC_LOAD(next_turn, RELAXED);
-    uint32_t turn = count ? start % count : 0;
-    FREC_STORE(next_turn, turn + PROBES_PER_LANE_WANTED, RELAXED);
     FOR_EACH_LANE(lane, recorder)
     {
         uint32_t home = FREC_LOAD(lane->home, RELAXED);
-        if (count && turn++ % count < PROBES_PER_LANE_WANTED && home &&
-            frec_thread_id_has_ended(home))
+        const struct frec_thread *owner = FREC_LOAD(lane->owner, ACQUIRE);
+        if (!home || owner == BEING_CLAIMED)
+            continue;
+        bool is_owners = owner && FREC_LOAD(owner->id, RELAXED) == home;
+        if (frec_thread_is_known_gone(home, is_owners ? owner : NULL))
             FREC_SWAP_IF(lane->home, home, 0);
     }
 }
@@ -212,21 +243,57 @@ struct frec_lane *frec_enter_lane(struct frec_thread *thread, recorder_info *inf
 {
     if (recorder->scheme == FLIGHTREC_SHARED)
         return NULL;
-    if (recorder->scheme == FLIGHTREC_PER_CPU)
-        return processor_lane(thread, recorder);
-
     struct frec_lane **cached =
         &thread->cache[FREC_LOAD(info->flightrec_cache_index, RELAXED)].lane;
     struct frec_lane *lane = *cached;
-    if (!lane || lane->recorder != recorder || FREC_LOAD(lane->owner, RELAXED) != thread ||
-        !claim_lane(lane, thread))
+    bool by_processor = recorder->scheme == FLIGHTREC_PER_CPU;
+    if (by_processor)
+        lane = processor_lane(thread, recorder);
+    else if (!lane || lane->recorder != recorder || FREC_LOAD(lane->owner, RELAXED) != thread ||
+             !claim_lane(lane, thread))
         lane = recorder->scheme == FLIGHTREC_PER_THREAD ? thread_lane(thread, recorder)
                                                         : adaptive_lane(thread, recorder);
     if (lane) {
         *cached = lane;
-        FREC_STORE(lane->hot_for, FREC_LOAD(recorder->extras, RELAXED) ? NULL : info, RELAXED);
+        const void *key = by_processor ? frec_processor_key(info) : info;
+        FREC_STORE(lane->hot_for, FREC_LOAD(recorder->extras, RELAXED) ? NULL : key, RELAXED);
     }
     return lane;
+}
+
+// Whoever marks a lane as being claimed has announced it first.
+static bool is_announced_by_another(const struct frec_lane *lane, const struct frec_thread *own)
+{
+    const struct frec_store *store = frec_store();
+    for (uint32_t i = 0; i < FREC_LOAD(store->thread_count, SEQ_CST); i++) {
+        const struct frec_thread *thread = FREC_LOAD(store->threads[i].thread, ACQUIRE);
+        if (thread && thread != own && FREC_LOAD(thread->writing, SEQ_CST) == lane)
+            return true;
+    }
+    return false;
+}
+
+bool frec_abandon_lane(struct frec_thread *thread)
+{
+    struct frec_lane *lane = thread->writing;
+    if (!lane)
+        return true;
+    struct frec_thread *owner = FREC_LOAD(lane->owner, SEQ_CST);
+    if (owner == BEING_CLAIMED && is_announced_by_another(lane, thread))
+        return false;
+    // A claim that was under way at the first look has ended by the second, unless it is ours.
+    if (owner == BEING_CLAIMED)
+        owner = FREC_LOAD(lane->owner, SEQ_CST);
+    if (owner == BEING_CLAIMED && is_announced_by_another(lane, thread))
+        return false;
+    if (owner == BEING_CLAIMED)
+        FREC_SWAP_IF(lane->owner, owner, NULL);
+    // The jump may have come between moving the cursor and moving the head. The announcement has
+    // long been visible, so a lane that is this thread's has no other writer.
+    if (owner == thread)
+        lane->cursor = &lane->slots[lane->head % lane->capacity];
+    frec_leave_lane(thread);
+    return true;
 }
 
 void frec_prepare_lane(struct frec_recorder *recorder)
@@ -235,6 +302,26 @@ void frec_prepare_lane(struct frec_recorder *recorder)
         frec_shared_lane(recorder);
     else
         add_lane(recorder, NULL, 1, 0);
+}
+
+void frec_fault_in_lane(const struct frec_recorder *recorder)
+{
+    const struct frec_lane *lane = FREC_LOAD(recorder->lanes, ACQUIRE);
+    lane = lane ? lane : FREC_LOAD(recorder->shared_lane, ACQUIRE);
+    if (lane && !FREC_LOAD(lane->head, RELAXED)) {
+        frec_fault_in(lane->slots, sizeof *lane->slots);
+        frec_fault_in(lane->bytes, 1);
+    }
+}
+
+void frec_take_thread_lane(struct frec_thread *thread, struct frec_recorder *recorder)
+{
+    const struct frec_lane *lane =
+        recorder->scheme == FLIGHTREC_PER_THREAD ? thread_lane(thread, recorder) : NULL;
+    if (lane) {
+        frec_fault_in(lane->cursor, sizeof *lane->cursor);
+        frec_leave_lane(thread);
+    }
 }
 
 void frec_cool_lanes(struct frec_recorder *recorder)

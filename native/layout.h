@@ -44,8 +44,13 @@ struct frec_slot {
     uint32_t thread; // thread id, with the indentation depth above FREC_THREAD_BITS
     uint64_t args[FREC_SLOT_ARGS];
     uint32_t extra;
-    uint16_t error; // errno, written only for a site with %m
-    uint16_t state; // enum frec_slot_state, used only in a shared lane
+    union {
+        struct {
+            uint16_t error; // errno, for a site with %m; in a busy slot, who has claimed it
+            uint16_t state; // enum frec_slot_state, used only in a shared lane
+        };
+        uint32_t claim;
+    };
 };
 
 // An argument that its site copies is a null pointer, a plain address (copying is off), or this:
@@ -146,6 +151,15 @@ struct frec_site {
 
 enum { FREC_LANE_CACHE = 64, FREC_THREAD_NAME = 16 };
 
+// A record that its thread has begun and not finished.
+struct frec_open_record {
+    FREC_POINTER(uintptr_t frame, frame); // 0 for none
+    FREC_REF(struct frec_lane, lane);     // the shared lane in which it claims slots, or null,
+    FREC_REF(struct frec_slot, slot);     // and the first of those
+};
+
+enum frec_preparation { FREC_UNPREPARED, FREC_PREPARED_BY_RECORD, FREC_PREPARED_BY_CALL };
+
 struct frec_thread {
     _Alignas(64) FREC_REF(struct frec_lane, writing); // set while it writes to an owned lane
     uint64_t clock_base; // the clock table covers counter values from here...
@@ -161,7 +175,7 @@ struct frec_thread {
     uint8_t on_slow_path;
 
     uint32_t id;
-    uint32_t visits; // to the slow clock path
+    uint32_t visits; // only the first release counts these
     char name[FREC_THREAD_NAME];
     uint64_t identity;     // pthread_self(), to tell a reused id
     FREC_REF(void, locks); // the thread tracer's table, or null
@@ -170,9 +184,12 @@ struct frec_thread {
     uint64_t clock_window; // clock_span, even where the fast path may not read the counter
     uint64_t order_origin; // ticks at order number 0, when order comes from the clock
     uint64_t late_order, late_ticks; // on their way from the fast path to the slow one
+    struct frec_open_record open;    // the outermost
     uint32_t searches_left;          // before its place is set again
-    uint32_t unused;
-    uint64_t reserved[5];
+    uint8_t preparation;             // enum frec_preparation
+    uint8_t has_ended;               // set when another thread has found that out
+    uint16_t unused;
+    uint64_t reserved[2];
 
     struct {
         FREC_REF(struct frec_lane, lane);
@@ -221,6 +238,7 @@ struct frec_chunk {
     FREC_REF(struct frec_chunk, next);
     uint32_t holds_rings;
     uint32_t in_file;
+    uint32_t is_closed; // what lies beyond `used` may not be zeros
 };
 #define FREC_CHUNK_CHECK UINT64_C(0x6B6E756863636572)
 
@@ -231,7 +249,14 @@ enum {
     FREC_MAX_ANCESTORS = 8,
 };
 
-enum frec_store_flag { FREC_ORDER_FROM_CLOCK = 1, FREC_COUNTER_IS_CLOCK = 2 };
+enum frec_store_flag {
+    FREC_ORDER_FROM_CLOCK = 1,
+    FREC_COUNTER_IS_CLOCK =
+        2, // records carry the monotonic clock, perhaps for one of these reasons:
+    FREC_COUNTER_DISTRUSTED = 4, // by the kernel
+    FREC_COUNTER_UNCHECKED = 8,  // the kernel's opinion could not be read
+    FREC_COUNTER_FORBIDDEN = 16, // by PR_SET_TSC
+};
 
 struct frec_ancestor {
     _Alignas(8) uint64_t identity;
@@ -277,7 +302,9 @@ struct frec_store {
     // counter. 0 where it cannot: in a time namespace, the monotonic clock is shifted too.
     int64_t uptime_ns;
     uint64_t file_error; // the errno with which the ring file last failed to grow, or 0
-    uint64_t reserved[12];
+    uint64_t reserved[11];
+    uint32_t unused;
+    uint32_t newer_copies; // those of `copy_count` that are not of the first release
     struct {
         FREC_REF(struct frec_site_page, page);
     } site_pages[FREC_SITE_PAGES];

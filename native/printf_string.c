@@ -87,16 +87,13 @@ void frec_put_error(struct frec_text *text, int number, struct frec_field field)
     }
 }
 
-// The kernel reads the word for us, and says EFAULT where we would get a signal. A requeue of no
-// waiters does nothing else, and sandboxes that forbid process_vm_readv allow futexes.
 static bool string_is_readable(struct frec_readable *readable, uintptr_t address)
 {
     uintptr_t page = address / STRING_PAGE;
     uintptr_t *known = &readable->pages[page % (sizeof readable->pages / sizeof *known)];
     if (!page || *known == page)
         return page != 0;
-    uintptr_t word = address & ~(uintptr_t)3;
-    if (syscall(SYS_futex, word, FREC_FUTEX_CMP_REQUEUE, 0, NULL, known, 0) < 0 && errno != EAGAIN)
+    if (!frec_can_read(address))
         return false;
     *known = page;
     return true;

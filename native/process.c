@@ -2,7 +2,9 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "kernel_abi.h"
 #include "slots.h"
+#include "unwatched.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -12,6 +14,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -61,8 +64,10 @@ __asm__(".pushsection .note.flightrec, \"a\", %note\n"
 void *frec_map(size_t size)
 {
     int error = errno;
+    frec_begin_unwatched(); // the sanitizer takes a mapping for a write to all of it
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    frec_end_unwatched();
     errno = error;
     return memory == MAP_FAILED ? NULL : memory;
 }
@@ -71,8 +76,22 @@ void frec_fault_in(void *pages, size_t size)
 {
     enum { POPULATE_FOR_WRITING = 23 };
     int error = errno;
-    madvise(pages, size, POPULATE_FOR_WRITING);
+    size_t into_page = (uintptr_t)pages % getauxval(AT_PAGESZ);
+    madvise((char *)pages - into_page, size ? size + into_page : 0, POPULATE_FOR_WRITING);
     errno = error;
+}
+
+// A requeue of no waiters only reads the word, and sandboxes that forbid process_vm_readv allow
+// futexes.
+bool frec_can_read(uintptr_t address)
+{
+    static uint32_t nobody;
+    int error = errno;
+    bool readable = syscall(SYS_futex, address & ~(uintptr_t)3, FREC_FUTEX_CMP_REQUEUE, 0, NULL,
+                            &nobody, 0) >= 0 ||
+                    errno == EAGAIN;
+    errno = error;
+    return readable;
 }
 
 const char *frec_getenv(const char *name)
@@ -218,7 +237,6 @@ struct fork_state {
     // The history's identity when the last fork began. A pid cannot tell a child from its parent:
     // in a new pid namespace it may have the same.
     _Alignas(8) uint64_t identity;
-    uint32_t patient_copies; // of the library; older ones cannot make a child's ring file later
 };
 
 static struct fork_state *fork_state(void)
@@ -265,7 +283,7 @@ static void become_child(struct frec_control *control)
             recorder->stop_here = 0;
     }
     frec_threads_forked(had_file);
-    frec_ring_file_forked(fork_state()->patient_copies == store->copy_count);
+    frec_ring_file_forked(frec_has_no_old_copy(store));
     frec_dump_forked();
     frec_mailbox_forked();
     frec_channels_forked();
@@ -330,8 +348,10 @@ static void start_copy(void)
         return;
     struct frec_control *control = &common->control;
     FREC_ADD(control->store->copy_count, 1, RELAXED);
-    FREC_ADD(fork_state()->patient_copies, 1, RELAXED);
+    FREC_ADD(control->store->newer_copies, 1, SEQ_CST);
     frec_choose_thread_place();
+    frec_clock_join();
+    frec_start_fast_path(control);
     if (!control->stop.hook)
         control->stop.hook = frec_stop_hook;
     if (flightrec_startup.stop_at & ~FREC_STARTUP_BREAKS)

@@ -4,52 +4,118 @@
 #define _GNU_SOURCE
 #endif
 #include "channel_export.h"
-#include "slots.h"
+#include "clock_window.h"
+#include "shared_slots.h"
+
+#include <sched.h>
 
 // Debuggers find the user's frame above the outermost one in this section.
 #define FREC_ENTRY __attribute__((section("flightrec_text"), aligned(64), noinline))
+#if __has_attribute(no_reorder)
+#define FREC_IN_ORDER __attribute__((no_reorder))
+#else // clang keeps the order anyway
+#define FREC_IN_ORDER
+#endif
 #define FREC_CALLER __builtin_return_address(0)
 
 // Readers time a fast record by its neighbours, so these are never far away.
 enum { FAST_RECORDS_PER_TICK = 256 };
 
+// What tells the paths apart. It is known when compiling.
+enum fast_way {
+    WAY_PLAIN,     // exact order
+    WAY_BY_CLOCK,  // order from the clock
+    WAY_WAKING,    // either, and the clock table may have to be extended first
+    WAY_STRING,    // that, and one string is copied
+    WAY_PROCESSOR, // that, and the lane must be this processor's
+};
+
+// Among the initialised data, so on the page that a statement has just read its recorder from.
+static struct {
+    _Alignas(32) struct frec_control *control;
+    ptrdiff_t exact_distance; // frec_thread_distance, or 0 if order comes from the clock
+} fast __attribute__((section(".data")));
+
+// This call also links the fast path, and so its section, into every module that has an anchor.
+void frec_start_fast_path(struct frec_control *control)
+{
+    fast.control = control;
+    // Relaxed: a thread gets a place only after it has seen the start complete.
+    if (!(control->store->flags & FREC_ORDER_FROM_CLOCK))
+        FREC_STORE(fast.exact_distance, frec_thread_distance, RELAXED);
+}
+
+FREC_INLINE bool is_usual(const struct frec_thread *thread, intptr_t trace)
+{
+    // A record is open when a signal handler has interrupted it, or has left it by a jump.
+    return !(thread->open.frame | (uintptr_t)FREC_LOAD(thread->writing, RELAXED) |
+             (uintptr_t)trace | FREC_LOAD(fast.control->attention.any, RELAXED));
+}
+
+FREC_INLINE void leave_record(struct frec_thread *thread)
+{
+    frec_leave_lane(thread);
+    frec_close_record(&thread->open);
+}
+
 // The lane that this thread may write to at once, announced; or null.
 FREC_INLINE struct frec_lane *enter_hot_lane(struct frec_thread *thread, const recorder_info *info,
-                                             intptr_t trace)
+                                             const void *key, intptr_t trace)
 {
     if (FREC_UNLIKELY(!thread))
         return NULL;
     struct frec_lane *lane = thread->cache[FREC_LOAD(info->flightrec_cache_index, RELAXED)].lane;
-    // `writing` is set when a signal handler has interrupted this thread's own record.
-    uint64_t unusual = (uintptr_t)FREC_LOAD(thread->writing, RELAXED) | (uintptr_t)trace |
-                       FREC_LOAD(thread->control->attention.any, RELAXED);
-    if (FREC_UNLIKELY(unusual || !lane))
+    if (FREC_UNLIKELY(!is_usual(thread, trace) || !lane))
         return NULL;
+    frec_open_record(&thread->open);
     frec_announce(thread, lane);
     if (FREC_LIKELY(FREC_LOAD(lane->owner, RELAXED) == thread &&
-                    FREC_LOAD(lane->hot_for, RELAXED) == info))
+                    FREC_LOAD(lane->hot_for, RELAXED) == key))
         return lane;
-    frec_leave_lane(thread);
+    leave_record(thread);
     return NULL;
 }
 
-// False, with the lane left, when the clock table has to be extended first.
-FREC_INLINE bool read_ticks(struct frec_thread *thread, uint64_t *ticks)
+// False when the counter is beyond the thread's window. With none, it may be unfit to be read.
+FREC_INLINE bool read_in_window(const struct frec_thread *thread, uint64_t *ticks)
 {
+    uint64_t span = FREC_LOAD(thread->clock_span, RELAXED);
+    if (FREC_UNLIKELY(!span))
+        return false;
     uint64_t counter = frec_fast_counter();
     *ticks = counter + thread->clock_bias;
-    if (FREC_LIKELY(counter - thread->clock_base < thread->clock_span))
+    return FREC_LIKELY(counter - thread->clock_base < span);
+}
+
+// False when the way cannot move the window, or the thread has to be prepared again first.
+FREC_INLINE bool read_ticks(struct frec_thread *thread, uint64_t *ticks, enum fast_way way)
+{
+    if (way == WAY_PLAIN || way == WAY_BY_CLOCK)
+        return read_in_window(thread, ticks);
+    if (way != WAY_WAKING && FREC_LIKELY(read_in_window(thread, ticks)))
         return true;
-    frec_leave_lane(thread);
-    return false;
+    if (FREC_UNLIKELY(FREC_LOAD(thread->preparation, RELAXED) == FREC_UNPREPARED))
+        return false;
+    *ticks = way == WAY_WAKING ? frec_move_window(thread) : frec_thread_ticks(thread);
+    return true;
+}
+
+FREC_INLINE uint64_t take_order(struct frec_thread *thread, const struct frec_lane *lane,
+                                uint64_t ticks, enum fast_way way)
+{
+    if (way == WAY_PLAIN || (way != WAY_BY_CLOCK && FREC_LIKELY(!thread->orders_by_clock)))
+        return frec_count_order(fast.control);
+    if (way != WAY_PROCESSOR && FREC_LIKELY(frec_is_in_burst(fast.control->store, lane, ticks)))
+        return frec_order_in_burst(thread, ticks);
+    return frec_take_order(thread, ticks);
 }
 
 // (C) The owner may have changed since the first look. Pairs with the swap in claim_lane.
 FREC_INLINE bool may_write(const struct frec_thread *thread, const struct frec_lane *lane,
                            uint64_t order)
 {
-    return FREC_LOAD(lane->owner, RELAXED) == thread &&
-           order < FREC_LOAD(thread->control->stop.from, RELAXED);
+    return FREC_LIKELY(FREC_LOAD(lane->owner, RELAXED) == thread) &&
+           FREC_LIKELY(order < FREC_LOAD(fast.control->stop.from, RELAXED));
 }
 
 // (D) Pairs with a reader's acquire of `head`: slots below it are whole.
@@ -61,7 +127,7 @@ FREC_INLINE uintptr_t publish(struct frec_thread *thread, struct frec_lane *lane
     FREC_STORE(lane->head, index + parts, RELEASE);
     if (parts > 1)
         FREC_STORE(lane->spent, lane->spent + parts - 1, RELAXED);
-    frec_leave_lane(thread);
+    leave_record(thread);
     return (uintptr_t)index;
 }
 
@@ -105,10 +171,13 @@ FREC_INLINE uintptr_t record_rich(recorder_info *info, struct flightrec_site *st
     intptr_t trace = FREC_LOAD(info->trace, RELAXED);
     bool exported = trace == (intptr_t)RECORDER_CHAN_MAGIC;
     if (FREC_UNLIKELY(!site || site->flags || (statement->flags & FLIGHTREC_SITE_NOTE) ||
-                      !(lane = enter_hot_lane(thread, info, exported ? 0 : trace)) ||
-                      !read_ticks(thread, &ticks)))
+                      !(lane = enter_hot_lane(thread, info, info, exported ? 0 : trace))))
         return record_slowly(info, statement, args, caller, number);
-    uint64_t order = frec_take_order(thread, ticks, thread->orders_by_clock);
+    if (FREC_UNLIKELY(!read_ticks(thread, &ticks, WAY_STRING))) {
+        leave_record(thread);
+        return record_slowly(info, statement, args, caller, number);
+    }
+    uint64_t order = take_order(thread, lane, ticks, WAY_STRING);
     if (number)
         *number = order;
     if (FREC_UNLIKELY(!may_write(thread, lane, order)))
@@ -145,12 +214,30 @@ FREC_INLINE uintptr_t record_rich(recorder_info *info, struct flightrec_site *st
 typedef uintptr_t detour_fn(recorder_info *, struct flightrec_site *, uint64_t, uint64_t, uint64_t,
                             uint64_t);
 
-FREC_INLINE struct frec_slot *fill_plain(const struct frec_thread *thread,
-                                         const struct frec_lane *lane, uint64_t order,
-                                         uint64_t ticks, uint32_t site, const uint64_t *args,
-                                         unsigned count)
+#define FREC_DETOUR(name)                                                                          \
+    __attribute__((noinline, section("flightrec_text"))) static uintptr_t name(                    \
+        recorder_info *info, struct flightrec_site *site, uint64_t a, uint64_t b, uint64_t c,      \
+        uint64_t d)
+
+// Detours keep arrays, and so a stack frame, out of the fastest path. These serve any count.
+FREC_DETOUR(record_late_in_registers)
 {
-    struct frec_slot *slot = lane->cursor;
+    const struct frec_thread *thread = frec_listed_thread();
+    return record_late(info, site, (const uint64_t[]){a, b, c, d}, FREC_CALLER, thread->late_order,
+                       thread->late_ticks);
+}
+
+FREC_DETOUR(record_slowly_in_registers)
+{
+    return record_slowly(info, site, (const uint64_t[]){a, b, c, d}, FREC_CALLER, NULL);
+}
+
+FREC_DETOUR(record_waking);
+
+FREC_INLINE struct frec_slot *fill_plain(struct frec_slot *slot, const struct frec_thread *thread,
+                                         uint64_t order, uint64_t ticks, uint32_t site,
+                                         const uint64_t *args, unsigned count)
+{
     slot->order = order;
     slot->ticks = ticks;
     slot->site = site;
@@ -173,34 +260,39 @@ FREC_INLINE int32_t shortcut_of(const struct flightrec_site *site)
     return FREC_LOAD(site->shortcut, ACQUIRE);
 }
 
-// Up to four arguments, which need nothing but a slot and, `with_string`, one plain copy. `count`
-// and `with_string` are known when compiling.
+// Up to four arguments, which need nothing but a slot and perhaps one plain copy.
 FREC_INLINE uintptr_t record_timed(recorder_info *info, struct flightrec_site *site, uint64_t a,
                                    uint64_t b, uint64_t c, uint64_t d, unsigned count,
-                                   bool with_string, detour_fn *otherwise, detour_fn *late)
+                                   enum fast_way way, struct frec_thread *thread,
+                                   detour_fn *otherwise)
 {
     enum { SURELY_FITS = 2048 };
-    struct frec_thread *thread = frec_placed_thread();
     struct frec_lane *lane;
     uint64_t ticks;
+    bool with_string = way == WAY_STRING;
     size_t limit = with_string ? (size_t)FREC_TWEAK(recorder_string_size) : 0;
     bool suits =
         with_string ? shortcut_of(site) < 0 && limit - 1 < SURELY_FITS : shortcut_of(site) > 0;
+    const void *key = way == WAY_PROCESSOR ? frec_processor_key(info) : info;
     if (FREC_UNLIKELY(!suits ||
-                      !(lane = enter_hot_lane(thread, info, FREC_LOAD(info->trace, RELAXED))) ||
-                      !read_ticks(thread, &ticks)))
+                      !(lane = enter_hot_lane(thread, info, key, FREC_LOAD(info->trace, RELAXED)))))
         return otherwise(info, site, a, b, c, d);
-    uint64_t order = frec_take_order(thread, ticks, FREC_UNLIKELY(thread->orders_by_clock));
+    if (FREC_UNLIKELY((way == WAY_PROCESSOR && lane->home != (uint32_t)sched_getcpu()) ||
+                      !read_ticks(thread, &ticks, way))) {
+        leave_record(thread);
+        return (way <= WAY_BY_CLOCK ? record_waking : otherwise)(info, site, a, b, c, d);
+    }
+    uint64_t order = take_order(thread, lane, ticks, way);
     if (FREC_UNLIKELY(!may_write(thread, lane, order))) {
         thread->late_order = order;
         thread->late_ticks = ticks;
-        return late(info, site, a, b, c, d);
+        return record_late_in_registers(info, site, a, b, c, d);
     }
     FREC_STORE(lane->last_ticks, ticks, RELAXED);
     uint32_t shortcut = (uint32_t)FREC_LOAD(site->shortcut, RELAXED);
-    struct frec_slot *slot =
-        fill_plain(thread, lane, order, ticks, with_string ? shortcut & FREC_SITE_NUMBER : shortcut,
-                   (const uint64_t[]){a, b, c, d}, count);
+    struct frec_slot *slot = fill_plain(lane->cursor, thread, order, ticks,
+                                        with_string ? shortcut & FREC_SITE_NUMBER : shortcut,
+                                        (const uint64_t[]){a, b, c, d}, count);
     if (with_string) {
         uint64_t *word = &slot->args[shortcut >> FREC_SHORTCUT_STRING_SHIFT & (FREC_SLOT_ARGS - 1)];
         if (FREC_LIKELY(*word))
@@ -212,75 +304,154 @@ FREC_INLINE uintptr_t record_timed(recorder_info *info, struct flightrec_site *s
 // The same without the clock.
 FREC_INLINE uintptr_t record_untimed(recorder_info *info, struct flightrec_site *site, uint64_t a,
                                      uint64_t b, uint64_t c, uint64_t d, unsigned count,
-                                     detour_fn *rich, detour_fn *late)
+                                     detour_fn *otherwise)
 {
     struct frec_thread *thread = frec_placed_thread();
     struct frec_lane *lane;
-    if (FREC_UNLIKELY(shortcut_of(site) <= 0 ||
-                      !(lane = enter_hot_lane(thread, info, FREC_LOAD(info->trace, RELAXED)))))
-        return rich(info, site, a, b, c, d);
+    if (FREC_UNLIKELY(
+            shortcut_of(site) <= 0 ||
+            !(lane = enter_hot_lane(thread, info, info, FREC_LOAD(info->trace, RELAXED)))))
+        return otherwise(info, site, a, b, c, d);
     if (FREC_UNLIKELY(thread->orders_by_clock ||
                       FREC_LOAD(lane->head, RELAXED) % FAST_RECORDS_PER_TICK == 0)) {
-        frec_leave_lane(thread);
-        return rich(info, site, a, b, c, d);
+        leave_record(thread);
+        return record_waking(info, site, a, b, c, d);
     }
-    uint64_t order = frec_take_order(thread, 0, false);
+    uint64_t order = frec_count_order(fast.control);
     if (FREC_UNLIKELY(!may_write(thread, lane, order))) {
         thread->late_order = order;
         thread->late_ticks = 0;
-        return late(info, site, a, b, c, d);
+        return record_late_in_registers(info, site, a, b, c, d);
     }
     uint32_t number = (uint32_t)FREC_LOAD(site->shortcut, RELAXED);
     struct frec_slot *slot =
-        fill_plain(thread, lane, order, FREC_LOAD(lane->last_ticks, RELAXED),
+        fill_plain(lane->cursor, thread, order, FREC_LOAD(lane->last_ticks, RELAXED),
                    number | FREC_SLOT_UNTIMED, (const uint64_t[]){a, b, c, d}, count);
     return publish(thread, lane, slot, 1);
 }
 
-#define FREC_DETOUR(name)                                                                          \
-    __attribute__((noinline, section("flightrec_text"))) static uintptr_t name(                    \
-        recorder_info *info, struct flightrec_site *site, uint64_t a, uint64_t b, uint64_t c,      \
-        uint64_t d)
+FREC_DETOUR(record_on_processor)
+{
+    return record_timed(info, site, a, b, c, d, FREC_SLOT_ARGS, WAY_PROCESSOR, frec_placed_thread(),
+                        record_slowly_in_registers);
+}
 
-// These keep arrays, and so a stack frame, out of the fastest path.
-#define FREC_DEFINE_DETOURS(count)                                                                 \
+// The shared lane has no owner to announce, so this counts as the slow path for hold_writers in
+// ring_file.c, which supplies the fence for both sides.
+FREC_DETOUR(record_shared)
+{
+    struct frec_thread *thread = frec_placed_thread();
+    struct frec_recorder *recorder = info->flightrec_entry;
+    // Pairs with the swap in frec_shared_lane.
+    struct frec_lane *lane = FREC_LOAD(recorder->shared_lane, ACQUIRE);
+    if (FREC_UNLIKELY(!thread || !lane || thread->on_slow_path ||
+                      !is_usual(thread, FREC_LOAD(info->trace, RELAXED)) ||
+                      FREC_LOAD(recorder->extras, RELAXED)))
+        return record_slowly_in_registers(info, site, a, b, c, d);
+    frec_open_record(&thread->open);
+    FREC_STORE(thread->on_slow_path, 1, RELAXED);
+    FREC_COMPILER_FENCE();
+    uint64_t ticks;
+    bool goes_on = !FREC_LOAD(fast.control->attention.paused, ACQUIRE) &&
+                   read_ticks(thread, &ticks, WAY_STRING);
+    uintptr_t index = FREC_NOT_RECORDED;
+    if (FREC_LIKELY(goes_on)) {
+        uint64_t order = frec_take_order(thread, ticks);
+        if (FREC_UNLIKELY(order >= FREC_LOAD(fast.control->stop.from, RELAXED))) {
+            thread->late_order = order;
+            thread->late_ticks = ticks;
+            return record_late_in_registers(info, site, a, b, c, d);
+        }
+        index = frec_claim_slots(lane, &thread->open, frec_claimant(thread, 0), 1);
+        if (FREC_LIKELY(index != FREC_NOT_RECORDED)) {
+            fill_plain(thread->open.slot, thread, order, ticks, (uint32_t)shortcut_of(site),
+                       (const uint64_t[]){a, b, c, d}, FREC_SLOT_ARGS);
+            frec_finish_record(&thread->open, 0);
+        } else {
+            FREC_ADD(recorder->dropped, 1, RELAXED);
+        }
+    }
+    FREC_STORE(thread->on_slow_path, 0, RELEASE);
+    frec_close_record(&thread->open);
+    return FREC_LIKELY(goes_on) ? index : record_slowly_in_registers(info, site, a, b, c, d);
+}
+
+// A plain record that has found no hot lane.
+FREC_INLINE uintptr_t record_by_scheme(recorder_info *info, struct flightrec_site *site, uint64_t a,
+                                       uint64_t b, uint64_t c, uint64_t d)
+{
+    // Pairs with the swap in frec_entry_of.
+    const struct frec_recorder *recorder = FREC_LOAD(info->flightrec_entry, ACQUIRE);
+    if (recorder && recorder->scheme == FLIGHTREC_SHARED)
+        return record_shared(info, site, a, b, c, d);
+    if (recorder && recorder->scheme == FLIGHTREC_PER_CPU)
+        return record_on_processor(info, site, a, b, c, d);
+    return record_slowly_in_registers(info, site, a, b, c, d);
+}
+
+#define FREC_DEFINE_DETOURS(count, ...)                                                            \
     FREC_DETOUR(record_rich##count)                                                                \
     {                                                                                              \
         return record_rich(info, site, (const uint64_t[]){a, b, c, d}, count, FREC_CALLER, NULL);  \
     }                                                                                              \
-    FREC_DETOUR(record_late##count)                                                                \
-    {                                                                                              \
-        const struct frec_thread *thread = frec_listed_thread();                                   \
-        return record_late(info, site, (const uint64_t[]){a, b, c, d}, FREC_CALLER,                \
-                           thread->late_order, thread->late_ticks);                                \
-    }                                                                                              \
     FREC_DETOUR(record_string##count)                                                              \
     {                                                                                              \
-        if (!count)                                                                                \
-            return record_rich##count(info, site, a, b, c, d);                                     \
-        return record_timed(info, site, a, b, c, d, count, true, record_rich##count,               \
-                            record_late##count);                                                   \
+        return record_timed(info, site, a, b, c, d, count, WAY_STRING, frec_placed_thread(),       \
+                            record_rich##count);                                                   \
+    }                                                                                              \
+    FREC_DETOUR(record_otherwise##count)                                                           \
+    {                                                                                              \
+        int32_t shortcut = shortcut_of(site);                                                      \
+        if (count && shortcut < 0)                                                                 \
+            return record_string##count(info, site, a, b, c, d);                                   \
+        if (shortcut > 0 && !FREC_LOAD(info->trace, RELAXED))                                      \
+            return record_by_scheme(info, site, a, b, c, d);                                       \
+        return record_rich##count(info, site, a, b, c, d);                                         \
+    }                                                                                              \
+    FREC_DETOUR(record_by_clock##count)                                                            \
+    {                                                                                              \
+        return record_timed(info, site, a, b, c, d, count, WAY_BY_CLOCK, frec_placed_thread(),     \
+                            record_otherwise##count);                                              \
     }
 
 #define FREC_DEFINE_ENTRIES(count, a, b, c, d, ...)                                                \
-    FREC_DEFINE_DETOURS(count)                                                                     \
-    FREC_ENTRY uintptr_t flightrec_record_timed##count(recorder_info *info, __VA_ARGS__)           \
+    FREC_IN_ORDER FREC_ENTRY uintptr_t flightrec_record_timed##count(recorder_info *info,          \
+                                                                     __VA_ARGS__)                  \
     {                                                                                              \
-        return record_timed(info, site, a, b, c, d, count, false, record_string##count,            \
-                            record_late##count);                                                   \
-    }                                                                                              \
-    FREC_ENTRY uintptr_t flightrec_record_fast##count(recorder_info *info, __VA_ARGS__)            \
-    {                                                                                              \
-        return record_untimed(info, site, a, b, c, d, count, record_string##count,                 \
-                              record_late##count);                                                 \
+        ptrdiff_t distance = FREC_LOAD(fast.exact_distance, RELAXED);                              \
+        if (FREC_UNLIKELY(!distance))                                                              \
+            return record_by_clock##count(info, site, a, b, c, d);                                 \
+        return record_timed(info, site, a, b, c, d, count, WAY_PLAIN, frec_thread_at(distance),    \
+                            record_otherwise##count);                                              \
     }
 
-FREC_DEFINE_ENTRIES(0, 0, 0, 0, 0, struct flightrec_site *site)
-FREC_DEFINE_ENTRIES(1, a, 0, 0, 0, struct flightrec_site *site, uint64_t a)
-FREC_DEFINE_ENTRIES(2, a, b, 0, 0, struct flightrec_site *site, uint64_t a, uint64_t b)
-FREC_DEFINE_ENTRIES(3, a, b, c, 0, struct flightrec_site *site, uint64_t a, uint64_t b, uint64_t c)
-FREC_DEFINE_ENTRIES(4, a, b, c, d, struct flightrec_site *site, uint64_t a, uint64_t b, uint64_t c,
-                    uint64_t d)
+#define FREC_DEFINE_OTHER_ENTRIES(count, a, b, c, d, ...)                                          \
+    FREC_ENTRY uintptr_t flightrec_record_fast##count(recorder_info *info, __VA_ARGS__)            \
+    {                                                                                              \
+        return record_untimed(info, site, a, b, c, d, count, record_otherwise##count);             \
+    }
+
+#define FREC_FOR_EACH_COUNT(define)                                                                \
+    define(0, 0, 0, 0, 0, struct flightrec_site *site)                                             \
+        define(1, a, 0, 0, 0, struct flightrec_site *site, uint64_t a)                             \
+            define(2, a, b, 0, 0, struct flightrec_site *site, uint64_t a, uint64_t b)             \
+                define(3, a, b, c, 0, struct flightrec_site *site, uint64_t a, uint64_t b,         \
+                       uint64_t c) define(4, a, b, c, d, struct flightrec_site *site, uint64_t a,  \
+                                          uint64_t b, uint64_t c, uint64_t d)
+
+FREC_FOR_EACH_COUNT(FREC_DEFINE_DETOURS)
+FREC_FOR_EACH_COUNT(FREC_DEFINE_OTHER_ENTRIES)
+
+// This and the entries that follow fit one page, which is all the code that a record after a
+// silence touches.
+FREC_IN_ORDER __attribute__((aligned(4096))) FREC_DETOUR(record_waking)
+{
+    frec_prefetch_clock();
+    return record_timed(info, site, a, b, c, d, FREC_SLOT_ARGS, WAY_WAKING, frec_placed_thread(),
+                        record_slowly_in_registers);
+}
+
+FREC_FOR_EACH_COUNT(FREC_DEFINE_ENTRIES)
 
 FREC_ENTRY uintptr_t flightrec_record_words(recorder_info *info, struct flightrec_site *site,
                                             const uint64_t *words)

@@ -83,6 +83,7 @@ void frec_publish_recorder(struct frec_recorder *recorder, recorder_info *info)
     // A full disk must show now, and a real-time program wants no page fault later.
     if (frec_has_ring_file() || FREC_TWEAK(recorder_lock_memory))
         frec_prepare_lane(recorder);
+    frec_prepare_recorder(recorder);
 }
 
 struct frec_recorder *frec_entry_of(recorder_info *info)

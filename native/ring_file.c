@@ -180,6 +180,8 @@ static void clear_stale_marks(const struct frec_store *store)
         if (thread) {
             FREC_STORE(thread->writing, NULL, RELAXED);
             FREC_STORE(thread->on_slow_path, 0, RELAXED);
+            if (thread != frec_listed_thread())
+                thread->open.frame = 0;
         }
     }
 }

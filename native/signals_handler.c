@@ -46,39 +46,6 @@ bool frec_fault_recurs(int number, const siginfo_t *info)
            number != SIGSYS && !(number == SIGBUS && info->si_code == BUS_MCEERR_AO);
 }
 
-static void handler_read_name(struct frec_thread *thread)
-{
-    static const char directory[] = "/proc/self/task/";
-    char path[sizeof directory + sizeof "4294967295/comm"];
-    char *start = path + sizeof path - sizeof "/comm";
-    memcpy(start, "/comm", sizeof "/comm");
-    for (uint32_t id = FREC_LOAD(thread->id, RELAXED); id; id /= 10)
-        *--start = (char)('0' + id % 10);
-    start -= sizeof directory - 1;
-    memcpy(start, directory, sizeof directory - 1);
-
-    int file = open(start, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return;
-    char name[FREC_THREAD_NAME] = "";
-    ssize_t length = read(file, name, sizeof name);
-    close(file);
-    if (length > 0) {
-        name[length - 1] = '\0'; // the newline
-        memcpy(thread->name, name, sizeof name);
-    }
-}
-
-// Threads are often named after their last record, and a core does not hold their names.
-static void handler_refresh_names(struct frec_store *store)
-{
-    for (size_t i = 0; i < FREC_MAX_THREADS; i++) {
-        struct frec_thread *thread = FREC_LOAD(store->threads[i].thread, ACQUIRE);
-        if (thread)
-            handler_read_name(thread);
-    }
-}
-
 // A dump into a closed pipe or a full file must not become the cause of death.
 static void handler_dump_quietly(bool everything, uint64_t first_order)
 {
@@ -157,7 +124,8 @@ static void handler_report(void *argument)
         bool has_address = fault && delivery->info->si_code != SI_KERNEL;
         store->fault_address = has_address ? (uintptr_t)address : UINT64_MAX;
     }
-    handler_refresh_names(store);
+    frec_refresh_thread_names();
+    frec_close_clock_window();
     frec_mirror_values();
     FREC_NOTE(
         recorder_signals, "Received signal %+s (%d) si_addr=%p, ucontext %p, dumping recorder",

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
-#include "events.h"
+#include "core.h"
 #include "signals.h"
 
 enum {
@@ -71,8 +71,6 @@ static bool stacks_provide(struct frec_signal_stack *stack)
                         NULL);
 }
 
-// The kernel is asked at each visit, because returning from a signal handler undoes a sigaltstack
-// that was made inside it.
 void frec_signals_visit_thread(struct frec_thread *thread)
 {
     struct frec_signal_state *state = frec_signal_state();
@@ -95,14 +93,15 @@ void frec_stacks_begin(struct frec_signal_state *state)
     }
     FREC_STORE(state->has_hooked, 1, RELEASE);
 
-    // An empty clock span sends a thread's next record through frec_signals_visit_thread.
+    // Threads that have only recorded are prepared again at their next record, which an empty clock
+    // span sends down the slow path. One that asked for no system calls gets none.
     struct frec_store *store = frec_store();
     for (size_t i = 0; i < FREC_MAX_THREADS; i++) {
         struct frec_thread *thread = FREC_LOAD(store->threads[i].thread, ACQUIRE);
-        if (thread && thread->has_signal_stack == STACKS_NONE) {
-            FREC_STORE(thread->clock_window, 0, RELAXED);
+        uint8_t by_record = FREC_PREPARED_BY_RECORD;
+        if (thread && thread != frec_listed_thread() && thread->has_signal_stack == STACKS_NONE &&
+            FREC_SWAP_IF(thread->preparation, by_record, FREC_UNPREPARED))
             FREC_STORE(thread->clock_span, 0, RELAXED);
-        }
     }
     frec_signals_visit_thread(frec_this_thread());
 }

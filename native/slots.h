@@ -3,6 +3,7 @@
 #define FLIGHTREC_SLOTS_H
 
 #include "clock.h"
+#include "open_record.h"
 #include "short_strings.h"
 
 #include <string.h>
@@ -28,17 +29,69 @@ FREC_INLINE uint64_t frec_clock_order(uint64_t *last, uint64_t ticks, uint32_t t
     return order;
 }
 
-// (B) Takes an order number. It is also the full fence between announcing a lane (A) and checking
-// its owner again (C), and pairs with the swap in claim_lane: one of the two sees the other.
-FREC_INLINE uint64_t frec_take_order(struct frec_thread *thread, uint64_t ticks, bool by_clock)
+FREC_INLINE uint64_t frec_fence_after(uint64_t order)
 {
-    uint64_t order = by_clock ? frec_clock_order(&thread->last_order, ticks - thread->order_origin,
-                                                 thread->index)
-                              : FREC_ADD(thread->control->next_order, 1, SEQ_CST);
 #if !defined(__x86_64__) && !defined(__i386__)
     __atomic_thread_fence(__ATOMIC_SEQ_CST); // a locked instruction is one already
 #endif
     return order;
+}
+
+// (B) Takes an order number. It is also the full fence between announcing a lane (A) and checking
+// its owner again (C), and pairs with the swap in claim_lane: one of the two sees the other.
+FREC_INLINE uint64_t frec_count_order(struct frec_control *control)
+{
+    return frec_fence_after(FREC_ADD(control->next_order, 1, SEQ_CST));
+}
+
+// The same, by the clock if that was asked for.
+FREC_INLINE uint64_t frec_take_order(struct frec_thread *thread, uint64_t ticks)
+{
+    if (FREC_LIKELY(!thread->orders_by_clock))
+        return frec_count_order(thread->control);
+    return frec_fence_after(
+        frec_clock_order(&thread->last_order, ticks - thread->order_origin, thread->index));
+}
+
+// With order from the clock, a record that follows its lane's last one this closely needs no fence
+// at (B): nobody takes a lane over until it has been idle for much longer.
+enum { FREC_BURST_GAP_TICKS = 1 << 14, FREC_BURST_OVER_TICKS = 1 << 18 };
+
+#if defined(__x86_64__) && !defined(FREC_CLIENT_CLOCK)
+#define FREC_HAS_BURSTS 1
+
+FREC_INLINE bool frec_is_in_burst(const struct frec_store *store, const struct frec_lane *lane,
+                                  uint64_t ticks)
+{
+    return ticks - FREC_LOAD(lane->last_ticks, RELAXED) < FREC_BURST_GAP_TICKS &&
+           frec_has_no_old_copy(store);
+}
+
+// One instruction without a lock: only this thread's own signal handlers change `last_order` too.
+FREC_INLINE uint64_t frec_order_in_burst(struct frec_thread *thread, uint64_t ticks)
+{
+    uint64_t by_clock = frec_order_at(ticks - thread->order_origin, thread->index);
+    uint64_t previous = FREC_LOAD(thread->last_order, RELAXED), order;
+    bool swapped;
+    do {
+        order = by_clock > previous ? by_clock : previous + (1 << FREC_ORDER_THREAD_BITS);
+        __asm__ volatile("cmpxchgq %3, %1"
+                         : "=@ccz"(swapped), "+m"(thread->last_order), "+a"(previous)
+                         : "r"(order)
+                         : "memory");
+    } while (FREC_UNLIKELY(!swapped));
+    return order;
+}
+#else
+#define FREC_HAS_BURSTS 0
+#define frec_is_in_burst(store, lane, ticks) ((void)(lane), false)
+#define frec_order_in_burst(thread, ticks) 0
+#endif
+
+// What a processor's lane is hot for: only the path that checks the processor may take it.
+FREC_INLINE const void *frec_processor_key(const recorder_info *info)
+{
+    return (const char *)info + 1;
 }
 
 // (A) Tells those who would take the lane over that this thread may be writing to it.

@@ -1,11 +1,16 @@
 // Everything that a record may need beyond a slot in its thread's own lane.
-#include "slots.h"
+#include "shared_slots.h"
 
 #include <errno.h>
 
-enum { NOTE_COUNT_BITS = 20, SHARED_ATTEMPTS = 64 };
+enum { NOTE_COUNT_BITS = 20 };
 
-#define NOT_RECORDED UINTPTR_MAX
+// Who writes a record, and where it keeps track of the shared slots that it claims.
+struct writer {
+    struct frec_thread *thread;
+    struct frec_open_record *open;
+    uint16_t claimant;
+};
 
 // What goes into a record's slots beyond what its call has.
 struct staged_record {
@@ -48,7 +53,7 @@ __attribute__((noinline)) static void stage_extras(struct staged_record *staged,
     }
 }
 
-// Leaves `state` alone.
+// Leaves `error` and `state` alone.
 static void fill_slot(struct frec_slot *slot, const struct staged_record *staged, unsigned part)
 {
     const struct frec_call *call = staged->call;
@@ -62,7 +67,6 @@ static void fill_slot(struct frec_slot *slot, const struct staged_record *staged
         if (part * FREC_SLOT_ARGS + i < call->site->arg_count + is_linked)
             slot->args[i] = staged->words[part * FREC_SLOT_ARGS + i];
     slot->extra = staged->extra;
-    slot->error = (uint16_t)call->error;
 }
 
 static uintptr_t write_owned(struct frec_lane *lane, const struct staged_record *staged)
@@ -70,6 +74,7 @@ static uintptr_t write_owned(struct frec_lane *lane, const struct staged_record 
     uint64_t index = lane->head;
     for (unsigned part = 0; part < staged->parts; part++) {
         fill_slot(lane->cursor, staged, part);
+        lane->cursor->error = (uint16_t)staged->call->error;
         lane->cursor = frec_slot_after(lane, lane->cursor);
     }
     FREC_STORE(lane->last_ticks, staged->call->ticks, RELAXED);
@@ -79,48 +84,27 @@ static uintptr_t write_owned(struct frec_lane *lane, const struct staged_record 
     return (uintptr_t)index;
 }
 
-// Fails when a lapped writer is still in the slot, or when this one has been lapped itself and the
-// slot holds a newer record. The swap pairs with the release of `state` in write_shared.
-static bool claim_slot(struct frec_lane *lane, uint64_t index)
+static uintptr_t write_shared(struct frec_lane *lane, const struct staged_record *staged,
+                              const struct writer *writer)
 {
-    struct frec_slot *slot = &lane->slots[index % lane->capacity];
-    uint16_t state = FREC_LOAD(slot->state, RELAXED);
-    if (state == FREC_SLOT_BUSY || !FREC_SWAP_IF(slot->state, state, FREC_SLOT_BUSY))
-        return false;
-    if (FREC_LOAD(lane->head, SEQ_CST) - index <= lane->capacity)
-        return true;
-    FREC_STORE(slot->state, state, RELEASE);
-    return false;
-}
-
-static uintptr_t write_shared(struct frec_lane *lane, const struct staged_record *staged)
-{
-    for (int attempt = 0; attempt < SHARED_ATTEMPTS; attempt++) {
-        uint64_t index = FREC_ADD(lane->head, staged->parts, SEQ_CST);
-        unsigned claimed = 0;
-        while (claimed < staged->parts && claim_slot(lane, index + claimed))
-            claimed++;
-        bool whole = claimed == staged->parts;
-        if (!whole || claimed > 1)
-            FREC_ADD(lane->spent, staged->parts - whole, RELAXED);
-        // The first slot is finished last, so a record that has one has them all.
-        while (claimed--) {
-            struct frec_slot *slot = &lane->slots[(index + claimed) % lane->capacity];
-            if (whole)
-                fill_slot(slot, staged, claimed);
-            // Pairs with the swap in claim_slot, and with readers of `state`.
-            FREC_STORE(slot->state, whole ? FREC_SLOT_DONE : FREC_SLOT_EMPTY, RELEASE);
-        }
-        if (whole)
-            return (uintptr_t)index;
+    uintptr_t index = frec_claim_slots(lane, writer->open, writer->claimant, staged->parts);
+    if (index == FREC_NOT_RECORDED)
+        return index;
+    struct frec_slot *slot = writer->open->slot;
+    for (unsigned part = 0; part < staged->parts; part++, slot = frec_slot_after(lane, slot)) {
+        fill_slot(slot, staged, part);
+        if (part)
+            frec_finish_slot(slot, (uint16_t)staged->call->error, FREC_SLOT_DONE);
     }
-    return NOT_RECORDED;
+    frec_finish_record(writer->open, (uint16_t)staged->call->error);
+    return index;
 }
 
 // `owned` is announced if it is not null, and is left here.
-static uintptr_t store_record(const struct frec_call *call, struct frec_thread *thread,
+static uintptr_t store_record(const struct frec_call *call, const struct writer *writer,
                               struct frec_lane *owned)
 {
+    struct frec_thread *thread = writer->thread;
     struct frec_control *control = thread->control;
     bool admitted = call->suborder || call->order < FREC_LOAD(control->stop.from, RELAXED) ||
                     frec_stop_admits(call->order);
@@ -129,17 +113,17 @@ static uintptr_t store_record(const struct frec_call *call, struct frec_thread *
     struct frec_lane *lane = !admitted     ? NULL
                              : still_owned ? owned
                                            : frec_shared_lane(call->recorder);
-    uintptr_t index = NOT_RECORDED;
+    uintptr_t index = FREC_NOT_RECORDED;
     if (lane) {
         struct staged_record staged;
         stage_record(&staged, call, thread, lane);
         if (FREC_LOAD(call->recorder->extras, RELAXED) && !call->suborder)
             stage_extras(&staged, lane);
-        index = still_owned ? write_owned(lane, &staged) : write_shared(lane, &staged);
+        index = still_owned ? write_owned(lane, &staged) : write_shared(lane, &staged, writer);
     } else {
         frec_follow_mark(thread, call->site->mark);
     }
-    if (index == NOT_RECORDED)
+    if (index == FREC_NOT_RECORDED)
         FREC_ADD(call->recorder->dropped, 1, RELAXED);
     if (owned)
         frec_leave_lane(thread);
@@ -183,19 +167,20 @@ static void number_note(struct frec_call *call)
 }
 
 static uintptr_t take_record(struct frec_call *call, struct flightrec_site *site,
-                             struct frec_thread *thread, bool listed)
+                             const struct writer *writer, bool listed)
 {
+    struct frec_thread *thread = writer->thread;
     call->recorder = frec_entry_of(call->info);
     call->site = frec_register_site(site, call->args);
     if (!call->recorder || !call->site) {
         frec_count_unattributed();
-        return NOT_RECORDED;
+        return FREC_NOT_RECORDED;
     }
     bool note = site->flags & FLIGHTREC_SITE_NOTE;
-    // A thread that is writing already has been interrupted by the handler that we are in.
-    struct frec_lane *lane = !listed || note || FREC_LOAD(thread->writing, RELAXED)
-                                 ? NULL
-                                 : frec_enter_lane(thread, call->info, call->recorder);
+    // Only a thread's outermost record has a lane; the others are those of its signal handlers.
+    bool outermost = writer->open == &thread->open && !FREC_LOAD(thread->writing, RELAXED);
+    struct frec_lane *lane =
+        outermost && !note ? frec_enter_lane(thread, call->info, call->recorder) : NULL;
     call->thread_id = thread->id;
     call->ticks = listed ? frec_thread_ticks(thread) : frec_ticks_now();
     if (note)
@@ -204,8 +189,8 @@ static uintptr_t take_record(struct frec_call *call, struct flightrec_site *site
         call->order = frec_clock_order(&thread->control->next_order,
                                        call->ticks - thread->order_origin, thread->index);
     else
-        call->order = frec_take_order(thread, call->ticks, thread->orders_by_clock);
-    return store_record(call, thread, lane);
+        call->order = frec_take_order(thread, call->ticks);
+    return store_record(call, writer, lane);
 }
 
 // For a thread that the table has no room for. It owns no lane and has no name.
@@ -214,14 +199,16 @@ take_unlisted(struct frec_call *call, struct flightrec_site *site, struct frec_c
 {
     if (!frec_enter_store()) {
         frec_count_unattributed();
-        return NOT_RECORDED;
+        return FREC_NOT_RECORDED;
     }
     struct frec_thread thread = {.control = control,
                                  .index = FREC_MAX_THREADS - 1,
                                  .orders_by_clock = control->store->flags & FREC_ORDER_FROM_CLOCK,
                                  .order_origin = frec_start_ticks()};
     thread.tag = thread.id = frec_thread_id();
-    uintptr_t index = take_record(call, site, &thread, false);
+    struct frec_open_record open = {.frame = 0};
+    struct writer writer = {&thread, &open, frec_claimant(&thread, 0)};
+    uintptr_t index = take_record(call, site, &writer, false);
     frec_leave_store();
     return index;
 }
@@ -229,22 +216,39 @@ take_unlisted(struct frec_call *call, struct flightrec_site *site, struct frec_c
 static uintptr_t take_listed(struct frec_call *call, struct flightrec_site *site,
                              struct frec_thread *thread)
 {
+    if (FREC_UNLIKELY(thread->preparation == FREC_UNPREPARED)) {
+        // The library's notes begin before `main`, where a thread's name and limits are not set
+        // yet.
+        if (site->flags & FLIGHTREC_SITE_NOTE)
+            frec_check_counter_access();
+        else
+            frec_prepare_by_record(thread);
+    }
+    unsigned level = 0;
+    struct frec_open_record untracked = {.frame = 0}, *open = &thread->open;
+    if (FREC_UNLIKELY(open->frame) &&
+        !(open = frec_find_open_level(thread, frec_own_frame(), &level)))
+        open = &untracked, level = FREC_NESTED_RECORDS + 1;
+    frec_open_record(open);
+
     // Pairs with hold_writers in ring_file.c, which supplies the fence for both sides.
     uint8_t nested = thread->on_slow_path;
     FREC_STORE(thread->on_slow_path, 1, RELAXED);
     FREC_COMPILER_FENCE();
-    uintptr_t index = NOT_RECORDED;
+    uintptr_t index = FREC_NOT_RECORDED;
     if (FREC_LOAD(thread->control->attention.paused, ACQUIRE))
         frec_count_unattributed();
     else
-        index = take_record(call, site, thread, true);
+        index = take_record(call, site,
+                            &(struct writer){thread, open, frec_claimant(thread, level)}, true);
     FREC_STORE(thread->on_slow_path, nested, RELEASE);
+    frec_close_record(open);
     return index;
 }
 
 static uintptr_t conclude(struct frec_call *call, struct frec_control *control, uintptr_t index)
 {
-    if (index == NOT_RECORDED)
+    if (index == FREC_NOT_RECORDED)
         call->order = 0;
     else
         serve_record(call, control);
@@ -258,7 +262,7 @@ uintptr_t frec_record_slowly(struct frec_call *call, struct flightrec_site *site
     struct frec_control *control = frec_control();
     if (!control) {
         frec_count_unattributed();
-        return conclude(call, NULL, NOT_RECORDED);
+        return conclude(call, NULL, FREC_NOT_RECORDED);
     }
     if (FREC_LOAD(control->attention.file_due, RELAXED) && !(site->flags & FLIGHTREC_SITE_NOTE))
         frec_make_due_ring_file();
@@ -266,7 +270,7 @@ uintptr_t frec_record_slowly(struct frec_call *call, struct flightrec_site *site
         intptr_t before = FREC_LOAD(call->info->trace, RELAXED);
         frec_apply_mailbox();
         if (before != -1 && FREC_LOAD(call->info->trace, RELAXED) == -1)
-            return conclude(call, control, NOT_RECORDED);
+            return conclude(call, control, FREC_NOT_RECORDED);
     }
     struct frec_thread *thread = frec_this_thread();
     return conclude(call, control,
@@ -280,7 +284,13 @@ uintptr_t frec_record_late(struct frec_call *call, struct frec_thread *thread)
     call->thread_id = thread->id;
     if (!call->ticks)
         call->ticks = frec_thread_ticks(thread);
-    return conclude(call, thread->control, store_record(call, thread, thread->writing));
+    FREC_STORE(thread->on_slow_path, 1, RELAXED);
+    struct writer writer = {thread, &thread->open, frec_claimant(thread, 0)};
+    uintptr_t index = store_record(call, &writer, thread->writing);
+    // Pairs with hold_writers in ring_file.c.
+    FREC_STORE(thread->on_slow_path, 0, RELEASE);
+    frec_close_record(&thread->open);
+    return conclude(call, thread->control, index);
 }
 
 uintptr_t *flightrec_order_counter_(void)

@@ -158,6 +158,8 @@ static int write_snapshot(struct snapshot_file *file, struct frec_store *store, 
     if (file->descriptor < 0)
         return errno;
     frec_mirror_values();
+    frec_refresh_thread_names();
+    frec_close_clock_window();
     file->image = frec_image_of(store, FREC_IMAGE_SNAPSHOT);
     put_snapshot_bytes(file, &file->image, sizeof file->image);
     put_store(file, store);

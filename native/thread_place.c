@@ -3,7 +3,10 @@
 #endif
 #include "core.h"
 
+#include <sys/auxv.h>
+
 __thread struct frec_thread *frec_thread_variable;
+__attribute__((section(".data"))) ptrdiff_t frec_thread_distance; // on the page of the sites
 
 #ifdef __GLIBC__
 
@@ -15,7 +18,6 @@ struct thread_key {
     pthread_key_t key;
 };
 
-ptrdiff_t frec_thread_distance;
 static const struct thread_key *place_in_key;
 
 // glibc keeps the first keys in the thread's descriptor, each behind the count of its uses. A key
@@ -58,7 +60,7 @@ __attribute__((noinline)) static ptrdiff_t distance_of_variable(void)
 
 void frec_choose_thread_place(void)
 {
-    if (frec_copy_is_in_program()) {
+    if (frec_module_around((uintptr_t)&flightrec_anchor) == getauxval(AT_PHDR)) {
         FREC_STORE(frec_thread_distance, distance_of_variable(), RELAXED);
         return;
     }
@@ -86,6 +88,7 @@ void frec_place_thread(struct frec_thread *thread)
 
 void frec_choose_thread_place(void)
 {
+    FREC_STORE(frec_thread_distance, 1, RELAXED); // any but 0
 }
 
 bool frec_thread_place_lasts(void)

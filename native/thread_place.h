@@ -15,14 +15,12 @@
 
 extern __thread struct frec_thread *frec_thread_variable;
 
-#ifdef __GLIBC__
-
 // From the thread pointer; 0 if there is no such place, and every record searches the table.
 extern ptrdiff_t frec_thread_distance;
 
 FREC_INLINE char *frec_thread_pointer(void)
 {
-#if defined(__x86_64__)
+#if defined(__x86_64__) && defined(__LP64__)
     char *pointer;
     __asm__ volatile("mov %%fs:0, %0" : "=r"(pointer));
     return pointer;
@@ -33,23 +31,26 @@ FREC_INLINE char *frec_thread_pointer(void)
 #endif
 }
 
+FREC_INLINE struct frec_thread *frec_thread_at(ptrdiff_t distance)
+{
+    if (FREC_UNLIKELY(!distance))
+        return NULL;
+#ifndef __GLIBC__
+    return frec_thread_variable; // musl makes room for it in every thread when it loads a plugin
+#elif defined(__x86_64__) && defined(__LP64__)
+    struct frec_thread *thread;
+    __asm__ volatile("mov %%fs:(%1), %0" : "=r"(thread) : "r"(distance) : "memory");
+    return thread;
+#else
+    return *(struct frec_thread **)(frec_thread_pointer() + distance);
+#endif
+}
+
 // Null until the thread has been listed, and where it has no place.
 FREC_INLINE struct frec_thread *frec_placed_thread(void)
 {
-    ptrdiff_t distance = FREC_LOAD(frec_thread_distance, RELAXED);
-    return FREC_LIKELY(distance) ? *(struct frec_thread **)(frec_thread_pointer() + distance)
-                                 : NULL;
+    return frec_thread_at(FREC_LOAD(frec_thread_distance, RELAXED));
 }
-
-#else
-
-// musl makes room for a plugin's variables in every thread when it loads the plugin.
-FREC_INLINE struct frec_thread *frec_placed_thread(void)
-{
-    return frec_thread_variable;
-}
-
-#endif
 
 void frec_choose_thread_place(void);
 // True if only a new thread finds its place empty. A key's word is also emptied as its thread ends.

@@ -3,7 +3,7 @@
 #ifndef FLIGHTREC_THREAD_STATE_H
 #define FLIGHTREC_THREAD_STATE_H
 
-#include "internal.h"
+#include "open_record.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -18,6 +18,10 @@ struct frec_export_line {
 struct frec_thread_state {
     _Alignas(64) uint32_t id; // of the thread that all this is about
     bool collects_extras;
+    // Records of signal handlers, and how often they have found the same one open beneath them.
+    struct frec_open_record nested[FREC_NESTED_RECORDS];
+    uintptr_t doubted;
+    uint32_t doubts;
     struct frec_export_line export_line;
     int64_t guard_due_ms;
     const struct frec_line_in_hook *line_in_hook;
@@ -27,7 +31,9 @@ struct frec_thread_state {
     } passing;
 };
 
-// The calling thread's.
+// Null when there is no memory.
+struct frec_thread_state *frec_state_of(const struct frec_thread *thread);
+// The calling thread's; never null.
 struct frec_thread_state *frec_thread_state(void);
 
 #pragma GCC visibility pop

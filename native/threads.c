@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,7 +15,7 @@ enum {
     NAMES_KEPT = 512, // ended threads keep their entries until the table is this long
     PROBES_PER_THREAD = 16,
     TABLE_LIMIT = FREC_MAX_THREADS - 1, // the last index stands for all unlisted threads
-    FIRST_NAME_CHECK_TICKS = 1 << 14,
+    PROBES_FOR_LANES = 64,
     RETRY_AFTER_RECORDS = 4096,
     SEARCHES_WHILE_ENDING = 256,
     PROCESSOR_WORDS = 1024 / (8 * sizeof(unsigned long)),
@@ -44,7 +43,7 @@ uint32_t frec_thread_id(void)
                                                               : (uint32_t)syscall(SYS_gettid);
 }
 
-bool frec_thread_id_has_ended(uint32_t id)
+static bool thread_id_has_ended(uint32_t id)
 {
     int error = errno;
     bool ended = syscall(SYS_tgkill, frec_store()->pid, id, 0) != 0 && errno == ESRCH;
@@ -54,7 +53,7 @@ bool frec_thread_id_has_ended(uint32_t id)
 
 bool frec_thread_has_ended(const struct frec_thread *thread)
 {
-    return frec_thread_id_has_ended(FREC_LOAD(thread->id, RELAXED));
+    return thread_id_has_ended(FREC_LOAD(thread->id, RELAXED));
 }
 
 unsigned frec_processor_count(void)
@@ -85,13 +84,20 @@ static struct frec_thread *entry_with_id(struct frec_store *store, const struct 
     return NULL;
 }
 
+// Visits each entry once in `count` turns, in strides, so that a long row of live threads does not
+// hide the ended ones.
+static uint32_t entry_at_turn(uint32_t turn, uint32_t count)
+{
+    return (uint32_t)(turn * UINT64_C(2654435761) % count); // a prime
+}
+
 static struct frec_thread *ended_entry(struct frec_store *store, struct thread_table *table)
 {
     uint32_t count = FREC_LOAD(store->thread_count, ACQUIRE);
     for (int probe = 0; count >= NAMES_KEPT && probe < PROBES_PER_THREAD; probe++) {
-        uint32_t index = FREC_ADD(table->next_probe, 1, RELAXED) % count;
+        uint32_t index = entry_at_turn(FREC_ADD(table->next_probe, 1, RELAXED), count);
         uint32_t id = FREC_LOAD(table->ids[index], ACQUIRE);
-        if (id && frec_thread_id_has_ended(id) && FREC_SWAP_IF(table->ids[index], id, 0))
+        if (id && thread_id_has_ended(id) && FREC_SWAP_IF(table->ids[index], id, 0))
             return store->threads[index].thread;
     }
     return NULL;
@@ -117,6 +123,9 @@ static struct frec_thread *new_entry(struct frec_store *store)
 __attribute__((no_sanitize("thread"))) static void
 begin_entry(struct frec_thread *thread, struct frec_control *control, uint32_t id)
 {
+    frec_abandon_records(thread);
+    thread->open = (struct frec_open_record){.frame = 0};
+    thread->preparation = FREC_UNPREPARED;
     for (size_t i = 0; i < FREC_LANE_CACHE; i++)
         thread->cache[i].lane = NULL;
     thread->clock_span = thread->clock_window = 0;
@@ -129,7 +138,9 @@ begin_entry(struct frec_thread *thread, struct frec_control *control, uint32_t i
     thread->order_origin = frec_start_ticks();
     thread->identity = (uintptr_t)pthread_self();
     thread->tag = id;
-    FREC_STORE(thread->id, id, RELAXED);
+    // Pairs with frec_notice_ended_threads.
+    FREC_STORE(thread->id, id, SEQ_CST);
+    FREC_STORE(thread->has_ended, 0, SEQ_CST);
     FREC_STORE(thread->writing, NULL, RELEASE);
 }
 
@@ -147,6 +158,7 @@ static struct frec_thread *list_thread(struct frec_control *control, struct thre
     begin_entry(thread, control, id);
     FREC_STORE(table->ids[thread->index], id, RELEASE);
     add_processors(table);
+    frec_read_own_name(thread);
     return thread;
 }
 
@@ -200,31 +212,35 @@ struct frec_thread *frec_this_thread(void)
     return thread;
 }
 
-// Threads are often named soon after they start, so the first visits come soon after each other.
-uint64_t frec_thread_ticks(struct frec_thread *thread)
+// Asking about every thread would make each new one slow, so each call goes on where the last
+// ended.
+void frec_notice_ended_threads(void)
 {
-    uint64_t counter = thread->clock_span ? frec_fast_counter() : frec_read_counter();
-    if (counter - thread->clock_base < thread->clock_window)
-        return counter + thread->clock_bias;
+    static uint32_t next_turn; // relaxed: any value is only a place to start
+    struct frec_store *store = frec_store();
+    uint32_t count = FREC_LOAD(store->thread_count, ACQUIRE), turn = FREC_LOAD(next_turn, RELAXED);
+    for (uint32_t seen = 0, probes = 0; seen < count && probes < PROBES_FOR_LANES; seen++) {
+        struct frec_thread *thread =
+            FREC_LOAD(store->threads[entry_at_turn(turn++, count)].thread, ACQUIRE);
+        uint32_t id = thread ? FREC_LOAD(thread->id, RELAXED) : 0;
+        if (!id || FREC_LOAD(thread->has_ended, RELAXED))
+            continue;
+        probes++;
+        if (!thread_id_has_ended(id))
+            continue;
+        // Pairs with begin_entry: if the entry has a new thread by now, one of us clears this.
+        FREC_STORE(thread->has_ended, 1, SEQ_CST);
+        if (FREC_LOAD(thread->id, SEQ_CST) != id)
+            FREC_STORE(thread->has_ended, 0, RELAXED);
+    }
+    FREC_STORE(next_turn, turn, RELAXED);
+}
 
-    char name[FREC_THREAD_NAME] = "";
-    if (prctl(PR_GET_NAME, name) == 0)
-        for (size_t i = 0; i < sizeof name; i++)
-            FREC_STORE(thread->name[i], name[i], RELAXED);
-    frec_signals_visit_thread(thread);
-
-    struct frec_clock_window window = frec_clock_window();
-    uint64_t soon = (uint64_t)FIRST_NAME_CHECK_TICKS << thread->visits;
-    thread->visits += window.span && thread->visits < 24;
-    thread->clock_span = thread->clock_window = 0;
-    FREC_COMPILER_FENCE();
-    thread->clock_base = window.counter;
-    thread->clock_bias = window.bias;
-    FREC_COMPILER_FENCE();
-    thread->clock_window = window.span < soon ? window.span : soon;
-    if (!(thread->control->store->flags & FREC_COUNTER_IS_CLOCK))
-        thread->clock_span = thread->clock_window;
-    return window.counter + window.bias;
+bool frec_thread_is_known_gone(uint32_t id, const struct frec_thread *likely)
+{
+    const struct frec_thread *thread =
+        likely ? likely : entry_with_id(frec_store(), thread_table(), id);
+    return !thread || FREC_LOAD(thread->id, RELAXED) != id || FREC_LOAD(thread->has_ended, RELAXED);
 }
 
 // The forking thread keeps its entry under a new id; its old id keeps its name.
@@ -252,6 +268,9 @@ void frec_threads_forked(bool had_file)
         if (!thread || (thread == own && !had_file))
             continue;
         thread->writing = NULL;
+        if (!had_file)
+            frec_abandon_records(thread);
+        thread->open = (struct frec_open_record){.frame = 0};
         thread->on_slow_path = 0;
         if (had_file) {
             memset(thread->cache, 0, sizeof thread->cache);
@@ -259,6 +278,8 @@ void frec_threads_forked(bool had_file)
             thread->locks = frec_arena_holds(thread->locks) ? thread->locks : NULL;
         }
     }
+    if (had_file)
+        frec_forget_preparation(own);
     if (table && own)
         renumber_thread(store, table, own, !had_file);
 }

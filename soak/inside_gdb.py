@@ -10,6 +10,7 @@ from soak.checked import check_newest_kept, check_whole
 
 WRITER, RIVAL = 1, 2  # GDB's thread numbers
 SIZE = 8
+CODE_BOUNDS = ("code_start", "code_end")
 
 
 def do(command):
@@ -85,14 +86,19 @@ def stop_at(path, index):
     return not is_at("after")
 
 
-def torture(seed, most_stops):
+def torture(seed, most_stops, waking):
     start()
     path = walk()
-    indices = range(len(path))
-    if most_stops and most_stops < len(path):
-        indices = sorted(random.Random(seed).sample(indices, most_stops))
+    indices = list(range(len(path)))
+    random.Random(seed).shuffle(indices)
+    if waking:
+        # A stepped record compares the clocks the long way, and a running one mostly does not.
+        first, end = (int(gdb.parse_and_eval(f"(long) flightrec_anchor.{x}")) for x in CODE_BOUNDS)
+        indices.sort(key=lambda index: not first <= path[index] < end)
     stops = missed = 0
     for index in indices:
+        if most_stops and stops >= 2 * most_stops:
+            break
         for meddling in ([lap], [interrupt, lap] if index % 2 else [interrupt]):
             if not any(stop_at(path, index) for _ in range(5)):
                 missed += 1

@@ -19,13 +19,13 @@ CASES = {
 
 
 def run(lab, case, *, seed, most_stops=None):
-    """With `most_stops`, only so many instructions are drawn."""
+    """With `most_stops`, it ends when so many instructions have been reached."""
     program = lab.directory / "stepped"
     if not program.exists():
         lab.compile(PROGRAMS / "stepped.c", name=program.name, flags=["-Wl,-z,now"])
     transcript = lab.gdb(
         f"python import sys; sys.path.append({str(ROOT)!r}); from soak import inside_gdb",
-        f"python inside_gdb.torture({seed}, {most_stops})",
+        f"python inside_gdb.torture({seed}, {most_stops}, {case == 'clock'})",
         program=program,
         args=[case],
         env={"FLIGHTREC_SCHEME": CASES[case]},

@@ -264,8 +264,7 @@ static void jumps(void)
     timer_create(CLOCK_MONOTONIC,
                  &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGVTALRM}, &timer);
     sigsetjmp(escape, 1);
-    // Each jump may leave a slot unfinished for good, and the shared ring has 64 to spare.
-    if (count++ < 64) {
+    if (count++ < 500) {
         timer_settime(timer, 0, &(struct itimerspec){.it_value = {0, 20000}}, NULL);
         for (;;)
             record(MAIN, "%s", "busy");

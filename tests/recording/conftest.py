@@ -53,7 +53,7 @@ __attribute__((unused)) static long mapped_kb(void)
 @pytest.fixture
 def build(lab):
     """Compiles a program with the usual headers and a few helpers."""
-    return lambda source, **options: lab.compile(PRELUDE + source, **options)
+    return lambda source, *more, **options: lab.compile(PRELUDE + source, *more, **options)
 
 
 @pytest.fixture

@@ -1,10 +1,13 @@
 """Many copies of the library in one process, each in a module of its own."""
 
+import gzip
+import platform
 import shutil
 
 import pytest
 
 import flightrec
+from support import ROOT, build_library
 
 PLUGIN = """RECORDER(PLUGIN, 8, "");
     __thread char scratch[4096];
@@ -90,3 +93,78 @@ def test_a_record_at_the_very_end_of_a_thread_leaves_nothing_to_the_next(lab, bu
     records = list(flightrec.open(lab.start(host, plugin).pid).records("PLUGIN"))
     assert any(record.args[0] == -1 for record in records)
     assert all(record.thread == record.args[1] for record in records)
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
+@pytest.mark.parametrize("first", ["library", "archive"])
+def test_a_program_and_its_library_both_link_the_static_library(build, recorded, linker, first):
+    flags = [f"-fuse-ld={linker}", "-Wl,--gc-sections"]
+    library = build(PLUGIN, plugin=True, name="libwork.so", flags=flags)
+    archive = build_library().static()
+    recording = recorded(
+        """RECORDER(MAIN, 8, ""); void work(long);
+        int main(void) {
+            flightrec_record_stacks(RECORDER_INFO(MAIN), 2); // no library has needed this part
+            record(MAIN, "main"), work(1), record(MAIN, "main");
+            READY();
+        }""",
+        flags=flags,
+        link=None,
+        libraries=[library, archive] if first == "library" else [archive, library],
+    )
+    records = recording.records("MAIN|PLUGIN")
+    assert [(r.order, r.recorder) for r in records] == [(1, "MAIN"), (2, "PLUGIN"), (3, "MAIN")]
+
+
+def released(lab, name):
+    """A binary that was built with the first release, from tests/samples/released.c."""
+    if lab.arch or platform.machine() != "x86_64":
+        pytest.skip("the samples are for x86-64")
+    path = lab.directory / name
+    path.write_bytes(gzip.decompress((ROOT / "tests" / "samples" / f"{name}.gz").read_bytes()))
+    return path
+
+
+@pytest.mark.parametrize("order", ["exact", "clock"])
+@pytest.mark.parametrize("old", ["object", "plugin", "plugin-first"])
+def test_code_of_the_first_release_shares_the_history(lab, build, old, order):
+    own = build(
+        """RECORDER(MAIN, 1 << 15, "");
+        static void (*released_work)(recorder_info *, long, long);
+        static void *work(void *t) {
+            for (long i = 0; i < 4000; i += 2) {
+                if (i % 1000 == 0) usleep(11000);
+                record(MAIN, "%ld %ld %s", (long)t, i, "new");
+                released_work(RECORDER_INFO(MAIN), (long)t, i + 1);
+            }
+            return t;
+        }
+        void run(void *entry) { released_work = entry; IN_THREADS(3, work); READY(); }""",
+        *([released(lab, "object-1-x86_64.o")] if old == "object" else []),
+        plugin=True,
+        name="new.so",
+    )
+    host = build(
+        """int main(int argc, char **argv) {
+            void *entry = NULL, (*run)(void *) = NULL;
+            for (int i = 1; i < argc; i++) {
+                void *plugin = dlopen(argv[i], RTLD_NOW);
+                entry = entry ? entry : dlsym(plugin, "released_work");
+                run = run ? run : dlsym(plugin, "run");
+            }
+            run(entry);
+        }""",
+        link=None,
+    )
+    plugins = [own] if old == "object" else [own, released(lab, "plugin-1-x86_64.so")]
+    plugins = plugins[::-1] if old == "plugin-first" else plugins
+    recording = flightrec.open(lab.start(host, *plugins, env={"FLIGHTREC_ORDER": order}).pid)
+    records = list(recording.records("MAIN"))
+    assert len({record.order for record in records}) == 12000
+    assert recording.tally("RELEASED").written == 6000
+    for thread in range(3):
+        own_records = [record for record in records if record.args[0] == thread]
+        assert [r.args[1:] for r in own_records] == [
+            (i, "old" if i % 2 else "new") for i in range(4000)
+        ]
+        assert len({record.thread for record in own_records}) == 1

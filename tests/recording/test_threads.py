@@ -134,16 +134,19 @@ def test_a_signal_handler_records_inside_record(recorded):
     assert recording.tally("MAIN")[:2] == (written, len(records))
 
 
-def test_threads_are_named_even_after_their_first_record(recorded):
-    recording = recorded("""RECORDER(MAIN, 8, "");
-        static void *work(void *t) {
+@pytest.mark.parametrize(
+    "chance", ["flightrec_prepare_thread()", 'flightrec_save("names.snapshot")']
+)
+def test_an_ended_thread_has_the_name_that_it_had_when_the_library_last_asked(recorded, chance):
+    recording = recorded(f"""RECORDER(MAIN, 8, "");
+        static void *work(void *t) {{
             record(MAIN, "unnamed yet");
             pthread_setname_np(pthread_self(), "worker");
-            usleep(1000);
+            {chance};
             record(MAIN, "%d", gettid());
             return t;
-        }
-        int main(void) { IN_THREADS(1, work); READY(); }""")
+        }}
+        int main(void) {{ IN_THREADS(1, work); READY(); }}""")
     _, named = recording.records("MAIN")
     assert (named.thread, named.thread_name) == (named.args[0], "worker")
 
@@ -173,11 +176,7 @@ def test_ten_thousand_short_threads_and_a_thousand_live_ones_stay_in_bounds(reco
         static void *brief(void *t) { record(MAIN, "brief"); return t; }
         static void *lasting(void *t) {
             pthread_barrier_wait(&gate);
-            // In turn: those who meet a full chunk at once each map one, which stays untouched.
-            static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
-            pthread_mutex_lock(&turn);
             record(MAIN, "lasting");
-            pthread_mutex_unlock(&turn);
             pthread_barrier_wait(&gate);
             pause();
             return t;
