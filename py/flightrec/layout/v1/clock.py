@@ -10,12 +10,15 @@ from typing import NamedTuple
 from flightrec.errors import UnreadableError
 from flightrec.layout.v1 import structs
 from flightrec.layout.v1.tables import Tables
+from flightrec.times.units import format_duration
 
 _WINDOW_NS = 10_000_000
 _UNKNOWN_ERROR = (1 << 64) - 1
 _MOST_SEGMENTS = 1 << 16
 #: Outside what it was checked for, a segment may be off by this share of the distance.
 _WANDER = 500
+#: The kernel slews the clock by at most 500 ppm either way.
+_MOST_DRIFT = 1000
 
 
 class Segment(NamedTuple):
@@ -46,9 +49,27 @@ class Times(NamedTuple):
     uncertainty_ns: Sequence[int | None]
 
 
+class _Upset(NamedTuple):
+    """The clock was set, or the machine slept, somewhere between two comparisons."""
+
+    after: int  # ticks
+    before: int
+    size_ns: int
+
+
+def _upset_between(one: Segment, other: Segment) -> _Upset | None:
+    miss_ns = abs(one.wall(other.ticks) - other.wall_ns)
+    silence_ns = max(other.ticks - one.until, 0) * one.rate >> 32
+    drifted = miss_ns <= one.error_ns + other.error_ns + silence_ns // _MOST_DRIFT
+    if not one.rate or (drifted and one.origin_ns == other.origin_ns):
+        return None
+    return _Upset(one.until, other.ticks, max(miss_ns, abs(other.origin_ns - one.origin_ns)))
+
+
 class _Level(NamedTuple):
     segments: list[Segment]
     handovers: list[int]
+    upsets: list[_Upset]
     whole: bool  # it reaches back to the start
 
 
@@ -67,7 +88,8 @@ class Clock:
             except UnreadableError:
                 segments, whole = [], False
             handovers = [min(one.end, other.ticks) for one, other in zip(segments, segments[1:])]
-            self._levels[depth] = _Level(segments, handovers, whole)
+            upsets = list(filter(None, map(_upset_between, segments, segments[1:])))
+            self._levels[depth] = _Level(segments, handovers, upsets, whole)
         return self._levels[depth]
 
     def _read_level(self, depth: int) -> tuple[list[Segment], bool]:
@@ -82,18 +104,25 @@ class Clock:
         next_written = level.count % level.capacity
         return segments[next_written + 1 :] + segments[:next_written], False
 
-    def segment(self, ticks: int) -> Segment:
-        """The finest segment that knows these ticks."""
+    def _level_for(self, ticks: int) -> _Level | None:
+        """The finest level that knows these ticks."""
         found = None
         for depth in range(structs.CLOCK_LEVELS):
-            segments, handovers, whole = self._level(depth)
-            if segments:
-                found = segments[bisect_right(handovers, ticks)]
-                if whole or ticks >= segments[0].ticks:
+            level = self._level(depth)
+            if level.segments:
+                found = level
+                if level.whole or ticks >= level.segments[0].ticks:
                     break
-        if found is None:
+        return found
+
+    def segment(self, ticks: int, *, later_by: int = 0) -> Segment:
+        """The finest segment that knows these ticks, or one that follows it."""
+        level = self._level_for(ticks)
+        if level is None:
             self._tables.note("the clock table is unreadable, so times are unknown")
-        return found or Segment(0, 1 << 64, 0, 0, 0, _UNKNOWN_ERROR)
+            return Segment(0, 1 << 64, 0, 0, 0, _UNKNOWN_ERROR)
+        index = bisect_right(level.handovers, ticks) + later_by
+        return level.segments[min(index, len(level.segments) - 1)]
 
     def covering(self, least: int, most: int) -> Segment | None:
         """The segment that all these ticks lie in, if there is one."""
@@ -102,10 +131,11 @@ class Clock:
         return segment if fits and segment.wall_ns >= segment.origin_ns else None
 
     def times(self, ticks: Sequence[int]) -> Times:
-        segment = self.covering(min(ticks), max(ticks))
+        least, most = min(ticks), max(ticks)
+        segment = self.covering(least, most)
         if segment is None:
             if len(ticks) == 1:
-                return self._time_outside(ticks[0])
+                return self._widened(self._time_outside(least), ticks, least, most)
             half = len(ticks) // 2
             early, late = self.times(ticks[:half]), self.times(ticks[half:])
             return Times._make([*one, *other] for one, other in zip(early, late))
@@ -115,7 +145,27 @@ class Clock:
         if not wall_ns:
             return Times([None] * len(ticks), elapsed, [None] * len(ticks))
         error = None if segment.error_ns == _UNKNOWN_ERROR else segment.error_ns
-        return Times(list(map(segment.origin_ns.__add__, elapsed)), elapsed, [error] * len(ticks))
+        times = Times(list(map(segment.origin_ns.__add__, elapsed)), elapsed, [error] * len(ticks))
+        return self._widened(times, ticks, least, most)
+
+    def _widened(self, times: Times, ticks: Sequence[int], least: int, most: int) -> Times:
+        """Nothing tells on which side of an upset the records just before a comparison lie."""
+        level = self._level_for(least)
+        upsets = level.upsets if level else []
+        first = max(bisect_right(upsets, (least,)) - 1, 0)
+        for after, before, size_ns in upsets[first : bisect_right(upsets, (most,))]:
+            if least < before:
+                errors = [
+                    error + size_ns if error is not None and after < each < before else error
+                    for each, error in zip(ticks, times.uncertainty_ns)
+                ]
+                if errors != times.uncertainty_ns:
+                    self._tables.note(
+                        f"the system's clock jumped by {format_duration(size_ns)}, so the time of "
+                        "day of the records around the jump may be off by that much"
+                    )
+                times = times._replace(uncertainty_ns=errors)
+        return times
 
     def _time_outside(self, ticks: int) -> Times:
         segment = self.segment(ticks)
@@ -131,7 +181,7 @@ class Clock:
         """The ticks from which the wall clock had been set to another time."""
         found: set[int] = set()
         for depth in range(structs.CLOCK_LEVELS):
-            segments, handovers, whole = self._level(depth)
+            segments, handovers, _, whole = self._level(depth)
             pairs = zip(segments, segments[1:], handovers)
             found.update(at for one, other, at in pairs if one.origin_ns != other.origin_ns)
             if whole:

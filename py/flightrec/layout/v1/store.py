@@ -61,7 +61,7 @@ def read_process(tables: Tables, store: SimpleNamespace, threads: list[SimpleNam
         word_size=abi.word_size,
         byte_order=abi.byte_order,
         layout=f"flightrec {structs.VERSION}",
-        clock="monotonic clock" if store.flags & structs.COUNTER_IS_CLOCK else "cycle counter",
+        clock=_clock_name(store.flags),
         exact_order=not store.flags & structs.ORDER_FROM_CLOCK,
         ancestors=tuple(Ancestor(each.identity, each.fork_order, each.pid) for each in ancestors),
         modules=(*modules, *_unlisted_modules(tables.memory, modules, mappings)),
@@ -136,3 +136,14 @@ def read_tweaks(tables: Tables, store: SimpleNamespace) -> list[Tweak]:
 def custom_letters(store: SimpleNamespace) -> str:
     bits = int.from_bytes(store.custom_letters, "little")
     return "".join(chr(code) for code in range(256) if bits >> code & 1)
+
+
+def _clock_name(flags: int) -> str:
+    if not flags & structs.COUNTER_IS_CLOCK:
+        return "cycle counter"
+    reasons = {
+        structs.COUNTER_FORBIDDEN: ", as the process may not read the cycle counter",
+        structs.COUNTER_DISTRUSTED: ", as the kernel does not trust the cycle counter",
+        structs.COUNTER_UNCHECKED: ", as /sys did not say that the kernel trusts the cycle counter",
+    }
+    return "monotonic clock" + next((why for flag, why in reasons.items() if flags & flag), "")

@@ -274,6 +274,8 @@ class Tail(History):
         ticks += Block(neighbours, self.abi).column("Q", _OFFSETS["ticks"])
         self._last = max(self._last, *(cut[4] for cut in cuts))
         clock = _segments_between(self._clock, min(ticks), max(ticks))
+        # The next one tells whether the system's clock was set while the last records were taken.
+        clock = list(dict.fromkeys([*clock, self._clock.segment(max(ticks), later_by=1)]))
         first = min(cut[3] for cut in cuts)
         return Slice(first, self._last, pieces, sites, clock, constants, neighbours)
 
