@@ -1,5 +1,6 @@
-// peer_quill burst|sustained THREADS COUNT, with the default queue and a file sink.
-#include "timing.h"
+// peer_quill burst|sustained THREADS COUNT, or silence MICROSECONDS COUNT.
+// It has the default queue and a file sink.
+#include "silence.h"
 
 #include <quill/Backend.h>
 #include <quill/Frontend.h>
@@ -10,6 +11,7 @@
 static quill::Logger *logger;
 
 TIMED_LOOP(log_only, LOG_INFO(logger, "{} of {}", i, count))
+AFTER_SILENCES(after_silences, LOG_INFO(logger, "{} of {}", i, count))
 
 // Only the logging thread's own time counts; the backend catches up between bursts.
 static double bursts(long count)
@@ -45,6 +47,10 @@ int main(int, char **argv)
     quill::Backend::start(options);
     logger = quill::Frontend::create_or_get_logger(
         "bench", quill::Frontend::create_or_get_sink<quill::FileSink>("quill.log"));
+    if (strcmp(argv[1], "silence") == 0) {
+        after_silences(atol(argv[2]), atol(argv[3]));
+        return pause();
+    }
     timed_loop *loop = strcmp(argv[1], "burst") == 0 ? bursts : sustained;
     printf("%f\n", in_threads(loop, atoi(argv[2]), atol(argv[3])));
 }
