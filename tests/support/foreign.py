@@ -29,12 +29,21 @@ _LEFT_OUT = [
         ["test_ten_thousand_short_threads", "the_newest_of_all_threads[per-cpu]"],
     ),
     ("qemu has page faults of its own", ARCHITECTURES, ["test_locked_rings_take_no_page_fault"]),
-    ("qemu fails on a fault that is sent again", ARCHITECTURES, ["test_an_earlier_handler_runs"]),
+    (
+        "qemu fails on a fault that is sent again",
+        ARCHITECTURES,
+        ["test_an_earlier_handler_runs", "a_signal[report--", "a_signal[report_asking"],
+    ),
+    ("it faults under qemu, and passes on a real kernel", ("i686",), ["a_signal[report_real_time"]),
     ("qemu garbles the address of a SIGBUS", ("i686", "s390x"), ["test_case[truncating]"]),
     (
         "it reads a running process, whose addresses are qemu's",
         ARCHITECTURES,
-        ["test_a_running_program_is_read_whole", "test_a_copy_that_cannot_join"],
+        [
+            "test_a_running_program_is_read_whole",
+            "test_a_copy_that_cannot_join",
+            "test_a_child_that_lives_on",
+        ],
     ),
     (
         "it spells out the channel file of a 64-bit little-endian machine",
