@@ -169,3 +169,23 @@ def test_any_interleaving_with_its_start_overwritten(lab, seed):
     with Names() as names:
         write_export("paje", str(lab.directory / "out"), Timeline(records, names, {}))
     assert paje_states(lab, "out") == pytest.approx(expected, abs=1)
+
+
+def test_a_span_that_ends_long_after_it_stopped_nesting(lab):
+    origin = RecorderInfo("app", "", 8, Process(pid=1))
+    begin, end, plain = Site("span %d", mark=">"), Site("end", mark="<", linked=True), Site("x")
+    steps = [(begin, (1,), 0, 0), (begin, (2,), 1, 0), (end, (), 1, 1)]
+    steps += [*[(plain, (), 1, 0)] * 70_000, (end, (), 0, 2), (plain, (), 0, 0)]
+    records = [
+        Record(order, 0, None, 1000 * order, None, origin, site, 1, *rest)
+        for order, (site, *rest) in enumerate(steps, 1)
+    ]
+    with Names() as names:
+        for name in ("paje", "perfetto"):
+            write_export(name, str(lab.directory / name), Timeline(records, names, {}))
+    expected = {"span 1": 2000, "span 2": 70_002_000}
+    assert paje_states(lab, "paje") == expected
+    slices = perfetto_importer.query(
+        lab.directory / "perfetto", "select name, dur from slice where dur"
+    )
+    assert slices == [list(expected.items())]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import deque
-from typing import NamedTuple, TextIO
+from typing import NamedTuple
+
+from flightrec.exports._draft import Draft
 
 _EVENTS = {
     "DefineContainerType": "Alias Type Name",
@@ -50,6 +52,7 @@ class Place(NamedTuple):
     """A line that has been added, where a link may yet start, or that may be replaced."""
 
     lines: list[str]
+    page: int
     position: int
     stamp: str
     container: str
@@ -58,8 +61,8 @@ class Place(NamedTuple):
 class PajeFile:
     """Holds its last lines back: a link is written when its end is known, but must be in order."""
 
-    def __init__(self, file: TextIO, *, thread_states: bool, thread_attributes: bool) -> None:
-        self._file = file
+    def __init__(self, draft: Draft, *, thread_states: bool, thread_attributes: bool) -> None:
+        self.draft = draft
         self._held: deque[list[str]] = deque()
         self._aliases = 0
         self.lines: list[str] = []
@@ -110,7 +113,9 @@ class PajeFile:
         return f"c{self._aliases}"
 
     def place(self, stamp: str, container: str) -> Place:
-        return Place(self.lines, len(self.lines) - 1, stamp, container)
+        return Place(
+            self.lines, self.draft.pages + len(self._held), len(self.lines) - 1, stamp, container
+        )
 
     def link(self, start: Place, end: Place, process: str, value: str) -> None:
         if not start.lines:  # written long ago; half a link would be fatal
@@ -126,9 +131,9 @@ class PajeFile:
         self._held.append(self.lines)
         self.lines = []
         while len(self._held) > (0 if everything else _HELD_BATCHES):
-            if lines := self._held.popleft():
-                self._file.write("\n".join(filter(None, lines)) + "\n")
-                lines.clear()
+            lines = self._held.popleft()
+            self.draft.add_page(lines)
+            lines.clear()
 
 
 def _field_type(event: str, field: str) -> str:

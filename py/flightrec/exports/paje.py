@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from itertools import accumulate
 from typing import Any
 
@@ -12,6 +13,7 @@ from flightrec.analysis.spans import Span, SpanStack
 from flightrec.analysis.wakeups import Wakeups
 from flightrec.escaping import escape
 from flightrec.exports import Timeline
+from flightrec.exports._draft import Draft
 from flightrec.exports._paje_file import (
     DESTROY,
     EVENT,
@@ -30,14 +32,15 @@ _LONGEST_TEXT = 2000
 
 
 def write(path: str, timeline: Timeline) -> None:
-    with open(path, "a", encoding="utf-8") as stream:
+    with closing(Draft()) as draft, open(path, "a", encoding="utf-8") as stream:
         file = PajeFile(
-            stream,
+            draft,
             thread_states=timeline.thread_states,
             thread_attributes=timeline.thread_attributes,
         )
         _Paje(file, timeline).run()
         file.write_older(everything=True)
+        stream.writelines(text + "\n" for text in draft.texts("\n"))
 
 
 def _quote(text: str) -> str:
@@ -153,10 +156,12 @@ class _Paje(Walk[_Thread]):
             span, aside = thread.spans.end(record)
             if aside:
                 self._cut(aside, stamp)
-            if span and span.stack:
-                self._pop(thread, stamp)
-            elif not (span and self._move_off_thread(span, record, stamp)):
+            if span is None:
                 event(record, thread, stamp, text)
+            elif span.stack:
+                self._pop(thread, stamp)
+            else:
+                self._move_off_thread(span, record, stamp)
 
         prefix = _quote(escape(f"{first.recorder}: "))[:-1]
         handler = {"": event, ">": begin}.get(first.site.mark, end)
@@ -181,11 +186,9 @@ class _Paje(Walk[_Thread]):
             self._pop(span.data[0], stamp)
             span.data.append(self._file.place(stamp, ""))
 
-    def _move_off_thread(self, span: Span, end: Record, stamp: str) -> bool:
-        """Gives it a row that is free for as long as it lasts. False if it is too late for that."""
+    def _move_off_thread(self, span: Span, end: Record, stamp: str) -> None:
+        """Gives it a row that is free for as long as it lasts."""
         thread, text, pushed, cut = span.data
-        if not pushed.lines:
-            return False
         rows, lines = thread.process.rows, []
         if free := bisect_left(rows, (span.begin.order, "")):
             _, row = rows.pop(free - 1)
@@ -195,9 +198,9 @@ class _Paje(Walk[_Thread]):
             lines.append(self._file.lines.pop())
         rows.append((end.order, row))
         lines.append(f"{PUSH} {pushed.stamp} F {row} {text}")
-        pushed.lines[pushed.position], cut.lines[cut.position] = "\n".join(lines), ""
+        self._file.draft.replace(pushed.page, pushed.position, "\n".join(lines))
+        self._file.draft.replace(cut.page, cut.position, "")
         self._file.lines.append(f"{POP} {stamp} F {row}")
-        return True
 
     def _push(self, thread: _Thread, stamp: str, text: str) -> None:
         if thread.functions is None:

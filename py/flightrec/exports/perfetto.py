@@ -3,32 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import closing
 from json.encoder import encode_basestring
-from typing import TextIO
 
 from flightrec.analysis.counters import counter_name
 from flightrec.analysis.operations import ENDING_A_WAIT, Operation
 from flightrec.analysis.spans import Span, SpanStack, function_of
 from flightrec.analysis.wakeups import Wakeups
 from flightrec.exports import Timeline
+from flightrec.exports._draft import Draft
 from flightrec.exports._walk import STILL_WAITING, Handler, Walk, finite_number, process_label
 from flightrec.history.model import Process, Record
 from flightrec.output.json_lines import valid_text
 
 _BEYOND_PIDS = 1 << 22
-#: A slice is written when it begins, and taken back if it turns out not to nest.
-_HELD_EVENTS = 1 << 16
 
 #: Where an arrow starts: a thread's fields, and a time.
 _Mark = tuple[str, str]
 
 
 def write(path: str, timeline: Timeline) -> None:
-    with open(path, "a", encoding="utf-8") as file:
+    with closing(Draft()) as draft, open(path, "a", encoding="utf-8") as file:
+        _Perfetto(draft, timeline).run()
         file.write('{"displayTimeUnit":"ns","traceEvents":[')
-        exporter = _Perfetto(file, timeline)
-        exporter.run()
-        exporter.write_all_but(0)
+        for index, text in enumerate(draft.texts(",\n")):
+            file.write((",\n" if index else "\n") + text)
         file.write("\n]}\n")
 
 
@@ -55,30 +54,21 @@ class _Perfetto(Walk[_Thread]):
     clean = staticmethod(valid_text)
     quote = staticmethod(_quote)
 
-    def __init__(self, file: TextIO, timeline: Timeline) -> None:
+    def __init__(self, draft: Draft, timeline: Timeline) -> None:
         super().__init__(timeline)
-        self._file = file
+        self._draft = draft
         self._events: list[str] = []
-        self._separator = "\n"
         self._pids: dict[object, int] = {}
         self._wakeups: dict[Process, Wakeups[_Mark]] = {}
         self._arrows = 0
-        self._written = 0
+        self._moved = 0
 
     def stamps(self, times_ns: list[int]) -> list[str]:
         return [f"{time / 1000:.3f}" for time in times_ns]
 
     def end_batch(self) -> None:
-        if len(self._events) > _HELD_EVENTS + _HELD_EVENTS // 4:
-            self.write_all_but(_HELD_EVENTS)
-
-    def write_all_but(self, held: int) -> None:
-        count = len(self._events) - held
-        if text := ",\n".join(filter(None, self._events[:count])):
-            self._file.write(self._separator + text)
-            self._separator = ",\n"
-        del self._events[:count]
-        self._written += count
+        self._draft.add_page(self._events)
+        self._events.clear()
 
     def mark_end(self, stamp: str) -> None:
         if waiting := [each for each in self.threads.values() if each.waits_for is not None]:
@@ -131,7 +121,7 @@ class _Perfetto(Walk[_Thread]):
             more = self._details(record) if record[12] else ""
             label = f'"name":{text},{category},{thread.fields}'
             event = f'{label},"ts":{stamp},"args":{{"order":{record[0]}{place}{more}}}}}'
-            span.data = [thread, label, event, self._written + len(events)]
+            span.data = [thread, label, event, (self._draft.pages, len(events))]
             emit('{"ph":"B",' + event)
 
         def end(record: Record, thread: _Thread, stamp: str, text: str) -> None:
@@ -165,7 +155,7 @@ class _Perfetto(Walk[_Thread]):
 
     def _cut(self, spans: Sequence[Span], stamp: str) -> None:
         for span in spans:
-            span.data.append(self._written + len(self._events))
+            span.data.append((self._draft.pages, len(self._events)))
             fields = span.data[0].fields
             self._events.append(
                 f'{{"ph":"E",{fields},"ts":{stamp},"args":{{"end":"not recorded"}}}}'
@@ -174,9 +164,10 @@ class _Perfetto(Walk[_Thread]):
     def _move_off_thread(self, span: Span) -> str:
         """Begins it again as an asynchronous slice, and returns the start of that one's end."""
         _, label, event, begun_at, cut_at = span.data
-        if begun_at >= self._written:
-            self._events[begun_at - self._written] = self._events[cut_at - self._written] = ""
-        identity = f'"id2":{{"local":"{begun_at:#x}"}}'
+        for page, position in (begun_at, cut_at):
+            self._draft.replace(page, position, "")
+        self._moved += 1
+        identity = f'"id2":{{"local":"{self._moved:#x}"}}'
         self._events.append(f'{{"ph":"b",{identity},{event}')
         return f'{{"ph":"e",{identity},{label}'
 
