@@ -4,6 +4,9 @@ import sys
 
 import pytest
 
+from flightrec.analysis.counters import counter_name
+from flightrec.errors import UnreadableError
+from flightrec.snapshot.columns import ColumnReader
 from fuzz import commands
 from fuzz.running import NAMES, fuzz
 from fuzz.samples import make_samples
@@ -38,3 +41,9 @@ def test_a_format_that_damage_has_given_a_use_for_errno(lab):
     (ring,) = (lab.directory / "rings").iterdir()
     ring.write_bytes(ring.read_bytes().replace(b"no conversion", b"%m conversion"))
     assert lab.flightrec("dump", ring, "plain").stdout.endswith("Success conversion\n")
+
+
+def test_absurd_numbers_in_a_block_are_damage():
+    with pytest.raises(UnreadableError, match="absurd"):
+        ColumnReader(b"").numbers(["same", 10**400], 1)
+    assert counter_name(-20) == "counter--20"

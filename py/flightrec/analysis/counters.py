@@ -20,4 +20,4 @@ _NAMES = (
 
 
 def counter_name(number: int) -> str:
-    return _NAMES[number] if number < len(_NAMES) else f"counter-{number}"
+    return _NAMES[number] if 0 <= number < len(_NAMES) else f"counter-{number}"

@@ -24,6 +24,8 @@ _TYPES: dict[type, str] = {
 }
 _COPIES = ("text", "cut text", "blob")
 REDACTED = Lost("redacted")
+#: Beyond any number of a program's, and small enough to become a float.
+_MOST_BITS = 256
 #: The shape of what `origin_of` gives.
 TYPE_ORIGIN = (str, str, UNSIGNED)
 
@@ -120,6 +122,8 @@ class ColumnReader:
         given = [outline[1]] if form == "same" else outline[1]
         if not set(map(type, given)) <= ({int, type(None)} if optional else {int}):
             raise malformed("a number is not one")
+        if any(each and each.bit_length() > _MOST_BITS for each in given):
+            raise malformed("a number is absurd")
         return _exactly(given * count if form == "same" else given, count)
 
     def values(self, outline: Any, count: int) -> list[Any]:
