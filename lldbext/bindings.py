@@ -13,19 +13,20 @@ if TYPE_CHECKING:
 
 def settle(debugger: Any, session: dict[str, object]) -> Any:
     """The debugger, as an object of bindings that work. None if there are none."""
-    if os.environ.pop("FLIGHTREC_LLDB_PYTHONPATH", None):
+    users = os.environ.pop("FLIGHTREC_USERS_PYTHONPATH", None)
+    if users is not None:
         # The launcher's addition has done its work, and is not for the debugged program.
-        users = os.environ.pop("PYTHONPATH", "").partition(os.pathsep)[2]
+        os.environ.pop("PYTHONPATH", None)
         os.environ.update({"PYTHONPATH": users} if users else {})
     if hasattr(sys.modules.get("lldb"), "SBDebugger"):
         return debugger
 
     from flightrec.installation import misplaced_lldb_bindings
 
-    directory = misplaced_lldb_bindings("/proc/self/exe")
-    if directory is None:
+    directories = misplaced_lldb_bindings("/proc/self/exe")
+    if not directories:
         return None
-    sys.path.insert(0, str(directory))
+    sys.path[:0] = directories
     sys.modules.pop("lldb", None)
     lldb, prompt = import_module("lldb"), import_module("lldb.embedded_interpreter")
     # What LLDB would have done as it started.

@@ -99,14 +99,16 @@ def missing_extra(extra: str, lack: str) -> FlightrecError:
     return FlightrecError(f"{lack}: run {python} -m pip install 'flightrec[{extra}]'")
 
 
-def misplaced_lldb_bindings(program: str) -> Path | None:
-    """Where that LLDB's Python module is, if LLDB does not look there.
+def misplaced_lldb_bindings(program: str) -> list[str]:
+    """Where that LLDB's Python module and its needs are, if LLDB does not look there.
 
-    So it is with LLDB 14 and 15 of Debian 12 and Ubuntu 22.04: no script runs until it is told.
+    So it is with LLDB 14 and 15 of Debian 12: no script runs until it is told.
     """
     prefix = Path(program).resolve().parent.parent
     modules = prefix.glob("lib/python3.*/dist-packages/lldb/embedded_interpreter.py")
-    return next((module.parent.parent for module in modules), None)
+    # It imports `six` from there, which an active virtual environment hides from LLDB's Python.
+    system = prefix.parent / "python3" / "dist-packages"
+    return next(([str(module.parent.parent), str(system)] for module in modules), [])
 
 
 def find_tools(*names: str) -> list[str]:

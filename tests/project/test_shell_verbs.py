@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from flightrec.commands import handoff
 from flightrec.installation import find_debugger
 from flightrec.machine import checks, cores
 from flightrec.machine.checks import State
@@ -54,6 +55,14 @@ def test_gdb_takes_the_core_where_the_kernel_sends_it_elsewhere(lab, monkeypatch
     assert not cores.kernel_writes_cores_here()
     cores.crash(lab.compile(ROOT / "examples" / "crash.c"), lab.directory / "taken")
     assert lab.flightrec("dump", "taken").lines[-1].endswith("Writing the answer to 1000 at (nil)")
+
+
+def test_a_checkout_hands_work_to_its_own_build_and_not_to_the_demos(lab, monkeypatch):
+    for prefix in (".venv", "build"):
+        (lab.directory / prefix / "bin").mkdir(parents=True)
+        (lab.directory / prefix / "bin" / "flightrec").touch(0o755)
+    monkeypatch.setattr(handoff, "checkout", lambda: lab.directory)
+    assert handoff._installed_command() == [str(lab.directory / "build" / "bin" / "flightrec")]
 
 
 def test_a_debugger_gets_its_arguments_and_gives_its_status(lab, debugger):

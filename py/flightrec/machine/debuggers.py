@@ -45,8 +45,9 @@ def _environment(debugger: str, program: str) -> dict[str, str]:
     # Verbs that need a compiled package hand their work back to this Python.
     environment = {**os.environ, "FLIGHTREC_PYTHON": sys.executable}
     if debugger == "lldb" and (bindings := installation.misplaced_lldb_bindings(program)):
-        path = os.pathsep.join(filter(None, (str(bindings), os.environ.get("PYTHONPATH"))))
-        environment.update(PYTHONPATH=path, FLIGHTREC_LLDB_PYTHONPATH="1")  # the loader undoes it
+        users = os.environ.get("PYTHONPATH", "")
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, (*bindings, users)))
+        environment["FLIGHTREC_USERS_PYTHONPATH"] = users  # the loader puts it back
     return environment
 
 
@@ -57,14 +58,12 @@ def try_loading(debugger: str, program: str) -> Trial:
         "lldb": (["-x", "-b"], "-O", "script", "fr dump"),
     }[debugger]
     ask = f"{python} import sys; print('Python %d.%d' % sys.version_info[:2])"
-    words = [program, *batch, option, ask, *_load_options(debugger), option, f"{verb} --help"]
+    words = [program, *batch, *_load_options(debugger), option, ask, option, f"{verb} --help"]
     done = output_of(words, _environment(debugger, program))
     version = re.search(r"(?m)^Python (\d+)\.(\d+)$", done.stdout)
-    if not version:
-        return Trial(program, f"runs no Python ({complaint(done)})")
-    if (int(version[1]), int(version[2])) < _OLDEST_PYTHON:
+    if version and (int(version[1]), int(version[2])) < _OLDEST_PYTHON:
         return Trial(program, f"has {version[0]}, and the commands need 3.9")
-    if f"usage: {verb}" not in done.stdout or re.search(r"(?m)^(error:|Traceback)", done.stderr):
+    if not version or f"usage: {verb}" not in done.stdout:
         return Trial(program, f"cannot load the commands ({complaint(done)})")
     return Trial(program, "", version[0])
 
