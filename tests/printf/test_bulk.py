@@ -138,5 +138,5 @@ def test_wide_records_are_printed_a_few_at_a_time(reverse):
     ]
     *_, largest = rounds_of(records)
     parts = list(largest.printable_parts(reverse=reverse))
-    assert max(part.count for part in parts) * MAX_FIELD <= 1 << 22 < largest.count * MAX_FIELD
+    assert max(part.count for part in parts) * MAX_FIELD <= 1 << 23 < largest.count * MAX_FIELD
     assert list(records_of(parts, reverse=reverse)) == records[-4096:][:: -1 if reverse else 1]

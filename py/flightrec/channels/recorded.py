@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from flightrec.channels.series import Run, Series, names_matching, suggest_channels
+from flightrec.channels.series import Run, Series, Shelf, names_matching, suggest_channels
 from flightrec.errors import FlightrecError
 from flightrec.history.base import History
 from flightrec.history.batches import Batch
@@ -83,24 +83,28 @@ def read_series(
     advance: Callable[[int], object] = int,
 ) -> dict[Argument, Series]:
     """The samples of each argument, in one pass; `advance` hears how many records were read."""
-    series = {argument: _empty_series(history, selection.names, argument) for argument in arguments}
+    shelf = Shelf()
+    series = {each: _empty_series(history, selection.names, each, shelf) for each in arguments}
+    by_recorder: dict[str, list[Argument]] = {}
+    for argument in series:
+        by_recorder.setdefault(argument.recorder, []).append(argument)
     for batch in _batches(history, selection):
-        for argument, samples in series.items():
-            if argument.recorder == batch.origin.name and argument.position < len(batch.args):
-                samples.add(_run_of(batch, argument.position))
+        for argument in by_recorder.get(batch.origin.name, ()):
+            if argument.position < len(batch.args):
+                series[argument].add(_run_of(batch, argument.position))
         advance(len(batch.orders))
     return {argument: found for argument, found in series.items() if found or not argument.optional}
 
 
-def _empty_series(history: History, names: Names, argument: Argument) -> Series:
+def _empty_series(history: History, names: Names, argument: Argument, shelf: Shelf) -> Series:
     numbered = f"{argument.recorder}.{argument.position + 1}"
     about = next(r.description for r in history.recorders if r.name == argument.recorder)
     label = "".join(names.get(argument.recorder, ())[argument.position : argument.position + 1])
     if not label:
-        return Series(numbered, about)
+        return Series(numbered, about, shelf=shelf)
     shared = sum(label in labels for labels in names.values()) > 1
     description = f"{numbered}: {about}" if about else numbered
-    return Series(f"{argument.recorder}/{label}" if shared else label, description)
+    return Series(f"{argument.recorder}/{label}" if shared else label, description, shelf=shelf)
 
 
 def _batches(history: History, selection: Selection) -> Iterator[Batch]:

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import os
+import pickle
 import struct
-from collections.abc import Sequence
+import tempfile
+import weakref
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,6 +17,8 @@ from flightrec.history.patterns import matching_names, near_names
 
 if TYPE_CHECKING:
     from flightrec.history.model import Key
+
+_MOST_HELD_BYTES = 1 << 25
 
 
 class Run(NamedTuple):
@@ -35,6 +41,30 @@ class Run(NamedTuple):
         return Run(times, values, orders, suborders)  # type: ignore[arg-type]
 
 
+class Shelf:
+    """Keeps runs packed, and once they are many, in a temporary file that has no name."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(_MOST_HELD_BYTES)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def put(self, run: Run) -> int:
+        place = self._file.seek(0, os.SEEK_END)
+        try:
+            self._file.write(pickle.dumps(run))
+            self._file.flush()
+        except OSError as error:
+            raise FlightrecError(
+                f"cannot write a temporary file: {error.strerror}; set TMPDIR to a larger disk"
+            ) from None
+        return place
+
+    def get(self, place: int) -> Run:
+        self._file.seek(place)
+        run: Run = pickle.load(self._file)
+        return run
+
+
 @dataclass(eq=False)
 class Series:
     """A channel's samples, as runs that may overlap in time."""
@@ -42,17 +72,30 @@ class Series:
     name: str
     description: str = ""
     unit: str = ""
-    runs: list[Run] = field(default_factory=list)
+    shelf: Shelf = field(default_factory=Shelf)
+    #: The times of its first and last sample.
+    period: tuple[int, int] | None = None
+    _places: list[int] = field(default_factory=list)
+    _count: int = 0
+
+    @property
+    def runs(self) -> Iterator[Run]:
+        return map(self.shelf.get, self._places)
 
     def add(self, run: Run) -> None:
         times = list(run.times)
-        if times != sorted(times):  # threads take their order number and their time in two steps
+        if not times:
+            return
+        ordered = sorted(times)
+        if times != ordered:  # threads take their order number and their time in two steps
             run = run.picked(sorted(range(len(times)), key=times.__getitem__))
-        if times:
-            self.runs.append(run)
+        ends = ordered[0], ordered[-1], *(self.period or ())
+        self.period = min(ends), max(ends)
+        self._places.append(self.shelf.put(run))
+        self._count += len(times)
 
     def __len__(self) -> int:
-        return sum(len(run.times) for run in self.runs)
+        return self._count
 
 
 def names_matching(pattern: str, names: Sequence[str]) -> list[str]:
@@ -72,8 +115,8 @@ def suggest_channels(pattern: str, names: Sequence[str]) -> str:
     return f"the channels are {', '.join(names[:8])}{more}" if names else "there are none"
 
 
-def series_in_file(path: str, patterns: Sequence[str]) -> list[Series]:
-    """What a channel file holds now."""
+def series_in_file(path: str, patterns: Sequence[str], tail: int | None = None) -> list[Series]:
+    """What a channel file holds now, or the last samples of each channel."""
     with ChannelFile(path) as file:
         names = [channel.name for channel in file.channels]
         chosen = []
@@ -89,6 +132,7 @@ def series_in_file(path: str, patterns: Sequence[str]) -> list[Series]:
             ticks = "Q" if file.word_size == 8 else "I"
             code = file.byte_order + ticks + file.value_code(channel.type)
             pairs = list(struct.iter_unpack(code, data))
+            pairs = pairs if tail is None else pairs[max(len(pairs) - tail, 0) :]
             series = Series(channel.name, channel.description, channel.unit)
             series.add(Run([t * file.tick_ns for t, _ in pairs], [value for _, value in pairs]))
             result.append(series)

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 #: Few enough to stay in the cache while they are joined, encoded and written.
 _ROWS_PER_WRITE = 256
+#: A template for fewer lines than this costs more than it saves.
+_LEAST_BATCH = 4
 
 FILE_FLAG = Flag(("-o", "--output"), "write to this file", "FILE", completes=Completes.FILES)
 FORMAT_FLAG = Flag(
@@ -115,7 +117,7 @@ class RecordWriter:
     def _text(self, taken: Round) -> str:
         from flightrec.output.plain_lines import plain_text
 
-        if self.style.is_plain:
+        if self.style.is_plain and taken.count >= _LEAST_BATCH * len(taken.batches):
             text = plain_text(taken, self.style.decimals)
         else:
             text = "\n".join(map(self.style.line, taken.records())) + "\n"
@@ -158,6 +160,8 @@ def print_selection(
     host: Host, history: History, selection: Selection, arguments: SimpleNamespace
 ) -> None:
     """Like `print_records`, but in bulk."""
-    with open_output(host, arguments.output) as output:
+    from flightrec.analysis.bulk import collector_paused
+
+    with open_output(host, arguments.output) as output, collector_paused():
         writer = RecordWriter(output, history, arguments, selection.names)
         writer.write_rounds(selection.rounds(history))

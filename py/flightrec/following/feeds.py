@@ -27,6 +27,8 @@ class Feed(ABC):
     poll_seconds: float
     has_ended = False
     has_vanished = False
+    #: Nothing has been seen that `news` has yet to give.
+    is_idle = True
 
     @abstractmethod
     def backlog(self) -> History | None:
@@ -76,6 +78,7 @@ class _Tailing(Feed):
     def _poll(self) -> None:
         if not self.has_ended:
             self._tail.poll()
+            self.is_idle = not self._tail.held()
             self.has_ended, self.has_vanished = self._tail.has_ended, self._tail.has_vanished
 
     def _taken(self, through: int | None = None) -> Iterator[History]:
@@ -154,7 +157,8 @@ class _Rereading(Feed):
     def news(self, *, last: bool = False) -> Iterator[History]:
         try:
             self._reread.take_in(read_history(self._memory))
-            yield self._reread
+            if self._reread.new:
+                yield self._reread
         except FlightrecError:
             if not self._memory.has_ended():
                 raise

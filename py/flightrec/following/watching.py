@@ -13,6 +13,9 @@ from flightrec.history.model import RecorderInfo, Tally
 
 _REPORT_SECONDS = 1.0
 _MOST_NAMED = 3
+#: While nothing comes, a pause is this share of the silence so far; but no longer than keeps the
+#: polls to that share of a core, nor than so many seconds.
+_SHARE_OF_SILENCE, _SHARE_OF_CORE, _LONGEST_PAUSE = 0.2, 0.005, 1.0
 
 VANISHED = (
     "the process ended and its memory with it, so any records of its last moments are missing, "
@@ -37,6 +40,28 @@ def stop_requests() -> Iterator[list[int]]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+class Pace:
+    """Polls come quickly while records do, and cost next to nothing while the program is idle."""
+
+    def __init__(self, shortest: float) -> None:
+        self._shortest = shortest
+        self._active_at = time.monotonic()
+        self._used = time.process_time()
+        self._cost = 0.0
+
+    def pause(self, *, is_idle: bool) -> float:
+        """The seconds to wait after a poll."""
+        now, used = time.monotonic(), time.process_time()
+        if is_idle:
+            self._cost += (used - self._used - self._cost) / 4  # some polls do more than others
+        else:
+            self._active_at = now
+        self._used = used
+        silence = now - self._active_at
+        wanted = min(silence * _SHARE_OF_SILENCE, self._cost / _SHARE_OF_CORE, _LONGEST_PAUSE)
+        return max(wanted, self._shortest)
 
 
 def records_text(count: int) -> str:

@@ -16,9 +16,11 @@ from flightrec.values import Kind, Value
 Column = Sequence[Any]
 
 #: Whoever wants one record should not wait for many, so rounds start small.
-_FIRST_ROUND, _LARGEST_ROUND = 16, 1 << 12
+_FIRST_ROUND, _USUAL_ROUND, _LARGEST_ROUND = 16, 1 << 12, 1 << 16
+#: A batch has a cost of its own, so rounds grow beyond the usual until their batches are this long.
+_GOOD_BATCH = 16
 #: About the most characters that formats may add to one round's messages.
-_MOST_PADDING = 1 << 22
+_MOST_PADDING = 1 << 23
 
 
 def picker(rows: Sequence[int]) -> Callable[[Column], Column]:
@@ -80,6 +82,10 @@ class Batch(ABC):
     def elapsed_in(self, unit_ns: int, plus: int) -> Sequence[int]:
         """The elapsed times in whole units, with a number added."""
         return [each // unit_ns + plus for each in self.elapsed_ns]
+
+    def padding(self) -> int:
+        """See `Format.padding`."""
+        return self.site.parsed.padding(lambda: self.args)
 
     def template(self, escape: Callable[[str], str]) -> tuple[str, list[Column]]:
         """See `Format.template`."""
@@ -157,8 +163,9 @@ class _RecordBatch(Batch):
 class Round:
     """Batches whose records, taken together, are one stretch of a history."""
 
-    def __init__(self, batches: Sequence[Batch]) -> None:
-        self.batches = batches
+    def __init__(self, batches: Sequence[Batch], records: Sequence[Record] = ()) -> None:
+        """Give the `records` if they are at hand."""
+        self.batches, self._records = batches, records
         self._starts = [0, *accumulate([batch.count for batch in batches])]
         self.count = self._starts[-1]
 
@@ -181,7 +188,7 @@ class Round:
         return values if len(self.batches) == 1 else picker(self.sequence)(values)
 
     def records(self) -> Sequence[Record]:
-        return self.in_order(lambda batch: batch.records())
+        return self._records or self.in_order(lambda batch: batch.records())
 
     def locate(self, place: int) -> tuple[Batch, int]:
         """The batch and the row of `records()[place]`."""
@@ -206,7 +213,7 @@ class Round:
 
     def printable_parts(self, *, reverse: bool = False) -> Iterable[Round]:
         """Itself, or smaller rounds if its messages would fill the memory."""
-        paddings = [batch.site.parsed.padding(batch.args) for batch in self.batches]
+        paddings = [batch.padding() for batch in self.batches]
         if sum(each * batch.count for each, batch in zip(paddings, self.batches)) <= _MOST_PADDING:
             return [self]
         most = max(_MOST_PADDING // max(paddings), 1)
@@ -224,8 +231,8 @@ def rounds_of(
         alike: dict[object, list[int]] = {}
         for place, record in enumerate(block):
             alike.setdefault((record.origin, record.site, len(record.args)), []).append(place)
-        yield Round([_RecordBatch(picker(places)(block), places) for places in alike.values()])
-        size = min(4 * size, most)
+        yield Round([_RecordBatch(picker(rows)(block), rows) for rows in alike.values()], block)
+        size = min(4 * size, max(_USUAL_ROUND, _GOOD_BATCH * len(alike)), most)
 
 
 def records_of(rounds: Iterable[Round], *, reverse: bool = False) -> Iterator[Record]:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import os
+import signal
 import stat
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from flightrec.errors import FlightrecError
+
+_TERMINATING = signal.SIGTERM, signal.SIGHUP
 
 
 @contextmanager
@@ -23,17 +27,51 @@ def replacing(path: str, inputs: Iterable[str] = ()) -> Iterator[str]:
             yield path
             return
         target = os.path.realpath(path)
-        temporary = _create_beside(target)
-        try:
-            yield temporary
-            os.replace(temporary, target)
-        finally:
-            with suppress(FileNotFoundError):
-                os.unlink(temporary)
+        directory, name = os.path.split(target)
+        temporary = os.path.join(directory, f".{os.urandom(8).hex()}.{name[-50:]}")
+        with _unwinding_on_termination():
+            try:
+                _create_like(temporary, target)
+                yield temporary
+                os.replace(temporary, target)
+            finally:
+                with suppress(FileNotFoundError):
+                    os.unlink(temporary)
     except BrokenPipeError:
         raise
     except OSError as error:
         raise FlightrecError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+class _Terminated(BaseException):
+    pass
+
+
+@contextmanager
+def _unwinding_on_termination() -> Iterator[None]:
+    """A signal that would end the process does so only after the block has removed its drafts.
+
+    Signals that have a handler, as in a debugger, are left to that.
+    """
+    received: list[int] = []
+
+    def receive(number: int, _: object) -> None:
+        received.append(number)
+        if len(received) == 1:
+            raise _Terminated
+
+    wanted = _TERMINATING if threading.current_thread() is threading.main_thread() else ()
+    fatal = [number for number in wanted if signal.getsignal(number) == signal.SIG_DFL]
+    try:
+        for number in fatal:
+            signal.signal(number, receive)
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
+            raise SystemExit(128 + received[0])  # a container's first process is spared signals
 
 
 def _check_target(path: str, inputs: Iterable[str]) -> None:
@@ -55,11 +93,8 @@ def _is_stream(path: str) -> bool:
     return os.path.exists(path) and not os.path.isfile(path)
 
 
-def _create_beside(target: str) -> str:
-    directory, name = os.path.split(target)
-    temporary = os.path.join(directory, f".{os.urandom(4).hex()}.{name[-50:]}")
+def _create_like(temporary: str, target: str) -> None:
     descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
     with suppress(OSError):
         os.fchmod(descriptor, stat.S_IMODE(os.stat(target).st_mode))
     os.close(descriptor)
-    return temporary

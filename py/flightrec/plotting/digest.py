@@ -90,15 +90,17 @@ class Digest:
 
 
 def span_of(all_series: Sequence[Series], columns: int) -> Span:
-    runs = [run for series in all_series for run in series.runs]
-    start = min((run.times[0] for run in runs), default=0)
-    return Span(start, max((run.times[-1] for run in runs), default=0), columns)
+    ends = [time for series in all_series for time in series.period or ()]
+    return Span(min(ends, default=0), max(ends, default=0), columns)
 
 
 def digest(series: Series, span: Span, cursor: Cursor | None = None) -> Digest:
     result = Digest(series, len(series))
     parts: list[tuple[float, int]] = []  # each run's mean and count
+    earlier: list[Sample] = []
     for run in series.runs:
+        if cursor and (sample := _last_up_to(run, cursor)):
+            earlier.append(sample)
         total = sum(run.values)
         if not math.isfinite(total):
             run = _without_oddities(run, span, result.oddities)
@@ -114,7 +116,6 @@ def digest(series: Series, span: Span, cursor: Cursor | None = None) -> Digest:
         mean = sum(mean * (count / finite) for mean, count in parts)
         result.mean = min(max(mean, result.whole.low.value), result.whole.high.value)  # rounding
     if cursor:
-        earlier = filter(None, (_last_up_to(run, cursor) for run in series.runs))
         rank = _when if cursor.by_time else lambda sample: (0, sample.key or (0, 0))
         result.at_cursor = max(earlier, key=rank, default=None)
     return result

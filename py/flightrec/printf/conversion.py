@@ -85,10 +85,9 @@ class Conversion:
         return isinstance(self.width, Star) or isinstance(self.precision, Star)
 
     @property
-    def padding(self) -> int:
-        """The most characters that its width and precision can add."""
-        amounts = (self.width,) if self.meaning == "string" else (self.width, self.precision)
-        return min(max(MAX_FIELD if isinstance(n, Star) else n or 0 for n in amounts), MAX_FIELD)
+    def widening(self) -> tuple[int | Star | None, ...]:
+        """Its amounts that can add characters."""
+        return (self.width,) if self.meaning == "string" else (self.width, self.precision)
 
     def render(self, args: Sequence[Value], error: int = 0) -> str:
         if self.meaning == "count":
@@ -116,7 +115,7 @@ class Conversion:
     def python_spec(self) -> str | None:
         """What makes Python's % operator print the same, for integers in `exact_range`, finite
         reals or whole ASCII strings."""
-        if self.has_star or self.padding >= MAX_FIELD:
+        if self.has_star or any(isinstance(n, int) and n > MAX_FIELD for n in self.widening):
             return None
         flags, width = self.flags.replace("'", "").replace("I", ""), self.width or ""
         if self.meaning == "real" and self.letter not in "aA":

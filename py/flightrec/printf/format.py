@@ -10,7 +10,7 @@ from typing import Any, Callable
 
 from flightrec.printf.conversion import Conversion
 from flightrec.printf.numbers import wrap
-from flightrec.printf.spec import Star, from_bytes, to_bytes
+from flightrec.printf.spec import MAX_FIELD, Star, from_bytes, to_bytes
 from flightrec.values import Kind, Pointer, Text, Value
 
 Column = Sequence[Any]
@@ -47,7 +47,9 @@ class Format:
         self._template = "".join(
             piece.replace("%", "%%") if isinstance(piece, str) else "%s" for piece in pieces
         )
-        self._widths = len(text) + sum(conversion.padding for conversion in self.conversions)
+        amounts = [amount for conversion in self.conversions for amount in conversion.widening]
+        self._fixed = len(text) + sum(min(n, MAX_FIELD) for n in amounts if isinstance(n, int))
+        self._given = [amount.argument for amount in amounts if isinstance(amount, Star)]
         self._permanent = [
             index
             for index, uses in self._uses.items()
@@ -69,11 +71,14 @@ class Format:
         # Bytes from neighbouring fields, as in "%c%c", may make up one character.
         return message if message.isascii() else from_bytes(to_bytes(message))
 
-    def padding(self, columns: Sequence[Column]) -> int:
+    def padding(self, columns: Callable[[], Sequence[Column]]) -> int:
         """At most how many characters a message has that its record does not hold itself."""
-        permanent = (columns[index] for index in self._permanent if index < len(columns))
-        longest = (max(len(v) if isinstance(v, str) else 0 for v in set(c)) for c in permanent)
-        return self._widths + sum(longest)
+        if not (self._given or self._permanent):
+            return self._fixed
+        values = dict(enumerate(columns()))
+        widths = (max(map(_width, set(values.get(n, (0,))))) for n in self._given)
+        lengths = (max(map(_length, set(values.get(n, (0,))))) for n in self._permanent)
+        return self._fixed + sum(widths) + sum(lengths)
 
     def conversion_of(self, index: int) -> Conversion | None:
         """The first conversion that shows an argument."""
@@ -128,6 +133,14 @@ class Format:
         if not fields:
             return escape(from_bytes(to_bytes(template))), []
         return "%s", [[escape(from_bytes(to_bytes(template % row))) for row in zip(*fields)]]
+
+
+def _width(value: Value) -> int:
+    return min(abs(value), MAX_FIELD) if isinstance(value, int) else MAX_FIELD
+
+
+def _length(value: Value) -> int:
+    return len(value) if isinstance(value, str) else 0
 
 
 def _is_constant(conversion: Conversion, argument_count: int) -> bool:

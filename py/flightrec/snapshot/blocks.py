@@ -59,7 +59,7 @@ class BlockEncoder:
 
     def __init__(self, recorder_numbers: Mapping[RecorderInfo, int], *, redact: bool = False):
         self._recorder_numbers = recorder_numbers
-        self._site_numbers: dict[Site, int] = {}
+        self._sites: dict[Site, tuple[int, list[Any]]] = {}
         self._redact = redact
 
     def encode(self, records: Sequence[Record]) -> bytes:
@@ -77,8 +77,7 @@ class BlockEncoder:
         outline["shapes"] = [
             [
                 self._recorder_numbers[recorder],
-                self._site_numbers.setdefault(site, len(self._site_numbers)),
-                pack_site(site),
+                *self._numbered(site),
                 [writer.values(column) for column in zip(*arguments)],
             ]
             for (recorder, site, _), arguments in zip(numbers, rows)
@@ -86,6 +85,11 @@ class BlockEncoder:
         if fields["extras"].count(None) < len(records):
             outline["extras"] = fields["extras"]
         return json.dumps(outline, separators=(",", ":")).encode() + b"\n" + writer.data
+
+    def _numbered(self, site: Site) -> tuple[int, list[Any]]:
+        if site not in self._sites:
+            self._sites[site] = len(self._sites), pack_site(site)
+        return self._sites[site]
 
 
 class Shape(NamedTuple):

@@ -40,6 +40,7 @@ class SnapshotHistory(History):
         self._tallies: dict[RecorderInfo, Tally] = {}
         self._time_breaks: list[Key] = []
         self._attachments: dict[str, bytes] = {}
+        self._by_recorder = lru_cache(maxsize=4)(self._split_records)
         self._records = lru_cache(maxsize=4)(self._read_records)
         try:
             self._read_closing()
@@ -73,19 +74,28 @@ class SnapshotHistory(History):
 
     def _blocks_in(self, window: Window, *, reverse: bool = False) -> Iterator[tuple[int, bool]]:
         """The offset of each block that the window touches, and whether it lies wholly inside."""
-        chosen = set(self.recorders if window.recorders is None else window.recorders)
-        numbers = {number for recorder, number in self._numbers.items() if recorder in chosen}
+        chosen = self.recorders if window.recorders is None else window.recorders
+        numbers = set(map(self._numbers.get, chosen))
         for offset in reversed(self._index) if reverse else self._index:
             first, last, counts = self._index[offset]
             low, high = max(first, window.first or first), min(last, window.last or last)
-            if low <= high and not numbers.isdisjoint(counts):
+            if low <= high and not counts.keys().isdisjoint(numbers):
                 yield offset, (low, high) == (first, last) and numbers.issuperset(counts)
 
     def _some_records(self, offset: int, window: Window) -> list[Record]:
         chosen = set(self.recorders if window.recorders is None else window.recorders)
         first = window.first or self._index[offset].first
         last = window.last or self._index[offset].last
-        return [r for r in self._records(offset) if r.origin in chosen and first <= r[:2] <= last]
+        # `list` asks for each of thousands of recorders in turn.
+        only = next(iter(chosen)) if len(chosen) == 1 else None
+        among = self._by_recorder(offset).get(only, []) if only else self._records(offset)
+        return [r for r in among if r.origin in chosen and first <= r[:2] <= last]
+
+    def _split_records(self, offset: int) -> dict[RecorderInfo, list[Record]]:
+        found: dict[RecorderInfo, list[Record]] = {}
+        for record in self._records(offset):
+            found.setdefault(record.origin, []).append(record)
+        return found
 
     def _read_records(self, offset: int) -> list[Record]:
         block = self._unpack(offset)

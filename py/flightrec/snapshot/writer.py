@@ -6,18 +6,21 @@ import base64
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
+from operator import attrgetter
 from typing import Any, BinaryIO
 
 from flightrec.history.base import History
 from flightrec.history.model import Record, Tally
 from flightrec.output.files import replacing
 from flightrec.snapshot import description, frames
-from flightrec.snapshot.blocks import BLOCK_RECORDS, BlockEncoder, summarise
+from flightrec.snapshot.blocks import BLOCK_RECORDS, MOST_BLOCK_RECORDS, BlockEncoder, summarise
 
 #: A block of long strings that comes to more than this is split.
 _BLOCK_BYTES = 1 << 24
+#: Each statement in a block is described and packed apart, so blocks grow to this many of each.
+_RECORDS_PER_STATEMENT = 32
 
 
 def write_snapshot(
@@ -40,13 +43,22 @@ def write_snapshot(
             os.fchmod(file.fileno(), 0o600)  # like a core, it holds the program's strings
         writer = _Writer(file, history, names or {}, redact)
         source = iter(history.records() if records is None else records)
-        while block := list(islice(source, BLOCK_RECORDS)):
+        while block := _next_block(source):
             writer.add(block)
         writer.finish()
         if is_ours:
             file.flush()
             os.fsync(file.fileno())
     return writer.count
+
+
+def _next_block(source: Iterator[Record]) -> list[Record]:
+    block = list(islice(source, BLOCK_RECORDS))
+    statements = len(set(map(attrgetter("origin", "site"), block)))
+    if len(block) > _RECORDS_PER_STATEMENT:
+        wanted = min(_RECORDS_PER_STATEMENT * statements, MOST_BLOCK_RECORDS)
+        block += islice(source, max(wanted - len(block), 0))
+    return block
 
 
 class _Writer:

@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import os
+import resource
 from collections.abc import Callable, Iterator, Sequence
 
 from flightrec.errors import FlightrecError
 from flightrec.history.base import History
+from flightrec.layout.v1.history import StoredHistory
 from flightrec.merging.spill import Spill
 from flightrec.merging.timeline import MergedHistory
 from flightrec.sources import open_source
 from flightrec.sources.directory import ring_files_in
 from flightrec.spool.segments import is_spool
 
-#: So many sources are read in place. Of the rest, only a few that are too large to copy.
-_FEW, _MOST_OPEN = 16, 48
+#: A store is read in place while descriptors last, as it can be read in small rounds. Other sources
+#: hold whole blocks, so only so many are, and beyond those a few that are too large to copy.
+_FEW, _MOST_LARGE = 16, 32
 _LARGE_RECORDS = 1 << 20
+#: Each store that is read in place keeps its tables in memory, and has a share of these slots.
+_MOST_STORES = 512
+_SHARED_SLOTS, _SMALLEST_ROUND = 1 << 16, 128
 
 
 class Gatherer:
@@ -32,6 +38,7 @@ class Gatherer:
         self._complain, self._places, self._progress = complain, (exe, sysroot), progress
         self._spill: Spill | None = None
         self._open = 0
+        self._most_stores = min(resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 3, _MOST_STORES)
 
     def gather(self, sources: Sequence[str]) -> list[tuple[str, History]]:
         """Each history, with the file or process id that it came from."""
@@ -55,11 +62,17 @@ class Gatherer:
 
             return open_spool(path)
         history = open_source(path, *self._places)
-        if among <= _FEW:
+        room = _FEW
+        if isinstance(history, StoredHistory):
+            share = max(_SHARED_SLOTS // among, _SMALLEST_ROUND)
+            history.round_slots = min(history.round_slots, share)
+            room = max(self._most_stores, _FEW)
+        if self._open < room:
+            self._open += 1
             return [history]
         try:
             size = sum(history.tally(recorder).kept for recorder in history.recorders)
-            if size > _LARGE_RECORDS and self._open < _MOST_OPEN:
+            if size > _LARGE_RECORDS and self._open < room + _MOST_LARGE:
                 self._open += 1
                 return [history]
             self._spill = self._spill or Spill(among)

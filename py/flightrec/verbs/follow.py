@@ -30,7 +30,7 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
     from flightrec.following.choosing import Chooser
     from flightrec.following.feeds import open_feed
     from flightrec.following.opening import live_memory
-    from flightrec.following.watching import VANISHED, Misses, records_text, stop_requests
+    from flightrec.following.watching import VANISHED, Misses, Pace, records_text, stop_requests
     from flightrec.history.stand_ins import DESTROYED, is_stand_in
 
     feed, misses = open_feed(live_memory(host, arguments.source)), Misses(host.note)
@@ -44,15 +44,16 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
         writer.write(chooser.records(backlog, is_backlog=True))
         chooser.passed(backlog)
         del backlog
-        is_last = False
+        is_last, pace = False, Pace(feed.poll_seconds)
         while not (is_last or chooser.is_done):
             is_last, part = bool(stop) or feed.has_ended, None
             for part in feed.news(last=is_last):
                 if not chooser.is_done:
                     _print(writer, chooser, part)
+            pause = pace.pause(is_idle=part is None and feed.is_idle)
             if part is None:
                 chooser.passed(None)
-                _pause(feed.poll_seconds, watch_pipe=arguments.output in (None, "-"))
+                _pause(pause, watch_pipe=arguments.output in (None, "-"))
             misses.take_leave(chooser.forget(feed.release()))
             misses.report(described, chooser.recorders)
             for note in described.notes[notes_shown:]:

@@ -27,10 +27,11 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     history = host.history()
     names = _selected_names(history, arguments.operands)
     chosen = sorted((each for each in history.recorders if each.name in names), key=_own_first)
+    sources = {each: source for source in history.sources for each in source.recorders}
     recorders = []
     with Progress(host, "counting", len(chosen)) as progress:
         for recorder in chosen:
-            recorders.append(_recorder_facts(history, recorder))
+            recorders.append(_recorder_facts(history, sources[recorder], recorder))
             progress.advance()
     tweaks = [_tweak_facts(t) for t in sorted(history.tweaks, key=_own_first) if t.name in names]
     with open_output(host, arguments.output) as output:
@@ -57,7 +58,8 @@ def _own_first(named: RecorderInfo | Tweak) -> tuple[bool, str]:
     return named.builtin, named.name.lower()
 
 
-def _recorder_facts(history: History, recorder: RecorderInfo) -> dict[str, Any]:
+def _recorder_facts(history: History, source: History, recorder: RecorderInfo) -> dict[str, Any]:
+    """Its own source knows its ends; a merged history would ask every process."""
     tally = history.tally(recorder)
     window = Window([recorder])
     return {
@@ -69,8 +71,8 @@ def _recorder_facts(history: History, recorder: RecorderInfo) -> dict[str, Any]:
         "overwritten": tally.overwritten,
         "dropped": tally.dropped,
         "unfinished": tally.unfinished,
-        "first": _moment(history.oldest(window)),
-        "last": _moment(history.newest(window)),
+        "first": _moment(source.oldest(window)),
+        "last": _moment(source.newest(window)),
         "trace": recorder.trace,
         "scheme": recorder.scheme,
         "builtin": recorder.builtin,

@@ -63,11 +63,7 @@ def _series_in_file(arguments: SimpleNamespace) -> list[Series]:
         if getattr(arguments, name):
             flag = "--" + name.replace("_", "-")
             raise UsageError(f"{flag} needs records, and a channel file has only samples")
-    found = series_in_file(arguments.source, arguments.operands)
-    for series in found if arguments.tail is not None else ():
-        kept = range(max(0, len(series) - arguments.tail), len(series))
-        series.runs = [run.picked(kept) for run in series.runs if kept]
-    return found
+    return series_in_file(arguments.source, arguments.operands, arguments.tail)
 
 
 def _cursor(host: Host, history: History, given: str | None) -> Cursor | None:

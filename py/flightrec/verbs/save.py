@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
+    from flightrec.analysis.bulk import collector_paused
     from flightrec.escaping import escape
     from flightrec.snapshot import write_snapshot
 
@@ -36,7 +37,8 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     formats: Counter[Site] = Counter()
     if arguments.redact:
         records = _counting(records, formats)
-    count = write_snapshot(path, history, records, names, arguments.redact, host.inputs())
+    with collector_paused():
+        count = write_snapshot(path, history, records, names, arguments.redact, host.inputs())
     report = f"saved {count:,} {'record' if count == 1 else 'records'} to {escape(path)}"
     if path.startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/")):
         host.note(report)

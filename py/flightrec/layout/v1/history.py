@@ -22,7 +22,7 @@ from flightrec.layout.v1.clock import Clock
 from flightrec.layout.v1.groups import Block, Group, split_by_site
 from flightrec.layout.v1.lanes import Lane
 from flightrec.layout.v1.recorders import StoredRecorder, list_recorders
-from flightrec.layout.v1.rounds import rounds
+from flightrec.layout.v1.rounds import LARGEST_ROUND_SLOTS, rounds
 from flightrec.layout.v1.sites import Sites
 from flightrec.layout.v1.structs import Abi
 from flightrec.layout.v1.tables import Tables, decode
@@ -96,6 +96,9 @@ def _missing(memory: Memory) -> FlightrecError:
 class StoredHistory(History):
     """Nothing but the tables is read until records are asked for."""
 
+    #: About the most that is decoded at once. Whoever reads many histories together lowers it.
+    round_slots = LARGEST_ROUND_SLOTS
+
     def __init__(self, memory: Memory, abi: Abi, address: int, control_address: int = 0) -> None:
         self.memory = memory
         self.abi = abi
@@ -160,7 +163,8 @@ class StoredHistory(History):
         }
         first, last = (key and key[0] for key in (window.first, window.last))
         running = self.memory.running
-        for pieces in rounds(list(origins), first, last, reverse=reverse, running=running):
+        lanes, largest = list(origins), self.round_slots
+        for pieces in rounds(lanes, first, last, largest, reverse=reverse, running=running):
             groups: list[Group] = []
             for lane, data in pieces:
                 groups += split_by_site(lane, data, self.abi, self._sites, self.note)

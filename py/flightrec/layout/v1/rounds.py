@@ -9,8 +9,9 @@ from flightrec.layout.v1.lanes import Lane
 
 #: A jump wants a few records, and a dump wants them in bulk; so rounds grow.
 _FIRST_ROUND_SLOTS = 16
-_LARGEST_ROUND_SLOTS = 1 << 13
-_FEWEST_SLOTS_IN_LANE = 64
+_LARGEST_SHARE_SLOTS = 1 << 13
+LARGEST_ROUND_SLOTS = 4 * _LARGEST_SHARE_SLOTS
+_FEWEST_SLOTS_IN_LANE = 32
 #: More than the slots of one record, and than the notes that usually share its number.
 _TIES = 512
 #: A running process's lane is read at once up to this many slots.
@@ -46,7 +47,13 @@ class _Span:
 
 
 def rounds(
-    lanes: Sequence[Lane], first: int | None, last: int | None, *, reverse: bool, running: bool
+    lanes: Sequence[Lane],
+    first: int | None,
+    last: int | None,
+    largest: int,
+    *,
+    reverse: bool,
+    running: bool,
 ) -> Iterator[Pieces]:
     """The slots whose orders lie from `first` to `last`. Equal orders stay in one round."""
     spans = [_Span(lane, first, last, reverse) for lane in lanes]
@@ -60,7 +67,7 @@ def rounds(
                     span.lane.hold_from(span.start)
         pieces = _take(waiting, size)
         yield pieces
-        size = min(4 * size, _LARGEST_ROUND_SLOTS * min(len(pieces), 4))
+        size = min(4 * size, _LARGEST_SHARE_SLOTS * len(pieces), largest)
 
 
 def _take(waiting: list[tuple[int, int, _Span]], size: int) -> Pieces:
