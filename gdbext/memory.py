@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 import gdb
 
@@ -51,6 +52,14 @@ class GdbMemory(DebuggeeMemory):
             return _sections(_ask("maint info sections").partition("Core file:")[2])
         # qemu's stub has no memory map, but the modules' headers and data lead to the anchors.
         return _mappings() or _modules(_ask("maint info sections -all-objects"))
+
+    def list_threads(self) -> Mapping[int, str]:
+        names = {}
+        for thread in self._inferior.threads():
+            with suppress(UnicodeError):  # the kernel may have cut it inside a character
+                if name := thread.name:
+                    names[thread.ptid[1]] = name
+        return names
 
     def symbol(self, name: str) -> int | None:
         try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 
 import lldb
@@ -73,6 +73,9 @@ class LldbMemory(DebuggeeMemory):
 
     def list_regions(self) -> Iterable[Region]:
         return list(self._mapped()) or list(self._headers_and_data())
+
+    def list_threads(self) -> Mapping[int, str]:
+        return {each.GetThreadID(): name for each in self._process if (name := each.GetName())}
 
     def anchor_hints(self) -> Sequence[int]:
         return self._addresses(ANCHOR_SYMBOL)

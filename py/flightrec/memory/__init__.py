@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from flightrec.errors import FlightrecError
@@ -90,6 +90,10 @@ class Memory(ABC):
     def fault(self) -> Fault | None:
         """The faulting thread, if the source records one."""
         return None
+
+    def thread_names(self, own_pid: int) -> Mapping[int, str]:
+        """The latest names that the source knows, by the ids that the process itself sees."""
+        return {}
 
     def notes(self) -> Sequence[str]:
         """What is wrong with the source itself, such as a truncated core."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from flightrec.errors import UnreadableError
@@ -74,6 +74,9 @@ class CoreMemory(Memory):
 
     def fault(self) -> Fault | None:
         return self._facts.fault
+
+    def thread_names(self, own_pid: int) -> Mapping[int, str]:
+        return {own_pid: self._facts.name} if self._facts.name else {}
 
     def notes(self) -> Sequence[str]:
         return self._notes + self._binaries.notes

@@ -66,17 +66,20 @@ class CoreNotes:
     entry: int | None = None
     #: The mapped files. Whether they were writable is not said here.
     files: list[Region] = field(default_factory=list)
+    #: What the main thread was called, if not after the program.
+    name: str | None = None
     has_status: bool = False
 
 
 def read_notes(read: ShortReader, header: elf.Header, segments: Iterable[elf.Segment]) -> CoreNotes:
     first: dict[int, bytes] = {}  # the thread that took the signal comes first
-    budget = MOST_NOTE_BYTES
+    budget, is_gdbs = MOST_NOTE_BYTES, False
     for segment in segments:
         if segment.type == elf.PT_NOTE and budget > 0:
             data = read(segment.offset, min(segment.file_size, budget))
             budget -= len(data)
             for note in header.notes(data):
+                is_gdbs |= note.owner == b"GDB"
                 if note.owner == b"CORE":
                     first.setdefault(note.type, note.data)
     return CoreNotes(
@@ -84,6 +87,7 @@ def read_notes(read: ShortReader, header: elf.Header, segments: Iterable[elf.Seg
         _fault(header, first.get(NT_PRSTATUS, b""), first.get(NT_SIGINFO, b"")),
         _entry(header, first.get(NT_AUXV, b"")),
         _files(header, first.get(NT_FILE, b"")),
+        None if is_gdbs else _name(first.get(NT_PRPSINFO, b"")),
         NT_PRSTATUS in first,
     )
 
@@ -93,6 +97,14 @@ def _pid(header: elf.Header, info: bytes) -> int | None:
     if len(info) < 112:
         return None
     return struct.unpack_from(header.endian + "i", info, len(info) - 112)[0] or None
+
+
+def _name(info: bytes) -> str | None:
+    """A debugger that writes a core puts the command's name there, whatever the thread's was."""
+    name, command = (part.partition(b"\0")[0] for part in (info[-96:-80], info[-80:]))
+    if len(info) < 112 or os.path.basename(command.partition(b" ")[0])[:15] == name[:15]:
+        return None
+    return name.decode("utf-8", "surrogateescape")
 
 
 def _fault(header: elf.Header, status: bytes, info: bytes) -> Fault | None:

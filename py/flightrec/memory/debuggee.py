@@ -5,12 +5,14 @@ from __future__ import annotations
 import signal
 from abc import abstractmethod
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from functools import cached_property
 
-from flightrec.errors import UnreadableError
+from flightrec.errors import FlightrecError, UnreadableError
 from flightrec.memory import Memory, Region
 from flightrec.memory.binaries import Binaries, Loaded, loaded_modules
+from flightrec.memory.thread_names import names_in_proc
 
 ANCHOR_SYMBOL = "flightrec_anchor"
 #: A live process that stopped with another signal has not faulted.
@@ -34,6 +36,10 @@ class DebuggeeMemory(Memory):
     @abstractmethod
     def list_regions(self) -> Iterable[Region]:
         """Ask the debugger, which is slow."""
+
+    @abstractmethod
+    def list_threads(self) -> Mapping[int, str]:
+        """The names that the debugger has for threads, by the kernel's ids as it sees them."""
 
     def read(self, address: int, size: int) -> bytes:
         end = address + size
@@ -65,6 +71,22 @@ class DebuggeeMemory(Memory):
     def expect_modules(self, modules: Iterable[tuple[str, int, int, int, str | None]]) -> None:
         if not self.live:
             self.binaries.learn(Loaded(*module) for module in modules)
+
+    def thread_names(self, own_pid: int) -> Mapping[int, str]:
+        if self.path:
+            from flightrec.memory.core import CoreMemory
+
+            try:
+                with closing(CoreMemory(self.path)) as core:
+                    return core.thread_names(own_pid)
+            except FlightrecError:  # it has been removed, or only the debugger can read it
+                return {}
+        if not (self.live and self.pid):
+            return {}
+        if self.pid == own_pid:
+            return self.list_threads()
+        # The process is in a pid namespace that the debugger is outside of.
+        return names_in_proc(self.pid, own_pid)
 
     def notes(self) -> Sequence[str]:
         return self.binaries.notes if "binaries" in vars(self) else ()

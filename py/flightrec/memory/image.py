@@ -10,7 +10,8 @@ import os
 import re
 import struct
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from flightrec.errors import FlightrecError, UnreadableError
@@ -18,6 +19,7 @@ from flightrec.memory import ImageInfo, Memory, Region, missing_files
 from flightrec.memory.binaries import Binaries, Loaded
 from flightrec.memory.extents import ZEROS, Extent, Extents
 from flightrec.memory.files import Content, PlainFile
+from flightrec.memory.thread_names import lock_holders, names_in_proc
 
 MAGIC = b"\x7fflightring\r\n\x1a\xfe\0"
 VERSION = 1
@@ -102,6 +104,7 @@ class ImageMemory(Memory):
             ) from None
         (self._writer,) = struct.unpack_from(header.endian + "I", store, _STORE_PID)
         self.running = not self.has_ended()
+        self._names: dict[int, str] = {}  # kept for threads that end while we watch
 
     def shows_faults(self) -> bool:
         return self.running or self.header.kind != RING_FILE
@@ -118,12 +121,28 @@ class ImageMemory(Memory):
             fcntl.flock(self._content, fcntl.LOCK_UN)
         except OSError:
             return False
-        inode = os.fstat(self._content.fileno()).st_ino
+        return not self._writer_maps(os.fstat(self._content.fileno()).st_ino)
+
+    def _writer_maps(self, inode: int) -> bool:
         try:
             with open(f"/proc/{self._writer}/maps", "rb") as maps:
-                return not any(int(line.split()[4]) == inode for line in maps)
+                return any(int(line.split()[4]) == inode for line in maps)
         except OSError:
-            return True
+            return False
+
+    def thread_names(self, own_pid: int) -> Mapping[int, str]:
+        if self.running:
+            found = [names_in_proc(pid, own_pid) for pid in self._likely_writers]
+            if not self.has_ended():
+                self._names.update(next(filter(None, found), {}))
+        return self._names
+
+    @cached_property
+    def _likely_writers(self) -> list[int]:
+        """By their ids here: the stored id may be another process's, outside its pid namespace."""
+        assert isinstance(self._content, PlainFile)
+        inode = os.fstat(self._content.fileno()).st_ino
+        return lock_holders(inode) or [self._writer] * self._writer_maps(inode)
 
     def read(self, address: int, size: int) -> bytes:
         try:

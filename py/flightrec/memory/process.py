@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from flightrec.errors import FlightrecError, UnreadableError
 from flightrec.memory import Memory, Region
 from flightrec.memory.binaries import Binaries, loaded_modules
 from flightrec.memory.files import read_exactly
+from flightrec.memory.thread_names import names_in_proc
 
 #: Above this size a read is checked against the memory map before room is made for it.
 _LARGE_READ = 1 << 26
@@ -24,7 +25,8 @@ class ProcessMemory(Memory):
 
     def __init__(self, pid: int) -> None:
         self._descriptor = -1
-        self.pid = pid
+        self.pid = self._pid = pid
+        self._names: dict[int, str] = {}  # kept for threads that end while we watch
         self.label = f"process {pid}"
         self._directory = self._living_thread()
         self._descriptor = self._open(os.O_RDONLY)
@@ -73,6 +75,12 @@ class ProcessMemory(Memory):
 
     def symbol(self, name: str) -> int | None:
         return self.binaries.symbol(name)
+
+    def thread_names(self, own_pid: int) -> Mapping[int, str]:
+        names = names_in_proc(self._pid, own_pid)
+        if not self.has_ended():
+            self._names.update(names)
+        return self._names
 
     def close(self) -> None:
         if self._descriptor >= 0:

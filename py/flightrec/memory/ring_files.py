@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from flightrec.errors import FlightrecError, UnreadableError
@@ -96,6 +96,9 @@ class _CoreWithRingFile(Memory):
 
     def fault(self) -> Fault | None:
         return self._core.fault()
+
+    def thread_names(self, own_pid: int) -> Mapping[int, str]:
+        return {**self._core.thread_names(own_pid), **self._file.thread_names(own_pid)}
 
     def notes(self) -> Sequence[str]:
         return [*self._core.notes(), *self._file.notes()]

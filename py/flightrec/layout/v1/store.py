@@ -66,7 +66,7 @@ def read_process(tables: Tables, store: SimpleNamespace, threads: list[SimpleNam
         ancestors=tuple(Ancestor(each.identity, each.fork_order, each.pid) for each in ancestors),
         modules=(*modules, *_unlisted_modules(tables.memory, modules, mappings)),
         mappings=mappings,
-        thread_names={each.id: decode(each.name) for each in threads if decode(each.name)},
+        thread_names=_thread_names(tables.memory, store.pid, threads),
     )
     if store.fault_signal:
         process.fault_thread, process.fault_signal = store.fault_thread, store.fault_signal
@@ -76,6 +76,12 @@ def read_process(tables: Tables, store: SimpleNamespace, threads: list[SimpleNam
     else:
         process.fault_known = tables.memory.shows_faults()
     return process
+
+
+def _thread_names(memory: Memory, pid: int, threads: list[SimpleNamespace]) -> dict[int, str]:
+    """A thread may have been renamed since the library asked."""
+    latest = memory.thread_names(pid)
+    return {each.id: name for each in threads if (name := latest.get(each.id) or decode(each.name))}
 
 
 def _modules(tables: Tables, first: int) -> Iterator[Module]:
