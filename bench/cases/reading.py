@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 import subprocess
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -76,13 +77,25 @@ def _a_million(bench: Bench, program: Path, core: Path) -> None:
     def dump(words: str, lines: int = MILLION) -> float:
         return _timed_dump(bench.lab, "gdb", words, lines, program=program, core=core)
 
+    def report() -> float:
+        counts = bench.lab.directory / "stats"
+        command = f"fr-stats north|south|east|west -o {counts}"
+        taken = _timed(bench.lab, "gdb", command, program=program, core=core)
+        assert counts.read_text().startswith(f"{MILLION:,} records")
+        return taken
+
+    def beside_text(name: str, measure: Callable[[], float], ratio: float) -> Row:
+        return Row(name, measure, against="fr-dump", ratio=ratio)
+
     bench.compare(
         "A million records to a file, GDB on a core",
         "s",
         Row("a bare Python loop that unpacks and formats", lambda: seconds(bare_loop)),
         Row("fr-dump", lambda: dump(""), ratio=1.5),
-        Row("fr-dump --format json", lambda: dump("--format json")),
-        Row("fr-dump --format csv", lambda: dump("--format csv", MILLION + 1)),
+        beside_text("fr-dump --format json", lambda: dump("--format json"), 2.5),
+        beside_text("fr-dump --format csv", lambda: dump("--format csv", MILLION + 1), 2.5),
+        beside_text("fr-dump --grep, 200 matches", lambda: dump("--grep 4999[0-9]", 200), 1.1),
+        beside_text("fr-stats", report, 1.1),
         rounds=3,
     )
 
