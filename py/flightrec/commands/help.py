@@ -57,14 +57,12 @@ def verb_help(front_end: str, name: str) -> str:
     from flightrec.commands.parser import listed_flags, takes_source
 
     verb = table.load(name)
-    with_source = takes_source(verb, front_end)
-    command = table.spell(front_end, name) + (" core" if with_source else "")
     return _page(
         "usage: " + usage(front_end, name, verb),
         _filled(table.Entry(name).doc),
-        _SOURCE if with_source else "",
+        _SOURCE if takes_source(verb, front_end) else "",
         _section("Flags", [(flag_usage(flag), flag.help) for flag in listed_flags(verb)]),
-        _examples(command, verb.examples),
+        _section("Examples", examples(front_end, name, verb)),
         BACKTICK_WARNING if front_end == "lldb" else "",
     )
 
@@ -75,7 +73,7 @@ def start_up_help(front_end: str, entry: table.Entry) -> str:
     return _page(
         entry.summary,
         _filled(entry.doc[len(entry.summary) :]),
-        _examples(command, entry.examples()),
+        _section("Examples", _typed_after(command, entry.examples())),
         f"`{command} --help` lists the operands and flags.",
     ).rstrip()
 
@@ -96,8 +94,21 @@ def flag_usage(flag: Flag) -> str:
     return f"{', '.join(flag.names)} {value_name(flag)}".rstrip()
 
 
-def _examples(command: str, examples: Iterable[tuple[str, str]]) -> str:
-    return _section("Examples", [(f"{command} {words}".rstrip(), does) for words, does in examples])
+def examples(front_end: str, name: str, verb: Verb) -> list[tuple[str, str]]:
+    """The examples that work in this front end, as whole commands, and what they do."""
+    from flightrec.commands.parser import takes_source
+
+    command = table.spell(front_end, name)
+    if takes_source(verb, front_end):
+        command += " 4711" if verb.examples_are_live else " core"
+    refused = {f.names[-1] for f in verb.flags if f.needs_debugger and front_end == "shell"}
+    return _typed_after(
+        command, [row for row in verb.examples if refused.isdisjoint(row[0].split())]
+    )
+
+
+def _typed_after(command: str, rows: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    return [(f"{command} {words}".rstrip(), does) for words, does in rows]
 
 
 def _page(*paragraphs: str) -> str:

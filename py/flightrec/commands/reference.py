@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable
 
 from flightrec.commands import table
-from flightrec.commands.help import flag_usage, usage
-from flightrec.commands.parser import SOURCE_FLAGS, TIMEZONE_FLAG, listed_flags, takes_source
+from flightrec.commands.help import examples, flag_usage, usage
+from flightrec.commands.parser import SOURCE_FLAGS, TIMEZONE_FLAG, listed_flags
 from flightrec.commands.printing import OUTPUT_FLAGS
 from flightrec.commands.selecting import SELECTING_FLAGS
 from flightrec.commands.verb import Flag
@@ -22,12 +22,9 @@ _PAGE = """\
 <!-- Generated: python -m flightrec.commands.reference > docs/commands.md -->
 # Commands
 
-| GDB | LLDB | Shell |
-|---|---|---|
-| `fr-VERB ARGS` | `fr VERB ARGS` | `flightrec VERB SOURCE ARGS` |
-
-The same data and arguments give the same output in all three. Every verb has `--help`. `fr 1` in
-GDB, and `fr v` or `fr s 1` in LLDB, still mean `frame`.
+A command is `fr-VERB ARGS` in GDB, `fr VERB ARGS` in LLDB, and `flightrec VERB SOURCE ARGS` in the
+shell, with the same output in all three. This page shows GDB's form where there is one, and
+`--help` shows your own. `fr 1` in GDB, and `fr v` or `fr s 1` in LLDB, still mean `frame`.
 
 {index}
 
@@ -60,6 +57,8 @@ Filters intersect, and `--tail` applies last. An empty selection is a success. F
 {output}
 
 ### Common flags
+
+Every verb of the debuggers takes `--timezone`.
 
 {common}
 
@@ -97,41 +96,47 @@ into a traceback.
 
 def page() -> str:
     entries = [table.Entry(name) for name in table.names()]
-    rows = [(f"[`{e.name}`](#{e.name})", _where(e), _prose(e.summary)) for e in entries]
     return _PAGE.format(
-        index=_table(("Verb", "Where", "Does"), rows),
+        index=_index(entries),
         verbs="\n\n".join(map(_section, entries)),
         **{group: _flag_table(flags) for group, flags in _SHARED_FLAGS.items()},
     )
 
 
+def _index(entries: Iterable[table.Entry]) -> str:
+    links: dict[str, list[str]] = {"Everywhere": [], "In the debuggers": [], "In the shell": []}
+    for entry in entries:
+        links[_where(entry)].append(f"[`{entry.name}`](#{entry.name})")
+    return _table(("Where", "Verbs"), [(where, ", ".join(some)) for where, some in links.items()])
+
+
 def _where(entry: table.Entry) -> str:
     if entry.in_shell:
-        return "everywhere" if entry.in_debuggers else "shell"
-    return "debuggers"
+        return "Everywhere" if entry.in_debuggers else "In the shell"
+    return "In the debuggers"
 
 
 def _section(entry: table.Entry) -> str:
     verb = table.load(entry.name)
-    front_ends = ["gdb", "lldb"] * entry.in_debuggers + ["shell"] * entry.in_shell
+    front_end = "gdb" if entry.in_debuggers else "shell"
     flags = listed_flags(verb)
-    groups = [group for group, shared in _SHARED_FLAGS.items() if set(shared) <= set(flags)]
-    own = [flag for flag in flags if not any(flag in _SHARED_FLAGS[group] for group in groups)]
+    groups = [group for group, its in _SHARED_FLAGS.items() if set(its) <= set(flags)]
+    shared = {TIMEZONE_FLAG, *(flag for group in groups for flag in _SHARED_FLAGS[group])}
+    own = [flag for flag in flags if flag not in shared]
     links = ", ".join(f"[{group}](#{group}-flags)" for group in groups)
-    command = table.spell(front_ends[0], entry.name)
-    command += " core" if takes_source(verb, front_ends[0]) else ""
-    examples = [
-        (_code(f"{command} {words}".strip()), _prose(does)) for words, does in verb.examples
-    ]
     parts = (
         f"## {entry.name}",
-        "\n".join("    " + usage(front_end, entry.name, verb) for front_end in front_ends),
+        "    " + usage(front_end, entry.name, verb),
         "\n\n".join(map(_paragraph, entry.doc.split("\n\n"))),
         own and _flag_table(own),
         links and f"Shared flags: {links}.",
-        examples and _table(("Example", "Does"), examples),
+        _example_block(examples(front_end, entry.name, verb)),
     )
     return "\n\n".join(part for part in parts if part)
+
+
+def _example_block(rows: Iterable[tuple[str, str]]) -> str:
+    return "\n".join(f"    {command}  # {does}" for command, does in rows)
 
 
 def _paragraph(text: str) -> str:

@@ -41,6 +41,7 @@ class Flag(NamedTuple):
     default: Any = None
     repeats: bool = False
     completes: Completes = Completes.NOTHING
+    needs_debugger: bool = False  # so the shell's help leaves out the examples that use it
 
 
 class Operands(NamedTuple):
@@ -65,3 +66,5 @@ class Verb(NamedTuple):
     #: Arguments only, without the verb or SOURCE, and what they do.
     examples: Sequence[tuple[str, str]] = ()
     where: Where = Where.EVERYWHERE
+    #: The shell's examples then have a process id as their SOURCE, and not a core.
+    examples_are_live: bool = False

@@ -11,7 +11,7 @@ VIEW_FLAGS = (
     *OUTPUT_FLAGS,
 )
 RUN_FLAGS = (
-    Flag(("--run",), "move the program itself to the record; in a debugger"),
+    Flag(("--run",), "move the program itself to the record; in a debugger", needs_debugger=True),
     Flag(("--exact",), "with --run: leave the innermost frame selected"),
     Flag(("--yes",), "with --run: start the program again, if need be, without asking"),
 )

@@ -112,4 +112,5 @@ VERB = Verb(
         ("--until +10s --format json -o ten.json", "until ten seconds from now"),
     ),
     where=Where.SHELL_WITH_SOURCE,
+    examples_are_live=True,
 )

@@ -18,7 +18,7 @@ VERB = Verb(
     examples=(
         ("", "one record on"),
         ("10 net", "ten records of the recorder net on"),
-        ("--thread 812 --grep 'fail|error'", "that thread's next failure"),
+        ("--thread worker --grep 'fail|error'", "that thread's next failure"),
     ),
     where=Where.DEBUGGERS,
 )

@@ -18,7 +18,7 @@ VERB = Verb(
     examples=(
         ("", "one record back"),
         ("10 net", "ten records of the recorder net back"),
-        ("--thread 812 --grep 'fail|error'", "that thread's previous failure"),
+        ("--thread worker --grep 'fail|error'", "that thread's previous failure"),
     ),
     where=Where.DEBUGGERS,
 )

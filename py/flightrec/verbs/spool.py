@@ -138,4 +138,5 @@ VERB = Verb(
         ("history --max-size 2G --max-age 7d", "the last week, in at most 2 GB"),
     ),
     where=Where.SHELL_WITH_SOURCE,
+    examples_are_live=True,
 )

@@ -43,7 +43,8 @@ VERB = Verb(
         ("'MAIN:/Noise:sleep_time=5'", "trace MAIN, suspend Noise and set a tweak"),
         ("-MAIN", "stop tracing MAIN, and go on recording it"),
         ("'@output=errors.log:.*_(error|warning)'", "trace some recorders into a file"),
-        ("SpeedInfo=iter,duration", "export two arguments as channels"),
+        ("SpeedTest=iter,duration", "export two arguments as channels"),
         ("", "show what is in force and what is pending"),
     ),
+    examples_are_live=True,
 )
