@@ -15,9 +15,9 @@ set(native "${PROJECT_SOURCE_DIR}/native")
 
 # Only the public headers are on a client's path: it may have a layout.h of its own.
 set(staged "${PROJECT_BINARY_DIR}/include")
-file(GLOB headers CONFIGURE_DEPENDS RELATIVE "${native}" native/recorder*.h native/flightrec*.h)
+file(GLOB headers CONFIGURE_DEPENDS RELATIVE "${native}/include" native/include/*)
 foreach(header IN LISTS headers)
-  configure_file("${native}/${header}" "${staged}/recorder/${header}" COPYONLY)
+  configure_file("${native}/include/${header}" "${staged}/recorder/${header}" COPYONLY)
 endforeach()
 foreach(header recorder.h recorder_ring.h)
   file(CONFIGURE OUTPUT "${staged}/common/recorder/${header}"
@@ -25,12 +25,12 @@ foreach(header recorder.h recorder_ring.h)
 endforeach()
 
 function(flightrec_add_objects name directory)
-  file(GLOB sources CONFIGURE_DEPENDS "${directory}/*.c")
+  file(GLOB sources CONFIGURE_DEPENDS "${directory}/*.c" "${directory}/*/*.c")
   add_library(${name}-objects OBJECT EXCLUDE_FROM_ALL ${sources})
   set_target_properties(${name}-objects PROPERTIES
     C_STANDARD 11 C_EXTENSIONS ON POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET default)
   # Recording stays fast in a client's debug build.
-  target_compile_options(${name}-objects PRIVATE -O2 -fno-plt -pthread "-iquote${native}")
+  target_compile_options(${name}-objects PRIVATE -O2 -fno-plt -pthread)
 endfunction()
 
 # Programs that need the name without a version find it too: it is the link for the linker.

@@ -3,11 +3,26 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "channel_export.h"
-#include "clock_window.h"
-#include "shared_slots.h"
+#include "base/atomics.h"
+#include "base/compiler.h"
+#include "base/short_strings.h"
+#include "include/flightrec.h"
+#include "record/argument_copies.h"
+#include "record/slow_path.h"
+#include "store/builtins.h"
+#include "store/clock.h"
+#include "store/clock_window.h"
+#include "store/events.h"
+#include "store/layout.h"
+#include "store/open_record.h"
+#include "store/shared_slots.h"
+#include "store/sites.h"
+#include "store/slots.h"
+#include "store/thread_place.h"
+#include "store/threads.h"
 
 #include <sched.h>
+#include <string.h>
 
 // Debuggers find the user's frame above the outermost one in this section.
 #define FREC_ENTRY __attribute__((section("flightrec_text"), aligned(64), noinline))
@@ -207,7 +222,7 @@ FREC_INLINE uintptr_t record_rich(recorder_info *info, struct flightrec_site *st
     }
     uintptr_t index = publish(thread, lane, slot, frec_parts(count));
     if (FREC_UNLIKELY(exported))
-        frec_export_values(info, site, given, ticks);
+        frec_events.export_values(info, site, given, ticks);
     return index;
 }
 

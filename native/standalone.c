@@ -2,8 +2,14 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "channel_export.h"
-#include "events.h"
+#include "channels/export.h"
+#include "control/dump_background.h"
+#include "include/flightrec.h"
+#include "record/notes.h"
+#include "record/slow_path.h"
+#include "store/layout.h"
+
+#include <signal.h>
 
 #ifdef RECORDER_STANDALONE
 static bool standalone_refuse(void)

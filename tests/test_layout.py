@@ -1,4 +1,4 @@
-"""The Python layout equals native/layout.h."""
+"""The Python layout equals native/store/layout.h."""
 
 import importlib.util
 
@@ -7,6 +7,7 @@ import pytest
 
 from flightrec.layout.v1 import structs
 from flightrec.values import Kind
+from support.library import include_flags
 from support.processes import ROOT
 
 STRUCTURES = [value for value in vars(structs).values() if isinstance(value, structs.Structure)]
@@ -42,10 +43,10 @@ def test_offsets_and_constants_through_cffi(tmp_path):
     builder.cdef("extern const unsigned long long answers[]; extern const char magic[16];")
     source = f"""
         #include "flightrec.h"
-        #include "layout.h"
+        #include "store/layout.h"
         const unsigned long long answers[] = {{{", ".join(wanted)}}};
         const char magic[16] = FREC_MAGIC;"""
-    builder.set_source("layout_answers", source, include_dirs=[str(ROOT / "native")])
+    builder.set_source("layout_answers", source, include_dirs=[str(ROOT / "native"), str(ROOT / "native/include")])
     spec = importlib.util.spec_from_file_location("layout_answers", builder.compile(str(tmp_path)))
     module = importlib.util.module_from_spec(spec)
     assert {text: module.lib.answers[i] for i, text in enumerate(wanted)} == wanted
@@ -59,5 +60,5 @@ def test_offsets_are_the_same_on_other_machines(lab, arch):
         for text, value in expectations().items()
     )
     source = lab.directory / "offsets.c"
-    source.write_text(f'#include "flightrec.h"\n#include "layout.h"\n{checks}')
-    lab.run(f"{arch}-linux-gnu-gcc", "-fsyntax-only", "-iquote", ROOT / "native", source)
+    source.write_text(f'#include "flightrec.h"\n#include "store/layout.h"\n{checks}')
+    lab.run(f"{arch}-linux-gnu-gcc", "-fsyntax-only", *include_flags(), source)

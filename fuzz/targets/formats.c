@@ -1,7 +1,8 @@
 // printf formats with arguments of any kind: the plan of what to copy, rendering and escaping.
-#include "events.h"
 #include "fuzzer.h"
-#include "printf.h"
+#include "print/printf.h"
+#include "store/common.h"
+#include "store/sites.h"
 
 static void plan(const struct frec_message *message)
 {

@@ -1,6 +1,6 @@
 // A pattern, and a name to match with it.
+#include "base/pattern.h"
 #include "fuzzer.h"
-#include "pattern.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

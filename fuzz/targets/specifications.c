@@ -1,7 +1,8 @@
 // A trace specification, and then records and a dump under whatever it has set.
+#include "control/spec_internal.h"
 #include "flightrec.h"
 #include "fuzzer.h"
-#include "spec_internal.h"
+#include "store/builtins.h"
 
 RECORDER(MAIN, 8, "");
 RECORDER(net, 8, "");

@@ -2,6 +2,8 @@
 #include "text.h"
 #include "utf8.h"
 
+#include <string.h>
+
 static bool escape_is_plain(unsigned char byte)
 {
     return byte >= ' ' && byte <= '~';

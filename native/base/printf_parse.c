@@ -1,5 +1,6 @@
 // Reads one conversion: %[N$][flags][width][.precision][length]letter.
-#include "printf.h"
+#include "printf_parse.h"
+#include "atomics.h"
 
 enum { PARSE_WORD_BITS = 8 * sizeof(uintptr_t) };
 

@@ -3,7 +3,7 @@
 // A writer moves `writer`, copies, then moves `commit` (release); a reader loads `commit`
 // (acquire), copies, then moves its cursor (release), which a writer that waits for room acquires.
 // Indices wrap, so they are only ever compared by their difference.
-#include "recorder_ring.h"
+#include "../include/recorder_ring.h"
 
 #include <string.h>
 

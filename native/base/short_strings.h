@@ -3,7 +3,7 @@
 #ifndef FLIGHTREC_SHORT_STRINGS_H
 #define FLIGHTREC_SHORT_STRINGS_H
 
-#include "core.h"
+#include "compiler.h"
 
 #include <string.h>
 

@@ -4,6 +4,7 @@
 #endif
 #include "text.h"
 
+#include <string.h>
 #include <sys/mman.h>
 
 enum { TEXT_FIRST_MAPPING = 1 << 16 };

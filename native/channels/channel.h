@@ -1,7 +1,7 @@
 // The channel file, and the private handles on it.
 //
 // Any process of the same user may write to the file or cut it short at any time. So a handle keeps
-// its own copy of every size and text, and each mapping of the file is guarded (channel_guard.c).
+// its own copy of every size and text, and each mapping of the file is guarded (channels/guard.c).
 #ifndef FLIGHTREC_CHANNEL_H
 #define FLIGHTREC_CHANNEL_H
 
@@ -11,7 +11,10 @@
 #include <sys/types.h>
 #include <unistd.h>
 
-#include "channel_export.h"
+#include "../base/atomics.h"
+#include "../include/flightrec.h"
+#include "../store/common.h"
+#include "../store/layout.h"
 
 #ifndef RECORDER_STANDALONE
 #pragma GCC visibility push(hidden)
@@ -124,7 +127,7 @@ static inline struct frec_channel_state *frec_channel_state(void)
     return frec_common(FREC_PART_CHANNELS, sizeof(struct frec_channel_state));
 }
 
-// ---------------------------------------------------------------- channel_guard.c
+// ---------------------------------------------------------------- channels/guard.c
 
 // Null on failure. `*address` gets the place of `offset`, which need not start a page.
 struct frec_window *frec_window_open(int file, off_t offset, size_t length, bool *broken,
@@ -141,7 +144,7 @@ int64_t frec_coarse_ms(void);
 // Makes the calling thread the one in `*holder`. False if a live thread has it, this one included.
 bool frec_claim_role(uint32_t *holder);
 
-// ---------------------------------------------------------------- channel_file.c
+// ---------------------------------------------------------------- channels/file.c
 
 #define FREC_SHARE_MAX_BYTES (UINT64_C(1) << (RECORDER_64BIT ? 40 : 30))
 
@@ -168,7 +171,7 @@ bool frec_share_is_same(const struct recorder_chans *set, const struct stat *sta
 // Whether the mapped header is still that of the file which was opened. No system call.
 bool frec_channels_current(const struct recorder_chans *set);
 
-// ---------------------------------------------------------------- channel_list.c
+// ---------------------------------------------------------------- channels/list.c
 
 // Serialises changes to channel lists. Signals wait meanwhile, and nothing may be recorded.
 bool frec_channels_lock(sigset_t *saved);
@@ -191,13 +194,13 @@ void frec_channel_unlist(struct recorder_chan *channel);
 off_t frec_share_load_channel(struct recorder_chans *set, int file, off_t offset, off_t file_size);
 void frec_share_free_channel(struct recorder_chan *channel);
 
-// ---------------------------------------------------------------- channel_export.c
+// ---------------------------------------------------------------- channels/export.c
 
 void frec_export_end_all(void);
 // Ends the exports if their file was cut short or taken over. Returns the file, if it is sound.
 struct recorder_chans *frec_export_check_file(void);
 
-// ---------------------------------------------------------------- channel_commands.c
+// ---------------------------------------------------------------- channels/commands.c
 
 // Applies what viewers have sent, unless a poller thread sees to that.
 void frec_poll_without_thread(void);

@@ -2,17 +2,20 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "../base/atomics.h"
+#include "../base/kernel_abi.h"
+#include "../base/manners.h"
+#include "../include/flightrec.h"
+#include "../store/builtins.h"
+#include "../store/events.h"
 #include "channel.h"
-#include "kernel_abi.h"
+#include "export.h"
 
 #include <pthread.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
-
-#include "core.h"
-#include "spec.h"
 
 #ifndef RECORDER_STANDALONE
 enum { COMMANDS_MAX_SLEEP_MS = 60000, COMMANDS_SEND_TRIES = 1000 };
@@ -78,7 +81,7 @@ static void commands_apply(char *text)
         char *end = text + commands_item_length(text);
         char kept = *end;
         *end = 0;
-        frec_apply_spec(text);
+        frec_events.apply_spec(text);
         *end = kept;
         text = end;
     }

@@ -6,15 +6,28 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "export.h"
+#include "../base/atomics.h"
+#include "../base/compiler.h"
+#include "../base/manners.h"
+#include "../base/printf_parse.h"
+#include "../include/flightrec.h"
+#include "../record/notes.h"
+#include "../record/slow_path.h"
+#include "../store/arena.h"
+#include "../store/builtins.h"
+#include "../store/clock.h"
+#include "../store/common.h"
+#include "../store/layout.h"
+#include "../store/sites.h"
+#include "../store/store_users.h"
+#include "../store/thread_state.h"
+#include "../store/values.h"
 #include "channel.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
-
-#include "core.h"
-#include "printf.h"
-#include "thread_state.h"
 
 #ifndef RECORDER_STANDALONE
 #define EXPORT_TRACE ((intptr_t)RECORDER_CHAN_MAGIC)

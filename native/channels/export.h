@@ -5,7 +5,9 @@
 
 #include <signal.h>
 
-#include "internal.h"
+#include "../include/flightrec.h"
+#include "../record/slow_path.h"
+#include "../store/layout.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -33,6 +35,11 @@ bool frec_channel_absorb_fault(const siginfo_t *fault);
 void frec_export_release(recorder_info *info);
 // Whether this is the channels' handler for SIGBUS, which passes other signals on.
 bool frec_is_channel_guard(const struct sigaction *action);
+
+// Feeds a finished record, whose trace value is not 0, to its recorder's channels, if it has any.
+void frec_export_record(const struct frec_call *call);
+// In a child, after the store has become its own.
+void frec_channels_forked(void);
 
 #pragma GCC visibility pop
 

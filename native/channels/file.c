@@ -4,6 +4,10 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "../base/atomics.h"
+#include "../base/manners.h"
+#include "../base/memory.h"
+#include "../include/flightrec.h"
 #include "channel.h"
 
 #include <errno.h>
@@ -16,8 +20,6 @@
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
-
-#include "core.h"
 
 #ifndef RECORDER_STANDALONE
 enum { SHARE_PAGE = 4096, SHARE_SUFFIX = 9 };

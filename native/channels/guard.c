@@ -5,11 +5,14 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "../base/atomics.h"
+#include "../store/thread_state.h"
 #include "channel.h"
-#include "thread_state.h"
+#include "export.h"
 
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>

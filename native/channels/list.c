@@ -3,15 +3,17 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "../base/atomics.h"
+#include "../base/memory.h"
+#include "../include/flightrec.h"
 #include "channel.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
-
-#include "core.h"
 
 #ifndef RECORDER_STANDALONE
 enum { SHARE_ALIGNMENT = 16, SHARE_MAX_TEXT = 65536 };

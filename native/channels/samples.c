@@ -2,11 +2,12 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "../base/atomics.h"
+#include "../base/pattern.h"
+#include "../include/flightrec.h"
 #include "channel.h"
 
 #include <string.h>
-
-#include "pattern.h"
 
 #ifndef RECORDER_STANDALONE
 enum { SAMPLES_LOOKS = 64, SAMPLES_PATIENCE_MS = 100 };

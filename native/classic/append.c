@@ -2,8 +2,16 @@
 #include <errno.h>
 #include <string.h>
 
-#include "dump.h"
-#include "events.h"
+#include "../base/atomics.h"
+#include "../channels/export.h"
+#include "../include/flightrec.h"
+#include "../print/trace.h"
+#include "../record/registry.h"
+#include "../record/slow_path.h"
+#include "../store/clock.h"
+#include "../store/layout.h"
+#include "../store/sites.h"
+#include "../store/threads.h"
 
 enum { APPEND_MAX_FILE = 256 };
 

@@ -1,5 +1,6 @@
 // The totals behind RECORD_TIMING_BEGIN and RECORD_TIMING_END.
-#include "internal.h"
+#include "../base/atomics.h"
+#include "../include/flightrec.h"
 
 enum { TIMING_EXPORT_INTERVAL_MS = 100 };
 

@@ -2,9 +2,15 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "dump.h"
-#include "events.h"
-#include "kernel_abi.h"
+#include "dump_background.h"
+#include "../base/atomics.h"
+#include "../base/kernel_abi.h"
+#include "../base/pattern.h"
+#include "../include/flightrec.h"
+#include "../read/dump.h"
+#include "../record/notes.h"
+#include "../store/builtins.h"
+#include "../store/common.h"
 #include "spec_internal.h"
 
 #include <errno.h>

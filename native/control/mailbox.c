@@ -2,7 +2,11 @@
 // `written`, and then sets attention.mailbox.
 #include <unistd.h>
 
-#include "events.h"
+#include "../base/atomics.h"
+#include "../store/common.h"
+#include "../store/layout.h"
+#include "../store/values.h"
+#include "mailbox.h"
 #include "signals.h"
 #include "spec_internal.h"
 

@@ -3,12 +3,18 @@
 #define _GNU_SOURCE
 #endif
 #include "signals.h"
+#include "../base/atomics.h"
+#include "../base/manners.h"
+#include "../include/flightrec.h"
+#include "../record/modules.h"
+#include "../record/notes.h"
+#include "../store/arena.h"
+#include "../store/builtins.h"
+#include "../store/common.h"
+#include "spec.h"
 
 #include <errno.h>
 #include <string.h>
-
-#include "core.h"
-#include "spec.h"
 
 // Null until this copy of the library has started.
 static struct frec_signal_state *signals_joined;

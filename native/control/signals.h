@@ -5,7 +5,8 @@
 #include <pthread.h>
 #include <signal.h>
 
-#include "internal.h"
+#include "../store/common.h"
+#include "../store/layout.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -69,6 +70,9 @@ void frec_stacks_unload(struct frec_signal_state *state);
 void frec_stacks_give_up(ucontext_t *interrupted);
 // Runs `work` on a stack that is large enough for a dump.
 void frec_stacks_run(void (*work)(void *), void *argument);
+
+// Gives the calling thread a signal stack, if handlers are installed and it has none.
+void frec_signals_visit_thread(struct frec_thread *thread);
 
 #pragma GCC visibility pop
 

@@ -5,17 +5,29 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
 
-#include "channel_export.h"
-#include "core.h"
-#include "dump.h"
+#include "../base/atomics.h"
+#include "../base/manners.h"
+#include "../channels/export.h"
+#include "../include/flightrec.h"
+#include "../read/dump.h"
+#include "../record/notes.h"
+#include "../record/slow_path.h"
+#include "../store/builtins.h"
+#include "../store/clock.h"
+#include "../store/common.h"
+#include "../store/layout.h"
+#include "../store/ring_file.h"
+#include "../store/thread_state.h"
+#include "../store/threads.h"
+#include "../store/values.h"
 #include "signals.h"
-#include "thread_state.h"
 
 enum {
     HANDLER_PAUSE_MS = 10,

@@ -4,11 +4,14 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include <signal.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
 
-#include "channel_export.h"
+#include "../base/atomics.h"
+#include "../channels/export.h"
+#include "../store/common.h"
 #include "signals.h"
 
 enum { REDELIVERIES = 64, REDELIVERY_FIRST_QUEUED = 32 };

@@ -2,12 +2,19 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include <pthread.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 
-#include "core.h"
+#include "../base/atomics.h"
+#include "../include/flightrec.h"
+#include "../store/builtins.h"
+#include "../store/common.h"
+#include "../store/layout.h"
+#include "../store/threads.h"
 #include "signals.h"
 
 enum {

@@ -1,13 +1,20 @@
 // Applies trace specifications to the recorders and tweaks that exist.
 #include "spec.h"
+#include "../base/atomics.h"
+#include "../base/manners.h"
+#include "../base/pattern.h"
+#include "../channels/export.h"
+#include "../include/flightrec.h"
+#include "../record/notes.h"
+#include "../store/common.h"
+#include "../store/layout.h"
+#include "../store/store_users.h"
+#include "../store/values.h"
+#include "signals.h"
+#include "spec_internal.h"
 
 #include <errno.h>
 #include <string.h>
-
-#include "channel_export.h"
-#include "core.h"
-#include "signals.h"
-#include "spec_internal.h"
 
 enum { SPEC_MAX_NAMES = 1024, SPEC_MAX_SUBJECT = 256 };
 

@@ -6,9 +6,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "channel_export.h"
-#include "dump.h"
-#include "output.h"
+#include "../base/atomics.h"
+#include "../channels/export.h"
+#include "../include/flightrec.h"
+#include "../print/output.h"
+#include "../read/dump.h"
+#include "../record/notes.h"
+#include "../store/common.h"
+#include "../store/layout.h"
 #include "spec_internal.h"
 
 enum { COMMAND_NAME_COLUMNS = 20 };

@@ -3,8 +3,9 @@
 #ifndef FLIGHTREC_SPEC_INTERNAL_H
 #define FLIGHTREC_SPEC_INTERNAL_H
 
-#include "internal.h"
-#include "pattern.h"
+#include "../base/pattern.h"
+#include "../store/common.h"
+#include "../store/layout.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -2,7 +2,12 @@
 // Entries are only ever added, so no thread waits for another.
 #include <string.h>
 
-#include "events.h"
+#include "../base/atomics.h"
+#include "../base/pattern.h"
+#include "../include/flightrec.h"
+#include "../record/notes.h"
+#include "../store/layout.h"
+#include "spec.h"
 #include "spec_internal.h"
 
 static bool later_same_text(struct frec_spec_text one, struct frec_spec_text other)

@@ -1,8 +1,18 @@
 // [file:line:][function:][ORDER TIME SECONDS] [indent]NAME: message
 #include "line.h"
-#include "thread_state.h"
+#include "../base/printf_parse.h"
+#include "../base/text.h"
+#include "../include/flightrec.h"
+#include "../store/builtins.h"
+#include "../store/common.h"
+#include "../store/layout.h"
+#include "../store/sites.h"
+#include "../store/thread_state.h"
+#include "output.h"
+#include "printf.h"
 
 #include <errno.h>
+#include <string.h>
 
 enum {
     LINE_SECOND = 1000000000,

@@ -3,6 +3,10 @@
 #ifndef FLIGHTREC_LINE_H
 #define FLIGHTREC_LINE_H
 
+#include "../base/text.h"
+#include "../include/flightrec.h"
+#include "../store/clock.h"
+#include "../store/layout.h"
 #include "output.h"
 #include "printf.h"
 

@@ -3,7 +3,11 @@
 #define _GNU_SOURCE
 #endif
 #include "output.h"
-#include "dump.h"
+#include "../base/atomics.h"
+#include "../base/text.h"
+#include "../include/flightrec.h"
+#include "../store/common.h"
+#include "../store/layout.h"
 #include "line.h"
 
 #include <errno.h>

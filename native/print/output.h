@@ -3,7 +3,7 @@
 #ifndef FLIGHTREC_OUTPUT_H
 #define FLIGHTREC_OUTPUT_H
 
-#include "internal.h"
+#include "../include/flightrec.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -32,6 +32,8 @@ enum { FREC_OUTPUT_LOST = -2 };
 int frec_output_descriptor(void *output);
 // Makes a file the configured output. `as_stream` gives it a FILE, and is not for signal handlers.
 bool frec_output_to_file(const char *path, bool append, bool as_stream);
+
+bool frec_show_is_default(void);
 
 #pragma GCC visibility pop
 

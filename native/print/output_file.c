@@ -2,8 +2,13 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "core.h"
-#include "descriptors.h"
+#include "../base/atomics.h"
+#include "../base/descriptors.h"
+#include "../base/memory.h"
+#include "../include/flightrec.h"
+#include "../record/notes.h"
+#include "../store/common.h"
+#include "../store/layout.h"
 #include "output.h"
 
 #include <fcntl.h>

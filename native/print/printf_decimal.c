@@ -1,6 +1,8 @@
 // The exact decimal digits of a double, by long multiplication and division.
 #include "printf.h"
 
+#include <string.h>
+
 enum {
     DECIMAL_GROUP = 1000000000,
     DECIMAL_GROUP_DIGITS = 9,

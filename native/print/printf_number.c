@@ -1,4 +1,6 @@
 // Integers, addresses and floating-point numbers as glibc prints them.
+#include "../base/printf_parse.h"
+#include "../base/text.h"
 #include "printf.h"
 
 enum {

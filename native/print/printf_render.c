@@ -2,7 +2,13 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "../base/atomics.h"
+#include "../base/printf_parse.h"
+#include "../base/text.h"
+#include "../include/flightrec.h"
 #include "printf.h"
+
+#include <string.h>
 
 enum {
     RENDER_CUSTOM_ROOM = 256, // at least what the original offers a callback

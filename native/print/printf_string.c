@@ -2,10 +2,13 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "kernel_abi.h"
+#include "../base/memory.h"
+#include "../base/printf_parse.h"
+#include "../base/text.h"
 #include "printf.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 

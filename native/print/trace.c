@@ -1,7 +1,17 @@
 // Prints a record while its statement is still running.
-#include "core.h"
-#include "dump.h"
+#include "trace.h"
+#include "../base/atomics.h"
+#include "../base/manners.h"
+#include "../include/flightrec.h"
+#include "../record/slow_path.h"
+#include "../store/builtins.h"
+#include "../store/clock.h"
+#include "../store/layout.h"
+#include "../store/sites.h"
+#include "../store/threads.h"
 #include "line.h"
+#include "output.h"
+#include "printf.h"
 
 unsigned recorder_indent(void)
 {

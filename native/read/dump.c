@@ -4,12 +4,24 @@
 #define _GNU_SOURCE
 #endif
 #include "dump.h"
-#include "core.h"
+#include "../base/atomics.h"
+#include "../base/manners.h"
+#include "../base/pattern.h"
+#include "../base/text.h"
+#include "../include/flightrec.h"
+#include "../print/line.h"
+#include "../print/output.h"
+#include "../print/printf.h"
+#include "../record/notes.h"
+#include "../store/clock.h"
+#include "../store/common.h"
+#include "../store/layout.h"
+#include "../store/threads.h"
 #include "history.h"
-#include "line.h"
 
 #include <errno.h>
 #include <limits.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

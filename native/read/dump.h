@@ -2,8 +2,7 @@
 #ifndef FLIGHTREC_DUMP_H
 #define FLIGHTREC_DUMP_H
 
-#include "internal.h"
-#include "pattern.h"
+#include "../base/pattern.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -15,11 +14,6 @@ void frec_dump_since(uint64_t order);
 
 // One pass of the background dump; a null pattern selects everything. Returns the slots printed.
 unsigned frec_dump_in_background(const struct frec_pattern *pattern);
-
-// Like frec_print_trace, for a call whose time does not come from its ticks. errno may change.
-void frec_print_trace_at(const struct frec_call *call, struct frec_time time);
-
-bool frec_show_is_default(void);
 
 #pragma GCC visibility pop
 

@@ -2,9 +2,18 @@
 #define _GNU_SOURCE
 #endif
 #include "history.h"
+#include "../base/atomics.h"
+#include "../base/memory.h"
+#include "../include/flightrec.h"
+#include "../record/registry.h"
+#include "../store/common.h"
+#include "../store/layout.h"
+#include "../store/sites.h"
+#include "../store/slots.h"
 #include "lane_view.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/mman.h>
 
 // A writer would lap a reader in a smaller lane, so that is copied first.

@@ -3,7 +3,8 @@
 #ifndef FLIGHTREC_HISTORY_H
 #define FLIGHTREC_HISTORY_H
 
-#include "internal.h"
+#include "../include/flightrec.h"
+#include "../store/layout.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,4 +1,10 @@
 #include "lane_view.h"
+#include "../base/atomics.h"
+#include "../record/argument_copies.h"
+#include "../store/layout.h"
+#include "../store/slots.h"
+
+#include <string.h>
 
 // Keeps the copying before the second look at what tells whether it was good.
 static void finish_copying(void)

@@ -2,7 +2,8 @@
 #ifndef FLIGHTREC_LANE_VIEW_H
 #define FLIGHTREC_LANE_VIEW_H
 
-#include "slots.h"
+#include "../base/compiler.h"
+#include "../store/layout.h"
 
 #pragma GCC visibility push(hidden)
 

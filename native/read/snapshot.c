@@ -2,14 +2,26 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "image_file.h"
+#include "../base/atomics.h"
+#include "../base/manners.h"
+#include "../base/memory.h"
+#include "../base/unwatched.h"
+#include "../include/flightrec.h"
+#include "../print/printf.h"
+#include "../store/arena.h"
+#include "../store/clock.h"
+#include "../store/common.h"
+#include "../store/image_file.h"
+#include "../store/layout.h"
+#include "../store/threads.h"
+#include "../store/values.h"
 #include "lane_view.h"
 #include "snapshot_strings.h"
-#include "unwatched.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 

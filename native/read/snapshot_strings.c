@@ -2,6 +2,13 @@
 #define _GNU_SOURCE
 #endif
 #include "snapshot_strings.h"
+#include "../base/printf_parse.h"
+#include "../print/printf.h"
+#include "../store/common.h"
+#include "../store/layout.h"
+#include "../store/sites.h"
+#include "../store/slots.h"
+#include "lane_view.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
 #ifndef FLIGHTREC_SNAPSHOT_STRINGS_H
 #define FLIGHTREC_SNAPSHOT_STRINGS_H
 
+#include "../print/printf.h"
 #include "lane_view.h"
-#include "printf.h"
 
 #pragma GCC visibility push(hidden)
 

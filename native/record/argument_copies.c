@@ -2,7 +2,14 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "slots.h"
+#include "argument_copies.h"
+#include "../base/atomics.h"
+#include "../base/short_strings.h"
+#include "../include/flightrec.h"
+#include "../store/builtins.h"
+#include "../store/layout.h"
+#include "../store/sites.h"
+#include "../store/slots.h"
 
 #include <wchar.h>
 

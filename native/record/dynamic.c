@@ -1,8 +1,15 @@
 // Recorders made and destroyed at run time. A destroyed one stays readable until enough others of
 // its size class have been destroyed after it; then it is used again.
-#include "channel_export.h"
-#include "core.h"
-#include "unwatched.h"
+#include "../base/atomics.h"
+#include "../base/unwatched.h"
+#include "../include/flightrec.h"
+#include "../store/arena.h"
+#include "../store/common.h"
+#include "../store/events.h"
+#include "../store/lanes.h"
+#include "../store/layout.h"
+#include "../store/store_users.h"
+#include "registry.h"
 
 #include <errno.h>
 #include <string.h>
@@ -84,7 +91,7 @@ static recorder_info *create_recorder(const char *name, size_t size, const char 
         return NULL;
 
     if (reused)
-        frec_export_release(&made->info);
+        frec_events.release_channels(&made->info);
     // Readers compare `generation` before and after they read, and it is odd in between.
     struct frec_recorder *entry = &made->entry;
     FREC_ADD(entry->generation, 1, SEQ_CST);
@@ -114,7 +121,7 @@ static recorder_info *create_recorder(const char *name, size_t size, const char 
         frec_add_recorder(entry);
     frec_publish_recorder(entry, &made->info);
     frec_list_recorder(&made->info);
-    frec_spec_new_name(entry->name, &made->info.trace, entry, entry->flags);
+    frec_events.new_name(entry->name, &made->info.trace, entry, entry->flags);
     return &made->info;
 }
 

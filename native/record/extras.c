@@ -2,9 +2,18 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "core.h"
-#include "kernel_abi.h"
-#include "thread_state.h"
+#include "extras.h"
+#include "../base/atomics.h"
+#include "../base/kernel_abi.h"
+#include "../include/flightrec.h"
+#include "../store/anchor.h"
+#include "../store/common.h"
+#include "../store/layout.h"
+#include "../store/thread_state.h"
+#include "../store/threads.h"
+#include "notes.h"
+#include "registry.h"
+#include "slow_path.h"
 
 #include <errno.h>
 #include <string.h>

@@ -2,10 +2,19 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "core.h"
-#include "elf_notes.h"
+#include "modules.h"
+#include "../base/atomics.h"
+#include "../base/elf_notes.h"
+#include "../include/flightrec.h"
+#include "../store/arena.h"
+#include "../store/common.h"
+#include "../store/layout.h"
+#include "../store/store_users.h"
+#include "notes.h"
+#include "slow_path.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/auxv.h>
 
 enum { MOST_MODULES = 4096 };

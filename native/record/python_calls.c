@@ -1,6 +1,7 @@
 // What Python programs call through cffi. Strings come in one buffer with its size, never as
 // addresses, so no format or argument can make the library read other memory.
-#include "internal.h"
+#include "../include/flightrec.h"
+#include "../store/layout.h"
 
 #include <string.h>
 

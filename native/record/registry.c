@@ -1,5 +1,18 @@
 // Ties the program's recorders and tweaks to entries in the store, which outlive their modules.
-#include "core.h"
+#include "registry.h"
+#include "../base/atomics.h"
+#include "../base/manners.h"
+#include "../include/flightrec.h"
+#include "../store/arena.h"
+#include "../store/builtins.h"
+#include "../store/common.h"
+#include "../store/events.h"
+#include "../store/lanes.h"
+#include "../store/layout.h"
+#include "../store/prepare.h"
+#include "../store/ring_file.h"
+#include "../store/store_users.h"
+#include "modules.h"
 
 #include <errno.h>
 #include <string.h>
@@ -14,24 +27,6 @@ struct registry {
     uint32_t default_scheme;
     recorder_info *list;
 };
-
-#define DEFINE_BUILTIN_RECORDER(id, slots, scheme, text)                                           \
-    recorder_info recorder_info_for_##id = {.name = #id,                                           \
-                                            .description = (text),                                 \
-                                            .ring = {.size = (slots)},                             \
-                                            .flightrec_scheme = FLIGHTREC_##scheme,                \
-                                            .flightrec_flags = FREC_RECORDER_BUILTIN};
-#define DEFINE_BUILTIN_TWEAK(id, value, text)                                                      \
-    recorder_tweak recorder_info_for_##id = {.trace = (value),                                     \
-                                             .name = #id,                                          \
-                                             .description = (text),                                \
-                                             .flightrec_flags = FREC_RECORDER_BUILTIN};
-#define BUILTIN_ADDRESS(id, ...) &recorder_info_for_##id,
-
-FREC_BUILTIN_RECORDERS(DEFINE_BUILTIN_RECORDER)
-FREC_BUILTIN_TWEAKS(DEFINE_BUILTIN_TWEAK)
-static recorder_info *const builtin_recorders[] = {FREC_BUILTIN_RECORDERS(BUILTIN_ADDRESS) NULL};
-static recorder_tweak *const builtin_tweaks[] = {FREC_BUILTIN_TWEAKS(BUILTIN_ADDRESS) NULL};
 
 static struct registry *registry(void)
 {
@@ -116,7 +111,7 @@ struct frec_recorder *frec_entry_of(recorder_info *info)
     if (!adopted)
         frec_add_recorder(entry);
     frec_publish_recorder(entry, info);
-    frec_spec_new_name(entry->name, &info->trace, entry, entry->flags);
+    frec_events.new_name(entry->name, &info->trace, entry, entry->flags);
     return entry;
 }
 
@@ -150,7 +145,7 @@ static void register_tweak(recorder_tweak *tweak)
         FREC_PUSH(frec_store()->tweaks, entry, next);
     }
     tweak->flightrec_entry = entry;
-    frec_spec_new_name(entry->name, &tweak->trace, NULL, (uint32_t)flags);
+    frec_events.new_name(entry->name, &tweak->trace, NULL, (uint32_t)flags);
     entry->last_value = tweak->trace;
 }
 
@@ -312,56 +307,19 @@ void frec_register_builtins(void)
 {
     if (!registry()->default_scheme)
         registry()->default_scheme = scheme_from_environment();
-    for (recorder_tweak *const *tweak = builtin_tweaks; *tweak; tweak++)
+    for (recorder_tweak *const *tweak = frec_builtin_tweaks; *tweak; tweak++)
         flightrec_tweak_activate_(*tweak);
-    for (recorder_info *const *info = builtin_recorders; *info; info++)
+    for (recorder_info *const *info = frec_builtin_recorders; *info; info++)
         if (frec_entry_of(*info))
             frec_list_recorder(*info);
 }
 
 void frec_unregister_builtins(void)
 {
-    for (recorder_tweak *const *tweak = builtin_tweaks; *tweak; tweak++)
+    for (recorder_tweak *const *tweak = frec_builtin_tweaks; *tweak; tweak++)
         flightrec_tweak_deactivate_(*tweak);
-    for (recorder_info *const *info = builtin_recorders; *info; info++)
+    for (recorder_info *const *info = frec_builtin_recorders; *info; info++)
         flightrec_deactivate_(*info);
-}
-
-static void mirror_value(intptr_t *const *place, int64_t *last_value)
-{
-    const intptr_t *value = FREC_LOAD(*place, SEQ_CST);
-    if (value)
-        FREC_STORE(*last_value, FREC_LOAD(*value, RELAXED), RELAXED);
-}
-
-void frec_mirror_builtin_tweaks(void)
-{
-    for (recorder_tweak *const *tweak = builtin_tweaks; *tweak; tweak++) {
-        struct frec_tweak *entry = (*tweak)->flightrec_entry;
-        if (entry)
-            FREC_STORE(entry->last_value, FREC_LOAD((*tweak)->trace, RELAXED), RELAXED);
-    }
-}
-
-void frec_mirror_values(void)
-{
-    static bool locked;
-    if (!frec_control() || !frec_enter_store())
-        return;
-    struct frec_store *store = frec_store();
-    bool lock_now =
-        FREC_TWEAK(recorder_lock_memory) && !__atomic_exchange_n(&locked, true, __ATOMIC_RELAXED);
-    for (struct frec_recorder *entry = FREC_LOAD(store->recorders, ACQUIRE); entry;
-         entry = entry->next) {
-        mirror_value(&entry->value, &entry->last_value);
-        if (lock_now)
-            frec_prepare_lane(entry);
-    }
-    for (struct frec_tweak *entry = FREC_LOAD(store->tweaks, ACQUIRE); entry; entry = entry->next)
-        mirror_value(&entry->value, &entry->last_value);
-    if (lock_now)
-        frec_lock_chunks();
-    frec_leave_store();
 }
 
 void frec_set_extras(struct frec_recorder *recorder, uint32_t extras)

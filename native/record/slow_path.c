@@ -1,5 +1,25 @@
 // Everything that a record may need beyond a slot in its thread's own lane.
-#include "shared_slots.h"
+#include "slow_path.h"
+#include "../base/atomics.h"
+#include "../base/compiler.h"
+#include "../include/flightrec.h"
+#include "../store/clock.h"
+#include "../store/common.h"
+#include "../store/events.h"
+#include "../store/lanes.h"
+#include "../store/layout.h"
+#include "../store/open_record.h"
+#include "../store/prepare.h"
+#include "../store/ring_file.h"
+#include "../store/shared_slots.h"
+#include "../store/sites.h"
+#include "../store/slots.h"
+#include "../store/store_users.h"
+#include "../store/threads.h"
+#include "argument_copies.h"
+#include "extras.h"
+#include "registry.h"
+#include "stop.h"
 
 #include <errno.h>
 
@@ -135,9 +155,9 @@ static void serve_record(const struct frec_call *call, struct frec_control *cont
 {
     intptr_t trace = FREC_LOAD(call->info->trace, RELAXED);
     if (trace) {
-        frec_export_record(call);
+        frec_events.export_record(call);
         if (trace != (intptr_t)RECORDER_CHAN_MAGIC)
-            frec_print_trace(call);
+            frec_events.print_trace(call);
     }
     if (FREC_LOAD(control->attention.breaks, RELAXED) ||
         (!call->suborder && call->order >= FREC_LOAD(control->stop.from, RELAXED)))
@@ -268,7 +288,7 @@ uintptr_t frec_record_slowly(struct frec_call *call, struct flightrec_site *site
         frec_make_due_ring_file();
     if (FREC_LOAD(control->attention.mailbox, RELAXED) && !(site->flags & FLIGHTREC_SITE_NOTE)) {
         intptr_t before = FREC_LOAD(call->info->trace, RELAXED);
-        frec_apply_mailbox();
+        frec_events.apply_mailbox();
         if (before != -1 && FREC_LOAD(call->info->trace, RELAXED) == -1)
             return conclude(call, control, FREC_NOT_RECORDED);
     }

@@ -12,7 +12,12 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "events.h"
+#include "../base/atomics.h"
+#include "../store/anchor.h"
+#include "../store/common.h"
+#include "../store/layout.h"
+#include "slow_path.h"
+#include "stop.h"
 
 // The words of stop.state. A debugger zeroes the first two with each request. A thread that it
 // stopped in here may still write them for the request before, so both show which they belong to.
@@ -31,22 +36,6 @@ enum {
     STOP_TAG_BITS = 20,
     STOP_TICKS_PER_CHECK = 1 << 22, // some milliseconds
 };
-
-// The body keeps the call from being removed, or merged with another empty function.
-__attribute__((noinline, used)) void frec_stop_hook(void)
-{
-    __asm__ volatile("nop\n\tnop" ::: "memory");
-}
-
-// A debugger needs both addresses before the program's own relocations have been applied.
-__asm__(".pushsection .note.flightrec, \"a\", %note\n"
-        ".balign 4\n"
-        ".long 11, 8, 1\n"
-        ".asciz \"flightstop\"\n"
-        ".balign 4\n"
-        ".long frec_stop_hook - .\n"
-        ".long flightrec_startup - .\n"
-        ".popsection");
 
 // ---------------------------------------------------------------- is the debugger still there?
 

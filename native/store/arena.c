@@ -2,8 +2,16 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "core.h"
-#include "unwatched.h"
+#include "arena.h"
+#include "../base/atomics.h"
+#include "../base/memory.h"
+#include "../base/unwatched.h"
+#include "../include/flightrec.h"
+#include "builtins.h"
+#include "common.h"
+#include "layout.h"
+#include "prepare.h"
+#include "ring_file.h"
 
 #include <errno.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #ifndef FLIGHTREC_BUILTINS_H
 #define FLIGHTREC_BUILTINS_H
 
-#include "recorder.h"
+#include "../include/recorder.h"
 
 #define FREC_BUILTIN_RECORDERS(X)                                                                  \
     X(recorder, 32, SHARED, "Configuration and dumps")                                             \
@@ -37,6 +37,10 @@
 #define FREC_DECLARE_TWEAK(name, ...) extern recorder_tweak recorder_info_for_##name;
 FREC_BUILTIN_RECORDERS(FREC_DECLARE_RECORDER)
 FREC_BUILTIN_TWEAKS(FREC_DECLARE_TWEAK)
+
+// Each ends in a null.
+extern __attribute__((visibility("hidden"))) recorder_info *const frec_builtin_recorders[];
+extern __attribute__((visibility("hidden"))) recorder_tweak *const frec_builtin_tweaks[];
 
 // A built-in tweak's value, which another thread or a debugger may be changing.
 #define FREC_TWEAK(name) __atomic_load_n(&recorder_info_for_##name.trace, __ATOMIC_RELAXED)

@@ -7,8 +7,18 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "clock.h"
+#include "../base/atomics.h"
+#include "../include/flightrec.h"
+#include "arena.h"
+#include "clock_source.h"
 #include "clock_window.h"
+#include "common.h"
+#include "layout.h"
 #include "open_record.h"
+#include "ring_file.h"
+#include "thread_place.h"
+#include "values.h"
 
 #include <sched.h>
 

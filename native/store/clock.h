@@ -2,7 +2,9 @@
 #ifndef FLIGHTREC_CLOCK_H
 #define FLIGHTREC_CLOCK_H
 
-#include "core.h"
+#include "../base/compiler.h"
+#include "../include/flightrec.h"
+#include "layout.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -62,6 +64,17 @@ FREC_INLINE int64_t frec_wall_at(const struct frec_segment *segment, uint64_t ti
                          ? wall + frec_scale(ticks - segment->ticks, segment->rate)
                          : wall - frec_scale(segment->ticks - ticks, segment->rate));
 }
+
+struct frec_time {
+    int64_t wall_ns;
+    int64_t elapsed_ns;
+};
+// The present, with the clock table extended to cover it.
+uint64_t frec_ticks_now(void);
+// Compares the clocks now, so that a step of the system's clock since the last comparison shows.
+void frec_close_clock_window(void);
+// `hint` starts as null, and makes the next lookup of a nearby time quick.
+struct frec_time frec_time_of(uint64_t ticks, const struct frec_segment **hint);
 
 #pragma GCC visibility pop
 

@@ -1,5 +1,8 @@
 // Turns ticks into times. py/flightrec/layout/v1/clock.py must choose the same segment.
+#include "../base/atomics.h"
 #include "clock.h"
+#include "common.h"
+#include "layout.h"
 
 static const struct frec_segment *segment_at(const struct frec_clock_level *level, uint64_t index)
 {

@@ -2,8 +2,9 @@
 #define _GNU_SOURCE
 #endif
 #include "clock_source.h"
-
-#include "core.h"
+#include "../base/loader.h"
+#include "../base/manners.h"
+#include "layout.h"
 
 #include <errno.h>
 #include <fcntl.h>

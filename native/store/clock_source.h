@@ -2,7 +2,7 @@
 #ifndef FLIGHTREC_CLOCK_SOURCE_H
 #define FLIGHTREC_CLOCK_SOURCE_H
 
-#include "internal.h"
+#include "../base/compiler.h"
 
 #include <time.h>
 

@@ -5,8 +5,12 @@
 #ifndef FLIGHTREC_CLOCK_WINDOW_H
 #define FLIGHTREC_CLOCK_WINDOW_H
 
+#include "../base/atomics.h"
+#include "../base/compiler.h"
 #include "clock.h"
 #include "clock_source.h"
+#include "layout.h"
+#include "values.h"
 
 #pragma GCC visibility push(hidden)
 

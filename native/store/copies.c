@@ -3,11 +3,15 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "core.h"
-#include "elf_notes.h"
+#include "copies.h"
+#include "../base/atomics.h"
+#include "../base/elf_notes.h"
+#include "anchor.h"
+#include "layout.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -84,28 +88,4 @@ struct frec_control *frec_find_other_copy(void)
     dl_iterate_phdr(look_in_module, &search);
     // The only other copy may have been in a plugin that is gone.
     return !search.found && search.any_unloaded ? look_in_mappings() : search.found;
-}
-
-struct module_search {
-    uintptr_t address, headers;
-};
-
-static int look_for_address(struct dl_phdr_info *module, size_t size, void *context)
-{
-    (void)size;
-    struct module_search *search = context;
-    for (size_t i = 0; i < module->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
-        if (segment->p_type == PT_LOAD &&
-            search->address - module->dlpi_addr - segment->p_vaddr < segment->p_memsz)
-            search->headers = (uintptr_t)module->dlpi_phdr;
-    }
-    return search->headers != 0;
-}
-
-uintptr_t frec_module_around(uintptr_t address)
-{
-    struct module_search search = {address, 0};
-    dl_iterate_phdr(look_for_address, &search);
-    return search.headers;
 }

@@ -3,8 +3,13 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "core.h"
-#include "descriptors.h"
+#include "fork_guard.h"
+#include "../base/atomics.h"
+#include "../base/descriptors.h"
+#include "../base/manners.h"
+#include "common.h"
+#include "ring_file.h"
+#include "store_users.h"
 
 #include <errno.h>
 #include <fcntl.h>

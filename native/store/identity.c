@@ -2,7 +2,10 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "identity.h"
+#include "../base/manners.h"
 #include "clock.h"
+#include "layout.h"
 
 #include <errno.h>
 #include <fcntl.h>

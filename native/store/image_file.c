@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #endif
 #include "image_file.h"
+#include "layout.h"
 
 #include <errno.h>
 #include <sys/resource.h>

@@ -2,6 +2,7 @@
 #ifndef FLIGHTREC_IMAGE_FILE_H
 #define FLIGHTREC_IMAGE_FILE_H
 
+#include "../base/compiler.h"
 #include "layout.h"
 
 #include <stdbool.h>

@@ -2,9 +2,20 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "lanes.h"
+#include "../base/atomics.h"
+#include "../base/memory.h"
+#include "../include/flightrec.h"
+#include "arena.h"
+#include "clock.h"
+#include "common.h"
+#include "layout.h"
 #include "slots.h"
+#include "thread_place.h"
+#include "threads.h"
 
 #include <sched.h>
+#include <string.h>
 
 enum {
     // A long record at the old end stays whole, while another is being written.

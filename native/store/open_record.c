@@ -1,4 +1,11 @@
+#include "open_record.h"
+#include "../base/atomics.h"
+#include "../base/memory.h"
+#include "clock.h"
+#include "lanes.h"
+#include "layout.h"
 #include "shared_slots.h"
+#include "slots.h"
 #include "thread_state.h"
 
 enum {

@@ -6,7 +6,9 @@
 #ifndef FLIGHTREC_OPEN_RECORD_H
 #define FLIGHTREC_OPEN_RECORD_H
 
-#include "core.h"
+#include "../base/atomics.h"
+#include "../base/compiler.h"
+#include "layout.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -2,8 +2,22 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "slots.h"
+#include "prepare.h"
+#include "../base/atomics.h"
+#include "../base/manners.h"
+#include "../include/flightrec.h"
+#include "arena.h"
+#include "builtins.h"
+#include "clock.h"
+#include "common.h"
+#include "events.h"
+#include "lanes.h"
+#include "layout.h"
+#include "open_record.h"
+#include "ring_file.h"
+#include "store_users.h"
 #include "thread_state.h"
+#include "threads.h"
 
 #include <errno.h>
 
@@ -130,7 +144,7 @@ static bool prepare(struct frec_thread *thread, uint32_t preparation)
         thread->preparation = FREC_PREPARED_BY_RECORD;
         frec_read_own_name(thread);
         frec_check_counter_access();
-        frec_signals_visit_thread(thread);
+        frec_events.prepare_thread(thread);
         ready_memory(thread, preparation);
         thread->clock_span = thread->clock_window = 0;
         thread->preparation = (uint8_t)preparation;

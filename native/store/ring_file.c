@@ -4,8 +4,19 @@
 #define _GNU_SOURCE
 #endif
 #include "ring_file.h"
-#include "descriptors.h"
+#include "../base/atomics.h"
+#include "../base/descriptors.h"
+#include "../base/manners.h"
+#include "../include/flightrec.h"
+#include "arena.h"
+#include "builtins.h"
+#include "common.h"
 #include "image_file.h"
+#include "lanes.h"
+#include "layout.h"
+#include "store_users.h"
+#include "threads.h"
+#include "values.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,8 @@
 #ifndef FLIGHTREC_RING_FILE_H
 #define FLIGHTREC_RING_FILE_H
 
-#include "core.h"
+#include "common.h"
+#include "layout.h"
 
 #include <sys/types.h>
 
@@ -36,6 +37,19 @@ void frec_tell_no_ring_file(const char *directory, int error);
 
 // ring_file_forks.c: lets later children say in this file that they could make none.
 void frec_map_missing_files(const struct frec_ring_file *file);
+
+bool frec_has_ring_file(void);
+// A zeroed mapping of new space in the ring file, or null.
+void *frec_map_in_file(size_t size);
+void frec_ring_file_start(void);
+
+void frec_ring_file_before_fork(void);
+// In a child: leaves the parent's file. False if there was none.
+bool frec_ring_file_detach(void);
+// If an ancestor had a file, this child gets one: at once, or at its first record if it may wait.
+void frec_ring_file_forked(bool may_wait);
+bool frec_ring_file_is_due(void);
+void frec_make_due_ring_file(void);
 
 #pragma GCC visibility pop
 

@@ -3,8 +3,16 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "../base/atomics.h"
+#include "../base/manners.h"
+#include "../base/memory.h"
+#include "arena.h"
+#include "common.h"
+#include "fork_guard.h"
 #include "image_file.h"
+#include "layout.h"
 #include "ring_file.h"
+#include "threads.h"
 
 #include <errno.h>
 #include <fcntl.h>

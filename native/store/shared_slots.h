@@ -2,6 +2,9 @@
 #ifndef FLIGHTREC_SHARED_SLOTS_H
 #define FLIGHTREC_SHARED_SLOTS_H
 
+#include "../base/atomics.h"
+#include "../base/compiler.h"
+#include "layout.h"
 #include "slots.h"
 
 #pragma GCC visibility push(hidden)

@@ -1,6 +1,11 @@
 // Decides, once for each site, what its records must copy.
-#include "events.h"
-#include "printf.h"
+#include "../base/printf_parse.h"
+#include "../include/flightrec.h"
+#include "common.h"
+#include "layout.h"
+#include "sites.h"
+
+#include <string.h>
 
 enum { PLAN_NO_LIMIT = -1, PLAN_FROM_ARGUMENT = -2 };
 

@@ -1,7 +1,13 @@
 // Copies each record statement into the store at its first use, so that a core is enough.
 // Equal statements share an entry: a plugin that is loaded again and again adds nothing.
-#include "core.h"
-#include "unwatched.h"
+#include "sites.h"
+#include "../base/atomics.h"
+#include "../base/unwatched.h"
+#include "../include/flightrec.h"
+#include "arena.h"
+#include "common.h"
+#include "layout.h"
+#include "store_users.h"
 
 #include <string.h>
 

@@ -2,9 +2,13 @@
 #ifndef FLIGHTREC_SLOTS_H
 #define FLIGHTREC_SLOTS_H
 
+#include "../base/atomics.h"
+#include "../base/compiler.h"
+#include "../base/short_strings.h"
+#include "../include/flightrec.h"
 #include "clock.h"
-#include "open_record.h"
-#include "short_strings.h"
+#include "copies.h"
+#include "layout.h"
 
 #include <string.h>
 
@@ -162,15 +166,6 @@ FREC_INLINE uint64_t frec_put_bytes(struct frec_lane *lane, const void *data, si
     frec_copy_bytes(lane->bytes + (position & (lane->byte_capacity - 1)), data, size);
     return position;
 }
-
-// argument_copies.c
-
-// Replaces each argument that its site copies by the word that describes the copy.
-void frec_copy_arguments(struct frec_lane *lane, const struct frec_site *site, const uint64_t *args,
-                         uint64_t *words);
-// For either kind of lane. Returns the position.
-uint64_t frec_keep_bytes(struct frec_lane *lane, const void *data, size_t size);
-uint32_t frec_check_of(const unsigned char *data, size_t size);
 
 #pragma GCC visibility pop
 

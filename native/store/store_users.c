@@ -1,6 +1,11 @@
 // Counts the threads that are using the store, so that nothing is moved or unloaded under them.
-#include "core.h"
+#include "store_users.h"
+#include "../base/atomics.h"
+#include "../base/manners.h"
+#include "common.h"
+#include "fork_guard.h"
 
+#include <pthread.h>
 #include <time.h>
 
 enum { MOST_FORKS_AWAITED = 16, USERS_NAMED = 128 };

@@ -2,7 +2,10 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "core.h"
+#include "../base/atomics.h"
+#include "common.h"
+#include "layout.h"
+#include "threads.h"
 
 #include <fcntl.h>
 #include <string.h>

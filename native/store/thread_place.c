@@ -1,8 +1,14 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "core.h"
+#include "thread_place.h"
+#include "../base/atomics.h"
+#include "../base/loader.h"
+#include "anchor.h"
+#include "common.h"
+#include "layout.h"
 
+#include <pthread.h>
 #include <sys/auxv.h>
 
 __thread struct frec_thread *frec_thread_variable;

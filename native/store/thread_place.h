@@ -7,7 +7,9 @@
 #ifndef FLIGHTREC_THREAD_PLACE_H
 #define FLIGHTREC_THREAD_PLACE_H
 
-#include "internal.h"
+#include "../base/atomics.h"
+#include "../base/compiler.h"
+#include "layout.h"
 
 #include <pthread.h>
 

@@ -1,4 +1,9 @@
 #include "thread_state.h"
+#include "../base/atomics.h"
+#include "../base/memory.h"
+#include "common.h"
+#include "layout.h"
+#include "threads.h"
 
 #include <sys/mman.h>
 

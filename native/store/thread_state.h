@@ -3,6 +3,7 @@
 #ifndef FLIGHTREC_THREAD_STATE_H
 #define FLIGHTREC_THREAD_STATE_H
 
+#include "layout.h"
 #include "open_record.h"
 
 #pragma GCC visibility push(hidden)

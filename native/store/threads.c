@@ -3,7 +3,18 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "threads.h"
+#include "../base/atomics.h"
+#include "../base/manners.h"
+#include "arena.h"
+#include "clock.h"
+#include "common.h"
+#include "layout.h"
+#include "open_record.h"
+#include "prepare.h"
 #include "slots.h"
+#include "store_users.h"
+#include "thread_place.h"
 
 #include <errno.h>
 #include <pthread.h>

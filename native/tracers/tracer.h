@@ -2,7 +2,11 @@
 #ifndef FLIGHTREC_TRACER_H
 #define FLIGHTREC_TRACER_H
 
-#include "../clock.h"
+#include "../base/manners.h"
+#include "../include/flightrec.h"
+#include "../record/modules.h"
+#include "../store/common.h"
+#include "../store/ring_file.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

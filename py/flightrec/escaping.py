@@ -1,4 +1,4 @@
-"""Keeps recorded text on one line and harmless to a terminal, as native/escape.c does."""
+"""Keeps recorded text on one line and harmless to a terminal, as native/base/escape.c does."""
 
 from __future__ import annotations
 

@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 #include "checked.h"
-#include "core.h"
+#include "record/registry.h"
+#include "store/threads.h"
 
 enum { WRITER, RIVAL, HANDLER, SIZE = 8, LAP = 240 };
 

@@ -4,7 +4,7 @@ import pytest
 
 from support.processes import ROOT
 
-RING = ROOT / "native" / "recorder_ring.c"
+RING = ROOT / "native/base/recorder_ring.c"
 PROGRAM = ROOT / "tests" / "programs" / "generic_rings.c"
 
 

@@ -1,4 +1,4 @@
-"""native/pattern.c and history/ere.py read generated patterns alike."""
+"""native/base/pattern.c and history/ere.py read generated patterns alike."""
 
 import os
 import random
@@ -9,7 +9,7 @@ from support.processes import ROOT
 MATCHER = r"""
 #include <stdio.h>
 #include <string.h>
-#include "pattern.h"
+#include "base/pattern.h"
 int main(int argc, char **argv)
 {
     FILE *patterns = fopen(argv[1], "r");
@@ -62,7 +62,7 @@ def test_the_library_and_the_reader_agree(lab):
     patterns = [generated(chance) for _ in range(ROUNDS)]
     patterns += ["()" * 2048, "()" * 2049, "a" * 2048, "a" * 2049, "[A-z]", "[_-a]", "caf."]
     (lab.directory / "patterns").write_bytes(os.fsencode("\n".join(patterns) + "\n"))
-    matcher = lab.compile(MATCHER, ROOT / "native" / "pattern.c", link=None)
+    matcher = lab.compile(MATCHER, ROOT / "native" / "base/pattern.c", link=None)
     answers = lab.run(matcher, "patterns", *NAMES).lines
     assert dict(zip(patterns, answers)) == {each: python_answer(each) for each in patterns}
     assert sum("1" in answer for answer in answers) > ROUNDS // 5

@@ -175,7 +175,7 @@ def test_a_variable_with_a_malformed_number_leaves_the_value(apply, value):
 
 def test_matcher_agrees_with_regcomp(lab):
     native = ROOT / "native"
-    peer = lab.compile("classic/pattern_peer.c", native / "pattern.c", link=None)
+    peer = lab.compile("classic/pattern_peer.c", native / "base/pattern.c", link=None)
     valid, matched = map(int, lab.run(peer, "1", "20000").stdout.split())
     assert valid > 5000
     assert matched > 5000

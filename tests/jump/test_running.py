@@ -420,7 +420,7 @@ def test_a_detour_on_the_way_to_the_same_record(lab):
 def test_the_hold_on_the_history_ends_by_itself(lab):
     program = lab.compile("""#include <stdio.h>
         #include <unistd.h>
-        #include "internal.h"
+        #include "store/common.h"
         int main(void) {
             flightrec_order();
             frec_control()->stop.from = 1; // as if that record never came to the hook

@@ -17,7 +17,7 @@ HEAD = """
     #include <sys/wait.h>
     #include <unistd.h>
     #include "flightrec.h"
-    #include "layout.h"
+    #include "store/layout.h"
     extern struct frec_anchor flightrec_anchor;
 """
 PLUGIN = """

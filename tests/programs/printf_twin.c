@@ -1,6 +1,7 @@
 // The C renderer behind a flat interface, for cffi. It is linked without the recording core.
-#include "events.h"
-#include "printf.h"
+#include "print/printf.h"
+#include "store/common.h"
+#include "store/sites.h"
 
 #include <stdlib.h>
 

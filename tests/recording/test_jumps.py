@@ -2,11 +2,10 @@
 
 import pytest
 
-from support import ROOT
-
 JUMPS = """
     #include <setjmp.h>
-    #include "core.h"
+    #include "record/registry.h"
+    #include "store/threads.h"
     RECORDER(MAIN, 64, "");
     static sigjmp_buf again;
     static timer_t timer;
@@ -65,7 +64,7 @@ JUMPS = """
 @pytest.mark.parametrize("scheme", ["adaptive", "shared", "per-cpu"])
 @pytest.mark.parametrize("depth", ["0", "rand()%3*1500"], ids=["one-depth", "three-depths"])
 def test_slots_and_lanes_come_back_and_the_thread_is_fast_again(recorded, scheme, depth):
-    flags = [f"-DDEPTH={depth}", f"-DUSES_STACK={int(depth != '0')}", f"-iquote{ROOT / 'native'}"]
+    flags = [f"-DDEPTH={depth}", f"-DUSES_STACK={int(depth != '0')}"]
     recording = recorded(JUMPS, flags=flags, env={"FLIGHTREC_SCHEME": scheme})
     assert recording.output.split()[:2] == ["0", "0"]
     messages = [record.message for record in recording.records("MAIN")]

@@ -255,7 +255,7 @@ def test_recorders_made_at_run_time_are_reused_in_bounded_memory(recorded):
 @pytest.mark.parametrize("stale_part", [0, 1])
 def test_a_half_written_long_record_in_a_shared_ring_costs_no_other(lab, build, stale_part):
     program = build(
-        f"""#include "layout.h"
+        f"""#include "store/layout.h"
         FLIGHTREC_RECORDER(MAIN, 8, "", FLIGHTREC_SHARED);
         int main(void) {{
             for (int i = 0; i < 20; i++) record(MAIN, "%d", i);

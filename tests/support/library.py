@@ -95,7 +95,7 @@ def _compile(toolchain, source):
     if b"__has_include" in source.read_bytes():
         paths.append(source.parent)  # the compiler lists no file that was absent
     if _is_stale(output, [__file__, *paths]):
-        flags = [*_LIBRARY_FLAGS, "-iquote", NATIVE, "-MMD", "-MF", rule, "-MT", "object"]
+        flags = [*_LIBRARY_FLAGS, "-MMD", "-MF", rule, "-MT", "object"]
         _make(output, lambda draft: [*toolchain.command(), *flags, "-c", source, "-o", draft])
     return output
 
@@ -127,12 +127,17 @@ def _link(path, target):
         path.symlink_to(os.path.relpath(target, path.parent))
 
 
+def library_sources():
+    """Those of libflightrec. The tracers lie one folder deeper."""
+    return [*NATIVE.glob("*.c"), *NATIVE.glob("*/*.c")]
+
+
 @functools.cache
 def include_flags():
-    """Finds the public headers in every spelling, and private ones between quotes."""
+    """Finds the public headers in every spelling, and private ones as "folder/name.h"."""
     include = BUILD / "include"
     with locked(BUILD / "include.lock"):
-        for header in [*NATIVE.glob("recorder*.h"), *NATIVE.glob("flightrec*.h")]:
+        for header in (NATIVE / "include").glob("*.h*"):
             _link(include / "recorder" / header.name, header)
         _link(include / "common" / "recorder", include / "recorder")
     return ["-iquote", str(NATIVE), f"-I{include / 'recorder'}", f"-I{include}"]
@@ -144,7 +149,7 @@ def build_library(toolchain=Toolchain()):
     include_flags()
     library = Library(toolchain.directory / "lib")
     with locked(toolchain.directory / "objects" / "lock"):
-        _build(toolchain, library, "flightrec", NATIVE.glob("*.c"))
+        _build(toolchain, library, "flightrec", library_sources())
         _link(library.static("recorder"), library.static())
         _link(library.shared("recorder"), library.shared())
         for tracer in sorted({source.parent for source in NATIVE.glob("tracers/*/*.c")}):

@@ -2,7 +2,7 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "../../flightrec_spans.h"
+#include "../../include/flightrec_spans.h"
 #include "../tracer.h"
 
 FREC_TRACER_RECORDER(frec_functions, "functions", 65536, "Entries to and exits from functions");

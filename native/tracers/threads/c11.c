@@ -4,6 +4,8 @@
 #endif
 #include "operations.h"
 
+#include <pthread.h>
+
 #if defined(__GLIBC__) && __has_include(<threads.h>)
 #include <threads.h>
 

@@ -4,6 +4,11 @@
 #ifndef FLIGHTREC_HOLDS_H
 #define FLIGHTREC_HOLDS_H
 
+#include "../../base/atomics.h"
+#include "../../base/compiler.h"
+#include "../../store/clock.h"
+#include "../../store/layout.h"
+#include "../../store/threads.h"
 #include "operations.h"
 
 #define NOT_RECORDED UINTPTR_MAX

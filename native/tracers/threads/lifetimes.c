@@ -2,8 +2,11 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "../../base/atomics.h"
+#include "../../store/layout.h"
 #include "operations.h"
 
+#include <pthread.h>
 #include <string.h>
 
 // A statement that the program's own locks, in an output hook, cannot come back to.

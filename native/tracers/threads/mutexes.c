@@ -3,7 +3,11 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "../../base/atomics.h"
+#include "../../base/compiler.h"
 #include "holds.h"
+
+#include <pthread.h>
 
 #if __has_include(<sys/single_threaded.h>)
 #include <sys/single_threaded.h>

@@ -2,8 +2,13 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "../../base/atomics.h"
+#include "../../base/compiler.h"
+#include "../../store/layout.h"
+#include "../../store/threads.h"
 #include "holds.h"
 
+#include <pthread.h>
 #include <sys/prctl.h>
 #ifdef __GLIBC__
 #include <execinfo.h>

@@ -3,6 +3,9 @@
 #ifndef FLIGHTREC_OPERATIONS_H
 #define FLIGHTREC_OPERATIONS_H
 
+#include "../../base/atomics.h"
+#include "../../base/compiler.h"
+#include "../../store/layout.h"
 #include "../tracer.h"
 #include "libc_calls.h"
 #include "lock_table.h"

@@ -2,6 +2,8 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "../../base/atomics.h"
+#include "../../base/manners.h"
 #include "operations.h"
 
 #include <dlfcn.h>

@@ -5,6 +5,7 @@
 #include "operations.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <semaphore.h>
 
 // ---------------------------------------------------------------- condition variables

@@ -3,8 +3,17 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "../../base/atomics.h"
+#include "../../base/memory.h"
+#include "../../store/arena.h"
+#include "../../store/common.h"
+#include "../../store/layout.h"
+#include "../../store/ring_file.h"
+#include "../../store/store_users.h"
+#include "../../store/threads.h"
 #include "operations.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
 
 enum { MAIN_STACK_FOLLOWED = 4 << 20 };

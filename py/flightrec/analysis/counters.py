@@ -1,4 +1,4 @@
-"""The performance counters that a record may carry, numbered as native/extras.c has them."""
+"""The performance counters that a record may carry, numbered as native/record/extras.c has them."""
 
 from __future__ import annotations
 

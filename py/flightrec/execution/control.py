@@ -1,4 +1,4 @@
-"""The words of a live program through which it is stopped. native/stop.c is the other side."""
+"""The words of a live program through which it is stopped. native/record/stop.c is the other side."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The copies of the library in a module, by the note that native/stop.c leaves."""
+"""The copies of the library in a module, by the note that native/record/stop.c leaves."""
 
 from __future__ import annotations
 

@@ -2,7 +2,7 @@
 
 Python's `re` has another syntax, and backtracks for ever on `(a*)*b`. Here each part of an
 expression maps a set of positions in the name to the set where it can end. Sets are bit masks.
-native/pattern.c reads the same language, and a test compares the two on generated patterns.
+native/base/pattern.c reads the same language, and a test compares the two on generated patterns.
 """
 
 from __future__ import annotations
@@ -111,7 +111,7 @@ class Expression:
 
 
 def _steps(node: _Node, used: int) -> int:
-    """The length of native/pattern.c's automaton after this node, until that is too much."""
+    """The length of native/base/pattern.c's automaton after this node, until that is too much."""
     if used > _LIBRARY_STEPS:
         return used
     if isinstance(node, _Choice):

@@ -40,9 +40,9 @@ def _joined(sources: Iterable[Path]) -> str:
 
     def section(path: Path) -> str:
         def hoist(include: re.Match[str]) -> str:
-            header = path.with_name(include[1])
+            header = path.parent / include[1]
             if header.name.startswith(("recorder", "flightrec")):
-                return include[0] if header.name in HEADERS else ""
+                return f'#include "{header.name}"\n' if header.name in HEADERS else ""
             if not _GUARD.search(_text(header)):
                 return section(header)  # a table, which is meant to be included many times
             if header.name not in headers:
@@ -61,9 +61,10 @@ def _joined(sources: Iterable[Path]) -> str:
 
 def vendored_files(native: Path) -> dict[str, str]:
     """The text of each file, by name."""
+    sources = sorted([*native.glob("*.c"), *native.glob("*/*.c")])
     texts = {
-        "recorder.c": _joined(path for path in sorted(native.glob("*.c")) if path.name != RING),
-        RING: _joined([native / RING]),
-        **{name: _inlined(native / name) for name in HEADERS},
+        "recorder.c": _joined(path for path in sources if path.name != RING),
+        RING: _joined([native / "base" / RING]),
+        **{name: _inlined(native / "include" / name) for name in HEADERS},
     }
     return {name: _BANNER + text for name, text in texts.items()}

@@ -1,6 +1,6 @@
 """Images of the library's store: ring files, and the snapshots that a program writes itself.
 
-`struct frec_image` in native/layout.h is their header. Addresses are the program's own.
+`struct frec_image` in native/store/layout.h is their header. Addresses are the program's own.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Children that could make no ring file: `struct frec_missing_files` in native/layout.h."""
+"""Children that could make no ring file: `struct frec_missing_files` in native/store/layout.h."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A record as one line of text. native/line.c makes the same line in the program."""
+"""A record as one line of text. native/print/line.c makes the same line in the program."""
 
 from __future__ import annotations
 

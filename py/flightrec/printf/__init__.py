@@ -1,4 +1,4 @@
-"""C's printf with glibc's results, for recorded arguments. native/printf_*.c is its twin."""
+"""C's printf with glibc's results, for recorded arguments. native/print/printf_*.c is its twin."""
 
 from __future__ import annotations
 

@@ -9,7 +9,7 @@ from typing import Any
 from flightrec import installation
 from flightrec.errors import FlightrecError
 
-#: A test holds the structure against native/recorder_statement.h.
+#: A test holds the structure against native/include/recorder_statement.h.
 DECLARATIONS = """
 struct flightrec_site {
     int32_t shortcut;

@@ -1,4 +1,4 @@
-"""The library's own names, as native/builtins.h has them."""
+"""The library's own names, as native/store/builtins.h has them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The byte ring in which specifications wait for the library; native/mailbox.c is its reader."""
+"""The byte ring in which specifications wait for the library; native/control/mailbox.c is its reader."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Cuts a trace specification into items, as native/spec_parse.c does."""
+"""Cuts a trace specification into items, as native/control/spec_parse.c does."""
 
 from __future__ import annotations
 

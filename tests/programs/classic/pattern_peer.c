@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pattern.h"
+#include "base/pattern.h"
 
 #define PICK(array) array[(size_t)rand() % (sizeof array / sizeof *array)]
 

@@ -1,1 +1,1 @@
-"""Format version 1, which native/layout.h defines."""
+"""Format version 1, which native/store/layout.h defines."""

@@ -1,4 +1,4 @@
-"""Turns ticks into times. native/clock_lookup.c must choose the same segment."""
+"""Turns ticks into times. native/store/clock_lookup.c must choose the same segment."""
 
 from __future__ import annotations
 

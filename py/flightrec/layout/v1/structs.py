@@ -1,4 +1,4 @@
-"""The structures of native/layout.h. A test holds every offset here against that header."""
+"""The structures of native/store/layout.h. A test holds every offset here against that header."""
 
 from __future__ import annotations
 

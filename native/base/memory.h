@@ -1,0 +1,18 @@
+// Pages from the kernel. Async-signal-safe, and errno is kept.
+#ifndef FLIGHTREC_MEMORY_H
+#define FLIGHTREC_MEMORY_H
+
+#include "compiler.h"
+
+#pragma GCC visibility push(hidden)
+
+// Zeroed private pages, or null.
+void *frec_map(size_t size);
+// Takes the pages at once, which is quicker than a fault for each. Old kernels ignore it.
+void frec_fault_in(void *pages, size_t size);
+// Asks the kernel, which says no where a read would get a signal.
+bool frec_can_read(uintptr_t address);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,113 @@
+// Starts this copy of the library, alone or by joining another, and wires its folders together.
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include "base/atomics.h"
+#include "channels/export.h"
+#include "control/forks.h"
+#include "control/mailbox.h"
+#include "control/signals.h"
+#include "control/spec.h"
+#include "include/flightrec.h"
+#include "print/trace.h"
+#include "record/modules.h"
+#include "record/notes.h"
+#include "record/registry.h"
+#include "record/slow_path.h"
+#include "store/anchor.h"
+#include "store/arena.h"
+#include "store/clock.h"
+#include "store/common.h"
+#include "store/copies.h"
+#include "store/events.h"
+#include "store/identity.h"
+#include "store/layout.h"
+#include "store/ring_file.h"
+#include "store/thread_place.h"
+#include "store/values.h"
+
+#include <errno.h>
+#include <sys/auxv.h>
+
+static struct frec_control *begin_history(void)
+{
+    struct frec_control *control = frec_make_common();
+    if (!control)
+        return NULL;
+    control->next_order = 1;
+    control->stop.from = UINT64_MAX;
+    struct frec_store *store = control->store = frec_allocate(sizeof *store);
+    if (!store || !frec_clock_start(store))
+        return NULL;
+    frec_describe_process(store);
+    control->identity = store->identity;
+    if (store->flags & FREC_ORDER_FROM_CLOCK)
+        control->next_order = FREC_MAX_THREADS - 1;
+    size_t page_size = getauxval(AT_PAGESZ);
+    frec_raise_lasting_anchor((char *)control - page_size, page_size, control);
+    return control;
+}
+
+static void start_copy(void)
+{
+    struct frec_control *control = frec_find_other_copy();
+    bool first = !control;
+    frec_join_common(control);
+    if (first && !(control = begin_history()))
+        return;
+    FREC_ADD(control->store->copy_count, 1, RELAXED);
+    FREC_ADD(control->store->newer_copies, 1, SEQ_CST);
+    frec_choose_thread_place();
+    frec_clock_join();
+    frec_start_fast_path(control);
+    if (!control->stop.hook)
+        control->stop.hook = frec_stop_hook;
+    if (flightrec_startup.stop_at & ~FREC_STARTUP_BREAKS)
+        control->stop.from = flightrec_startup.stop_at & ~FREC_STARTUP_BREAKS;
+    if (flightrec_startup.stop_at & FREC_STARTUP_BREAKS)
+        control->attention.breaks = 1;
+    frec_register_builtins();
+    if (first) {
+        frec_ring_file_start();
+        FREC_NOTE(recorder_process, "Process %u started: %s", control->store->pid,
+                  control->store->program);
+    }
+    frec_spec_start(&flightrec_startup);
+    // Pairs with the acquire in frec_control.
+    FREC_STORE(flightrec_anchor.control, control, RELEASE);
+}
+
+const struct frec_events frec_events = {
+    .start = start_copy,
+    .print_trace = frec_print_trace,
+    .export_record = frec_export_record,
+    .export_values = frec_export_values,
+    .new_name = frec_spec_new_name,
+    .apply_mailbox = frec_apply_mailbox,
+    .apply_spec = frec_apply_spec,
+    .prepare_thread = frec_signals_visit_thread,
+    .release_channels = frec_export_release,
+};
+
+__attribute__((constructor(101))) static void on_load(void)
+{
+    if (!frec_control())
+        return;
+    int error = errno;
+    frec_follow_forks();
+    frec_notice_modules();
+    errno = error;
+}
+
+__attribute__((destructor(101))) static void on_unload(void)
+{
+    struct frec_control *control = flightrec_anchor.control;
+    if (!control)
+        return;
+    frec_mirror_values();
+    if (frec_is_in_program(&flightrec_anchor))
+        return;
+    frec_unregister_builtins();
+    if (control->stop.hook == frec_stop_hook)
+        control->stop.hook = NULL;
+}

@@ -1,0 +1,31 @@
+// Which lane a thread writes to, as its recorder's scheme has it.
+#ifndef FLIGHTREC_LANES_H
+#define FLIGHTREC_LANES_H
+
+#include "../include/flightrec.h"
+#include "layout.h"
+
+#pragma GCC visibility push(hidden)
+
+// An owned lane, with thread->writing set to it; or null, and the record goes to the shared lane.
+struct frec_lane *frec_enter_lane(struct frec_thread *thread, recorder_info *info,
+                                  struct frec_recorder *recorder);
+struct frec_lane *frec_shared_lane(struct frec_recorder *recorder);
+// Gives a recorder the lane that its first record would make.
+void frec_prepare_lane(struct frec_recorder *recorder);
+void frec_fault_in_lane(const struct frec_recorder *recorder);
+void frec_take_thread_lane(struct frec_thread *thread, struct frec_recorder *recorder);
+// The bytes of a lane's slots and copies; 0 if there can be no such lane.
+size_t frec_ring_size(const struct frec_recorder *recorder, bool shared);
+// Leaves the lane of a record that will not go on. False if that has to be tried again later.
+bool frec_abandon_lane(struct frec_thread *thread);
+// Sends the recorder's next records down the slow path.
+void frec_cool_lanes(struct frec_recorder *recorder);
+// Only while no thread writes:
+void frec_release_lanes(struct frec_recorder *recorder);
+void frec_empty_lanes(struct frec_recorder *recorder);
+void frec_lanes_forked(struct frec_recorder *recorder);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,33 @@
+// The store's copy of each record statement.
+#ifndef FLIGHTREC_SITES_H
+#define FLIGHTREC_SITES_H
+
+#include "../include/flightrec.h"
+#include "layout.h"
+
+#pragma GCC visibility push(hidden)
+
+// A shortcut is the site's number. A negative one also has the place of its one string.
+enum { FREC_SHORTCUT_STRING_SHIFT = 28 };
+const struct frec_site *frec_register_site(struct flightrec_site *site, const uint64_t *args);
+// Prepares a site whose texts are known only at run time; they are copied. False without memory.
+bool flightrec_site_for(const char *format, const char *file, unsigned line, const char *function,
+                        unsigned arg_count, uint64_t kinds, unsigned flags,
+                        struct flightrec_site *out) __attribute__((visibility("default")));
+// Fills in `copied`, `wide`, `precision` and `flags` from the format and the kinds.
+void frec_plan_site(struct frec_site *site);
+
+// Null for a number that no site has.
+const struct frec_site *frec_site_numbered(uint32_t number);
+const char *frec_site_file(const struct frec_site *site);
+const char *frec_site_function(const struct frec_site *site);
+const char *frec_site_blob_type(const struct frec_site *site, unsigned argument);
+
+static inline enum flightrec_kind frec_kind(const struct frec_site *site, unsigned argument)
+{
+    return (enum flightrec_kind)((site->kinds >> (4 * argument)) & 15);
+}
+
+#pragma GCC visibility pop
+
+#endif
