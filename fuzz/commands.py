@@ -3,8 +3,8 @@
 import re
 from contextlib import closing, suppress
 
+from flightrec.base.errors import FlightrecError
 from flightrec.commands.runner import run_verb
-from flightrec.errors import FlightrecError
 from flightrec.shell.host import ShellHost
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

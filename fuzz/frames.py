@@ -4,7 +4,7 @@ from unittest import mock
 
 import zstandard
 
-from flightrec.snapshot import frames
+from flightrec.stores.snapshot import frames
 from fuzz import commands
 from fuzz.damage import edit_frame, edits_in
 

@@ -42,7 +42,7 @@ def main():
         if int(guided):
             stack.enter_context(atheris.instrument_imports(include=["flightrec"]))
         target = import_module(f"fuzz.targets.{name}")
-        from flightrec.errors import FlightrecError
+        from flightrec.base.errors import FlightrecError
 
         with suppress(FlightrecError):
             target.check(b"")  # flightrec imports most modules at their first use

@@ -7,9 +7,9 @@ from contextlib import suppress
 
 import gdb
 
+from flightrec.base.values import Pointer
 from flightrec.commands.host import Host
-from flightrec.cursor.companion import LINES_BEFORE, Companion, Variable, text_bytes
-from flightrec.values import Pointer
+from flightrec.control.cursor.companion import LINES_BEFORE, Companion, Variable, text_bytes
 
 
 class GdbCompanion(Companion):

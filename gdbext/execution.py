@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 
 import gdb
 
+from flightrec.base.errors import FlightrecError
 from flightrec.commands.host import Host
-from flightrec.errors import FlightrecError
-from flightrec.execution.service import (
+from flightrec.control.execution.service import (
     SIGNAL_FRAME,
     Execution,
     Frame,

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 import gdb
 
+from flightrec.base.errors import FlightrecError
 from flightrec.commands.debugger_host import DebuggerHost
 from flightrec.commands.host import colour_allowed, terminal_columns
 from flightrec.commands.runner import one_line, run_verb
 from flightrec.commands.words import split_unfinished, split_words
-from flightrec.errors import FlightrecError
 
 if TYPE_CHECKING:
-    from flightrec.memory import Memory
+    from flightrec.target import Memory
 
 
 class GdbHost(DebuggerHost):
@@ -89,7 +89,7 @@ class GdbHost(DebuggerHost):
         return program, str(gdb.parameter("sysroot") or "").removeprefix("target:")
 
     def open_memory(self) -> Memory:
-        from flightrec.memory.direct import direct_or
+        from flightrec.target.direct import direct_or
 
         from .memory import GdbMemory
 

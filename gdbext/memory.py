@@ -9,9 +9,9 @@ from contextlib import suppress
 
 import gdb
 
-from flightrec.errors import FlightrecError
-from flightrec.memory import Fault, Region
-from flightrec.memory.debuggee import FAULT_SIGNALS, DebuggeeMemory
+from flightrec.base.errors import FlightrecError
+from flightrec.target import Fault, Region
+from flightrec.target.debuggee import FAULT_SIGNALS, DebuggeeMemory
 
 _PAGE_SIZE = 4096
 

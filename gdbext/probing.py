@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import gdb
 
+from flightrec.base.errors import FlightrecError
+from flightrec.base.values import Lost, Pointer, Text, Value
 from flightrec.commands.host import Host
-from flightrec.errors import FlightrecError
-from flightrec.execution.probing import Hit, Placed, Probing
+from flightrec.control.execution.probing import Hit, Placed, Probing
 from flightrec.gdbext.execution import setting, thread_id
 from flightrec.gdbext.inlined import evaluate_in, function_of, scope_at
-from flightrec.values import Lost, Pointer, Text, Value
 
 _INTEGERS = (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR, gdb.TYPE_CODE_BOOL, gdb.TYPE_CODE_ENUM)
 _REFERENCES = (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)

@@ -6,10 +6,10 @@ from contextlib import suppress
 
 import gdb
 
+from flightrec.base.errors import FlightrecError
 from flightrec.commands.host import Host
-from flightrec.errors import FlightrecError
+from flightrec.control.tracing.startup import Startup
 from flightrec.gdbext.memory import GdbMemory
-from flightrec.tracing.startup import Startup
 
 
 class GdbStartup(Startup):

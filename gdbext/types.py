@@ -9,7 +9,7 @@ from contextlib import suppress
 import gdb
 
 from flightrec.commands.host import Host
-from flightrec.tracing.conversions import TypeName, TypePrinter, TypeQuery, is_same_type
+from flightrec.control.tracing.conversions import TypeName, TypePrinter, TypeQuery, is_same_type
 
 _MOST_FRAMES = 100
 _WORD_CODES = (

@@ -21,7 +21,7 @@ def settle(debugger: Any, session: dict[str, object]) -> Any:
     if hasattr(sys.modules.get("lldb"), "SBDebugger"):
         return debugger
 
-    from flightrec.installation import misplaced_lldb_bindings
+    from flightrec.base.installation import misplaced_lldb_bindings
 
     directories = misplaced_lldb_bindings("/proc/self/exe")
     if not directories:

@@ -8,11 +8,11 @@ from collections.abc import Callable, Mapping
 
 import lldb
 
-from flightrec.cursor.companion import LINES_BEFORE, Companion, Variable, text_bytes
+from flightrec.base.values import Pointer
+from flightrec.control.cursor.companion import LINES_BEFORE, Companion, Variable, text_bytes
 from flightrec.lldbext.callbacks import call_at_stops
 from flightrec.lldbext.host import LldbHost
 from flightrec.lldbext.memory import is_core
-from flightrec.values import Pointer
 
 _LONGEST_TEXT = 1023
 _LISTED = 2 * LINES_BEFORE + 1

@@ -10,15 +10,15 @@ from itertools import takewhile
 
 import lldb
 
-from flightrec.errors import FlightrecError
-from flightrec.execution.control import is_local, started_by_debugger
-from flightrec.execution.copies import copy_in_notes
-from flightrec.execution.service import SIGNAL_FRAME, Execution, Frame, Listener, State
+from flightrec.base.errors import FlightrecError
+from flightrec.control.execution.control import is_local, started_by_debugger
+from flightrec.control.execution.copies import copy_in_notes
+from flightrec.control.execution.service import SIGNAL_FRAME, Execution, Frame, Listener, State
 from flightrec.lldbext.callbacks import call_at, call_at_stops, resolved_by
 from flightrec.lldbext.host import LldbHost
 from flightrec.lldbext.interrupts import on_ctrl_c
 from flightrec.lldbext.memory import LldbMemory, is_core
-from flightrec.memory.process import ProcessMemory
+from flightrec.target.process import ProcessMemory
 
 _GONE = (lldb.eStateInvalid, lldb.eStateUnloaded, lldb.eStateExited, lldb.eStateDetached)
 _SIGNAL_RETURNS = ("__restore_rt", "__kernel_rt_sigreturn", "__kernel_sigreturn")

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 
 import lldb
 
+from flightrec.base.errors import FlightrecError
 from flightrec.commands.debugger_host import DebuggerHost
 from flightrec.commands.host import colour_allowed, terminal_columns
 from flightrec.commands.runner import one_line, run_verb
 from flightrec.commands.words import split_words
-from flightrec.errors import FlightrecError
 
 from .completion import Vocabulary
 
 if TYPE_CHECKING:
-    from flightrec.memory import Memory
+    from flightrec.target import Memory
 
 #: LLDB holds a command's whole result in memory. More than this goes straight to its console.
 _LONGEST_RESULT = 1 << 20
@@ -149,7 +149,7 @@ class LldbHost(DebuggerHost):
         return self.target.GetExecutable().fullpath, None
 
     def open_memory(self) -> Memory:
-        from flightrec.memory.direct import direct_or
+        from flightrec.target.direct import direct_or
 
         from .memory import LldbMemory
 

@@ -9,11 +9,11 @@ from contextlib import closing, suppress
 
 import lldb
 
-from flightrec.errors import FlightrecError
-from flightrec.memory import Fault, Region, elf
-from flightrec.memory.core import CoreMemory
-from flightrec.memory.debuggee import ANCHOR_SYMBOL, FAULT_SIGNALS, DebuggeeMemory
-from flightrec.memory.process import ProcessMemory
+from flightrec.base.errors import FlightrecError
+from flightrec.target import Fault, Region, elf
+from flightrec.target.core import CoreMemory
+from flightrec.target.debuggee import ANCHOR_SYMBOL, FAULT_SIGNALS, DebuggeeMemory
+from flightrec.target.process import ProcessMemory
 
 _PAGE_SIZE = 4096
 _DATA_SECTIONS = (".data", ".bss")

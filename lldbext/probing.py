@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 
 import lldb
 
-from flightrec.errors import FlightrecError
-from flightrec.execution.probing import Hit, Placed, Probing
+from flightrec.base.errors import FlightrecError
+from flightrec.base.values import Lost, Pointer, Text, Value
+from flightrec.control.execution.probing import Hit, Placed, Probing
 from flightrec.lldbext.callbacks import call_at
 from flightrec.lldbext.host import LldbHost
-from flightrec.values import Lost, Pointer, Text, Value
 
 # What LLDB looks up directly, far sooner than it compiles an expression.
 _VARIABLE_PATH = re.compile(r"\*?\w+(?:(?:\.|->)\w+|\[\d+\])*")

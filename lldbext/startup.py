@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 
 import lldb
 
-from flightrec.errors import FlightrecError
+from flightrec.base.errors import FlightrecError
+from flightrec.control.tracing.startup import Startup
 from flightrec.lldbext.memory import LldbMemory, is_core
-from flightrec.memory import Memory
-from flightrec.memory.direct import direct_or
-from flightrec.memory.process import ProcessMemory
-from flightrec.tracing.startup import Startup
+from flightrec.target import Memory
+from flightrec.target.direct import direct_or
+from flightrec.target.process import ProcessMemory
 
 if TYPE_CHECKING:
     from flightrec.lldbext.host import LldbHost

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import lldb
 
-from flightrec.errors import UnreadableError
-from flightrec.tracing.conversions import TypeName, TypePrinter, TypeQuery, is_same_type
+from flightrec.base.errors import UnreadableError
+from flightrec.control.tracing.conversions import TypeName, TypePrinter, TypeQuery, is_same_type
 
 if TYPE_CHECKING:
     from flightrec.lldbext.host import LldbHost

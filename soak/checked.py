@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from flightrec.values import Lost
+from flightrec.base.values import Lost
 
 COUNT_BITS = 40
 _WORD = (1 << 64) - 1

@@ -9,8 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from flightrec.base.installation import gdb_loader
 from flightrec.commands import table
-from flightrec.installation import gdb_loader
 from soak.installing import copy_checkout
 from support import ROOT, tool
 from support.processes import BUILD

@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import re
 import sys
 import sysconfig
 from importlib.machinery import PathFinder
@@ -11,30 +12,25 @@ import pytest
 
 from support.processes import ROOT
 
-# Each part of `flightrec` imports only from the lines above its own.
-LAYERS = [
-    "errors escaping values",
-    "installation memory printf times",
-    "history machine",
-    "channels layout output recording symbols",
-    "analysis plotting snapshot",
-    "exports scope spool",
-    "merging",
-    "sources",
-    "commands",
-    "cursor following tracing",
-    "execution",
-    "verbs",
-    "api gdbext lldbext shell",
-    "__init__ __main__",
-]
+# Each part of `flightrec` imports only from those before it. py/flightrec/README.md has the order.
+LAYERS = re.findall(r"(?m)^\d+\. \[(\w+)\]", (ROOT / "py/flightrec/README.md").read_text())
+LAYERS += ["api values gdbext lldbext", "__init__ __main__"]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer.split()}
+# And so do the packages within these.
+INNER_ORDER = {
+    "stores": "channels layout snapshot spool merging sources",
+    "report": "output symbols analysis plotting exports scope",
+    "control": "cursor following tracing execution",
+}
 
 STANDARD_PATH = [sysconfig.get_path("stdlib"), sysconfig.get_config_var("DESTSHARED")]
 PURE_PACKAGES = {"elftools", "pygments", "flightrec"}
 ADAPTED = {"gdb": "gdbext", "lldb": "lldbext"}
 # Only the shell's verbs load these, and only when they run.
-SHELL_ONLY = ("flightrec.scope.", *(f"flightrec.spool.{m}" for m in ("blocks", "reader", "writer")))
+SHELL_ONLY = (
+    "flightrec.report.scope.",
+    *(f"flightrec.stores.spool.{m}" for m in ("blocks", "reader", "writer")),
+)
 
 
 class Import(NamedTuple):
@@ -96,14 +92,26 @@ def test_imports_follow_the_flow_of_data():
     assert against_the_flow(all_imports()) == []
 
 
+@pytest.mark.parametrize("part", INNER_ORDER)
+def test_imports_follow_the_flow_within_a_part(part):
+    order = INNER_ORDER[part].split()
+    pairs = {
+        (each.importer.split(".")[2], each.name.split(".")[2])
+        for each in all_imports()
+        if part_of(each.importer) == part_of(each.name) == part
+    }
+    assert pairs
+    assert [(user, used) for user, used in pairs if order.index(used) > order.index(user)] == []
+
+
 @pytest.mark.parametrize(
     "text",
     [
         "import flightrec.verbs.dump",
         "from flightrec import commands",
-        "from ..output import text",
-        "def late():\n from flightrec.layout import read_history",
-        "if TYPE_CHECKING:\n from flightrec.machine.checks import Check",
+        "from ..report.output import text",
+        "def late():\n from flightrec.stores.layout import read_history",
+        "if TYPE_CHECKING:\n from flightrec.setup.checks import Check",
     ],
 )
 def test_every_spelling_of_a_wrong_import_is_seen(text):

@@ -5,8 +5,8 @@ import importlib.util
 import cffi
 import pytest
 
-from flightrec.layout.v1 import structs
-from flightrec.values import Kind
+from flightrec.base.values import Kind
+from flightrec.stores.layout.v1 import structs
 from support.library import include_flags
 from support.processes import ROOT
 
@@ -46,7 +46,9 @@ def test_offsets_and_constants_through_cffi(tmp_path):
         #include "store/layout.h"
         const unsigned long long answers[] = {{{", ".join(wanted)}}};
         const char magic[16] = FREC_MAGIC;"""
-    builder.set_source("layout_answers", source, include_dirs=[str(ROOT / "native"), str(ROOT / "native/include")])
+    builder.set_source(
+        "layout_answers", source, include_dirs=[str(ROOT / "native"), str(ROOT / "native/include")]
+    )
     spec = importlib.util.spec_from_file_location("layout_answers", builder.compile(str(tmp_path)))
     module = importlib.util.module_from_spec(spec)
     assert {text: module.lib.answers[i] for i, text in enumerate(wanted)} == wanted

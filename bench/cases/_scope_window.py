@@ -8,11 +8,11 @@ import time
 
 from PySide6.QtCore import QEvent, QObject, QTimer
 
-from flightrec.channels.file import share_path
-from flightrec.scope.application import start_qt
-from flightrec.scope.feeds import FileFeed
-from flightrec.scope.options import Options
-from flightrec.scope.window import Window
+from flightrec.report.scope.application import start_qt
+from flightrec.report.scope.feeds import FileFeed
+from flightrec.report.scope.options import Options
+from flightrec.report.scope.window import Window
+from flightrec.stores.channels.file import share_path
 
 SECONDS = 3
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from harness import Bench, Row, seconds
 
-from flightrec.installation import gdb_loader, lldb_loader
+from flightrec.base.installation import gdb_loader, lldb_loader
 from support.processes import command_directory, environment, tool
 
 MILLION = 1_000_000

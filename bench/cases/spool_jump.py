@@ -8,9 +8,9 @@ from typing import Any
 
 from harness import Bench, Row, seconds
 
-from flightrec.following.opening import open_tail
-from flightrec.memory.image import ImageMemory
-from flightrec.spool.writer import Limits, SpoolWriter
+from flightrec.control.following.opening import open_tail
+from flightrec.stores.spool.writer import Limits, SpoolWriter
+from flightrec.target.image import ImageMemory
 
 _COUNT, _AT_A_TIME = 100_000_000, 250_000
 

@@ -1,6 +1,6 @@
 """A channel file, as `plot` and the scope read it."""
 
-from flightrec.channels.file import ChannelFile
+from flightrec.stores.channels.file import ChannelFile
 from fuzz import commands
 from fuzz.damage import DamagedFile
 

@@ -2,9 +2,9 @@
 
 import atheris
 
-from flightrec.escaping import escape
-from flightrec.printf import parse_format
-from flightrec.values import Blob, CutText, Lost, Pointer, Text
+from flightrec.base.escaping import escape
+from flightrec.base.printf import parse_format
+from flightrec.base.values import Blob, CutText, Lost, Pointer, Text
 
 
 def _text(source, size):

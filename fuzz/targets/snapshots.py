@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from flightrec.snapshot.frames import BLOCK, CLOSING
+from flightrec.stores.snapshot.frames import BLOCK, CLOSING
 from fuzz import PARTS
 from fuzz.damage import DamagedFile, one_of
 from fuzz.frames import read_with_damaged_frames

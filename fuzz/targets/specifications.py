@@ -1,6 +1,6 @@
 """Trace specifications, and the patterns in them."""
 
-from flightrec.tracing.plan import Action, Names, plan, unknown_name
+from flightrec.control.tracing.plan import Action, Names, plan, unknown_name
 
 _NAMES = Names(("MAIN", "net", "net_io", "dump", "a" * 90), ("knob", "recorder_indent"))
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from flightrec.spool.segments import ABOUT, CLOSING, INDEX
+from flightrec.stores.spool.segments import ABOUT, CLOSING, INDEX
 from fuzz import PARTS
 from fuzz.damage import DamagedFile, one_of
 from fuzz.frames import read_with_damaged_frames

@@ -21,8 +21,8 @@ class _Zone(gdb.Parameter):
         self._front = front
 
     def get_set_string(self) -> str:
-        from flightrec.errors import FlightrecError
-        from flightrec.times.zones import zone_label, zone_named
+        from flightrec.base.errors import FlightrecError
+        from flightrec.base.times.zones import zone_label, zone_named
 
         session = self._front.host.session
         try:
@@ -34,8 +34,8 @@ class _Zone(gdb.Parameter):
         return ""
 
     def get_show_string(self, _: str) -> str:
-        from flightrec.errors import FlightrecError
-        from flightrec.times.zones import describe_default
+        from flightrec.base.errors import FlightrecError
+        from flightrec.base.times.zones import describe_default
 
         try:
             return describe_default(self._front.host.session.timezone)

@@ -13,6 +13,6 @@ def on_load(front: Front) -> None:
 
 
 def _start(host: Host) -> None:
-    from flightrec.tracing.conversions import TypePrinter
+    from flightrec.control.tracing.conversions import TypePrinter
 
     host.find_service(TypePrinter)  # type: ignore[type-abstract]

@@ -1,4 +1,4 @@
-// Cuts a trace specification into items. py/flightrec/tracing/spec.py does the same, and
+// Cuts a trace specification into items. py/flightrec/control/tracing/spec.py does the same, and
 // tests/classic/test_specifications.py holds the two to one meaning.
 #include <string.h>
 

@@ -1,4 +1,4 @@
-// printf for recorded arguments, with glibc's results. py/flightrec/printf/ is its twin, and both
+// printf for recorded arguments, with glibc's results. py/flightrec/base/printf/ is its twin, and both
 // give the same bytes. No malloc, locale or stdio: it runs in the crash handler. errno may change.
 #ifndef FLIGHTREC_PRINTF_H
 #define FLIGHTREC_PRINTF_H

@@ -32,7 +32,7 @@
 enum { EXTRAS_FRAMES_SHIFT = 16, EXTRAS_MOST_FRAMES = 48, EXTRAS_OWN_FRAMES = 12 };
 #define EXTRAS_COUNTER_BITS 0xFFFFU
 
-// A counter's number is stored: py/flightrec/analysis/counters.py has the same list.
+// A counter's number is stored: py/flightrec/report/analysis/counters.py has the same list.
 static const struct extras_counter {
     const char *name;
     uint32_t type;

@@ -1,5 +1,5 @@
 // Stopping at a record for a debugger, which writes stop.from or a recorder's stop_here and puts a
-// breakpoint on the hook. py/flightrec/execution/control.py is the other side.
+// breakpoint on the hook. py/flightrec/control/execution/control.py is the other side.
 //
 // One record at or past stop.from is chosen to reach the hook. Until the process has stopped, later
 // records are dropped, so that the history stays as it was. That hold is limited in time, and a

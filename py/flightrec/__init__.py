@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from flightrec.api import Recording as Recording
     from flightrec.api import open as open
-    from flightrec.errors import FlightrecError as FlightrecError
+    from flightrec.base.errors import FlightrecError as FlightrecError
     from flightrec.history.model import Record as Record
 
 __version__ = "0.1.0"
@@ -21,11 +21,11 @@ _HOMES = {
     "open": "flightrec.api",
     "Recording": "flightrec.api",
     "Record": "flightrec.history.model",
-    "FlightrecError": "flightrec.errors",
-    "Recorder": "flightrec.recording",
-    "Handler": "flightrec.recording",
-    "register_formatter": "flightrec.printf.custom",
-    "bind_type": "flightrec.tracing.conversions",
+    "FlightrecError": "flightrec.base.errors",
+    "Recorder": "flightrec.writer",
+    "Handler": "flightrec.writer",
+    "register_formatter": "flightrec.base.printf.custom",
+    "bind_type": "flightrec.control.tracing.conversions",
 }
 
 

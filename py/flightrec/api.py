@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, Union
 
+from flightrec.base.errors import UsageError
 from flightrec.commands.embedded import Front
 from flightrec.commands.selecting import bounded
-from flightrec.errors import UsageError
 from flightrec.history.base import History, Window
 from flightrec.history.model import Process, Record, RecorderInfo, Tally
 from flightrec.history.selection import Selection, argument_names, compile_grep, window_of
-from flightrec.output.json_lines import record_object
-from flightrec.output.text import LineStyle
-from flightrec.sources import open_source
+from flightrec.report.output.json_lines import record_object
+from flightrec.report.output.text import LineStyle
+from flightrec.stores.sources import open_source
 
 #: An order number, a time as --since takes it, a datetime, or a record.
 Bound = Union[int, str, datetime, Record]

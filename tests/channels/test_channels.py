@@ -8,9 +8,9 @@ import struct
 
 import pytest
 
-from flightrec.channels.file import ChannelFile, SampleType, UnfinishedFileError
-from flightrec.channels.series import series_in_file
-from flightrec.errors import FlightrecError
+from flightrec.base.errors import FlightrecError
+from flightrec.stores.channels.file import ChannelFile, SampleType, UnfinishedFileError
+from flightrec.stores.channels.series import series_in_file
 from support import wait_until
 
 

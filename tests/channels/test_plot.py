@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flightrec.channels.series import Run, Series
-from flightrec.plotting.axes import time_axis, value_ticks
-from flightrec.plotting.digest import Cursor, digest, span_of
-from flightrec.plotting.terminal import ASCII, BRAILLE, Style, draw
+from flightrec.report.plotting.axes import time_axis, value_ticks
+from flightrec.report.plotting.digest import Cursor, digest, span_of
+from flightrec.report.plotting.terminal import ASCII, BRAILLE, Style, draw
+from flightrec.stores.channels.series import Run, Series
 from support import wait_until
 
 NAMES = ("--names", "SpeedTest=iter,duration")
@@ -67,7 +67,7 @@ def test_the_programs_own_names_and_its_channel_file(lab, speed, share):
 def test_an_export_from_a_debugger_starts_with_the_program_and_takes_commands(
     lab, pump, share, debugger
 ):
-    from flightrec.channels.file import ChannelFile
+    from flightrec.stores.channels.file import ChannelFile
 
     running = lab.start(pump, env={"RECORDER_SHARE": share})
     said = lab.debug(debugger, "fr-trace 'Pump=count,level'", "fr-plot level", pid=running.pid)

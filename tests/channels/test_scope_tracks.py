@@ -6,8 +6,8 @@ import textwrap
 import numpy as np
 import pytest
 
-from flightrec.scope.rolling import Rolling
-from flightrec.scope.track import Track
+from flightrec.report.scope.rolling import Rolling
+from flightrec.report.scope.track import Track
 from support.processes import ROOT
 
 
@@ -70,8 +70,8 @@ def test_the_readout_names_the_spike_under_the_pointer(lab):
         from PySide6.QtCore import QPointF
         from PySide6.QtTest import QTest
         from flightrec.history.selection import Selection
-        from flightrec.scope import application, feeds, options, window
-        from flightrec.sources import open_source
+        from flightrec.report.scope import application, feeds, options, window
+        from flightrec.stores.sources import open_source
 
         plan = options.Options([options.GraphPlan("SpeedTest.2", frozenset("n"))])
         qt = application.start_qt(print)

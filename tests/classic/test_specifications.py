@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import pytest
 
-from flightrec.errors import FlightrecError
-from flightrec.tracing import builtins
-from flightrec.tracing.plan import Action, Names, plan, unknown_name
+from flightrec.base.errors import FlightrecError
+from flightrec.control.tracing import builtins
+from flightrec.control.tracing.plan import Action, Names, plan, unknown_name
 from support.processes import ROOT
 
 MOST = 2**63 - 1

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from flightrec.base.errors import UsageError
 from flightrec.commands import reference, table
 from flightrec.commands.help import verb_help
 from flightrec.commands.parser import HelpWanted, listed_flags, parse
 from flightrec.commands.verb import Flag, Operands, Verb, Where
 from flightrec.commands.words import split_words
-from flightrec.errors import UsageError
 from support.processes import ROOT
 
 FLAGS = (

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flightrec.errors import UsageError
+from flightrec.base.errors import UsageError
 from flightrec.history.patterns import compile_pattern, near_names
 
 LIBC = ctypes.CDLL(None)

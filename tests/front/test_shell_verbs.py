@@ -10,9 +10,9 @@ import shutil
 import pytest
 
 import flightrec
+from flightrec.base.files import replacing
 from flightrec.history import selection
-from flightrec.output.csv_rows import text_cell
-from flightrec.output.files import replacing
+from flightrec.report.output.csv_rows import text_cell
 
 SENT = [f"{name} sent {size} bytes" for name in ("alpha", "beta") for size in (100, 200, 300)]
 

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from flightrec.installation import find_debugger, gdb_loader, lldb_loader
+from flightrec.base.installation import find_debugger, gdb_loader, lldb_loader
 from support import tool, wait_until
 from support.debuggers import spell
 

@@ -8,16 +8,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flightrec.cursor.landing import land_on_key, land_on_line, land_on_time
-from flightrec.cursor.lines import read_line
-from flightrec.errors import FlightrecError
+from flightrec.base.errors import FlightrecError
+from flightrec.base.times.parse import parse_time
+from flightrec.base.times.stamps import Interval
+from flightrec.base.times.units import DAY, HOUR, MINUTE, SECOND
+from flightrec.control.cursor.landing import land_on_key, land_on_line, land_on_time
+from flightrec.control.cursor.lines import read_line
 from flightrec.history.base import EVERYTHING, Window
 from flightrec.history.bounds import resolve_bound
-from flightrec.output.json_lines import json_line, record_object
-from flightrec.output.text import LineStyle
-from flightrec.times.parse import parse_time
-from flightrec.times.stamps import Interval
-from flightrec.times.units import DAY, HOUR, MINUTE, SECOND
+from flightrec.report.output.json_lines import json_line, record_object
+from flightrec.report.output.text import LineStyle
 from support.histories import Made
 
 UTC, PARIS = timezone.utc, ZoneInfo("Europe/Paris")

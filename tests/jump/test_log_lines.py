@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flightrec.cursor.landing import land_on_line, land_on_lines_time
-from flightrec.cursor.lines import read_line
-from flightrec.errors import FlightrecError
-from flightrec.times.log_lines import own_time
-from flightrec.times.units import MICROSECOND, SECOND
+from flightrec.base.errors import FlightrecError
+from flightrec.base.times.log_lines import own_time
+from flightrec.base.times.units import MICROSECOND, SECOND
+from flightrec.control.cursor.landing import land_on_line, land_on_lines_time
+from flightrec.control.cursor.lines import read_line
 from support.histories import Made
 
 UTC = timezone.utc

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from flightrec.execution.control import NEVER
-from flightrec.installation import find_debugger, gdb_loader, lldb_loader
-from flightrec.layout.anchors import find_anchors
-from flightrec.layout.v1.structs import CONTROL
-from flightrec.memory.process import ProcessMemory
+from flightrec.base.installation import find_debugger, gdb_loader, lldb_loader
+from flightrec.control.execution.control import NEVER
+from flightrec.stores.layout.anchors import find_anchors
+from flightrec.stores.layout.v1.structs import CONTROL
+from flightrec.target.process import ProcessMemory
 from support import tool, wait_until
 from support.debuggers import spell
 from support.processes import ROOT

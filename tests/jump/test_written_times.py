@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flightrec.errors import FlightrecError
-from flightrec.times.parse import find_times, parse_time
-from flightrec.times.stamps import Interval, Relative, readings
-from flightrec.times.units import (
+from flightrec.base.errors import FlightrecError
+from flightrec.base.times.parse import find_times, parse_time
+from flightrec.base.times.stamps import Interval, Relative, readings
+from flightrec.base.times.units import (
     DAY,
     HOUR,
     MINUTE,
@@ -19,7 +19,7 @@ from flightrec.times.units import (
     format_time,
     format_uncertainty,
 )
-from flightrec.times.zones import zone_label, zone_named
+from flightrec.base.times.zones import zone_label, zone_named
 
 UTC = timezone.utc
 THEN = 1777479806 * SECOND  # 2026-04-29T16:23:26Z, a Wednesday

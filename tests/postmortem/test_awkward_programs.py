@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from flightrec.errors import FlightrecError
-from flightrec.sources import open_source
+from flightrec.base.errors import FlightrecError
+from flightrec.stores.sources import open_source
 
 HEAD = """
     #include <dlfcn.h>

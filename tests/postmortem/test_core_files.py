@@ -7,13 +7,13 @@ import struct
 
 import pytest
 
-from flightrec.errors import FlightrecError, UnreadableError
-from flightrec.memory import Fault, Region, compressed, compressed_core
-from flightrec.memory.core import CoreMemory
-from flightrec.memory.image import CHUNK_CHECK
-from flightrec.memory.process import ProcessMemory
-from flightrec.sources import Options
-from flightrec.sources.compressed import open_memory
+from flightrec.base.errors import FlightrecError, UnreadableError
+from flightrec.stores.sources import Options
+from flightrec.stores.sources.compressed import open_memory
+from flightrec.target import Fault, Region, compressed, compressed_core
+from flightrec.target.core import CoreMemory
+from flightrec.target.image import CHUNK_CHECK
+from flightrec.target.process import ProcessMemory
 from support import wait_until
 
 

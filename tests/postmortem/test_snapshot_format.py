@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flightrec.errors import FlightrecError, UnreadableError
+from flightrec.base.errors import FlightrecError, UnreadableError
+from flightrec.base.values import Blob, CutText, Lost, Pointer, Text
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.model import (
     Ancestor,
@@ -23,12 +24,11 @@ from flightrec.history.model import (
     Tally,
     Tweak,
 )
-from flightrec.memory import Region
-from flightrec.output.plain_lines import plain_text
-from flightrec.output.text import LineStyle
-from flightrec.snapshot import SnapshotHistory, frames, write_snapshot, writer
-from flightrec.snapshot.blocks import BlockDecoder, BlockEncoder
-from flightrec.values import Blob, CutText, Lost, Pointer, Text
+from flightrec.report.output.plain_lines import plain_text
+from flightrec.report.output.text import LineStyle
+from flightrec.stores.snapshot import SnapshotHistory, frames, write_snapshot, writer
+from flightrec.stores.snapshot.blocks import BlockDecoder, BlockEncoder
+from flightrec.target import Region
 
 PROCESS = Process(
     pid=7,

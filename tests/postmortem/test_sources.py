@@ -10,9 +10,9 @@ import subprocess
 
 import pytest
 
-from flightrec.errors import FlightrecError
-from flightrec.memory.image import ImageMemory
-from flightrec.sources import open_source
+from flightrec.base.errors import FlightrecError
+from flightrec.stores.sources import open_source
+from flightrec.target.image import ImageMemory
 from support import tool, wait_until
 from support.processes import ROOT, run
 

@@ -11,16 +11,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flightrec.analysis.naming import Names
-from flightrec.analysis.statistics import Statistics
+from flightrec.base.printf import MAX_FIELD
+from flightrec.base.values import Blob, CutText, Lost, Pointer, Text
 from flightrec.history.batches import records_of, rounds_of
 from flightrec.history.model import Ancestor, Process, Record, RecorderInfo, Site
 from flightrec.history.selection import Selection
-from flightrec.output.csv_rows import HEADER, csv_rows, text_cell
-from flightrec.output.json_lines import record_object
-from flightrec.output.json_rows import json_rows
-from flightrec.printf import MAX_FIELD
-from flightrec.values import Blob, CutText, Lost, Pointer, Text
+from flightrec.report.analysis.naming import Names
+from flightrec.report.analysis.statistics import Statistics
+from flightrec.report.output.csv_rows import HEADER, csv_rows, text_cell
+from flightrec.report.output.json_lines import record_object
+from flightrec.report.output.json_rows import json_rows
 
 PROCESS = Process(pid=7, host='h"st', ancestors=(Ancestor(1, 4, 6),), thread_names={2: "two"})
 RECORDERS = [

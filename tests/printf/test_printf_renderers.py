@@ -10,12 +10,12 @@ import struct
 import cffi
 import pytest
 
-from flightrec.errors import UsageError
-from flightrec.escaping import escape
-from flightrec.printf import MAX_FIELD, custom, parse_format
-from flightrec.printf.numbers import bits_of, wrap
-from flightrec.printf.spec import from_bytes, to_bytes
-from flightrec.values import Blob, CutText, Kind, Lost, Pointer, Text
+from flightrec.base.errors import UsageError
+from flightrec.base.escaping import escape
+from flightrec.base.printf import MAX_FIELD, custom, parse_format
+from flightrec.base.printf.numbers import bits_of, wrap
+from flightrec.base.printf.spec import from_bytes, to_bytes
+from flightrec.base.values import Blob, CutText, Kind, Lost, Pointer, Text
 from support.library import NATIVE
 
 ffi = cffi.FFI()

@@ -8,9 +8,9 @@ import pytest
 from pygments.token import Generic, Name, Number
 
 from flightrec.history.model import Process, Record, RecorderInfo, Site
-from flightrec.output.lexer import colour
-from flightrec.output.pygments_lexer import FlightrecLexer
-from flightrec.output.text import LineStyle
+from flightrec.report.output.lexer import colour
+from flightrec.report.output.pygments_lexer import FlightrecLexer
+from flightrec.report.output.text import LineStyle
 from support.processes import ROOT
 
 NET = RecorderInfo("net", "", 8, Process(thread_names={812: "io\nworker"}))
@@ -78,6 +78,6 @@ def test_colour_changes_nothing_else(text):
 
 
 def test_lines_are_plain_without_pygments(lab):
-    script = "from flightrec.output.lexer import colour; print(colour('[1 0.1] a: 1'))"
+    script = "from flightrec.report.output.lexer import colour; print(colour('[1 0.1] a: 1'))"
     result = lab.run(sys.executable, "-S", "-c", script, env={"PYTHONPATH": str(ROOT / "py")})
     assert result.stdout == "[1 0.1] a: 1\n"

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flightrec.installation import find_debugger
-from flightrec.machine import init_files
+from flightrec.base.installation import find_debugger
+from flightrec.setup import init_files
 
 BATCH = {"gdb": ["-batch", "-ex", "help fr-dump"], "lldb": ["-b", "-o", "help fr dump"]}
 

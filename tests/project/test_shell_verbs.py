@@ -6,10 +6,10 @@ import signal
 
 import pytest
 
+from flightrec.base.installation import find_debugger
 from flightrec.commands import handoff
-from flightrec.installation import find_debugger
-from flightrec.machine import checks, cores
-from flightrec.machine.checks import State
+from flightrec.setup import checks, cores
+from flightrec.setup.checks import State
 from support import ROOT
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from flightrec.values import CutText, Lost, Pointer
+from flightrec.base.values import CutText, Lost, Pointer
 
 
 def messages(recording, pattern="MAIN"):

@@ -10,10 +10,10 @@ from contextlib import closing
 import pytest
 
 import flightrec
-from flightrec.following.opening import open_tail
-from flightrec.memory.image import ImageMemory
-from flightrec.spool import writer as spool_writer
-from flightrec.spool.directory import Limits
+from flightrec.control.following.opening import open_tail
+from flightrec.stores.spool import writer as spool_writer
+from flightrec.stores.spool.directory import Limits
+from flightrec.target.image import ImageMemory
 from support import wait_until
 
 

@@ -5,9 +5,9 @@ import signal
 import pytest
 
 import flightrec
-from flightrec.following.opening import open_tail
-from flightrec.layout.v1 import structs, tail_lanes, tailing
-from flightrec.memory.image import ImageMemory
+from flightrec.control.following.opening import open_tail
+from flightrec.stores.layout.v1 import structs, tail_lanes, tailing
+from flightrec.target.image import ImageMemory
 from support import wait_until
 
 

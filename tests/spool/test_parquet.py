@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from flightrec.exports.parquet import schema
+from flightrec.report.exports.parquet import schema
 from support import ROOT
 
 CRASHER = r"""

@@ -7,7 +7,7 @@ import textwrap
 import pytest
 
 import flightrec
-from flightrec.recording import library
+from flightrec.writer import library
 from support import ROOT, build_library
 
 

@@ -62,7 +62,7 @@ def test_a_spool_reads_as_the_ring_file_does(lab, finished, words):
 
 
 def test_a_jump_unpacks_only_a_few_blocks(finished, monkeypatch):
-    from flightrec.spool.segments import SegmentFile
+    from flightrec.stores.spool.segments import SegmentFile
 
     with flightrec.open(finished[0]) as recording:
         wanted = recording.record(7000)
@@ -159,7 +159,7 @@ def test_old_segments_go_and_a_second_run_joins_the_first(lab, copy, start, back
 
 
 def test_a_damaged_segment_costs_only_itself(finished, copy):
-    from flightrec.spool.segments import SegmentFile
+    from flightrec.stores.spool.segments import SegmentFile
 
     def read():
         with flightrec.open(copy) as recording:

@@ -7,7 +7,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from flightrec.installation import find_debugger, gdb_loader, lldb_loader
+from flightrec.base.installation import find_debugger, gdb_loader, lldb_loader
 from support.processes import Result, run
 
 DEBUGGERS = ("gdb", "lldb")

@@ -2,9 +2,9 @@
 
 from bisect import bisect_left, bisect_right
 
+from flightrec.base.times.units import SECOND
 from flightrec.history.base import EVERYTHING, History
 from flightrec.history.model import Process, Record, RecorderInfo, Site, Tally
-from flightrec.times.units import SECOND
 
 
 class Made(History):

@@ -21,7 +21,7 @@ import shlex
 import tempfile
 from pathlib import Path
 
-from flightrec.machine.cores import kernel_writes_cores_here
+from flightrec.setup.cores import kernel_writes_cores_here
 from support import debuggers
 from support.library import WARNINGS, Toolchain, build_library, include_flags
 from support.processes import ROOT, Running, command_directory, run, tool

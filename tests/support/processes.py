@@ -16,7 +16,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from flightrec.installation import find_tool
+from flightrec.base.installation import find_tool
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flightrec.analysis.naming import Names
-from flightrec.exports import Timeline, write_export
+from flightrec.base.values import Text
 from flightrec.history.model import Process, Record, RecorderInfo, Site
-from flightrec.values import Text
+from flightrec.report.analysis.naming import Names
+from flightrec.report.exports import Timeline, write_export
 from support import build_library, perfetto_importer, tool
 
 
@@ -148,7 +148,7 @@ def export_both(lab, records, **options):
 
 
 def test_any_part_of_a_history_is_valid(module_lab, core):
-    from flightrec.sources import open_source
+    from flightrec.stores.sources import open_source
 
     with open_source(str(core)) as history:
         records = [record for record in history if not record.suborder]

@@ -5,10 +5,10 @@ from random import Random
 
 import pytest
 
-from flightrec.analysis.naming import Names
-from flightrec.analysis.spans import SpanStacks
-from flightrec.exports import Timeline, write_export
 from flightrec.history.model import Process, Record, RecorderInfo, Site
+from flightrec.report.analysis.naming import Names
+from flightrec.report.analysis.spans import SpanStacks
+from flightrec.report.exports import Timeline, write_export
 from support import build_library, perfetto_importer, tool
 
 JOBS = """

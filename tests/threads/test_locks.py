@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flightrec.analysis.lock_tables import parse_tables
-from flightrec.analysis.locks import LockState
-from flightrec.errors import FlightrecError
+from flightrec.base.errors import FlightrecError
+from flightrec.report.analysis.lock_tables import parse_tables
+from flightrec.report.analysis.locks import LockState
 from support import build_library
 
 TESTS = Path(__file__).parents[1]

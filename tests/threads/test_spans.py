@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from flightrec.analysis.naming import Names
-from flightrec.analysis.statistics import Statistics
 from flightrec.history.batches import rounds_of
 from flightrec.history.model import Extras, Process, Record, RecorderInfo, Site
-from flightrec.sources import open_source
-from flightrec.symbols import Symbolizer
+from flightrec.report.analysis.naming import Names
+from flightrec.report.analysis.statistics import Statistics
+from flightrec.report.symbols import Symbolizer
+from flightrec.stores.sources import open_source
 from support import build_library
 
 INSTRUMENTED = ["-O0", "-finstrument-functions"]

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from flightrec.sources import open_source
-from flightrec.symbols import Symbolizer
+from flightrec.report.symbols import Symbolizer
+from flightrec.stores.sources import open_source
 from support import tool
 
 SOURCE = """#include <cstdlib>

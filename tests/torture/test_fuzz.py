@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from flightrec.analysis.counters import counter_name
-from flightrec.errors import UnreadableError
-from flightrec.snapshot.columns import ColumnReader
+from flightrec.base.errors import UnreadableError
+from flightrec.report.analysis.counters import counter_name
+from flightrec.stores.snapshot.columns import ColumnReader
 from fuzz import commands
 from fuzz.running import NAMES, fuzz
 from fuzz.samples import make_samples

@@ -1,5 +1,5 @@
 // The thread tracer's recorders, and the text of each operation's record.
-// py/flightrec/analysis/operations.py knows a record by its first and third words.
+// py/flightrec/report/analysis/operations.py knows a record by its first and third words.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif

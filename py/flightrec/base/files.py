@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from flightrec.errors import FlightrecError
+from flightrec.base.errors import FlightrecError
 
 _TERMINATING = signal.SIGTERM, signal.SIGHUP
 

@@ -9,9 +9,9 @@ import shutil
 import sys
 from pathlib import Path
 
-from flightrec.errors import FlightrecError
+from flightrec.base.errors import FlightrecError
 
-PACKAGE = Path(__file__).resolve().parent
+PACKAGE = Path(__file__).resolve().parent.parent
 
 
 def checkout() -> Path | None:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 
+from flightrec.base.errors import FlightrecError
 from flightrec.commands import table
 from flightrec.commands.host import Host
 from flightrec.commands.parser import accepted_flags, listed_flags, takes_source
 from flightrec.commands.verb import Completes, Flag, Verb
-from flightrec.errors import FlightrecError
 
 _PROGRAMS_NAMES = (Completes.RECORDERS, Completes.RECORDERS_AND_TWEAKS)
 

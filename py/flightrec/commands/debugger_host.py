@@ -9,12 +9,12 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from flightrec.base.errors import FlightrecError
 from flightrec.commands.host import Host
-from flightrec.errors import FlightrecError
 
 if TYPE_CHECKING:
     from flightrec.history.base import History
-    from flightrec.memory import Memory
+    from flightrec.target import Memory
 
 T = TypeVar("T")
 
@@ -100,7 +100,7 @@ class DebuggerHost(Host):
         return service
 
     def _read_history(self) -> History:
-        from flightrec.layout import read_history
+        from flightrec.stores.layout import read_history
 
         try:
             return read_history(self.memory())

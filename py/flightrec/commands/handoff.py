@@ -12,9 +12,9 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from flightrec.base.errors import FlightrecError
+from flightrec.base.installation import PACKAGE, checkout
 from flightrec.commands.host import Host
-from flightrec.errors import FlightrecError
-from flightrec.installation import PACKAGE, checkout
 
 if TYPE_CHECKING:
     from flightrec.history.base import History
@@ -33,7 +33,7 @@ def run_installed(
     names: Names | None = None,
 ) -> None:
     """Run `flightrec VERB SNAPSHOT ARGUMENTS`, and pass on what it prints and how it fails."""
-    from flightrec.snapshot import write_snapshot
+    from flightrec.stores.snapshot import write_snapshot
 
     command = _installed_command()
     with tempfile.TemporaryDirectory(prefix="flightrec-") as directory:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from flightrec.base.errors import UsageError
 from flightrec.commands import table
-from flightrec.errors import UsageError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

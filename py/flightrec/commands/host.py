@@ -8,13 +8,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from flightrec.base.errors import FlightrecError
 from flightrec.commands import table
-from flightrec.errors import FlightrecError
 
 if TYPE_CHECKING:
     from flightrec.history.base import History
     from flightrec.history.model import Key
-    from flightrec.memory import Memory
+    from flightrec.target import Memory
 
 T = TypeVar("T")
 

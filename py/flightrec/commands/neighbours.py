@@ -33,7 +33,7 @@ def reach_neighbours() -> None:
 
 
 def _site_directories() -> list[str]:
-    from flightrec.installation import PACKAGE, checkout
+    from flightrec.base.installation import PACKAGE, checkout
 
     top = checkout()
     if top is None:

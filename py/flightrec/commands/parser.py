@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any
 
+from flightrec.base.errors import UsageError
 from flightrec.commands.verb import Completes, Flag, Verb, Where
-from flightrec.errors import UsageError
 
 TIMEZONE_FLAG = Flag(
     ("--timezone",),

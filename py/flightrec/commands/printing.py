@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from flightrec.history.batches import Round
     from flightrec.history.model import Record
     from flightrec.history.selection import Names, Selection
-    from flightrec.output.text import LineStyle
+    from flightrec.report.output.text import LineStyle
 
 #: Few enough to stay in the cache while they are joined, encoded and written.
 _ROWS_PER_WRITE = 256
@@ -53,7 +53,7 @@ class Output(NamedTuple):
 
 def output_path(host: Host, path: str) -> AbstractContextManager[str]:
     """For binary files and libraries: a path to write, which becomes `path` on success."""
-    from flightrec.output.files import replacing
+    from flightrec.base.files import replacing
 
     return replacing(path, host.inputs())
 
@@ -72,8 +72,8 @@ def open_output(host: Host, path: str | None) -> Iterator[Output]:
 
 def line_style(history: History, arguments: SimpleNamespace) -> LineStyle:
     """The target's display tweaks, with the fields that LINE_FLAGS add."""
-    from flightrec.output.text import LineStyle
-    from flightrec.times.zones import zone_named
+    from flightrec.base.times.zones import zone_named
+    from flightrec.report.output.text import LineStyle
 
     given = vars(arguments).get
     return LineStyle.of(
@@ -97,7 +97,7 @@ class RecordWriter:
         self._format = getattr(arguments, "format", None) or "text"
         self.style = line_style(history, arguments)
         if self._format == "csv":
-            from flightrec.output.csv_rows import HEADER
+            from flightrec.report.output.csv_rows import HEADER
 
             output.write(HEADER)
 
@@ -115,22 +115,22 @@ class RecordWriter:
                     self._write_rows(part)
 
     def _text(self, taken: Round) -> str:
-        from flightrec.output.plain_lines import plain_text
+        from flightrec.report.output.plain_lines import plain_text
 
         if self.style.is_plain and taken.count >= _LEAST_BATCH * len(taken.batches):
             text = plain_text(taken, self.style.decimals)
         else:
             text = "\n".join(map(self.style.line, taken.records())) + "\n"
         if self._output.colour:
-            from flightrec.output.lexer import colour
+            from flightrec.report.output.lexer import colour
 
             return colour(text)
         return text
 
     def _write_rows(self, taken: Round) -> None:
-        from flightrec.escaping import escape
-        from flightrec.output.csv_rows import csv_rows
-        from flightrec.output.json_rows import json_rows
+        from flightrec.base.escaping import escape
+        from flightrec.report.output.csv_rows import csv_rows
+        from flightrec.report.output.json_rows import json_rows
 
         rows_of = json_rows if self._format == "json" else csv_rows
         rows = taken.in_order(lambda batch: rows_of(batch, self._names))
@@ -160,7 +160,7 @@ def print_selection(
     host: Host, history: History, selection: Selection, arguments: SimpleNamespace
 ) -> None:
     """Like `print_records`, but in bulk."""
-    from flightrec.analysis.bulk import collector_paused
+    from flightrec.report.analysis.bulk import collector_paused
 
     with open_output(host, arguments.output) as output, collector_paused():
         writer = RecordWriter(output, history, arguments, selection.names)

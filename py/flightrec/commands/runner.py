@@ -6,11 +6,11 @@ import os
 from collections.abc import Sequence
 from types import SimpleNamespace
 
+from flightrec.base.errors import FlightrecError, UsageError
 from flightrec.commands import table
 from flightrec.commands.host import Host
 from flightrec.commands.parser import HelpWanted, parse, takes_source
 from flightrec.commands.verb import Verb
-from flightrec.errors import FlightrecError, UsageError
 
 
 def run_verb(host: Host, name: str, words: Sequence[str]) -> int:
@@ -64,7 +64,7 @@ def _run_and_report(host: Host, verb: Verb, arguments: SimpleNamespace) -> int:
 
 def _check_common_flags(arguments: SimpleNamespace) -> None:
     if arguments.timezone:
-        from flightrec.times.zones import zone_named
+        from flightrec.base.times.zones import zone_named
 
         zone_named(arguments.timezone)
     if arguments.exe:

@@ -8,10 +8,10 @@ from functools import partial
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
+from flightrec.base.errors import UsageError
 from flightrec.commands.host import Host
 from flightrec.commands.progress import track, track_bulk
 from flightrec.commands.verb import Completes, Flag
-from flightrec.errors import UsageError
 
 if TYPE_CHECKING:
     from flightrec.history.base import History, Window
@@ -85,8 +85,8 @@ def bounded(
     cursor: Key | None,
 ) -> Window:
     """The window, narrowed to bounds as a user writes them."""
+    from flightrec.base.times.zones import zone_named
     from flightrec.history.bounds import resolve_bound
-    from flightrec.times.zones import zone_named
 
     zone = zone_named(timezone)
     if since is not None:

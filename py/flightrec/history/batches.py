@@ -10,8 +10,8 @@ from itertools import accumulate, chain, islice, repeat
 from operator import itemgetter
 from typing import Any
 
+from flightrec.base.values import Kind, Value
 from flightrec.history.model import Key, Record, RecorderInfo, Site
-from flightrec.values import Kind, Value
 
 Column = Sequence[Any]
 

@@ -35,8 +35,8 @@ def resolve_bound(
     if newest and text in ("start", "end"):
         return newest.key if text == "end" else (history.oldest() or newest).key
 
+    from flightrec.base.times.parse import parse_time
     from flightrec.history.placing import other_readings, places_of
-    from flightrec.times.parse import parse_time
 
     stamp = parse_time(text)
     if newest is None:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from flightrec.memory import Region
-from flightrec.printf import Format, parse_format
-from flightrec.values import Value
+from flightrec.base.printf import Format, parse_format
+from flightrec.base.values import Value
+from flightrec.target import Region
 
 #: A record's place in its history: (order, suborder).
 Key = tuple[int, int]

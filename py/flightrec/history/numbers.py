@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from flightrec.errors import FlightrecError
+from flightrec.base.errors import FlightrecError
 from flightrec.history.base import History, Window
 from flightrec.history.model import Key, Record
 

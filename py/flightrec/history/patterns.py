@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from flightrec.errors import FlightrecError, UsageError
+from flightrec.base.errors import FlightrecError, UsageError
 from flightrec.history.ere import Expression
 
 if TYPE_CHECKING:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from datetime import timedelta, timezone, tzinfo
 from typing import NamedTuple
 
-from flightrec.errors import FlightrecError
+from flightrec.base.errors import FlightrecError
+from flightrec.base.times.stamps import Civil, Interval, Reading, Relative, Stamp, readings
+from flightrec.base.times.units import DAY, MINUTE, SECOND, format_time, local_time
+from flightrec.base.times.zones import zone_label
 from flightrec.history.base import History
 from flightrec.history.model import Record
 from flightrec.history.numbers import ends_of
 from flightrec.history.search import Stretch, elapsed_clock, stretches_of, wall_clock
-from flightrec.times.stamps import Civil, Interval, Reading, Relative, Stamp, readings
-from flightrec.times.units import DAY, MINUTE, SECOND, format_time, local_time
-from flightrec.times.zones import zone_label
 
 #: How far outside the history a time may lie and still lead to that end.
 TOLERANCE = MINUTE

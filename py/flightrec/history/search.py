@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from flightrec.base.times.stamps import Interval
 from flightrec.history.base import History, Window
 from flightrec.history.model import Key, Record
 from flightrec.history.numbers import LAST_SUBORDER, key_before
-from flightrec.times.stamps import Interval
 
 Clock = Callable[[Record], int]
 

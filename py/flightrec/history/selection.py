@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field
 from itertools import compress, islice
 
-from flightrec.errors import UsageError
+from flightrec.base.errors import UsageError
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.batches import Batch, Round, records_of, rounds_of
 from flightrec.history.model import Key, Record

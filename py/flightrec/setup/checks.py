@@ -10,10 +10,10 @@ from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
 
-from flightrec import installation
-from flightrec.errors import FlightrecError
-from flightrec.machine import compiler, cores, debuggers, init_files
-from flightrec.machine.asking import version_of
+from flightrec.base import installation
+from flightrec.base.errors import FlightrecError
+from flightrec.setup import compiler, cores, debuggers, init_files
+from flightrec.setup.asking import version_of
 
 
 class State(Enum):

@@ -8,8 +8,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from flightrec import installation
-from flightrec.errors import FlightrecError
+from flightrec.base import installation
+from flightrec.base.errors import FlightrecError
 
 
 def compile_flags() -> list[str]:

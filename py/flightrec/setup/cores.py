@@ -7,8 +7,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from flightrec.errors import FlightrecError
-from flightrec.installation import find_debugger
+from flightrec.base.errors import FlightrecError
+from flightrec.base.installation import find_debugger
 
 
 def kernel_setting(name: str) -> str | None:

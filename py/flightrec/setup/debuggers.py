@@ -9,9 +9,9 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, NoReturn
 
-from flightrec import installation
-from flightrec.errors import FlightrecError, UsageError
-from flightrec.machine.asking import complaint, output_of
+from flightrec.base import installation
+from flightrec.base.errors import FlightrecError, UsageError
+from flightrec.setup.asking import complaint, output_of
 
 DEBUGGERS = ("gdb", "lldb")
 _PID_FLAG = r"-p|--?pid|--attach-pid"

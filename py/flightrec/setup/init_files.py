@@ -7,10 +7,10 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from flightrec import installation
-from flightrec.errors import FlightrecError
-from flightrec.machine.debuggers import load_command
-from flightrec.machine.writing import write_all
+from flightrec.base import installation
+from flightrec.base.errors import FlightrecError
+from flightrec.setup.debuggers import load_command
+from flightrec.setup.writing import write_all
 
 _MARK = b"# added by flightrec install"
 #: The option does nothing, and serves as the mark: this command takes no comment.

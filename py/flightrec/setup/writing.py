@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from flightrec.errors import FlightrecError
+from flightrec.base.errors import FlightrecError
 
 
 def write_all(texts: Mapping[Path, bytes], *, way_out: str) -> None:

@@ -6,14 +6,14 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
+from flightrec.base.errors import FlightrecError, UsageError
 from flightrec.commands.host import Host, colour_allowed, terminal_columns
 from flightrec.commands.runner import one_line
-from flightrec.errors import FlightrecError, UsageError
 
 if TYPE_CHECKING:
     from flightrec.history.base import History
-    from flightrec.memory import Memory
-    from flightrec.sources import Source
+    from flightrec.stores.sources import Source
+    from flightrec.target import Memory
 
 
 class ShellHost(Host):
@@ -67,7 +67,7 @@ class ShellHost(Host):
 
     def _source(self) -> Source:
         from flightrec.commands.progress import Progress
-        from flightrec.sources import Options, Source
+        from flightrec.stores.sources import Options, Source
 
         if self.source is None:
             raise UsageError("this command has no SOURCE to read")

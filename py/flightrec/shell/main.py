@@ -7,9 +7,9 @@ import sys
 from collections.abc import Sequence
 
 import flightrec
+from flightrec.base.errors import FlightrecError, UsageError
 from flightrec.commands import table
 from flightrec.commands.runner import run_verb
-from flightrec.errors import FlightrecError, UsageError
 from flightrec.shell.host import ShellHost
 
 _INTERRUPTED = 130  # as shells report SIGINT

@@ -1,4 +1,7 @@
-"""Memory sources: they read bytes and list regions, and know nothing of records."""
+"""Memory sources: they read bytes and list regions, and know nothing of records.
+
+It knows nothing of records, and uses only `base`.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from flightrec.errors import FlightrecError
+from flightrec.base.errors import FlightrecError
 
 
 class Region(NamedTuple):

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from flightrec.errors import FlightrecError, UnreadableError
-from flightrec.memory import Region, elf
-from flightrec.memory.files import PlainFile
-from flightrec.memory.symbol_tables import SymbolTables
+from flightrec.base.errors import FlightrecError, UnreadableError
+from flightrec.target import Region, elf
+from flightrec.target.files import PlainFile
+from flightrec.target.symbol_tables import SymbolTables
 
 DELETED = " (deleted)"
 

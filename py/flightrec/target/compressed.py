@@ -12,9 +12,9 @@ import tempfile
 from collections import OrderedDict
 from collections.abc import Callable
 
-from flightrec.errors import FlightrecError, UnreadableError
-from flightrec.memory.codecs import codec_of
-from flightrec.memory.files import Content, read_exactly
+from flightrec.base.errors import FlightrecError, UnreadableError
+from flightrec.target.codecs import codec_of
+from flightrec.target.files import Content, read_exactly
 
 BLOCK = 1 << 16
 #: Blocks that were not known to be wanted, such as those around one that was missed: 256 MB.

@@ -5,12 +5,12 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Sequence
 
-from flightrec.errors import UnreadableError
-from flightrec.memory import elf
-from flightrec.memory.compressed import BLOCK, CompressedFile
-from flightrec.memory.core import CoreMemory
-from flightrec.memory.core_tables import read_tables
-from flightrec.memory.image import CHUNK_CHECK, chunk_head
+from flightrec.base.errors import UnreadableError
+from flightrec.target import elf
+from flightrec.target.compressed import BLOCK, CompressedFile
+from flightrec.target.core import CoreMemory
+from flightrec.target.core_tables import read_tables
+from flightrec.target.image import CHUNK_CHECK, chunk_head
 
 PAGE = 4096
 #: Kept on speculation: both ends of every segment, up to this much in all.

@@ -7,12 +7,12 @@ from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
-from flightrec.errors import UnreadableError
-from flightrec.memory import Fault, Memory, Region, elf
-from flightrec.memory.binaries import Binaries, Loaded, loaded_modules
-from flightrec.memory.core_tables import read_notes, read_tables
-from flightrec.memory.extents import Extent, Extents
-from flightrec.memory.files import Content, PlainFile
+from flightrec.base.errors import UnreadableError
+from flightrec.target import Fault, Memory, Region, elf
+from flightrec.target.binaries import Binaries, Loaded, loaded_modules
+from flightrec.target.core_tables import read_notes, read_tables
+from flightrec.target.extents import Extent, Extents
+from flightrec.target.files import Content, PlainFile
 
 
 class CoreMemory(Memory):

@@ -7,8 +7,8 @@ import struct
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from flightrec.errors import FlightrecError
-from flightrec.memory import Fault, Region, elf
+from flightrec.base.errors import FlightrecError
+from flightrec.target import Fault, Region, elf
 
 #: The kernel's default allows 65,530 mappings, and the largest common setting a million.
 MOST_SEGMENTS = 1 << 21

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
 
-from flightrec.errors import FlightrecError, UnreadableError
-from flightrec.memory import Memory, Region
-from flightrec.memory.binaries import Binaries, Loaded, loaded_modules
-from flightrec.memory.thread_names import names_in_proc
+from flightrec.base.errors import FlightrecError, UnreadableError
+from flightrec.target import Memory, Region
+from flightrec.target.binaries import Binaries, Loaded, loaded_modules
+from flightrec.target.thread_names import names_in_proc
 
 ANCHOR_SYMBOL = "flightrec_anchor"
 #: A live process that stopped with another signal has not faulted.
@@ -74,7 +74,7 @@ class DebuggeeMemory(Memory):
 
     def thread_names(self, own_pid: int) -> Mapping[int, str]:
         if self.path:
-            from flightrec.memory.core import CoreMemory
+            from flightrec.target.core import CoreMemory
 
             try:
                 with closing(CoreMemory(self.path)) as core:

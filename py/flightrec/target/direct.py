@@ -9,10 +9,10 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from flightrec.errors import FlightrecError
-from flightrec.memory import Fault, Memory
-from flightrec.memory.core import CoreMemory
-from flightrec.memory.process import ProcessMemory
+from flightrec.base.errors import FlightrecError
+from flightrec.target import Fault, Memory
+from flightrec.target.core import CoreMemory
+from flightrec.target.process import ProcessMemory
 
 
 class _DebuggedCore(CoreMemory):

@@ -6,8 +6,8 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from flightrec.errors import UnreadableError
-from flightrec.memory.files import Content
+from flightrec.base.errors import UnreadableError
+from flightrec.target.files import Content
 
 #: In place of an offset: the extent is all zeros, and the file does not store it.
 ZEROS = -1

@@ -6,7 +6,7 @@ import os
 import stat
 from abc import ABC, abstractmethod
 
-from flightrec.errors import FlightrecError, UnreadableError
+from flightrec.base.errors import FlightrecError, UnreadableError
 
 
 class Content(ABC):

@@ -14,12 +14,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from flightrec.errors import FlightrecError, UnreadableError
-from flightrec.memory import ImageInfo, Memory, Region, missing_files
-from flightrec.memory.binaries import Binaries, Loaded
-from flightrec.memory.extents import ZEROS, Extent, Extents
-from flightrec.memory.files import Content, PlainFile
-from flightrec.memory.thread_names import lock_holders, names_in_proc
+from flightrec.base.errors import FlightrecError, UnreadableError
+from flightrec.target import ImageInfo, Memory, Region, missing_files
+from flightrec.target.binaries import Binaries, Loaded
+from flightrec.target.extents import ZEROS, Extent, Extents
+from flightrec.target.files import Content, PlainFile
+from flightrec.target.thread_names import lock_holders, names_in_proc
 
 MAGIC = b"\x7fflightring\r\n\x1a\xfe\0"
 VERSION = 1

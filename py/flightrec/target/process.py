@@ -6,11 +6,11 @@ import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-from flightrec.errors import FlightrecError, UnreadableError
-from flightrec.memory import Memory, Region
-from flightrec.memory.binaries import Binaries, loaded_modules
-from flightrec.memory.files import read_exactly
-from flightrec.memory.thread_names import names_in_proc
+from flightrec.base.errors import FlightrecError, UnreadableError
+from flightrec.target import Memory, Region
+from flightrec.target.binaries import Binaries, loaded_modules
+from flightrec.target.files import read_exactly
+from flightrec.target.thread_names import names_in_proc
 
 #: Above this size a read is checked against the memory map before room is made for it.
 _LARGE_READ = 1 << 26

@@ -6,10 +6,10 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
-from flightrec.errors import FlightrecError, UnreadableError
-from flightrec.memory import Fault, Memory, Region
-from flightrec.memory.files import PlainFile
-from flightrec.memory.image import RING_FILE, ImageMemory, read_header
+from flightrec.base.errors import FlightrecError, UnreadableError
+from flightrec.target import Fault, Memory, Region
+from flightrec.target.files import PlainFile
+from flightrec.target.image import RING_FILE, ImageMemory, read_header
 
 _MOST_NEIGHBOURS = 2000
 

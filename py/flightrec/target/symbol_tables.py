@@ -6,9 +6,9 @@ import re
 import struct
 from collections.abc import Iterator
 
-from flightrec.errors import UnreadableError
-from flightrec.memory import elf
-from flightrec.memory.files import PlainFile
+from flightrec.base.errors import UnreadableError
+from flightrec.target import elf
+from flightrec.target.files import PlainFile
 
 
 class SymbolTables:

@@ -2,4 +2,6 @@
 
 A module's docstring is its help, the first line the summary; its `VERB` declares the rest.
 A name that starts with an underscore is no verb.
+
+A verb may use every package before this one, and sees a front end only as a Host.
 """

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from types import SimpleNamespace
 
+from flightrec.base.errors import UsageError
+from flightrec.base.times.parse import quoted
 from flightrec.commands.host import Host
-from flightrec.cursor.landing import Landing
-from flightrec.cursor.view import show_cursor
-from flightrec.errors import UsageError
+from flightrec.control.cursor.landing import Landing
+from flightrec.control.cursor.view import show_cursor
 from flightrec.history.base import History
-from flightrec.times.parse import quoted
 
 
 def check_run_flags(arguments: SimpleNamespace) -> None:
@@ -31,7 +31,7 @@ def explain(host: Host, landing: Landing, arguments: SimpleNamespace) -> None:
 def jump(host: Host, history: History, landing: Landing, arguments: SimpleNamespace) -> None:
     explain(host, landing, arguments)
     if arguments.run:
-        from flightrec.execution.travel import Goal, travel
+        from flightrec.control.execution.travel import Goal, travel
 
         travel(host, Goal(landing.record.key, landing.record), arguments)
     else:

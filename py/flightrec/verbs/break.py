@@ -10,12 +10,12 @@ import re
 from collections.abc import Sequence
 from types import SimpleNamespace
 
+from flightrec.base.errors import FlightrecError, UsageError
 from flightrec.commands.host import Host
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
-from flightrec.errors import FlightrecError, UsageError
-from flightrec.execution.control import find_control, takes_writes
-from flightrec.execution.hook import hook_of
-from flightrec.execution.service import Execution, State
+from flightrec.control.execution.control import find_control, takes_writes
+from flightrec.control.execution.hook import hook_of
+from flightrec.control.execution.service import Execution, State
 from flightrec.history.patterns import compile_pattern, select_recorders
 
 

@@ -20,16 +20,16 @@ from flightrec.commands.selecting import SELECTING_FLAGS, count, selection_from
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
 
 if TYPE_CHECKING:
-    from flightrec.analysis.call_tree import Node
+    from flightrec.report.analysis.call_tree import Node
 
 _LEVELS_IN_A_LAP = 40
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec.analysis.call_tree import call_trees
-    from flightrec.analysis.naming import Names
-    from flightrec.analysis.spans import records_with_ends
     from flightrec.history.losses import describe_losses
+    from flightrec.report.analysis.call_tree import call_trees
+    from flightrec.report.analysis.naming import Names
+    from flightrec.report.analysis.spans import records_with_ends
 
     history = host.history()
     selection = selection_from(host, history, arguments, arguments.operands)
@@ -55,9 +55,9 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
 
 
 def _text_lines(trees: list[list[Node]]) -> Iterator[str]:
-    from flightrec.escaping import escape
-    from flightrec.output.text import seconds
-    from flightrec.times.units import format_duration
+    from flightrec.base.escaping import escape
+    from flightrec.base.times.units import format_duration
+    from flightrec.report.output.text import seconds
 
     for index, tree in enumerate(trees):
         first, last = tree[0].record, tree[-1].record
@@ -77,7 +77,7 @@ def _text_lines(trees: list[list[Node]]) -> Iterator[str]:
 
 
 def _json_lines(trees: list[list[Node]]) -> Iterator[str]:
-    from flightrec.output.json_lines import json_line
+    from flightrec.report.output.json_lines import json_line
 
     for node in (node for tree in trees for node in tree):
         yield json_line(

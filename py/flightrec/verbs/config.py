@@ -10,14 +10,14 @@ from __future__ import annotations
 import re
 from types import SimpleNamespace
 
+from flightrec.base.errors import UsageError
 from flightrec.commands.host import Host
 from flightrec.commands.verb import Flag, Verb, Where
-from flightrec.errors import UsageError
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec import installation
-    from flightrec.machine import compiler, debuggers
+    from flightrec.base import installation
+    from flightrec.setup import compiler, debuggers
 
     if arguments.shared and not (arguments.libs or arguments.cflags):
         raise UsageError("--shared goes with --libs: try `flightrec config --libs --shared`")

@@ -11,17 +11,17 @@ from __future__ import annotations
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
+from flightrec.base.errors import FlightrecError, UsageError
 from flightrec.commands.host import Host
 from flightrec.commands.verb import Flag, Operands, Verb, Where
-from flightrec.errors import FlightrecError, UsageError
 
 if TYPE_CHECKING:
-    from flightrec.printf.custom import Formatter
+    from flightrec.base.printf.custom import Formatter
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec.printf import custom
-    from flightrec.tracing.conversions import bind_type
+    from flightrec.base.printf import custom
+    from flightrec.control.tracing.conversions import bind_type
 
     letter, *type_words = arguments.operands or [""]
     letter = letter.removeprefix("%")
@@ -42,7 +42,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
 
 def _evaluate(host: Host, expression: str) -> Formatter:
     """In the namespace of the debugger's own `python` or `script` command."""
-    from flightrec.tracing.conversions import TypePrinter
+    from flightrec.control.tracing.conversions import TypePrinter
 
     names = host.service(TypePrinter).script_names()  # type: ignore[type-abstract]
     try:
@@ -55,8 +55,8 @@ def _evaluate(host: Host, expression: str) -> Formatter:
 
 
 def _listing() -> str:
-    from flightrec.output.columns import aligned
-    from flightrec.printf import custom
+    from flightrec.base.printf import custom
+    from flightrec.report.output.columns import aligned
 
     rows = []
     for letter in sorted(custom.letters()):

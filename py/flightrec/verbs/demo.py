@@ -12,17 +12,17 @@ import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
+from flightrec.base.errors import FlightrecError
 from flightrec.commands.host import Host
 from flightrec.commands.verb import Completes, Flag, Verb, Where
-from flightrec.errors import FlightrecError
 
 _DUMP = ("--tail", "12", "--threads")
 
 
 def _show(host: Host, directory: Path) -> tuple[Path, Path]:
+    from flightrec.base.installation import examples_directory
     from flightrec.commands.runner import run_verb
-    from flightrec.installation import examples_directory
-    from flightrec.machine import compiler, cores
+    from flightrec.setup import compiler, cores
 
     source, program, core = (directory / f"crash{suffix}" for suffix in (".c", "", ".core"))
     example = examples_directory() / source.name

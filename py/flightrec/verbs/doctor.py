@@ -13,7 +13,7 @@ from flightrec.commands.verb import Verb, Where
 
 
 def run(host: Host, arguments: SimpleNamespace) -> int:
-    from flightrec.machine.checks import State, check_all
+    from flightrec.setup.checks import State, check_all
 
     broken = False
     for finding in check_all():

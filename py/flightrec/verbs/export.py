@@ -13,12 +13,12 @@ from itertools import chain
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
+from flightrec.base.errors import UsageError
 from flightrec.commands.host import Host
 from flightrec.commands.printing import FILE_FLAG, output_path
 from flightrec.commands.selecting import SELECTING_FLAGS, selection_from
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
-from flightrec.errors import UsageError
-from flightrec.exports import Timeline, format_names, write_export
+from flightrec.report.exports import Timeline, format_names, write_export
 
 if TYPE_CHECKING:
     from flightrec.history.base import History
@@ -29,8 +29,8 @@ _BY_EXTENSION = {"json": "perfetto", "trace": "paje"}
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec.analysis.naming import Names
     from flightrec.history.losses import describe_losses
+    from flightrec.report.analysis.naming import Names
 
     format_name = _chosen_format(arguments)
     history = host.history()
@@ -58,8 +58,8 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
 
 def _export_dataset(host: Host, history: History, selection: Selection, path: str) -> None:
     from flightrec.commands.handoff import run_installed
-    from flightrec.exports.parquet import write_dataset
     from flightrec.history.losses import describe_losses
+    from flightrec.report.exports.parquet import write_dataset
 
     records = selection.records(history)
     if host.name != "shell":  # pyarrow is compiled, and for another Python
@@ -90,10 +90,10 @@ def _records(history: History, selection: Selection) -> tuple[Iterator[Record], 
 
     Holds and waits that still last are put back where the ring has lost them.
     """
-    from flightrec.analysis.lock_tables import lock_tables
-    from flightrec.analysis.operations import is_tracers, overwritten_uses
-    from flightrec.analysis.spans import records_with_ends
     from flightrec.history.base import Window
+    from flightrec.report.analysis.lock_tables import lock_tables
+    from flightrec.report.analysis.operations import is_tracers, overwritten_uses
+    from flightrec.report.analysis.spans import records_with_ends
 
     records, window = records_with_ends(selection, history), selection.window
     chosen = window.recorders or history.recorders

@@ -22,15 +22,21 @@ from flightrec.commands.selecting import SELECTING_FLAGS
 from flightrec.commands.verb import Completes, Operands, Verb, Where
 
 if TYPE_CHECKING:
-    from flightrec.following.choosing import Chooser
+    from flightrec.control.following.choosing import Chooser
     from flightrec.history.base import History
 
 
 def run(host: Host, arguments: SimpleNamespace) -> int:
-    from flightrec.following.choosing import Chooser
-    from flightrec.following.feeds import open_feed
-    from flightrec.following.opening import live_memory
-    from flightrec.following.watching import VANISHED, Misses, Pace, records_text, stop_requests
+    from flightrec.control.following.choosing import Chooser
+    from flightrec.control.following.feeds import open_feed
+    from flightrec.control.following.opening import live_memory
+    from flightrec.control.following.watching import (
+        VANISHED,
+        Misses,
+        Pace,
+        records_text,
+        stop_requests,
+    )
     from flightrec.history.stand_ins import DESTROYED, is_stand_in
 
     feed, misses = open_feed(live_memory(host, arguments.source)), Misses(host.note)

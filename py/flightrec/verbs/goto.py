@@ -14,15 +14,15 @@ from __future__ import annotations
 from functools import partial
 from types import SimpleNamespace
 
+from flightrec.base.errors import UsageError
+from flightrec.base.times.zones import zone_named
 from flightrec.commands.host import Host
 from flightrec.commands.progress import track_bulk
 from flightrec.commands.verb import Operands, Verb
-from flightrec.cursor.flags import RUN_FLAGS, VIEW_FLAGS
-from flightrec.cursor.landing import Landing, land_on_line
-from flightrec.cursor.lines import read_line
-from flightrec.errors import UsageError
+from flightrec.control.cursor.flags import RUN_FLAGS, VIEW_FLAGS
+from flightrec.control.cursor.landing import Landing, land_on_line
+from flightrec.control.cursor.lines import read_line
 from flightrec.history.numbers import ends_of, record_under
-from flightrec.times.zones import zone_named
 from flightrec.verbs._jump import check_run_flags, jump
 
 
@@ -32,7 +32,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     if not text and not arguments.run:
         raise UsageError("say where to go: an order number, start, end or a log line")
     if arguments.run:
-        from flightrec.execution.travel import travel_by_number
+        from flightrec.control.execution.travel import travel_by_number
 
         if travel_by_number(host, text, arguments):
             return

@@ -18,9 +18,9 @@ from flightrec.commands.verb import Completes, Operands, Verb
 from flightrec.history.base import History, Window
 from flightrec.history.model import Record, RecorderInfo, Tweak
 from flightrec.history.patterns import is_all, matching_names, no_match
-from flightrec.output.columns import aligned
-from flightrec.output.json_lines import json_line, rfc3339
-from flightrec.output.text import process_label
+from flightrec.report.output.columns import aligned
+from flightrec.report.output.json_lines import json_line, rfc3339
+from flightrec.report.output.text import process_label
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:

@@ -13,7 +13,7 @@ from flightrec.commands.verb import Completes, Operands, Verb, Where
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec.machine.debuggers import become
+    from flightrec.setup.debuggers import become
 
     become("lldb", arguments.operands, host.note)
 

@@ -10,15 +10,15 @@ from __future__ import annotations
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, NamedTuple
 
+from flightrec.base.errors import FlightrecError
 from flightrec.commands.host import Host
 from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, open_output
 from flightrec.commands.selecting import count
 from flightrec.commands.verb import Flag, Verb
-from flightrec.errors import FlightrecError
 
 if TYPE_CHECKING:
-    from flightrec.analysis.locks import LockState, Step
     from flightrec.history.model import Process
+    from flightrec.report.analysis.locks import LockState, Step
 
 
 class _Reading(NamedTuple):
@@ -28,13 +28,13 @@ class _Reading(NamedTuple):
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec.analysis.lock_report import LockReport
-    from flightrec.analysis.lock_text import lock_text
-    from flightrec.escaping import escape
-    from flightrec.output.json_lines import json_line
-    from flightrec.output.text import process_label
-    from flightrec.symbols import Symbolizer
-    from flightrec.times.zones import zone_named
+    from flightrec.base.escaping import escape
+    from flightrec.base.times.zones import zone_named
+    from flightrec.report.analysis.lock_report import LockReport
+    from flightrec.report.analysis.lock_text import lock_text
+    from flightrec.report.output.json_lines import json_line
+    from flightrec.report.output.text import process_label
+    from flightrec.report.symbols import Symbolizer
 
     zone = zone_named(arguments.timezone)
     as_json = arguments.format == "json"
@@ -76,9 +76,9 @@ def _may_be_running(host: Host, readings: list[_Reading]) -> bool:
 
 def _readings(host: Host) -> list[_Reading]:
     """One for each traced process."""
-    from flightrec.analysis.lock_tables import lock_tables
-    from flightrec.analysis.locks import LockState
-    from flightrec.analysis.operations import is_tracers
+    from flightrec.report.analysis.lock_tables import lock_tables
+    from flightrec.report.analysis.locks import LockState
+    from flightrec.report.analysis.operations import is_tracers
 
     readings = []
     for history in host.history().sources:

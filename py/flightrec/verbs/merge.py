@@ -14,14 +14,14 @@ from contextlib import suppress
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, NamedTuple
 
+from flightrec.base.errors import FlightrecError, UsageError
 from flightrec.commands.host import Host
 from flightrec.commands.parser import SOURCE_FLAGS, TIMEZONE_FLAG
 from flightrec.commands.printing import FILE_FLAG, LINE_FLAGS, output_path, print_selection
 from flightrec.commands.progress import Progress
 from flightrec.commands.selecting import SELECTING_FLAGS, selection_from
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
-from flightrec.errors import FlightrecError, UsageError
-from flightrec.exports import Timeline, format_names, write_export
+from flightrec.report.exports import Timeline, format_names, write_export
 
 if TYPE_CHECKING:
     from flightrec.history.base import History
@@ -44,8 +44,8 @@ class Offset(NamedTuple):
 
 
 def offset(text: str) -> Offset:
-    from flightrec.times.parse import parse_time
-    from flightrec.times.stamps import Relative
+    from flightrec.base.times.parse import parse_time
+    from flightrec.base.times.stamps import Relative
 
     whom, _, amount = text.rpartition("=")
     amount = ("" if amount[:1] in ("+", "-") else "+") + amount + "s" * amount[-1:].isdigit()
@@ -57,8 +57,8 @@ def offset(text: str) -> Offset:
 
 def run(host: Host, arguments: SimpleNamespace) -> int:
     from flightrec.history.losses import describe_losses
-    from flightrec.merging.timeline import MergedHistory
-    from flightrec.sources._gathering import Gatherer
+    from flightrec.stores.merging.timeline import MergedHistory
+    from flightrec.stores.sources._gathering import Gatherer
 
     if arguments.format not in _PRINTED and arguments.output is None:
         raise UsageError(f"--format {arguments.format} needs a file to write: give -o FILE")
@@ -106,16 +106,16 @@ def _write(host: Host, history: History, selection: Selection, arguments: Simple
     if arguments.format in _PRINTED:
         print_selection(host, history, selection, arguments)
     elif arguments.format == "snapshot":
-        from flightrec.snapshot import write_snapshot
+        from flightrec.stores.snapshot import write_snapshot
 
         write_snapshot(path, history, selection.records(history), selection.names)
     elif arguments.format == "parquet":
-        from flightrec.exports.parquet import write_dataset
+        from flightrec.report.exports.parquet import write_dataset
 
         write_dataset(arguments.output, selection.records(history), selection.names)
     else:
-        from flightrec.analysis.naming import Names
-        from flightrec.analysis.spans import records_with_ends
+        from flightrec.report.analysis.naming import Names
+        from flightrec.report.analysis.spans import records_with_ends
 
         records = history.on_one_clock(records_with_ends(selection, history))
         with Names(host.exe, host.sysroot) as names, output_path(host, path) as temporary:

@@ -13,25 +13,25 @@ import re
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
+from flightrec.base.errors import FlightrecError, UsageError
 from flightrec.commands.host import Host
 from flightrec.commands.progress import Progress
 from flightrec.commands.selecting import SELECTING_FLAGS, selection_from
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
-from flightrec.errors import FlightrecError, UsageError
 
 if TYPE_CHECKING:
-    from flightrec.channels.series import Series
     from flightrec.history.base import History
     from flightrec.history.model import Record
     from flightrec.history.selection import Selection
-    from flightrec.plotting.digest import Cursor
+    from flightrec.report.plotting.digest import Cursor
+    from flightrec.stores.channels.series import Series
 
 _WIDEST = 1000
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec.channels.file import is_channel_file
-    from flightrec.channels.recorded import find_arguments, narrow, read_series
+    from flightrec.stores.channels.file import is_channel_file
+    from flightrec.stores.channels.recorded import find_arguments, narrow, read_series
 
     if arguments.output is not None:
         _image_kind(arguments.output)
@@ -57,7 +57,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
 
 
 def _series_in_file(arguments: SimpleNamespace) -> list[Series]:
-    from flightrec.channels.series import series_in_file
+    from flightrec.stores.channels.series import series_in_file
 
     for name in ("since", "until", "thread", "per_thread", "grep", "names", "cursor"):
         if getattr(arguments, name):
@@ -68,7 +68,7 @@ def _series_in_file(arguments: SimpleNamespace) -> list[Series]:
 
 def _cursor(host: Host, history: History, given: str | None) -> Cursor | None:
     from flightrec.history.numbers import parse_key, record_at, record_under
-    from flightrec.plotting.digest import Cursor
+    from flightrec.report.plotting.digest import Cursor
 
     if given is None:
         record = record_under(history, host.session.cursor) if history.newest() else None
@@ -86,7 +86,7 @@ def _cursor(host: Host, history: History, given: str | None) -> Cursor | None:
 
 
 def _cursor_at(history: History, record: Record) -> Cursor:
-    from flightrec.plotting.digest import Cursor
+    from flightrec.report.plotting.digest import Cursor
 
     (shifted,) = history.on_one_clock([record])
     return Cursor((record.order, record.suborder), shifted.elapsed_ns, history.merged)
@@ -114,12 +114,12 @@ def _show(
 ) -> None:
     if arguments.output is not None:
         from flightrec.commands.printing import output_path
-        from flightrec.plotting.image import write_image
+        from flightrec.report.plotting.image import write_image
 
         with output_path(host, arguments.output) as temporary:
             write_image(temporary, _image_kind(arguments.output), series, cursor)
         return
-    from flightrec.plotting.terminal import ASCII, BRAILLE, Style, draw
+    from flightrec.report.plotting.terminal import ASCII, BRAILLE, Style, draw
 
     plain = arguments.ascii or not host.unicode or os.environ.get("TERM") == "linux"
     style = Style(

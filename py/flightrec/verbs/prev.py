@@ -9,7 +9,7 @@ from __future__ import annotations
 from functools import partial
 
 from flightrec.commands.verb import Verb, Where
-from flightrec.cursor.stepping import STEP_FLAGS, STEP_OPERANDS, step
+from flightrec.control.cursor.stepping import STEP_FLAGS, STEP_OPERANDS, step
 
 VERB = Verb(
     partial(step, backward=True),

@@ -12,13 +12,13 @@ import re
 from collections.abc import Sequence
 from types import SimpleNamespace
 
+from flightrec.base.errors import FlightrecError, UsageError
+from flightrec.base.escaping import escape
+from flightrec.base.printf import parse_format
 from flightrec.commands.host import Host
 from flightrec.commands.verb import Flag, Operands, Verb, Where
-from flightrec.errors import FlightrecError, UsageError
-from flightrec.escaping import escape
-from flightrec.execution.probes import Probe, Probes, probes_of
-from flightrec.execution.service import Execution, State
-from flightrec.printf import parse_format
+from flightrec.control.execution.probes import Probe, Probes, probes_of
+from flightrec.control.execution.service import Execution, State
 
 _MOST_EXPRESSIONS = 12
 _ASSIGNMENT = re.compile(r"(?<![=!<>])=(?!=)|<<=|>>=|\+\+|--")

@@ -14,17 +14,17 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+from flightrec.base.errors import FlightrecError, UsageError
+from flightrec.base.installation import preloaded_tracer
 from flightrec.commands.host import Host
 from flightrec.commands.selecting import count
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
-from flightrec.errors import FlightrecError, UsageError
-from flightrec.installation import preloaded_tracer
 
 _MOST_SLOTS = 1 << 26
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec.symbols.preloading import inspect_program
+    from flightrec.report.symbols.preloading import inspect_program
 
     command = arguments.operands
     path = _find(command[0])

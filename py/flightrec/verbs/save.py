@@ -13,20 +13,20 @@ from collections.abc import Iterable, Iterator
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
+from flightrec.base.errors import UsageError
 from flightrec.commands.host import Host
 from flightrec.commands.progress import track
 from flightrec.commands.selecting import NAMES_FLAG, selection_from
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
-from flightrec.errors import UsageError
 
 if TYPE_CHECKING:
     from flightrec.history.model import Record, Site
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec.analysis.bulk import collector_paused
-    from flightrec.escaping import escape
-    from flightrec.snapshot import write_snapshot
+    from flightrec.base.escaping import escape
+    from flightrec.report.analysis.bulk import collector_paused
+    from flightrec.stores.snapshot import write_snapshot
 
     (path,) = arguments.operands
     if path == "-":

@@ -17,27 +17,27 @@ from importlib import import_module
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
+from flightrec.base.errors import FlightrecError, UsageError
+from flightrec.base.installation import missing_extra
 from flightrec.commands.host import Host
 from flightrec.commands.parser import SOURCE_FLAGS, accepted_flags
 from flightrec.commands.selecting import NAMES_FLAG, selection_from
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
-from flightrec.errors import FlightrecError, UsageError
-from flightrec.installation import missing_extra
 
 if TYPE_CHECKING:
-    from flightrec.scope.feeds import Feed
-    from flightrec.scope.options import Options
+    from flightrec.report.scope.feeds import Feed
+    from flightrec.report.scope.options import Options
 
 _PACKAGES = ("numpy", "PySide6.QtWidgets", "pyqtgraph")
 
 
 def run(host: Host, arguments: SimpleNamespace) -> int:
-    from flightrec.scope.options import options_from
+    from flightrec.report.scope.options import options_from
 
     valued = [name for name, flag in accepted_flags(VERB).items() if flag.metavar]
     options = options_from(arguments, valued)
     _import_packages()
-    from flightrec.scope.application import check_display, show
+    from flightrec.report.scope.application import check_display, show
 
     feed = _open_feed(host, arguments, options)
     check_display()
@@ -55,8 +55,8 @@ def _import_packages() -> None:
 
 
 def _open_feed(host: Host, arguments: SimpleNamespace, options: Options) -> Feed:
-    from flightrec.channels.file import is_channel_file, share_path
-    from flightrec.scope.feeds import FileFeed, HistoryFeed
+    from flightrec.report.scope.feeds import FileFeed, HistoryFeed
+    from flightrec.stores.channels.file import is_channel_file, share_path
 
     source = options.source
     if source is None or is_channel_file(source) or _may_become_channel_file(source):

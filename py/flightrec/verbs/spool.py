@@ -14,14 +14,14 @@ from contextlib import closing, suppress
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
+from flightrec.base.errors import FlightrecError
 from flightrec.commands.host import Host
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
-from flightrec.errors import FlightrecError
 
 if TYPE_CHECKING:
-    from flightrec.following.watching import Misses
-    from flightrec.layout.v1.tailing import Tail
-    from flightrec.spool.writer import SpoolWriter
+    from flightrec.control.following.watching import Misses
+    from flightrec.stores.layout.v1.tailing import Tail
+    from flightrec.stores.spool.writer import SpoolWriter
 
 _POLL_SECONDS = 0.01
 #: Records wait at most this long for a block to fill.
@@ -40,8 +40,8 @@ def size(text: str) -> int:
 
 
 def age(text: str) -> float:
-    from flightrec.times.parse import parse_time
-    from flightrec.times.stamps import Relative
+    from flightrec.base.times.parse import parse_time
+    from flightrec.base.times.stamps import Relative
 
     with suppress(FlightrecError):
         stamp = parse_time(f"+{text}s" if text[-1:].isdigit() else f"+{text}")
@@ -51,10 +51,10 @@ def age(text: str) -> float:
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec.following.opening import live_memory, open_tail
-    from flightrec.following.watching import Misses, stop_requests
-    from flightrec.spool.directory import Limits
-    from flightrec.spool.writer import SpoolWriter
+    from flightrec.control.following.opening import live_memory, open_tail
+    from flightrec.control.following.watching import Misses, stop_requests
+    from flightrec.stores.spool.directory import Limits
+    from flightrec.stores.spool.writer import SpoolWriter
 
     directory = os.path.expanduser(arguments.operands[0])
     tail = open_tail(live_memory(host, arguments.source))
@@ -92,7 +92,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
 
 
 def _summary(writer: SpoolWriter, misses: Misses) -> str:
-    from flightrec.following.watching import records_text
+    from flightrec.control.following.watching import records_text
 
     directory = writer.directory
     return (
@@ -103,7 +103,7 @@ def _summary(writer: SpoolWriter, misses: Misses) -> str:
 
 
 def _keep_up(tail: Tail, writer: SpoolWriter, misses: Misses, stop: list[int]) -> None:
-    from flightrec.following.watching import VANISHED
+    from flightrec.control.following.watching import VANISHED
 
     flushed, is_last = 0.0, False
     while not is_last:

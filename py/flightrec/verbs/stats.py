@@ -12,12 +12,12 @@ from collections.abc import Callable, Iterator, Sequence
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
+from flightrec.base.times.units import format_duration
 from flightrec.commands.host import Host
 from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, open_output
 from flightrec.commands.selecting import SELECTING_FLAGS, count, selection_from
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
-from flightrec.output.columns import aligned
-from flightrec.times.units import format_duration
+from flightrec.report.output.columns import aligned
 
 if TYPE_CHECKING:
     from flightrec.history.base import History
@@ -28,12 +28,12 @@ Column = tuple[str, bool, Callable[[Plain], object]]
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec.analysis.naming import Names
-    from flightrec.analysis.spans import records_with_ends
-    from flightrec.analysis.statistics import Statistics
     from flightrec.history.batches import rounds_of
     from flightrec.history.losses import describe_losses
-    from flightrec.output.json_lines import json_line
+    from flightrec.report.analysis.naming import Names
+    from flightrec.report.analysis.spans import records_with_ends
+    from flightrec.report.analysis.statistics import Statistics
+    from flightrec.report.output.json_lines import json_line
 
     history = host.history()
     selection = selection_from(host, history, arguments, arguments.operands)

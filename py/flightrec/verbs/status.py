@@ -13,15 +13,15 @@ from datetime import datetime, tzinfo
 from types import SimpleNamespace
 from typing import Any
 
+from flightrec.base.times.zones import zone_named
 from flightrec.commands.host import Host
 from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, open_output
 from flightrec.commands.verb import Verb
 from flightrec.history.base import History
 from flightrec.history.losses import complete_from, describe_losses
 from flightrec.history.model import Module, Process
-from flightrec.output.columns import aligned
-from flightrec.output.json_lines import json_line, rfc3339
-from flightrec.times.zones import zone_named
+from flightrec.report.output.columns import aligned
+from flightrec.report.output.json_lines import json_line, rfc3339
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:

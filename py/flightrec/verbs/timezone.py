@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from types import SimpleNamespace
 
+from flightrec.base.errors import UsageError
+from flightrec.base.times.zones import describe_default, zone_label, zone_named
 from flightrec.commands.host import Host
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
-from flightrec.errors import UsageError
-from flightrec.times.zones import describe_default, zone_label, zone_named
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:

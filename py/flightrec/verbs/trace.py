@@ -13,13 +13,13 @@ from __future__ import annotations
 
 from types import SimpleNamespace
 
+from flightrec.base.errors import UsageError
 from flightrec.commands.host import Host
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
-from flightrec.errors import UsageError
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec.tracing import steering
+    from flightrec.control.tracing import steering
 
     spec = "".join(arguments.operands)
     if arguments.forget:

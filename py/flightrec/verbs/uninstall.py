@@ -14,7 +14,7 @@ from flightrec.verbs._init_files import FLAGS, chosen_debuggers
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec.machine import init_files
+    from flightrec.setup import init_files
 
     changes, last_resorts = {}, []
     for debugger in chosen_debuggers(arguments):

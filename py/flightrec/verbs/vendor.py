@@ -11,15 +11,15 @@ from __future__ import annotations
 from pathlib import Path
 from types import SimpleNamespace
 
+from flightrec.base.errors import FlightrecError
 from flightrec.commands.host import Host
 from flightrec.commands.verb import Completes, Operands, Verb, Where
-from flightrec.errors import FlightrecError
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec.installation import source_directory
-    from flightrec.machine.vendoring import vendored_files
-    from flightrec.machine.writing import write_all
+    from flightrec.base.installation import source_directory
+    from flightrec.setup.vendoring import vendored_files
+    from flightrec.setup.writing import write_all
 
     directory = Path(arguments.operands[0])
     if directory.resolve() == source_directory().resolve():

@@ -12,18 +12,18 @@ from __future__ import annotations
 from contextlib import suppress
 from types import SimpleNamespace
 
+from flightrec.base.errors import FlightrecError, UsageError
+from flightrec.base.times.parse import parse_time
+from flightrec.base.times.stamps import Relative
+from flightrec.base.times.zones import zone_named
 from flightrec.commands.host import Host
 from flightrec.commands.printing import open_output, print_records
 from flightrec.commands.verb import Flag, Operands, Verb
-from flightrec.cursor.flags import RUN_FLAGS, VIEW_FLAGS
-from flightrec.cursor.landing import land_on_lines_time
-from flightrec.cursor.lines import read_line
-from flightrec.cursor.view import move_cursor, wall_time
-from flightrec.errors import FlightrecError, UsageError
+from flightrec.control.cursor.flags import RUN_FLAGS, VIEW_FLAGS
+from flightrec.control.cursor.landing import land_on_lines_time
+from flightrec.control.cursor.lines import read_line
+from flightrec.control.cursor.view import move_cursor, wall_time
 from flightrec.history.numbers import ends_of, record_under
-from flightrec.times.parse import parse_time
-from flightrec.times.stamps import Relative
-from flightrec.times.zones import zone_named
 from flightrec.verbs._jump import check_run_flags, jump
 
 

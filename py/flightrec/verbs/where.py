@@ -10,8 +10,8 @@ from types import SimpleNamespace
 
 from flightrec.commands.host import Host
 from flightrec.commands.verb import Verb, Where
-from flightrec.cursor.flags import VIEW_FLAGS
-from flightrec.cursor.view import show_cursor
+from flightrec.control.cursor.flags import VIEW_FLAGS
+from flightrec.control.cursor.view import show_cursor
 from flightrec.history.numbers import record_under
 
 

@@ -1,8 +1,11 @@
-"""Python programs record into the same rings as C. docs/python-programs.md is the manual."""
+"""Python programs record into the same rings as C. docs/python-programs.md is the manual.
+
+It calls the C library, and uses only `base`.
+"""
 
 from __future__ import annotations
 
-from flightrec.recording.handler import Handler
-from flightrec.recording.recorder import Recorder
+from flightrec.writer.handler import Handler
+from flightrec.writer.recorder import Recorder
 
 __all__ = ["Handler", "Recorder"]

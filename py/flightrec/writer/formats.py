@@ -10,7 +10,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from flightrec.values import Kind
+from flightrec.base.values import Kind
 
 MOST_ARGUMENTS = 12
 #: A C format takes these, at its start, for indentation.

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import logging
 
-from flightrec.recording.recorder import MOST_STATEMENTS, Recorder
-from flightrec.recording.statements import Statement
+from flightrec.writer.recorder import MOST_STATEMENTS, Recorder
+from flightrec.writer.statements import Statement
 
 _statements: dict[tuple[str, int, str], Statement] = {}
 

@@ -6,8 +6,8 @@ import os
 from functools import cache
 from typing import Any
 
-from flightrec import installation
-from flightrec.errors import FlightrecError
+from flightrec.base import installation
+from flightrec.base.errors import FlightrecError
 
 #: A test holds the structure against native/include/recorder_statement.h.
 DECLARATIONS = """

@@ -6,9 +6,9 @@ from operator import index
 from sys import _getframe
 from typing import Any
 
-from flightrec.errors import FlightrecError
-from flightrec.recording import library
-from flightrec.recording.statements import Statement
+from flightrec.base.errors import FlightrecError
+from flightrec.writer import library
+from flightrec.writer.statements import Statement
 
 _LARGEST = 1 << 30
 #: Code that is compiled again and again must not be kept alive for ever.

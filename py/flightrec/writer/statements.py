@@ -9,10 +9,10 @@ from sys import _getframe
 from types import FrameType
 from typing import Any
 
-from flightrec.recording import library
-from flightrec.recording.formats import MOST_ARGUMENTS, NARROW, TEXT, WIDE, Translation, translate
-from flightrec.recording.library import c_text
-from flightrec.values import Kind
+from flightrec.base.values import Kind
+from flightrec.writer import library
+from flightrec.writer.formats import MOST_ARGUMENTS, NARROW, TEXT, WIDE, Translation, translate
+from flightrec.writer.library import c_text
 
 #: Takes the recorder and the arguments. It raises, having recorded nothing, if they do not fit.
 Writer = Callable[[Any, tuple[Any, ...]], None]

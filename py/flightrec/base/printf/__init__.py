@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import lru_cache
 
-from flightrec.printf import custom
-from flightrec.printf.conversion import Conversion
-from flightrec.printf.format import Format
-from flightrec.printf.parser import split_format
-from flightrec.printf.spec import MAX_FIELD, Star
+from flightrec.base.printf import custom
+from flightrec.base.printf.conversion import Conversion
+from flightrec.base.printf.format import Format
+from flightrec.base.printf.parser import split_format
+from flightrec.base.printf.spec import MAX_FIELD, Star
 
 __all__ = ["MAX_FIELD", "Conversion", "Format", "Star", "custom", "parse_format"]
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Callable
 
-from flightrec.printf.custom import show_blob, show_word
-from flightrec.printf.numbers import bits_of, format_integer, format_pointer, format_real, wrap
-from flightrec.printf.spec import MAX_FIELD, MAX_NUMBER, MISSING, NULL, Field, Star, from_bytes
-from flightrec.printf.strings import format_error, format_text, wide_character
-from flightrec.values import Blob, Lost, Pointer, Text, Value
+from flightrec.base.printf.custom import show_blob, show_word
+from flightrec.base.printf.numbers import bits_of, format_integer, format_pointer, format_real, wrap
+from flightrec.base.printf.spec import MAX_FIELD, MAX_NUMBER, MISSING, NULL, Field, Star, from_bytes
+from flightrec.base.printf.strings import format_error, format_text, wide_character
+from flightrec.base.values import Blob, Lost, Pointer, Text, Value
 
 _MEANINGS = {
     letter: meaning

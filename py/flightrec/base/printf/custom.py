@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Callable, Optional
 
-from flightrec.errors import UsageError
-from flightrec.printf.spec import CUT_MARK
-from flightrec.values import Blob
+from flightrec.base.errors import UsageError
+from flightrec.base.printf.spec import CUT_MARK
+from flightrec.base.values import Blob
 
 #: Given the argument's word. Returning None leaves the address.
 Formatter = Callable[[int], object]

@@ -8,10 +8,10 @@ import struct
 from collections.abc import Sequence
 from typing import Any, Callable
 
-from flightrec.printf.conversion import Conversion
-from flightrec.printf.numbers import wrap
-from flightrec.printf.spec import MAX_FIELD, Star, from_bytes, to_bytes
-from flightrec.values import Kind, Pointer, Text, Value
+from flightrec.base.printf.conversion import Conversion
+from flightrec.base.printf.numbers import wrap
+from flightrec.base.printf.spec import MAX_FIELD, Star, from_bytes, to_bytes
+from flightrec.base.values import Kind, Pointer, Text, Value
 
 Column = Sequence[Any]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import struct
 
-from flightrec.printf.spec import Field
+from flightrec.base.printf.spec import Field
 
 _DOUBLE = struct.Struct("<d")
 _FRACTION_DIGITS = 13

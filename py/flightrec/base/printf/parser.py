@@ -6,8 +6,8 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from flightrec.printf.conversion import Conversion
-from flightrec.printf.spec import MAX_NUMBER, Star
+from flightrec.base.printf.conversion import Conversion
+from flightrec.base.printf.spec import MAX_NUMBER, Star
 
 _POSITION = r"0*[1-9][0-9]*\$"
 _MODIFIERS = re.compile(

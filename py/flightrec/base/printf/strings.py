@@ -6,9 +6,9 @@ import errno
 import os
 from functools import lru_cache
 
-from flightrec.printf.numbers import format_integer
-from flightrec.printf.spec import CUT_MARK, Field, from_bytes, to_bytes
-from flightrec.values import CutText
+from flightrec.base.printf.numbers import format_integer
+from flightrec.base.printf.spec import CUT_MARK, Field, from_bytes, to_bytes
+from flightrec.base.values import CutText
 
 
 def format_text(text: str, field: Field, *, wide: bool = False) -> str:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from flightrec.errors import FlightrecError
-from flightrec.times.dates import DATE_FORMS, days_in
-from flightrec.times.parse import Found, find_times, pattern, quoted
-from flightrec.times.stamps import Civil, Interval
-from flightrec.times.units import MICROSECOND, MILLISECOND, SECOND
+from flightrec.base.errors import FlightrecError
+from flightrec.base.times.dates import DATE_FORMS, days_in
+from flightrec.base.times.parse import Found, find_times, pattern, quoted
+from flightrec.base.times.stamps import Civil, Interval
+from flightrec.base.times.units import MICROSECOND, MILLISECOND, SECOND
 
 #: The end of the text before a value: JSON's or Python's `"key": "`, or logfmt's `key="`.
 _KEY = r"""(?:["']([\w@$. -]+)\\?["'] *(?::|=>)|([\w@.-]+)=) *\\?["'\[]?$"""

@@ -9,11 +9,11 @@ from fractions import Fraction
 from functools import cache
 from typing import NamedTuple
 
-from flightrec.errors import FlightrecError
-from flightrec.times import zones
-from flightrec.times.dates import BARE_DATE_FORMS, DATE_FORMS, WEEKDAY, days_in, weekday_in
-from flightrec.times.stamps import Civil, Day, Interval, Relative, Stamp
-from flightrec.times.units import DAY, HOUR, MICROSECOND, MILLISECOND, MINUTE, SECOND
+from flightrec.base.errors import FlightrecError
+from flightrec.base.times import zones
+from flightrec.base.times.dates import BARE_DATE_FORMS, DATE_FORMS, WEEKDAY, days_in, weekday_in
+from flightrec.base.times.stamps import Civil, Day, Interval, Relative, Stamp
+from flightrec.base.times.units import DAY, HOUR, MICROSECOND, MILLISECOND, MINUTE, SECOND
 
 
 class Found(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from datetime import date, datetime, timedelta, tzinfo
 from typing import NamedTuple, Union
 
-from flightrec.times.units import DAY, SECOND, instant, local_time
+from flightrec.base.times.units import DAY, SECOND, instant, local_time
 
 
 class Interval(NamedTuple):

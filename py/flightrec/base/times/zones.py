@@ -7,7 +7,7 @@ import re
 from datetime import timedelta, timezone, tzinfo
 from functools import cache
 
-from flightrec.errors import FlightrecError
+from flightrec.base.errors import FlightrecError
 
 #: Hours east of UTC. Where a name has several meanings, the history decides among them.
 ABBREVIATIONS: dict[str, tuple[float, ...]] = {

@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Union
 
+from flightrec.base.values import Blob, Lost
 from flightrec.history.model import Record
-from flightrec.values import Blob, Lost
 
 #: A Pointer is an int too.
 Variable = Union[int, float, str]

@@ -7,18 +7,18 @@ from datetime import tzinfo
 from itertools import islice
 from typing import NamedTuple
 
-from flightrec.cursor.lines import Line
-from flightrec.cursor.messages import NEAR, MessageFinder, Watch
-from flightrec.errors import FlightrecError
+from flightrec.base.errors import FlightrecError
+from flightrec.base.times.log_lines import OwnTime, own_time
+from flightrec.base.times.parse import find_times, parse_time, quoted
+from flightrec.base.times.stamps import Interval, Relative, Stamp
+from flightrec.base.times.units import SECOND, format_duration
+from flightrec.control.cursor.lines import Line
+from flightrec.control.cursor.messages import NEAR, MessageFinder, Watch
 from flightrec.history.base import History, Window
 from flightrec.history.model import Key, Record
 from flightrec.history.numbers import LAST_KEY, ends_of, key_after, key_before, record_at, spell_key
 from flightrec.history.placing import TOLERANCE, Place, other_readings, places_of, zone_hint
 from flightrec.history.search import Stretch, elapsed_clock, stretches_of, wall_clock
-from flightrec.times.log_lines import OwnTime, own_time
-from flightrec.times.parse import find_times, parse_time, quoted
-from flightrec.times.stamps import Interval, Relative, Stamp
-from flightrec.times.units import SECOND, format_duration
 
 #: How many readings of an ambiguous time are searched for a line's message.
 _READINGS_SEARCHED = 8

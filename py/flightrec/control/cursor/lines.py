@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from flightrec.escaping import escape
+from flightrec.base.escaping import escape
 from flightrec.history.model import Key, Record
 from flightrec.history.numbers import NUMBER, key_of, parse_key
 

@@ -10,14 +10,14 @@ from heapq import merge
 from itertools import chain, islice, takewhile
 from typing import Any
 
-from flightrec.escaping import escape
+from flightrec.base.escaping import escape
+from flightrec.base.times.stamps import Interval
+from flightrec.base.times.units import SECOND
 from flightrec.history.base import History, Window
 from flightrec.history.batches import Batch
 from flightrec.history.model import Record, Site
 from flightrec.history.numbers import key_after
 from flightrec.history.placing import Place
-from flightrec.times.stamps import Interval
-from flightrec.times.units import SECOND
 
 #: Wraps a long pass, to show progress.
 Watch = Callable[[Iterator[Batch]], Iterator[Batch]]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
-from flightrec.escaping import escape
+from flightrec.base.escaping import escape
 
 _CONTEXT = 2
 _LARGEST_FILE = 16 << 20

@@ -6,12 +6,12 @@ from collections import deque
 from itertools import islice
 from types import SimpleNamespace
 
+from flightrec.base.errors import FlightrecError, UsageError
 from flightrec.commands.host import Host
 from flightrec.commands.selecting import GREP_FLAG, THREAD_FLAG, count, selection_from
 from flightrec.commands.verb import Completes, Operands
-from flightrec.cursor.flags import VIEW_FLAGS
-from flightrec.cursor.view import show_cursor
-from flightrec.errors import FlightrecError, UsageError
+from flightrec.control.cursor.flags import VIEW_FLAGS
+from flightrec.control.cursor.view import show_cursor
 from flightrec.history.numbers import key_after, key_before, record_under
 
 STEP_OPERANDS = Operands("[N] [PATTERN...]", 0, None, Completes.RECORDERS)

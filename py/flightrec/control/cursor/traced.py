@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from flightrec.analysis.operations import operation_of
-from flightrec.analysis.spans import function_of
 from flightrec.commands.host import Host
 from flightrec.history.model import Record
+from flightrec.report.analysis.operations import operation_of
+from flightrec.report.analysis.spans import function_of
 
 
 def traced_caller(record: Record) -> int | None:
@@ -24,7 +24,7 @@ def at_its_source(host: Host, record: Record) -> Record:
     if address is None:
         return record
     try:
-        from flightrec.symbols import Symbolizer
+        from flightrec.report.symbols import Symbolizer
     except ImportError:
         return record
     with Symbolizer(record.origin.process, host.exe, host.sysroot) as symbols:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
+from flightrec.base.errors import FlightrecError
 from flightrec.commands.host import Host
-from flightrec.cursor.companion import Companion, variables_of
-from flightrec.errors import FlightrecError
+from flightrec.control.cursor.companion import Companion, variables_of
 from flightrec.history.numbers import record_under
 
 

@@ -6,18 +6,18 @@ from datetime import tzinfo
 from itertools import islice
 from types import SimpleNamespace
 
+from flightrec.base.escaping import escape
+from flightrec.base.times.units import format_time, format_uncertainty
+from flightrec.base.times.zones import zone_named
 from flightrec.commands.host import Host
 from flightrec.commands.printing import line_style, open_output, print_records
-from flightrec.cursor.companion import Companion, variables_of
-from flightrec.cursor.source import find_source, source_excerpt
-from flightrec.cursor.traced import at_its_source
-from flightrec.cursor.variables import follow_stops
-from flightrec.escaping import escape
+from flightrec.control.cursor.companion import Companion, variables_of
+from flightrec.control.cursor.source import find_source, source_excerpt
+from flightrec.control.cursor.traced import at_its_source
+from flightrec.control.cursor.variables import follow_stops
 from flightrec.history.base import History, Window
 from flightrec.history.model import Record
 from flightrec.history.numbers import key_after, key_before
-from flightrec.times.units import format_time, format_uncertainty
-from flightrec.times.zones import zone_named
 
 
 def move_cursor(host: Host, history: History, record: Record) -> str | None:
@@ -78,7 +78,7 @@ def _neighbours(
     style = line_style(history, arguments)
     lines = [style.line(shown) for shown in (*reversed(before), record, *after)]
     if coloured:
-        from flightrec.output.lexer import colour
+        from flightrec.report.output.lexer import colour
 
         lines = [colour(line) for line in lines]
     return [("=> " if index == len(before) else "   ") + line for index, line in enumerate(lines)]
@@ -94,7 +94,7 @@ def _summary(record: Record, zone: tzinfo) -> str:
 
 def _call_stack(host: Host, record: Record, addresses: tuple[int, ...]) -> list[str]:
     try:
-        from flightrec.symbols import Symbolizer
+        from flightrec.report.symbols import Symbolizer
     except ImportError as error:
         host.note(f"the call stack has no names without {error.name}: see `flightrec doctor`")
         return ["Call stack:", *(f"   #{depth:<3}{at:#x}" for depth, at in enumerate(addresses))]

@@ -1,4 +1,4 @@
-"""The words of a live program through which it is stopped. native/record/stop.c is the other side."""
+"""The words through which a live program is stopped. native/record/stop.c is the other side."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from flightrec.errors import FlightrecError, UnreadableError
-from flightrec.layout.anchors import Anchor, anchor_places, find_anchors
-from flightrec.layout.v1 import structs
-from flightrec.memory import Memory
+from flightrec.base.errors import FlightrecError, UnreadableError
+from flightrec.stores.layout.anchors import Anchor, anchor_places, find_anchors
+from flightrec.stores.layout.v1 import structs
+from flightrec.target import Memory
 
 NEVER = 2**64 - 1
 

@@ -6,8 +6,8 @@ import struct
 from contextlib import suppress
 from typing import NamedTuple
 
-from flightrec.errors import UnreadableError
-from flightrec.memory import Memory, elf
+from flightrec.base.errors import UnreadableError
+from flightrec.target import Memory, elf
 
 _MOST_NOTE_BYTES = 1 << 16
 

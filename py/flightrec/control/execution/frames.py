@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from flightrec.cursor.traced import traced_caller
-from flightrec.execution.control import find_control
-from flightrec.execution.service import SIGNAL_FRAME, Execution, Frame
+from flightrec.control.cursor.traced import traced_caller
+from flightrec.control.execution.control import find_control
+from flightrec.control.execution.service import SIGNAL_FRAME, Execution, Frame
 from flightrec.history.model import Record
-from flightrec.layout.anchors import Anchor, find_anchors
-from flightrec.memory import Memory
+from flightrec.stores.layout.anchors import Anchor, find_anchors
+from flightrec.target import Memory
 
 _DEEPEST = 24
 #: Functions of our headers, which the compiler inlines into the user's.

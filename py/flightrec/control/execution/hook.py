@@ -7,20 +7,25 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 
+from flightrec.base.errors import FlightrecError
 from flightrec.commands.host import Host
-from flightrec.cursor.variables import follow_stops
-from flightrec.errors import FlightrecError
-from flightrec.execution import control as words
-from flightrec.execution.control import Control, find_control
-from flightrec.execution.copies import Copy, copies_in
-from flightrec.execution.frames import depth_after_return, depth_for, statement_depth, way_out
-from flightrec.execution.service import Execution, State
+from flightrec.control.cursor.variables import follow_stops
+from flightrec.control.execution import control as words
+from flightrec.control.execution.control import Control, find_control
+from flightrec.control.execution.copies import Copy, copies_in
+from flightrec.control.execution.frames import (
+    depth_after_return,
+    depth_for,
+    statement_depth,
+    way_out,
+)
+from flightrec.control.execution.service import Execution, State
 from flightrec.history.model import Key, Record
 from flightrec.history.patterns import matching_names
-from flightrec.layout.anchors import find_anchors
-from flightrec.layout.v1.structs import STARTUP_BREAKS
-from flightrec.memory import Memory
-from flightrec.output.text import LineStyle
+from flightrec.report.output.text import LineStyle
+from flightrec.stores.layout.anchors import find_anchors
+from flightrec.stores.layout.v1.structs import STARTUP_BREAKS
+from flightrec.target import Memory
 
 
 def hook_of(host: Host) -> Hook:

@@ -11,18 +11,18 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
+from flightrec.base.errors import FlightrecError, UnreadableError
+from flightrec.base.values import CutText, Lost, Pointer, Text, Value
 from flightrec.commands.host import Host
-from flightrec.errors import FlightrecError, UnreadableError
-from flightrec.execution.control import Control, find_control, is_local, read_text
-from flightrec.execution.probe_history import EmptyHistory, ProbedHistory
-from flightrec.execution.probing import Hit, Probing
+from flightrec.control.execution.control import Control, find_control, is_local, read_text
+from flightrec.control.execution.probe_history import EmptyHistory, ProbedHistory
+from flightrec.control.execution.probing import Hit, Probing
 from flightrec.history.base import History, Window
 from flightrec.history.model import Process, Record, RecorderInfo, Site, Tally
 from flightrec.history.numbers import LAST_SUBORDER
 from flightrec.history.search import stretches_of
-from flightrec.layout.anchors import Anchor, find_anchors
-from flightrec.memory import Memory
-from flightrec.values import CutText, Lost, Pointer, Text, Value
+from flightrec.stores.layout.anchors import Anchor, find_anchors
+from flightrec.target import Memory
 
 #: The records that each of the probes' recorders keeps.
 SIZE = 65536

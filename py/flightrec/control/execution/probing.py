@@ -6,10 +6,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from flightrec.values import Value
+from flightrec.base.values import Value
 
 if TYPE_CHECKING:
-    from flightrec.execution.probes import Probes
+    from flightrec.control.execution.probes import Probes
 
 
 class Hit(NamedTuple):

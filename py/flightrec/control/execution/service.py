@@ -8,8 +8,8 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 if TYPE_CHECKING:
-    from flightrec.execution.hook import Hook
-    from flightrec.memory import Memory
+    from flightrec.control.execution.hook import Hook
+    from flightrec.target import Memory
 
 
 #: The function of the frame that the kernel makes for a signal handler.

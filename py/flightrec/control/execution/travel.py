@@ -5,29 +5,29 @@ from __future__ import annotations
 from types import SimpleNamespace
 from typing import NamedTuple
 
+from flightrec.base.errors import FlightrecError
+from flightrec.base.escaping import escape
+from flightrec.base.times.parse import quoted
+from flightrec.base.times.zones import zone_named
 from flightrec.commands.host import Host
-from flightrec.cursor.landing import is_mark, land_on_lines_time
-from flightrec.cursor.lines import Line, read_line
-from flightrec.cursor.variables import follow_program, following_paused
-from flightrec.cursor.view import show_cursor
-from flightrec.errors import FlightrecError
-from flightrec.escaping import escape
-from flightrec.execution.control import Control, find_control, start_flags, takes_writes
-from flightrec.execution.frames import (
+from flightrec.control.cursor.landing import is_mark, land_on_lines_time
+from flightrec.control.cursor.lines import Line, read_line
+from flightrec.control.cursor.variables import follow_program, following_paused
+from flightrec.control.cursor.view import show_cursor
+from flightrec.control.execution.control import Control, find_control, start_flags, takes_writes
+from flightrec.control.execution.frames import (
     depth_after_return,
     depth_for,
     library_caller,
     statement_depth,
     way_out,
 )
-from flightrec.execution.hook import hook_of
-from flightrec.execution.service import Execution, Replay, Replayed, State
+from flightrec.control.execution.hook import hook_of
+from flightrec.control.execution.service import Execution, Replay, Replayed, State
 from flightrec.history.base import History, Window
 from flightrec.history.model import Key, Record
 from flightrec.history.numbers import ends_of, record_at, spell_key
-from flightrec.layout.v1.structs import STARTUP_BREAKS
-from flightrec.times.parse import quoted
-from flightrec.times.zones import zone_named
+from flightrec.stores.layout.v1.structs import STARTUP_BREAKS
 
 _PATH_COMPARED = 32
 

@@ -8,13 +8,13 @@ from dataclasses import replace
 from itertools import islice, takewhile
 from types import SimpleNamespace
 
+from flightrec.base.times.stamps import Interval
 from flightrec.commands.host import Host
 from flightrec.commands.selecting import selection_from
 from flightrec.history.base import History, Window
 from flightrec.history.model import Record, RecorderInfo, Tally
 from flightrec.history.numbers import parse_key
 from flightrec.history.patterns import matching_names
-from flightrec.times.stamps import Interval
 
 #: After the time of --until, records from before it may still be on their way.
 _LINGER_NS = 1_500_000_000
@@ -96,10 +96,10 @@ class Chooser:
 
 def _moment(backlog: History, text: str | None, timezone: str | None) -> Interval | None:
     """A time that may lie ahead. A distance counts from now."""
-    from flightrec.errors import FlightrecError
-    from flightrec.times.parse import parse_time
-    from flightrec.times.stamps import Relative, readings
-    from flightrec.times.zones import zone_named
+    from flightrec.base.errors import FlightrecError
+    from flightrec.base.times.parse import parse_time
+    from flightrec.base.times.stamps import Relative, readings
+    from flightrec.base.times.zones import zone_named
 
     if text is None:
         return None

@@ -8,15 +8,15 @@ from heapq import merge
 from itertools import chain
 from operator import itemgetter
 
-from flightrec.errors import FlightrecError
-from flightrec.following.opening import open_tail
+from flightrec.base.errors import FlightrecError
+from flightrec.control.following.opening import open_tail
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.model import Key, Record, RecorderInfo, Tally
 from flightrec.history.numbers import key_after
-from flightrec.layout import read_history
-from flightrec.layout.v1.tailing import Tail
-from flightrec.memory import Memory
-from flightrec.memory.process import ProcessMemory
+from flightrec.stores.layout import read_history
+from flightrec.stores.layout.v1.tailing import Tail
+from flightrec.target import Memory
+from flightrec.target.process import ProcessMemory
 
 _SLICE_SLOTS = 1 << 14
 

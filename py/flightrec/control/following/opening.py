@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import os
 
+from flightrec.base.errors import FlightrecError
 from flightrec.commands.host import Host
-from flightrec.errors import FlightrecError
-from flightrec.layout.anchors import find_anchors
-from flightrec.layout.v1 import structs
-from flightrec.layout.v1.structs import Abi
-from flightrec.layout.v1.tables import decode
-from flightrec.layout.v1.tailing import Tail
-from flightrec.memory import Memory
-from flightrec.memory.image import RING_FILE, ImageMemory
-from flightrec.memory.process import ProcessMemory
-from flightrec.memory.ring_files import find_ring_file
-from flightrec.sources.directory import ring_files_in
+from flightrec.stores.layout.anchors import find_anchors
+from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.v1.structs import Abi
+from flightrec.stores.layout.v1.tables import decode
+from flightrec.stores.layout.v1.tailing import Tail
+from flightrec.stores.sources.directory import ring_files_in
+from flightrec.target import Memory
+from flightrec.target.image import RING_FILE, ImageMemory
+from flightrec.target.process import ProcessMemory
+from flightrec.target.ring_files import find_ring_file
 
 _NO_NEWS = "gets no new records: give a process id or a ring file, or use `dump`"
 

@@ -7,11 +7,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple
 
-from flightrec.errors import FlightrecError, UsageError
-from flightrec.escaping import escape
-from flightrec.printf import custom
-from flightrec.printf.spec import CUT_MARK
-from flightrec.values import Blob, origin_of
+from flightrec.base.errors import FlightrecError, UsageError
+from flightrec.base.escaping import escape
+from flightrec.base.printf import custom
+from flightrec.base.printf.spec import CUT_MARK
+from flightrec.base.values import Blob, origin_of
 
 _LINE_BREAK = re.compile(r"\s*\n\s*")
 _TYPE_NAME = re.compile(r"([^*]*?|.*>[\w:]*)([* ]*)((?:\[\d{1,9}\] ?)*)")

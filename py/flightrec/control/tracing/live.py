@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from flightrec.errors import FlightrecError
+from flightrec.base.errors import FlightrecError
+from flightrec.control.tracing.mailbox import Mailbox, exclusive
+from flightrec.control.tracing.plan import Action, Step
+from flightrec.control.tracing.spec import parse_spec
 from flightrec.history.model import RecorderInfo, Tweak
-from flightrec.layout.anchors import find_anchors
-from flightrec.layout.v1 import structs
-from flightrec.tracing.mailbox import Mailbox, exclusive
-from flightrec.tracing.plan import Action, Step
-from flightrec.tracing.spec import parse_spec
+from flightrec.stores.layout.anchors import find_anchors
+from flightrec.stores.layout.v1 import structs
 
 if TYPE_CHECKING:
     from flightrec.history.base import History
-    from flightrec.memory import Memory
+    from flightrec.target import Memory
 
 
 class Change(NamedTuple):

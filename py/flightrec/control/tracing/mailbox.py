@@ -1,4 +1,4 @@
-"""The byte ring in which specifications wait for the library; native/control/mailbox.c is its reader."""
+"""The byte ring in which specifications wait for the library's native/control/mailbox.c."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from flightrec.errors import FlightrecError
-from flightrec.layout.v1 import structs
+from flightrec.base.errors import FlightrecError
+from flightrec.stores.layout.v1 import structs
 
 if TYPE_CHECKING:
-    from flightrec.memory import Memory
+    from flightrec.target import Memory
 
 SIZE = structs.MAILBOX_SIZE
 _BYTES = 16  # after `written` and `applied`

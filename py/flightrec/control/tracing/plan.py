@@ -6,10 +6,10 @@ from collections.abc import Collection
 from enum import Enum, auto
 from typing import NamedTuple
 
-from flightrec.errors import FlightrecError, UsageError
+from flightrec.base.errors import FlightrecError, UsageError
+from flightrec.control.tracing import builtins
+from flightrec.control.tracing.spec import COMMANDS, FILE_COMMANDS, Item, parse_spec
 from flightrec.history.patterns import compile_pattern, near_names
-from flightrec.tracing import builtins
-from flightrec.tracing.spec import COMMANDS, FILE_COMMANDS, Item, parse_spec
 
 _LONGEST_NAMES = 1023
 

@@ -7,16 +7,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from flightrec.escaping import escape
+from flightrec.base.escaping import escape
+from flightrec.control.tracing import builtins
+from flightrec.control.tracing.plan import Action, Step
 from flightrec.history.model import Tweak
-from flightrec.output.columns import aligned
-from flightrec.tracing import builtins
-from flightrec.tracing.plan import Action, Step
+from flightrec.report.output.columns import aligned
 
 if TYPE_CHECKING:
+    from flightrec.control.tracing.live import Change, Outcome
     from flightrec.history.base import History
-    from flightrec.memory import Memory
-    from flightrec.tracing.live import Change, Outcome
+    from flightrec.target import Memory
 
 Row = tuple[str, str]
 

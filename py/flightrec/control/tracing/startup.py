@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from flightrec.errors import FlightrecError, UnreadableError
-from flightrec.layout.v1 import structs
-from flightrec.memory import Memory, elf
-from flightrec.tracing.mailbox import SIZE, Mailbox, encoded
+from flightrec.base.errors import FlightrecError, UnreadableError
+from flightrec.control.tracing.mailbox import SIZE, Mailbox, encoded
+from flightrec.stores.layout.v1 import structs
+from flightrec.target import Memory, elf
 
 _NOTE_HEAD = struct.Struct("III12s")
 _MOST_NOTE_BYTES = 1 << 16

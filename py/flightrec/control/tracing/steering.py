@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from flightrec.errors import FlightrecError
-from flightrec.output.columns import aligned
-from flightrec.tracing import builtins, live, report
-from flightrec.tracing.plan import Action, Names, Step, near_words, plan, unknown_name
-from flightrec.tracing.program_names import program_names
-from flightrec.tracing.startup import Startup
+from flightrec.base.errors import FlightrecError
+from flightrec.control.tracing import builtins, live, report
+from flightrec.control.tracing.plan import Action, Names, Step, near_words, plan, unknown_name
+from flightrec.control.tracing.program_names import program_names
+from flightrec.control.tracing.startup import Startup
+from flightrec.report.output.columns import aligned
 
 if TYPE_CHECKING:
     from flightrec.commands.host import Host
-    from flightrec.memory import Memory
+    from flightrec.target import Memory
 
 _LATER = " (for a recorder that is not loaded yet, add --later)"
 

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from flightrec.analysis.bulk import collector_paused
-from flightrec.analysis.naming import Names
-from flightrec.analysis.spans import SpanStack, SpanStacks, function_of
 from flightrec.history.model import Record
+from flightrec.report.analysis.bulk import collector_paused
+from flightrec.report.analysis.naming import Names
+from flightrec.report.analysis.spans import SpanStack, SpanStacks, function_of
 
 
 @dataclass

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from flightrec.analysis.lock_tables import Contention, Use
-from flightrec.analysis.locks import Lock, LockState, Step
 from flightrec.history.model import Process
-from flightrec.output.json_lines import rfc3339
-from flightrec.symbols import Location, Symbolizer
+from flightrec.report.analysis.lock_tables import Contention, Use
+from flightrec.report.analysis.locks import Lock, LockState, Step
+from flightrec.report.output.json_lines import rfc3339
+from flightrec.report.symbols import Location, Symbolizer
 
 Plain = dict[str, Any]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from typing import NamedTuple
 
-from flightrec.errors import FlightrecError
+from flightrec.base.errors import FlightrecError
 from flightrec.history.base import History
 
 VERSION = 1

@@ -6,11 +6,11 @@ import os
 from collections.abc import Iterator
 from datetime import tzinfo
 
-from flightrec.analysis.lock_report import Plain
-from flightrec.escaping import escape
-from flightrec.output.columns import aligned
-from flightrec.output.text import seconds
-from flightrec.times.units import format_duration, format_time
+from flightrec.base.escaping import escape
+from flightrec.base.times.units import format_duration, format_time
+from flightrec.report.analysis.lock_report import Plain
+from flightrec.report.output.columns import aligned
+from flightrec.report.output.text import seconds
 
 _FATES = {
     "exited": "which has ended",

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from flightrec.analysis.lock_tables import Contention, LockTable, Use
+from flightrec.report.analysis.lock_tables import Contention, LockTable, Use
 
 _MOST_TABLES = 4095
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flightrec.history.model import Process, Record
-from flightrec.symbols import Symbolizer
+from flightrec.report.symbols import Symbolizer
 
 
 class Names:

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from flightrec.analysis.lock_tables import LockTable, Use
+from flightrec.base.values import Pointer
 from flightrec.history.model import Record, RecorderInfo, Site
-from flightrec.values import Pointer
+from flightrec.report.analysis.lock_tables import LockTable, Use
 
 _DESCRIPTIONS = {
     "threads": "Creation, exit and joining of threads",

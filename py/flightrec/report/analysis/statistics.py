@@ -8,13 +8,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from flightrec.analysis.bulk import collector_paused
-from flightrec.analysis.counters import counter_name
-from flightrec.analysis.naming import Names
-from flightrec.analysis.silences import Silences, Times
-from flightrec.analysis.spans import Span, SpanStack, SpanStacks, function_of
 from flightrec.history.batches import Batch, Round, is_constant, picker
 from flightrec.history.model import Process, Record, RecorderInfo, Site
+from flightrec.report.analysis.bulk import collector_paused
+from flightrec.report.analysis.counters import counter_name
+from flightrec.report.analysis.naming import Names
+from flightrec.report.analysis.silences import Silences, Times
+from flightrec.report.analysis.spans import Span, SpanStack, SpanStacks, function_of
 
 Plain = dict[str, Any]
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import deque
 from typing import Any, Generic, TypeVar
 
-from flightrec.analysis.operations import ACQUIRING, ENDING_A_WAIT, Operation
 from flightrec.history.model import Record
+from flightrec.report.analysis.operations import ACQUIRING, ENDING_A_WAIT, Operation
 
 #: Whatever an exporter needs to draw an arrow from a record.
 Mark = TypeVar("Mark")

@@ -12,8 +12,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from flightrec.analysis.naming import Names
     from flightrec.history.model import Record
+    from flightrec.report.analysis.naming import Names
 
 
 class Timeline(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from typing import NamedTuple
 
-from flightrec.exports._draft import Draft
+from flightrec.report.exports._draft import Draft
 
 _EVENTS = {
     "DefineContainerType": "Alias Type Name",

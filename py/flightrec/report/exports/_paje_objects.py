@@ -8,9 +8,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from flightrec.analysis.operations import Operation
-from flightrec.exports._paje_file import DESTROY, SET_STATE, SET_VARIABLE, PajeFile
 from flightrec.history.model import Record
+from flightrec.report.analysis.operations import Operation
+from flightrec.report.exports._paje_file import DESTROY, SET_STATE, SET_VARIABLE, PajeFile
 
 _LOCKS = ("mutex", "rwlock")
 

@@ -10,11 +10,11 @@ from itertools import islice, repeat
 from operator import itemgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from flightrec.analysis.bulk import collector_paused
-from flightrec.analysis.operations import Operation, operation_of
-from flightrec.analysis.spans import SpanStacks, function_of
-from flightrec.exports import Timeline
 from flightrec.history.model import Process, Record, RecorderInfo, Site
+from flightrec.report.analysis.bulk import collector_paused
+from flightrec.report.analysis.operations import Operation, operation_of
+from flightrec.report.analysis.spans import SpanStacks, function_of
+from flightrec.report.exports import Timeline
 
 #: An exporter's own object for a thread.
 Thread = TypeVar("Thread")

@@ -8,13 +8,14 @@ from contextlib import closing
 from itertools import accumulate
 from typing import Any
 
-from flightrec.analysis.operations import ENDING_A_WAIT, Operation
-from flightrec.analysis.spans import Span, SpanStack
-from flightrec.analysis.wakeups import Wakeups
-from flightrec.escaping import escape
-from flightrec.exports import Timeline
-from flightrec.exports._draft import Draft
-from flightrec.exports._paje_file import (
+from flightrec.base.escaping import escape
+from flightrec.history.model import Process, Record
+from flightrec.report.analysis.operations import ENDING_A_WAIT, Operation
+from flightrec.report.analysis.spans import Span, SpanStack
+from flightrec.report.analysis.wakeups import Wakeups
+from flightrec.report.exports import Timeline
+from flightrec.report.exports._draft import Draft
+from flightrec.report.exports._paje_file import (
     DESTROY,
     EVENT,
     POP,
@@ -24,9 +25,14 @@ from flightrec.exports._paje_file import (
     PajeFile,
     Place,
 )
-from flightrec.exports._paje_objects import Objects, object_change
-from flightrec.exports._walk import STILL_WAITING, Handler, Walk, finite_number, process_label
-from flightrec.history.model import Process, Record
+from flightrec.report.exports._paje_objects import Objects, object_change
+from flightrec.report.exports._walk import (
+    STILL_WAITING,
+    Handler,
+    Walk,
+    finite_number,
+    process_label,
+)
 
 _LONGEST_TEXT = 2000
 

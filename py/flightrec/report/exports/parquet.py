@@ -14,14 +14,14 @@ from itertools import accumulate, chain, repeat
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from flightrec.errors import FlightrecError
-from flightrec.installation import missing_extra
-from flightrec.output.json_lines import valid_text
-from flightrec.values import Blob, Pointer
+from flightrec.base.errors import FlightrecError
+from flightrec.base.installation import missing_extra
+from flightrec.base.values import Blob, Pointer
+from flightrec.report.output.json_lines import valid_text
 
 if TYPE_CHECKING:
-    from flightrec.exports import Timeline
     from flightrec.history.model import Process, Record
+    from flightrec.report.exports import Timeline
 
 SCHEMA_VERSION = 1
 _MOST_HELD = 1 << 17

@@ -6,15 +6,21 @@ from collections.abc import Sequence
 from contextlib import closing
 from json.encoder import encode_basestring
 
-from flightrec.analysis.counters import counter_name
-from flightrec.analysis.operations import ENDING_A_WAIT, Operation
-from flightrec.analysis.spans import Span, SpanStack, function_of
-from flightrec.analysis.wakeups import Wakeups
-from flightrec.exports import Timeline
-from flightrec.exports._draft import Draft
-from flightrec.exports._walk import STILL_WAITING, Handler, Walk, finite_number, process_label
 from flightrec.history.model import Process, Record
-from flightrec.output.json_lines import valid_text
+from flightrec.report.analysis.counters import counter_name
+from flightrec.report.analysis.operations import ENDING_A_WAIT, Operation
+from flightrec.report.analysis.spans import Span, SpanStack, function_of
+from flightrec.report.analysis.wakeups import Wakeups
+from flightrec.report.exports import Timeline
+from flightrec.report.exports._draft import Draft
+from flightrec.report.exports._walk import (
+    STILL_WAITING,
+    Handler,
+    Walk,
+    finite_number,
+    process_label,
+)
+from flightrec.report.output.json_lines import valid_text
 
 _BEYOND_PIDS = 1 << 22
 

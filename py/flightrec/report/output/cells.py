@@ -8,10 +8,10 @@ from itertools import repeat
 from json.encoder import encode_basestring_ascii
 from typing import Union
 
+from flightrec.base.values import Kind, Pointer, Text, Value
 from flightrec.history.batches import Batch, Column, is_constant
-from flightrec.output.json_lines import plain_value, rfc3339, valid_text, whole_second
-from flightrec.output.text import NANOSECONDS, seconds
-from flightrec.values import Kind, Pointer, Text, Value
+from flightrec.report.output.json_lines import plain_value, rfc3339, valid_text, whole_second
+from flightrec.report.output.text import NANOSECONDS, seconds
 
 #: A part of each record's line: the same text for all, or one for each.
 Piece = Union[str, list[str]]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from flightrec.escaping import escape
+from flightrec.base.escaping import escape
 
 
 def aligned(rows: Sequence[Sequence[str]], numeric: Collection[int] = ()) -> str:

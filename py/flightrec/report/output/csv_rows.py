@@ -9,9 +9,9 @@ from itertools import repeat
 
 from flightrec.history.batches import Batch
 from flightrec.history.model import Site
-from flightrec.output import cells
-from flightrec.output.cells import Piece
-from flightrec.output.json_lines import Names, valid_text
+from flightrec.report.output import cells
+from flightrec.report.output.cells import Piece
+from flightrec.report.output.json_lines import Names, valid_text
 
 HEADER = (
     "order,time,elapsed,recorder,suborder,uncertainty_ns,host,fields,"

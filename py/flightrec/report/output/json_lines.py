@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from flightrec.base.values import Blob, Lost, Pointer, Value
 from flightrec.history.model import Record
-from flightrec.values import Blob, Lost, Pointer, Value
 
 Names = Mapping[str, Sequence[str]]
 

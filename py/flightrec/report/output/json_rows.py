@@ -8,8 +8,8 @@ from functools import lru_cache
 
 from flightrec.history.batches import Batch
 from flightrec.history.model import Site
-from flightrec.output import cells
-from flightrec.output.json_lines import Names, valid_text
+from flightrec.report.output import cells
+from flightrec.report.output.json_lines import Names, valid_text
 
 
 def json_rows(batch: Batch, names: Names) -> Iterator[str]:

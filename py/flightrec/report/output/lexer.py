@@ -14,7 +14,7 @@ def colour(text: str) -> str:
 @lru_cache(maxsize=1)
 def _painter() -> Callable[[str], str]:
     try:
-        from flightrec.output.pygments_lexer import paint
+        from flightrec.report.output.pygments_lexer import paint
     except ImportError:
         return str
     return paint

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flightrec.escaping import escape
+from flightrec.base.escaping import escape
 from flightrec.history.batches import Batch, Column, Round
-from flightrec.output.text import LineStyle, indentation, seconds
+from flightrec.report.output.text import LineStyle, indentation, seconds
 
 #: Python pads with zeros slowly. So decimals get a leading 1, and this, which no escaped text
 #: holds, becomes the point at the end.

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone, tzinfo
 from functools import cached_property, lru_cache
 
-from flightrec.escaping import escape
+from flightrec.base.escaping import escape
+from flightrec.base.printf.spec import Field
 from flightrec.history.base import History
 from flightrec.history.model import Process, Record
-from flightrec.printf.spec import Field
 
 NANOSECONDS = 1_000_000_000
 #: Tweaks come from the target, so wider columns count as this.

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from flightrec.escaping import escape
+from flightrec.base.escaping import escape
 from flightrec.history.numbers import spell_key
-from flightrec.plotting.axes import number, seconds
-from flightrec.plotting.digest import Cursor, Digest, Sample, Span
+from flightrec.report.plotting.axes import number, seconds
+from flightrec.report.plotting.digest import Cursor, Digest, Sample, Span
 
 
 def title(digest: Digest) -> tuple[str, str]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from flightrec.channels.series import Run, Series
+from flightrec.stores.channels.series import Run, Series
 
 if TYPE_CHECKING:
     from flightrec.history.model import Key

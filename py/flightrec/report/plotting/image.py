@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
-from flightrec.channels.series import Series
-from flightrec.errors import FlightrecError
-from flightrec.installation import missing_extra
-from flightrec.plotting import captions
-from flightrec.plotting.axes import time_axis, value_ticks
-from flightrec.plotting.digest import Cursor, Digest, Sample, Span, digest, span_of
+from flightrec.base.errors import FlightrecError
+from flightrec.base.installation import missing_extra
+from flightrec.report.plotting import captions
+from flightrec.report.plotting.axes import time_axis, value_ticks
+from flightrec.report.plotting.digest import Cursor, Digest, Sample, Span, digest, span_of
+from flightrec.stores.channels.series import Series
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

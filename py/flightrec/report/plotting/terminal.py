@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from flightrec.channels.series import Series
-from flightrec.plotting import captions
-from flightrec.plotting.axes import Tick, time_axis, value_ticks
-from flightrec.plotting.digest import Cursor, Digest, Span, digest, span_of
+from flightrec.report.plotting import captions
+from flightrec.report.plotting.axes import Tick, time_axis, value_ticks
+from flightrec.report.plotting.digest import Cursor, Digest, Span, digest, span_of
+from flightrec.stores.channels.series import Series
 
 _COLOURS = ("36", "32", "35", "34", "31")
 _BOLD, _FAINT, _CURSOR = "1", "2", "33"

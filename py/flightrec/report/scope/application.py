@@ -9,9 +9,9 @@ from collections.abc import Callable
 from PySide6.QtCore import QMessageLogContext, QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
-from flightrec.errors import FlightrecError
-from flightrec.scope.feeds import Feed
-from flightrec.scope.options import Options
+from flightrec.base.errors import FlightrecError
+from flightrec.report.scope.feeds import Feed
+from flightrec.report.scope.options import Options
 
 _WITHOUT_WINDOW = "`flightrec plot` draws in the terminal"
 
@@ -48,7 +48,7 @@ def _why_no_window(said: list[str]) -> str:
 
 def show(feed: Feed, options: Options, note: Callable[[str], None]) -> int:
     application = start_qt(note)
-    from flightrec.scope.window import Window  # after PySide6, so that pyqtgraph chooses it
+    from flightrec.report.scope.window import Window  # after PySide6, so that pyqtgraph chooses it
 
     window = Window(feed, options, note)
     window.show()

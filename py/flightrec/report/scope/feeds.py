@@ -10,12 +10,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from flightrec.channels.file import Channel, ChannelFile, Samples, SampleType, UnfinishedFileError
-from flightrec.channels.recorded import find_arguments, named_arguments, narrow, read_series
-from flightrec.channels.series import Series, names_matching, suggest_channels
-from flightrec.errors import FlightrecError
-from flightrec.scope.options import Options
-from flightrec.scope.track import Track
+from flightrec.base.errors import FlightrecError
+from flightrec.report.scope.options import Options
+from flightrec.report.scope.track import Track
+from flightrec.stores.channels.file import (
+    Channel,
+    ChannelFile,
+    Samples,
+    SampleType,
+    UnfinishedFileError,
+)
+from flightrec.stores.channels.recorded import find_arguments, named_arguments, narrow, read_series
+from flightrec.stores.channels.series import Series, names_matching, suggest_channels
 
 if TYPE_CHECKING:
     from flightrec.history.base import History

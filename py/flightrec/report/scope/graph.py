@@ -13,10 +13,10 @@ from PySide6.QtCore import QEvent, QObject, QPointF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent
 from PySide6.QtWidgets import QFrame, QLabel, QSizePolicy, QVBoxLayout
 
-from flightrec.escaping import escape
-from flightrec.plotting.axes import number, seconds
-from flightrec.scope import theme
-from flightrec.scope.axis import (
+from flightrec.base.escaping import escape
+from flightrec.report.plotting.axes import number, seconds
+from flightrec.report.scope import theme
+from flightrec.report.scope.axis import (
     Range,
     TimeAxis,
     ValueAxis,
@@ -24,9 +24,9 @@ from flightrec.scope.axis import (
     steady_span,
     widened_range,
 )
-from flightrec.scope.lines import Line, Lines
-from flightrec.scope.options import VIEWS, Options
-from flightrec.scope.track import LINES, Track
+from flightrec.report.scope.lines import Line, Lines
+from flightrec.report.scope.options import VIEWS, Options
+from flightrec.report.scope.track import LINES, Track
 
 _AXIS_WIDTH = 72
 _REFIT_SECONDS = 0.5

@@ -15,8 +15,8 @@ from PySide6.QtCore import QLine, QPointF, QRect, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
-from flightrec.scope import theme
-from flightrec.scope.rolling import Floats
+from flightrec.report.scope import theme
+from flightrec.report.scope.rolling import Floats
 
 _DOT_RADIUS = 2.5
 _FARTHEST = 1e6  # pixels; Qt draws badly beyond what an int holds

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import NamedTuple
 
-from flightrec.channels.file import COMMAND_BYTES
-from flightrec.errors import UsageError
+from flightrec.base.errors import UsageError
 from flightrec.history.patterns import compile_pattern
+from flightrec.stores.channels.file import COMMAND_BYTES
 
 #: What a graph can show, by the letter of its switch and of its key.
 VIEWS = {"n": "normal", "m": "min/max", "a": "average", "t": "timing"}

@@ -10,8 +10,8 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from flightrec.escaping import escape
-from flightrec.scope.track import LINES, Track
+from flightrec.base.escaping import escape
+from flightrec.report.scope.track import LINES, Track
 
 
 def save_numbered(basename: str, contents: Mapping[str, bytes]) -> list[str]:

@@ -8,8 +8,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QLabel, QSlider, QStyle
 
-from flightrec.escaping import escape
-from flightrec.scope.options import SliderPlan
+from flightrec.base.escaping import escape
+from flightrec.report.scope.options import SliderPlan
 
 _MOST_STEPS = 10**9  # Qt counts in 32 bits
 _HANDLE_WIDTH = 14

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from flightrec.scope.rolling import Floats, Rolling
+from flightrec.report.scope.rolling import Floats, Rolling
 
 #: The lines of each view.
 LINES = {"n": ("value",), "a": ("average",), "m": ("min", "max"), "t": ("timing",)}

@@ -10,13 +10,13 @@ from PySide6.QtCore import QBuffer, Qt, QTimer
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QGridLayout, QLabel, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
 
-from flightrec.escaping import escape
-from flightrec.scope import theme
-from flightrec.scope.feeds import Feed
-from flightrec.scope.graph import Graph, plain
-from flightrec.scope.options import VIEWS, GraphPlan, Options
-from flightrec.scope.saving import csv_of, save_numbered
-from flightrec.scope.slider import Slider
+from flightrec.base.escaping import escape
+from flightrec.report.scope import theme
+from flightrec.report.scope.feeds import Feed
+from flightrec.report.scope.graph import Graph, plain
+from flightrec.report.scope.options import VIEWS, GraphPlan, Options
+from flightrec.report.scope.saving import csv_of, save_numbered
+from flightrec.report.scope.slider import Slider
 
 _TICK_MS = 4
 _FRAME_SECONDS = 1 / 36

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from flightrec.history.model import Module, Process
-from flightrec.memory.binaries import Binaries, Loaded
-from flightrec.symbols.location import Location
+from flightrec.report.symbols.location import Location
+from flightrec.target.binaries import Binaries, Loaded
 
 if TYPE_CHECKING:
-    from flightrec.symbols.object_file import ObjectFile
+    from flightrec.report.symbols.object_file import ObjectFile
 
 __all__ = ["Location", "Symbolizer"]
 
@@ -119,7 +119,7 @@ class Symbolizer:
         if binary is None:
             return None
         if binary.path not in self._files:
-            from flightrec.symbols.object_file import ObjectFile
+            from flightrec.report.symbols.object_file import ObjectFile
 
             self._files[binary.path] = ObjectFile(binary, self._sysroot)
         return self._files[binary.path]

@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 
-from flightrec.errors import FlightrecError, UnreadableError
-from flightrec.memory.binaries import Binary
-from flightrec.memory.elf import Header
-from flightrec.symbols.demangling import demangle
-from flightrec.symbols.lines import LineTable
-from flightrec.symbols.location import Location
-from flightrec.symbols.sections import read_section
+from flightrec.base.errors import FlightrecError, UnreadableError
+from flightrec.report.symbols.demangling import demangle
+from flightrec.report.symbols.lines import LineTable
+from flightrec.report.symbols.location import Location
+from flightrec.report.symbols.sections import read_section
+from flightrec.target.binaries import Binary
+from flightrec.target.elf import Header
 
 _STT_OBJECT, _STT_FUNC = 1, 2
 _FRAME_PROLOGUE = re.compile(

@@ -7,9 +7,9 @@ import re
 import stat
 from typing import NamedTuple
 
-from flightrec.errors import FlightrecError
-from flightrec.memory import elf
-from flightrec.memory.files import PlainFile
+from flightrec.base.errors import FlightrecError
+from flightrec.target import elf
+from flightrec.target.files import PlainFile
 
 _PT_INTERP = 3
 _MOST_INTERPRETERS = 4

@@ -5,8 +5,8 @@ from __future__ import annotations
 import struct
 from typing import NamedTuple
 
-from flightrec.errors import UnreadableError
-from flightrec.memory.binaries import Binary
+from flightrec.base.errors import UnreadableError
+from flightrec.target.binaries import Binary
 
 _SHT_NOBITS, _SHN_XINDEX = 8, 0xFFFF
 

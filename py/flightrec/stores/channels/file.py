@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
-from flightrec.errors import FlightrecError, UnreadableError
+from flightrec.base.errors import FlightrecError, UnreadableError
 
 DEFAULT_PATH = "/tmp/recorder_share"
 COMMAND_BYTES = 1024

@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from flightrec.channels.series import Run, Series, Shelf, names_matching, suggest_channels
-from flightrec.errors import FlightrecError
+from flightrec.base.errors import FlightrecError
 from flightrec.history.base import History
 from flightrec.history.batches import Batch
 from flightrec.history.patterns import matching_names, near_names
+from flightrec.stores.channels.series import Run, Series, Shelf, names_matching, suggest_channels
 
 if TYPE_CHECKING:
     from flightrec.history.selection import Names, Selection

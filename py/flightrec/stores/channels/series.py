@@ -11,9 +11,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from flightrec.channels.file import ChannelFile
-from flightrec.errors import FlightrecError
+from flightrec.base.errors import FlightrecError
 from flightrec.history.patterns import matching_names, near_names
+from flightrec.stores.channels.file import ChannelFile
 
 if TYPE_CHECKING:
     from flightrec.history.model import Key

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from flightrec.errors import FlightrecError
+from flightrec.base.errors import FlightrecError
 from flightrec.history.base import History
-from flightrec.layout.anchors import Anchor, awaits_relocation, find_anchors, scan_for_anchors
-from flightrec.layout.v1 import structs
-from flightrec.layout.v1.history import StoredHistory, open_control, open_image
-from flightrec.memory import Memory
+from flightrec.stores.layout.anchors import (
+    Anchor,
+    awaits_relocation,
+    find_anchors,
+    scan_for_anchors,
+)
+from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.v1.history import StoredHistory, open_control, open_image
+from flightrec.target import Memory
 
 #: Enough for the data of most programs, whose recorders look much like the original library's.
 _QUICK_SCAN = 1 << 23
@@ -22,7 +27,7 @@ def read_history(memory: Memory) -> History:
     if not anchors:
         if memory.live and awaits_relocation(memory):
             raise _not_started(memory)
-        from flightrec.layout.classic import read_classic
+        from flightrec.stores.layout.classic import read_classic
 
         classic = read_classic(memory)
         if classic is not None:
@@ -60,7 +65,7 @@ def _read_anchored(memory: Memory, anchors: list[Anchor]) -> History:
         main.note(f"a copy of the library with format {version} is left out: upgrade flightrec")
     if len(histories) == 1:
         return main
-    from flightrec.layout.copies import with_other_copies
+    from flightrec.stores.layout.copies import with_other_copies
 
     return with_other_copies(main, histories[1:])
 

@@ -6,10 +6,10 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from flightrec.errors import UnreadableError
-from flightrec.layout.v1 import structs
-from flightrec.layout.v1.structs import Abi
-from flightrec.memory import Memory, Region, elf
+from flightrec.base.errors import UnreadableError
+from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.v1.structs import Abi
+from flightrec.target import Memory, Region, elf
 
 _SCAN_BLOCK = 1 << 22
 #: An anchor lies in a module's data or starts a mapping, so a heap's far end holds none.

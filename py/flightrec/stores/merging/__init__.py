@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from flightrec.history.base import History
-from flightrec.merging.timeline import MergedHistory
+from flightrec.stores.merging.timeline import MergedHistory
 
 
 def merge_histories(label: str, histories: Sequence[History]) -> History:

@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from flightrec.history.base import Window
 from flightrec.history.model import Record
 from flightrec.history.numbers import key_before
-from flightrec.merging.counters import has_ticks, wall_ns
-from flightrec.merging.strands import Strand
+from flightrec.stores.merging.counters import has_ticks, wall_ns
+from flightrec.stores.merging.strands import Strand
 
 #: Positions lie above this, and order numbers below it.
 FIRST_POSITION = 1 << 63

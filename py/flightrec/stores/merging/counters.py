@@ -13,7 +13,7 @@ from itertools import product
 from typing import NamedTuple
 
 from flightrec.history.model import Record
-from flightrec.merging.strands import Strand
+from flightrec.stores.merging.strands import Strand
 
 #: Less is no step: the system may slew its clock by half of this share.
 LEAST_STEP_NS, _LEAST_STEP_SHARE = 1_000_000, 1e-3

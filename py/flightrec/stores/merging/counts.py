@@ -16,7 +16,7 @@ from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.model import Key, Process, RecorderInfo, Tally
 from flightrec.history.numbers import FIRST_KEY, LAST_KEY, key_after, key_before
 from flightrec.history.stand_ins import DESTROYED, remainder
-from flightrec.merging.strands import Part
+from flightrec.stores.merging.strands import Part
 
 #: What a part has of each recorder's counts.
 _Share = dict[RecorderInfo, Tally]

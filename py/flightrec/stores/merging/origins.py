@@ -9,8 +9,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from flightrec.history.model import Record
-from flightrec.merging.counters import LEAST_STEP_NS, Rate, ticks_between, uncertainty, wall_ns
-from flightrec.merging.strands import Strand
+from flightrec.stores.merging.counters import (
+    LEAST_STEP_NS,
+    Rate,
+    ticks_between,
+    uncertainty,
+    wall_ns,
+)
+from flightrec.stores.merging.strands import Strand
 
 
 def origins_of(

@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 
-from flightrec.errors import FlightrecError
+from flightrec.base.errors import FlightrecError
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.model import Key, Record, RecorderInfo, Tally
-from flightrec.memory.files import read_exactly
-from flightrec.merging.strands import recorders_by_process
-from flightrec.snapshot.blocks import BlockDecoder, BlockEncoder
+from flightrec.stores.merging.strands import recorders_by_process
+from flightrec.stores.snapshot.blocks import BlockDecoder, BlockEncoder
+from flightrec.target.files import read_exactly
 
 #: A block of each source comes to about this many records, within these bounds for one block.
 _HELD_RECORDS, _SMALLEST_BLOCK, _LARGEST_BLOCK = 64_000, 32, 512

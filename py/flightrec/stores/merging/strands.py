@@ -14,7 +14,7 @@ from typing import NamedTuple
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.model import Key, Process, Record, RecorderInfo
 from flightrec.history.numbers import LAST_SUBORDER
-from flightrec.snapshot import SnapshotHistory
+from flightrec.stores.snapshot import SnapshotHistory
 
 _KEY = itemgetter(0, 1)
 _FORKED = " forked from "

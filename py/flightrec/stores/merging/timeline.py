@@ -12,11 +12,11 @@ from typing import Any
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.model import Key, Process, Record, RecorderInfo, Tally
 from flightrec.history.numbers import LAST_SUBORDER, key_before
-from flightrec.merging.alignment import FIRST_POSITION, Placer, placers
-from flightrec.merging.counters import counters_of
-from flightrec.merging.counts import Counts
-from flightrec.merging.origins import origins_of
-from flightrec.merging.strands import Part, Strand, parts_of
+from flightrec.stores.merging.alignment import FIRST_POSITION, Placer, placers
+from flightrec.stores.merging.counters import counters_of
+from flightrec.stores.merging.counts import Counts
+from flightrec.stores.merging.origins import origins_of
+from flightrec.stores.merging.strands import Part, Strand, parts_of
 
 #: A thread may be preempted between reading the clock and taking its number. Its record is then
 #: placed with the latest of this many before it.

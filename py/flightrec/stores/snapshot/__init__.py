@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from flightrec.snapshot.frames import MAGIC
-from flightrec.snapshot.reader import SnapshotHistory
-from flightrec.snapshot.writer import write_snapshot
+from flightrec.stores.snapshot.frames import MAGIC
+from flightrec.stores.snapshot.reader import SnapshotHistory
+from flightrec.stores.snapshot.writer import write_snapshot
 
 __all__ = ["MAGIC", "SnapshotHistory", "write_snapshot"]

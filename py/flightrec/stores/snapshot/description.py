@@ -12,8 +12,8 @@ from functools import cache
 from typing import Any, TypeVar
 
 from flightrec.history.model import Ancestor, Module, Process, RecorderInfo, Site, Tweak
-from flightrec.memory import Region
-from flightrec.snapshot.shapes import UNSIGNED, Maybe, checked, malformed
+from flightrec.stores.snapshot.shapes import UNSIGNED, Maybe, checked, malformed
+from flightrec.target import Region
 
 T = TypeVar("T")
 

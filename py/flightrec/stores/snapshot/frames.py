@@ -6,8 +6,8 @@ import struct
 import zlib
 from typing import NamedTuple
 
-from flightrec.errors import FlightrecError, UnreadableError
-from flightrec.memory.files import Content
+from flightrec.base.errors import FlightrecError, UnreadableError
+from flightrec.target.files import Content
 
 MAGIC = b"\x89FRSNAP\r\n\x1a\n\0"
 VERSION = 1

@@ -8,14 +8,14 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from flightrec.errors import FlightrecError, UnreadableError
+from flightrec.base.errors import FlightrecError, UnreadableError
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.batches import Round, rounds_of
 from flightrec.history.model import Key, Record, RecorderInfo, Tally
-from flightrec.memory.files import PlainFile
-from flightrec.snapshot import description, frames
-from flightrec.snapshot.blocks import Block, BlockDecoder, Summary, summarise
-from flightrec.snapshot.shapes import KEY, UNSIGNED, checked, malformed, parsed
+from flightrec.stores.snapshot import description, frames
+from flightrec.stores.snapshot.blocks import Block, BlockDecoder, Summary, summarise
+from flightrec.stores.snapshot.shapes import KEY, UNSIGNED, checked, malformed, parsed
+from flightrec.target.files import PlainFile
 
 REDACTION_NOTE = "this snapshot was saved with --redact: its strings and blobs are left out"
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 import json
 from typing import Any, NamedTuple
 
-from flightrec.errors import UnreadableError
+from flightrec.base.errors import UnreadableError
 
 UNSIGNED, SIGNED = range(1 << 64), range(-1 << 63, 1 << 63)
 KEY = (UNSIGNED, UNSIGNED)

@@ -11,11 +11,16 @@ from itertools import islice
 from operator import attrgetter
 from typing import Any, BinaryIO
 
+from flightrec.base.files import replacing
 from flightrec.history.base import History
 from flightrec.history.model import Record, Tally
-from flightrec.output.files import replacing
-from flightrec.snapshot import description, frames
-from flightrec.snapshot.blocks import BLOCK_RECORDS, MOST_BLOCK_RECORDS, BlockEncoder, summarise
+from flightrec.stores.snapshot import description, frames
+from flightrec.stores.snapshot.blocks import (
+    BLOCK_RECORDS,
+    MOST_BLOCK_RECORDS,
+    BlockEncoder,
+    summarise,
+)
 
 #: A block of long strings that comes to more than this is split.
 _BLOCK_BYTES = 1 << 24

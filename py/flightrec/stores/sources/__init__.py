@@ -14,11 +14,11 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
-from flightrec.errors import FlightrecError
+from flightrec.base.errors import FlightrecError
 
 if TYPE_CHECKING:
     from flightrec.history.base import History
-    from flightrec.memory import Memory
+    from flightrec.target import Memory
 
 _HEAD_SIZE = 4096
 _KINDS = "give a core, a snapshot, a ring file, a spool directory or a process id"
@@ -52,7 +52,7 @@ class Source:
         if hasattr(self._kind, "open_history"):
             history: History = self._kind.open_history(self._path, self._options)
             return history
-        from flightrec.layout import read_history
+        from flightrec.stores.layout import read_history
 
         return read_history(self.memory())
 

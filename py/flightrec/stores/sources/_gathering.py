@@ -6,14 +6,14 @@ import os
 import resource
 from collections.abc import Callable, Iterator, Sequence
 
-from flightrec.errors import FlightrecError
+from flightrec.base.errors import FlightrecError
 from flightrec.history.base import History
-from flightrec.layout.v1.history import StoredHistory
-from flightrec.merging.spill import Spill
-from flightrec.merging.timeline import MergedHistory
-from flightrec.sources import open_source
-from flightrec.sources.directory import ring_files_in
-from flightrec.spool.segments import is_spool
+from flightrec.stores.layout.v1.history import StoredHistory
+from flightrec.stores.merging.spill import Spill
+from flightrec.stores.merging.timeline import MergedHistory
+from flightrec.stores.sources import open_source
+from flightrec.stores.sources.directory import ring_files_in
+from flightrec.stores.spool.segments import is_spool
 
 #: A store is read in place while descriptors last, as it can be read in small rounds. Other sources
 #: hold whole blocks, so only so many are, and beyond those a few that are too large to copy.
@@ -58,7 +58,7 @@ class Gatherer:
 
     def _read(self, path: str, *, among: int) -> list[History]:
         if os.path.isdir(path) and is_spool(path):  # it holds no descriptor
-            from flightrec.spool.reader import open_spool
+            from flightrec.stores.spool.reader import open_spool
 
             return open_spool(path)
         history = open_source(path, *self._places)

@@ -4,23 +4,23 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from flightrec.errors import FlightrecError
-from flightrec.memory import Memory
+from flightrec.base.errors import FlightrecError
+from flightrec.target import Memory
 
 if TYPE_CHECKING:
-    from flightrec.sources import Options
+    from flightrec.stores.sources import Options
 
 
 def recognises(path: str, head: bytes) -> bool:
-    from flightrec.memory.codecs import codec_of
+    from flightrec.target.codecs import codec_of
 
     return codec_of(head) is not None
 
 
 def open_memory(path: str, options: Options) -> Memory:
-    from flightrec.memory import elf, image
-    from flightrec.memory.compressed import CompressedFile
-    from flightrec.memory.compressed_core import CompressedCoreMemory
+    from flightrec.target import elf, image
+    from flightrec.target.compressed import CompressedFile
+    from flightrec.target.compressed_core import CompressedCoreMemory
 
     file = CompressedFile(path, options.progress)
     try:

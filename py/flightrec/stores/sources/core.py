@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from flightrec.memory import Memory, elf
+from flightrec.target import Memory, elf
 
 if TYPE_CHECKING:
-    from flightrec.sources import Options
+    from flightrec.stores.sources import Options
 
 
 def recognises(path: str, head: bytes) -> bool:
@@ -16,6 +16,6 @@ def recognises(path: str, head: bytes) -> bool:
 
 
 def open_memory(path: str, options: Options) -> Memory:
-    from flightrec.memory.core import CoreMemory
+    from flightrec.target.core import CoreMemory
 
     return CoreMemory(path, options.exe, options.sysroot)

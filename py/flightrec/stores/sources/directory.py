@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from flightrec.errors import FlightrecError
+from flightrec.base.errors import FlightrecError
 from flightrec.history.base import History
-from flightrec.sources import image
+from flightrec.stores.sources import image
 
 if TYPE_CHECKING:
-    from flightrec.sources import Options
+    from flightrec.stores.sources import Options
 
 
 def ring_files_in(directory: str) -> list[str]:
@@ -35,8 +35,8 @@ def recognises(path: str, head: bytes) -> bool:
 
 
 def open_history(path: str, options: Options) -> History:
-    from flightrec.merging.timeline import MergedHistory
-    from flightrec.sources._gathering import Gatherer
+    from flightrec.stores.merging.timeline import MergedHistory
+    from flightrec.stores.sources._gathering import Gatherer
 
     complaints: list[str] = []
     found = Gatherer(complaints.append, options.exe, options.sysroot).gather([path])

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from flightrec.memory import Memory
+from flightrec.target import Memory
 
 if TYPE_CHECKING:
-    from flightrec.sources import Options
+    from flightrec.stores.sources import Options
 
 
 def recognises(path: str, head: bytes) -> bool:
@@ -15,6 +15,6 @@ def recognises(path: str, head: bytes) -> bool:
 
 
 def open_memory(path: str, options: Options) -> Memory:
-    from flightrec.memory.image import ImageMemory
+    from flightrec.target.image import ImageMemory
 
     return ImageMemory(path, options.exe, options.sysroot)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NoReturn
 
-from flightrec.errors import FlightrecError
+from flightrec.base.errors import FlightrecError
 
 if TYPE_CHECKING:
-    from flightrec.sources import Options
+    from flightrec.stores.sources import Options
 
 
 def recognises(path: str, head: bytes) -> bool:

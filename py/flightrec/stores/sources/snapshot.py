@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from flightrec.history.base import History
 
 if TYPE_CHECKING:
-    from flightrec.sources import Options
+    from flightrec.stores.sources import Options
 
 
 def recognises(path: str, head: bytes) -> bool:
@@ -15,11 +15,11 @@ def recognises(path: str, head: bytes) -> bool:
 
 
 def open_history(path: str, options: Options) -> History:
-    from flightrec.snapshot import SnapshotHistory
+    from flightrec.stores.snapshot import SnapshotHistory
 
     history = SnapshotHistory(path)
     if not history.is_timeline:
         return history
-    from flightrec.merging import merge_histories
+    from flightrec.stores.merging import merge_histories
 
     return merge_histories(path, [history])  # order numbers alone do not order several processes

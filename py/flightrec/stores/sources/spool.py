@@ -7,23 +7,23 @@ from typing import TYPE_CHECKING
 from flightrec.history.base import History
 
 if TYPE_CHECKING:
-    from flightrec.sources import Options
+    from flightrec.stores.sources import Options
 
 
 def recognises(path: str, head: bytes) -> bool:
     if head:
         return False
-    from flightrec.spool.segments import is_spool
+    from flightrec.stores.spool.segments import is_spool
 
     return is_spool(path)
 
 
 def open_history(path: str, options: Options) -> History:
-    from flightrec.spool.reader import open_spool
+    from flightrec.stores.spool.reader import open_spool
 
     runs = open_spool(path)
     if len(runs) == 1:
         return runs[0]
-    from flightrec.merging import merge_histories
+    from flightrec.stores.merging import merge_histories
 
     return merge_histories(path, runs)

@@ -9,15 +9,15 @@ from typing import Any
 
 import zstandard
 
+from flightrec.base.values import Kind, TypeSpelling, origin_of
 from flightrec.history.model import Key
-from flightrec.layout.v1.clock import Segment
-from flightrec.layout.v1.sites import StoredSite
-from flightrec.layout.v1.slices import Extent, Piece, Slice
-from flightrec.layout.v1.structs import MAX_ARGS, SLOT_SIZE
-from flightrec.snapshot.columns import TYPE_ORIGIN
-from flightrec.snapshot.description import pack_site, unpack_site
-from flightrec.snapshot.shapes import SIGNED, UNSIGNED, Maybe, malformed, split_outline
-from flightrec.values import Kind, TypeSpelling, origin_of
+from flightrec.stores.layout.v1.clock import Segment
+from flightrec.stores.layout.v1.sites import StoredSite
+from flightrec.stores.layout.v1.slices import Extent, Piece, Slice
+from flightrec.stores.layout.v1.structs import MAX_ARGS, SLOT_SIZE
+from flightrec.stores.snapshot.columns import TYPE_ORIGIN
+from flightrec.stores.snapshot.description import pack_site, unpack_site
+from flightrec.stores.snapshot.shapes import SIGNED, UNSIGNED, Maybe, malformed, split_outline
 
 _MOST_BYTES = 1 << 31
 _OUTLINE = {

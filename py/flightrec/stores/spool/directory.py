@@ -9,8 +9,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
-from flightrec.errors import FlightrecError
-from flightrec.spool.segments import FINISHED, LOCK_NAME, UNFINISHED
+from flightrec.base.errors import FlightrecError
+from flightrec.stores.spool.segments import FINISHED, LOCK_NAME, UNFINISHED
 
 _LOCK_ATTEMPTS = 5
 #: Under a size limit, at most this share of it is set aside.

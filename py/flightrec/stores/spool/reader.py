@@ -8,19 +8,19 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
 
-from flightrec.errors import FlightrecError, UnreadableError
+from flightrec.base.errors import FlightrecError, UnreadableError
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.batches import Round
 from flightrec.history.model import Key, Record, RecorderInfo, Tally
 from flightrec.history.stand_ins import DESTROYED, remainder, stand_in
-from flightrec.layout.v1.slices import SliceHistory
-from flightrec.layout.v1.structs import Abi
-from flightrec.layout.v1.tail_counts import STAND_IN_NUMBERS
-from flightrec.snapshot import description
-from flightrec.snapshot.shapes import malformed
-from flightrec.spool import segments
-from flightrec.spool.blocks import BlockReader
-from flightrec.spool.segments import Entry, SegmentFile
+from flightrec.stores.layout.v1.slices import SliceHistory
+from flightrec.stores.layout.v1.structs import Abi
+from flightrec.stores.layout.v1.tail_counts import STAND_IN_NUMBERS
+from flightrec.stores.snapshot import description
+from flightrec.stores.snapshot.shapes import malformed
+from flightrec.stores.spool import segments
+from flightrec.stores.spool.blocks import BlockReader
+from flightrec.stores.spool.segments import Entry, SegmentFile
 
 
 def open_spool(directory: str) -> list[History]:

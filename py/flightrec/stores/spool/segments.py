@@ -12,11 +12,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from flightrec.errors import FlightrecError, UnreadableError
+from flightrec.base.errors import FlightrecError, UnreadableError
 from flightrec.history.model import Key
-from flightrec.memory.files import PlainFile
-from flightrec.snapshot import frames
-from flightrec.snapshot.shapes import KEY, SIGNED, UNSIGNED, Maybe, checked, parsed
+from flightrec.stores.snapshot import frames
+from flightrec.stores.snapshot.shapes import KEY, SIGNED, UNSIGNED, Maybe, checked, parsed
+from flightrec.target.files import PlainFile
 
 MAGIC = b"\x89FRSPOOL\r\n\x1a\n"
 VERSION = 1

@@ -11,15 +11,21 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from flightrec.errors import UnreadableError
+from flightrec.base.errors import UnreadableError
 from flightrec.history.model import Key, Tally
-from flightrec.layout.v1.slices import Slice
-from flightrec.layout.v1.tailing import Tail
-from flightrec.snapshot import description
-from flightrec.spool import segments
-from flightrec.spool.blocks import pack_block
-from flightrec.spool.directory import Directory, Limits, is_at
-from flightrec.spool.segments import ALL_RECORDERS, UNFINISHED, Entry, SegmentFile, segment_path
+from flightrec.stores.layout.v1.slices import Slice
+from flightrec.stores.layout.v1.tailing import Tail
+from flightrec.stores.snapshot import description
+from flightrec.stores.spool import segments
+from flightrec.stores.spool.blocks import pack_block
+from flightrec.stores.spool.directory import Directory, Limits, is_at
+from flightrec.stores.spool.segments import (
+    ALL_RECORDERS,
+    UNFINISHED,
+    Entry,
+    SegmentFile,
+    segment_path,
+)
 
 _SEGMENT_BYTES = 16 << 20
 _SEGMENT_SECONDS = 3600.0

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from flightrec.history.base import History
-from flightrec.layout.classic.discovery import discover
-from flightrec.layout.classic.history import ClassicHistory
-from flightrec.memory import Memory
+from flightrec.stores.layout.classic.discovery import discover
+from flightrec.stores.layout.classic.history import ClassicHistory
+from flightrec.target import Memory
 
 
 def read_classic(memory: Memory) -> History | None:

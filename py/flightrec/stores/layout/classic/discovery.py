@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from flightrec.errors import UnreadableError
-from flightrec.layout.classic.objects import (
+from flightrec.base.errors import UnreadableError
+from flightrec.stores.layout.classic.objects import (
     BUILTIN_TWEAKS,
     NEW_RING,
     OLD_RING,
@@ -18,9 +18,9 @@ from flightrec.layout.classic.objects import (
     read_node,
     read_recorder,
 )
-from flightrec.layout.classic.target import Spans, Target
-from flightrec.memory import Memory, Region, elf
-from flightrec.memory.binaries import Loaded, loaded_modules
+from flightrec.stores.layout.classic.target import Spans, Target
+from flightrec.target import Memory, Region, elf
+from flightrec.target.binaries import Loaded, loaded_modules
 
 MOST_OBJECTS = 1 << 16
 #: The most data, rings apart, that is searched.

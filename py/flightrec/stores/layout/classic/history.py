@@ -8,23 +8,23 @@ from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
 
-from flightrec.errors import UnreadableError
+from flightrec.base.errors import UnreadableError
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.batches import Batch, Column, ColumnBatch
 from flightrec.history.model import Key, Module, Process, Record, RecorderInfo, Site, Tally, Tweak
-from flightrec.layout.classic.discovery import Found
-from flightrec.layout.classic.objects import (
+from flightrec.stores.layout.classic.discovery import Found
+from flightrec.stores.layout.classic.objects import (
     BUILTIN_RECORDERS,
     BUILTIN_TWEAKS,
     NEW_RING,
     SLOT_WORDS,
     Recorder,
 )
-from flightrec.layout.classic.rings import ARGUMENTS, FORMAT, ORDER, WHERE, Ring, pick
-from flightrec.layout.classic.sites import Statement, read_site, unknown_site
-from flightrec.layout.classic.statics import Clock, read_clock, read_custom_letters
-from flightrec.layout.classic.target import Spans
-from flightrec.layout.classic.timeline import MARKS, Timeline
+from flightrec.stores.layout.classic.rings import ARGUMENTS, FORMAT, ORDER, WHERE, Ring, pick
+from flightrec.stores.layout.classic.sites import Statement, read_site, unknown_site
+from flightrec.stores.layout.classic.statics import Clock, read_clock, read_custom_letters
+from flightrec.stores.layout.classic.target import Spans
+from flightrec.stores.layout.classic.timeline import MARKS, Timeline
 
 #: Of all rings together.
 MOST_SLOTS = 1 << 25

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from flightrec.layout.classic.target import Target
+from flightrec.stores.layout.classic.target import Target
 
 SLOT_WORDS = 8
 RING_HEADER_WORDS = 6

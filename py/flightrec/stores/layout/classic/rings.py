@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import compress, count, islice
 from operator import eq, not_
 
-from flightrec.layout.classic.objects import RING_HEADER_WORDS, SLOT_WORDS, Recorder
-from flightrec.layout.classic.target import Target
+from flightrec.stores.layout.classic.objects import RING_HEADER_WORDS, SLOT_WORDS, Recorder
+from flightrec.stores.layout.classic.target import Target
 
 FORMAT, ORDER, TIMESTAMP, WHERE, ARGUMENTS = range(5)
 _WRITER = 3

@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from flightrec.base.values import Pointer, Value
 from flightrec.history.model import Site
-from flightrec.layout.classic.target import Target
-from flightrec.values import Pointer, Value
+from flightrec.stores.layout.classic.target import Target
 
 #: Release 1.0 has no second colon.
 _LOCATION = re.compile(r"(.*?):(\d{1,9}):?")

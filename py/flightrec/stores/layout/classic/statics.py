@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from flightrec.errors import UnreadableError
-from flightrec.layout.classic.discovery import Found
-from flightrec.layout.classic.objects import SLOT_WORDS
-from flightrec.layout.classic.target import Spans, Target
+from flightrec.base.errors import UnreadableError
+from flightrec.stores.layout.classic.discovery import Found
+from flightrec.stores.layout.classic.objects import SLOT_WORDS
+from flightrec.stores.layout.classic.target import Spans, Target
 
 _SECOND = 10**9
 _DAY_IN_MICROSECONDS = 86_400 * 10**6

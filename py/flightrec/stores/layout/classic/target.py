@@ -7,9 +7,9 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from functools import lru_cache
 
-from flightrec.errors import UnreadableError
-from flightrec.memory import Memory, Region
-from flightrec.values import CutText, Text
+from flightrec.base.errors import UnreadableError
+from flightrec.base.values import CutText, Text
+from flightrec.target import Memory, Region
 
 LONGEST_TEXT = 1 << 16
 _PAGE = 4096

@@ -6,13 +6,13 @@ import struct
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from flightrec.errors import UnreadableError
+from flightrec.base.errors import UnreadableError
+from flightrec.base.values import Blob, CutText, Kind, Lost, Pointer, Text, Value
 from flightrec.history.model import Extras
-from flightrec.layout.v1 import structs
-from flightrec.layout.v1.groups import Group
-from flightrec.layout.v1.structs import COPY_CUT, COPY_PRESENT
-from flightrec.layout.v1.tables import Tables, read_string
-from flightrec.values import Blob, CutText, Kind, Lost, Pointer, Text, Value
+from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.v1.groups import Group
+from flightrec.stores.layout.v1.structs import COPY_CUT, COPY_PRESENT
+from flightrec.stores.layout.v1.tables import Tables, read_string
 
 _CODES = {Kind.INT32: "q", Kind.INT64: "q", Kind.UINT32: "Q", Kind.UINT64: "Q", Kind.DOUBLE: "d"}
 _OVERWRITTEN = Lost("overwritten")

@@ -7,10 +7,10 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from flightrec.errors import UnreadableError
-from flightrec.layout.v1 import structs
-from flightrec.layout.v1.tables import Tables
-from flightrec.times.units import format_duration
+from flightrec.base.errors import UnreadableError
+from flightrec.base.times.units import format_duration
+from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.v1.tables import Tables
 
 _WINDOW_NS = 10_000_000
 _UNKNOWN_ERROR = (1 << 64) - 1

@@ -9,10 +9,10 @@ from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
-from flightrec.layout.v1 import structs
-from flightrec.layout.v1.lanes import Lane, as_array
-from flightrec.layout.v1.sites import Sites, StoredSite
-from flightrec.layout.v1.structs import SLOT_SIZE, Abi
+from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.v1.lanes import Lane, as_array
+from flightrec.stores.layout.v1.sites import Sites, StoredSite
+from flightrec.stores.layout.v1.structs import SLOT_SIZE, Abi
 
 _OFFSETS = structs.SLOT.offsets
 

@@ -9,28 +9,28 @@ from itertools import chain
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
-from flightrec.errors import FlightrecError, UnreadableError
+from flightrec.base.errors import FlightrecError, UnreadableError
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.batches import Batch, Round, records_of
 from flightrec.history.model import Key, Record, RecorderInfo, Tally
 from flightrec.history.numbers import FIRST_KEY, LAST_KEY
 from flightrec.history.stand_ins import stand_ins
-from flightrec.layout.v1 import store, structs
-from flightrec.layout.v1.arguments import Arguments
-from flightrec.layout.v1.batches import StoredBatch
-from flightrec.layout.v1.clock import Clock
-from flightrec.layout.v1.groups import Block, Group, split_by_site
-from flightrec.layout.v1.lanes import Lane
-from flightrec.layout.v1.recorders import StoredRecorder, list_recorders
-from flightrec.layout.v1.rounds import LARGEST_ROUND_SLOTS, rounds
-from flightrec.layout.v1.sites import Sites
-from flightrec.layout.v1.structs import Abi
-from flightrec.layout.v1.tables import Tables, decode
-from flightrec.layout.v1.untimed import Neighbours
-from flightrec.memory import ImageInfo, Memory, missing_files
+from flightrec.stores.layout.v1 import store, structs
+from flightrec.stores.layout.v1.arguments import Arguments
+from flightrec.stores.layout.v1.batches import StoredBatch
+from flightrec.stores.layout.v1.clock import Clock
+from flightrec.stores.layout.v1.groups import Block, Group, split_by_site
+from flightrec.stores.layout.v1.lanes import Lane
+from flightrec.stores.layout.v1.recorders import StoredRecorder, list_recorders
+from flightrec.stores.layout.v1.rounds import LARGEST_ROUND_SLOTS, rounds
+from flightrec.stores.layout.v1.sites import Sites
+from flightrec.stores.layout.v1.structs import Abi
+from flightrec.stores.layout.v1.tables import Tables, decode
+from flightrec.stores.layout.v1.untimed import Neighbours
+from flightrec.target import ImageInfo, Memory, missing_files
 
 if TYPE_CHECKING:
-    from flightrec.layout.anchors import Anchor
+    from flightrec.stores.layout.anchors import Anchor
 
 
 def open_image(memory: Memory, image: ImageInfo) -> StoredHistory:
@@ -47,7 +47,7 @@ def open_control(memory: Memory, anchor: Anchor) -> StoredHistory:
     control = structs.CONTROL.unpack(data, anchor.abi)
     ring_file = decode(control.ring_file) if control.has_ring_file else None
     if ring_file and not memory.live:
-        from flightrec.memory.ring_files import with_ring_file
+        from flightrec.target.ring_files import with_ring_file
 
         memory = with_ring_file(memory, ring_file, control.identity, control.store)
     history = StoredHistory(memory, anchor.abi, control.store, anchor.control)

@@ -9,10 +9,10 @@ from array import array
 from collections.abc import Sequence
 from types import SimpleNamespace
 
-from flightrec.errors import UnreadableError
-from flightrec.layout.v1 import structs
-from flightrec.layout.v1.structs import SLOT_SIZE, Abi
-from flightrec.layout.v1.tables import Tables
+from flightrec.base.errors import UnreadableError
+from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.v1.structs import SLOT_SIZE, Abi
+from flightrec.stores.layout.v1.tables import Tables
 
 MOST_SLOTS = 1 << 32
 MOST_SHARED_SLOTS = 1 << 25

@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import cached_property
 from types import SimpleNamespace
 
-from flightrec.errors import UnreadableError
+from flightrec.base.errors import UnreadableError
 from flightrec.history.model import Process, RecorderInfo, Tally
-from flightrec.layout.v1 import structs
-from flightrec.layout.v1.lanes import Lane, keep_newest
-from flightrec.layout.v1.store import label
-from flightrec.layout.v1.tables import MOST_LISTED, Tables
+from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.v1.lanes import Lane, keep_newest
+from flightrec.stores.layout.v1.store import label
+from flightrec.stores.layout.v1.tables import MOST_LISTED, Tables
 
 
 def list_recorders(tables: Tables, store: SimpleNamespace) -> dict[int, SimpleNamespace]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from heapq import heapify, heappop, heappush
 
-from flightrec.layout.v1.lanes import Lane
+from flightrec.stores.layout.v1.lanes import Lane
 
 #: A jump wants a few records, and a dump wants them in bulk; so rounds grow.
 _FIRST_ROUND_SLOTS = 16

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from flightrec.errors import UnreadableError
+from flightrec.base.errors import UnreadableError
+from flightrec.base.values import Kind, TypeSpelling
 from flightrec.history.model import Site
-from flightrec.layout.v1 import structs
-from flightrec.layout.v1.tables import MOST_TEXT, Tables
-from flightrec.values import Kind, TypeSpelling
+from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.v1.tables import MOST_TEXT, Tables
 
 _KINDS = {kind.value: kind for kind in Kind}
 _LINKED_SHIFT = 61

@@ -12,18 +12,18 @@ from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
 from typing import NamedTuple, cast
 
-from flightrec.errors import UnreadableError
+from flightrec.base.errors import UnreadableError
 from flightrec.history.model import Key, RecorderInfo
-from flightrec.layout.v1 import structs
-from flightrec.layout.v1.arguments import Arguments
-from flightrec.layout.v1.clock import Clock, Segment
-from flightrec.layout.v1.history import StoredHistory
-from flightrec.layout.v1.lanes import MOST_BYTES, Lane
-from flightrec.layout.v1.recorders import StoredRecorder
-from flightrec.layout.v1.sites import Sites, StoredSite
-from flightrec.layout.v1.structs import SLOT_SIZE, Abi
-from flightrec.layout.v1.tables import Tables
-from flightrec.memory import Memory, Region
+from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.v1.arguments import Arguments
+from flightrec.stores.layout.v1.clock import Clock, Segment
+from flightrec.stores.layout.v1.history import StoredHistory
+from flightrec.stores.layout.v1.lanes import MOST_BYTES, Lane
+from flightrec.stores.layout.v1.recorders import StoredRecorder
+from flightrec.stores.layout.v1.sites import Sites, StoredSite
+from flightrec.stores.layout.v1.structs import SLOT_SIZE, Abi
+from flightrec.stores.layout.v1.tables import Tables
+from flightrec.target import Memory, Region
 
 
 class Extent(NamedTuple):

@@ -6,11 +6,11 @@ import struct
 from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 
-from flightrec.errors import UnreadableError
+from flightrec.base.errors import UnreadableError
 from flightrec.history.model import Ancestor, Module, Process, Tweak
-from flightrec.layout.v1 import structs
-from flightrec.layout.v1.tables import Tables, decode
-from flightrec.memory import Memory, Region
+from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.v1.tables import Tables, decode
+from flightrec.target import Memory, Region
 
 _LARGEST_LOCK_TABLE = 1 << 16
 
@@ -111,7 +111,7 @@ def _unlisted_modules(
     ]
     if not regions:
         return []
-    from flightrec.memory.binaries import loaded_modules
+    from flightrec.target.binaries import loaded_modules
 
     return [Module(*module) for module in loaded_modules(memory.read, regions)]
 

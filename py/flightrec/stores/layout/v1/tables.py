@@ -7,9 +7,9 @@ import struct
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 
-from flightrec.errors import UnreadableError
-from flightrec.layout.v1.structs import Abi, Structure
-from flightrec.memory import Memory
+from flightrec.base.errors import UnreadableError
+from flightrec.stores.layout.v1.structs import Abi, Structure
+from flightrec.target import Memory
 
 _PAGE = 4096
 MOST_LISTED = 1 << 20

@@ -10,15 +10,15 @@ from itertools import groupby
 from operator import add
 from types import SimpleNamespace
 
-from flightrec.errors import UnreadableError
+from flightrec.base.errors import UnreadableError
 from flightrec.history.model import Key
-from flightrec.layout.v1 import structs
-from flightrec.layout.v1.groups import Block
-from flightrec.layout.v1.lanes import MOST_BYTES, MOST_SHARED_SLOTS, MOST_SLOTS
-from flightrec.layout.v1.slices import Extent, Piece
-from flightrec.layout.v1.structs import COPY_POSITION, COPY_PRESENT, SLOT_SIZE
-from flightrec.layout.v1.tables import Tables
-from flightrec.layout.v1.tail_sites import Statements
+from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.v1.groups import Block
+from flightrec.stores.layout.v1.lanes import MOST_BYTES, MOST_SHARED_SLOTS, MOST_SLOTS
+from flightrec.stores.layout.v1.slices import Extent, Piece
+from flightrec.stores.layout.v1.structs import COPY_POSITION, COPY_PRESENT, SLOT_SIZE
+from flightrec.stores.layout.v1.tables import Tables
+from flightrec.stores.layout.v1.tail_sites import Statements
 
 _OFFSETS = structs.SLOT.offsets
 #: Few enough to stay in the cache through all the passes over them.

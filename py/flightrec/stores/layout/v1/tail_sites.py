@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple, cast
 
-from flightrec.errors import UnreadableError
-from flightrec.layout.v1 import structs
-from flightrec.layout.v1.groups import Block, Group, split_by_site
-from flightrec.layout.v1.lanes import Lane
-from flightrec.layout.v1.sites import Sites, StoredSite
-from flightrec.layout.v1.tables import Tables, read_string
-from flightrec.values import Kind
+from flightrec.base.errors import UnreadableError
+from flightrec.base.values import Kind
+from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.v1.groups import Block, Group, split_by_site
+from flightrec.stores.layout.v1.lanes import Lane
+from flightrec.stores.layout.v1.sites import Sites, StoredSite
+from flightrec.stores.layout.v1.tables import Tables, read_string
 
 _WIDE_UNIT = 4
 _MOST_CONSTANTS = 1 << 18

@@ -14,22 +14,22 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import SimpleNamespace
 
-from flightrec.errors import UnreadableError
+from flightrec.base.errors import UnreadableError
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.model import Key, Record, RecorderInfo, Tally
 from flightrec.history.numbers import LAST_KEY
-from flightrec.layout.v1 import store, structs
-from flightrec.layout.v1.clock import Clock, Segment
-from flightrec.layout.v1.groups import Block
-from flightrec.layout.v1.recorders import StoredRecorder, list_recorders
-from flightrec.layout.v1.sites import Sites, StoredSite
-from flightrec.layout.v1.slices import Piece, Slice, SliceHistory
-from flightrec.layout.v1.structs import Abi
-from flightrec.layout.v1.tables import Tables
-from flightrec.layout.v1.tail_counts import Followed, Ledger
-from flightrec.layout.v1.tail_lanes import LaneTail
-from flightrec.layout.v1.tail_sites import Statements
-from flightrec.memory import Memory
+from flightrec.stores.layout.v1 import store, structs
+from flightrec.stores.layout.v1.clock import Clock, Segment
+from flightrec.stores.layout.v1.groups import Block
+from flightrec.stores.layout.v1.recorders import StoredRecorder, list_recorders
+from flightrec.stores.layout.v1.sites import Sites, StoredSite
+from flightrec.stores.layout.v1.slices import Piece, Slice, SliceHistory
+from flightrec.stores.layout.v1.structs import Abi
+from flightrec.stores.layout.v1.tables import Tables
+from flightrec.stores.layout.v1.tail_counts import Followed, Ledger
+from flightrec.stores.layout.v1.tail_lanes import LaneTail
+from flightrec.stores.layout.v1.tail_sites import Statements
+from flightrec.target import Memory
 
 #: How long a missing number holds later ones back: when nothing explains its absence; when losses
 #: may; and when numbers come from the clock, so that none can be seen to be missing.

@@ -5,10 +5,10 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
-from flightrec.layout.v1 import structs
-from flightrec.layout.v1.groups import Block
-from flightrec.layout.v1.lanes import Lane
-from flightrec.layout.v1.structs import Abi
+from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.v1.groups import Block
+from flightrec.stores.layout.v1.lanes import Lane
+from flightrec.stores.layout.v1.structs import Abi
 
 #: The library times one fast record in this many.
 _LONGEST_RUN = 256 + structs.MAX_PARTS
