@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from typing import TYPE_CHECKING
 
 import lldb
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 #: LLDB holds a command's whole result in memory. More than this goes straight to its console.
 _LONGEST_RESULT = 1 << 20
+_KILL_SHOWS_WITHIN = 0.25
 _NO_PROCESS = (lldb.eStateInvalid, lldb.eStateUnloaded, lldb.eStateExited, lldb.eStateDetached)
 
 
@@ -58,6 +60,7 @@ class LldbHost(DebuggerHost):
         self._context: lldb.SBExecutionContext | None = None
         self._reply: _Reply | None = None
         self._names = Vocabulary(debugger)
+        self._awaited: int | None = None
 
     @property
     def context(self) -> lldb.SBExecutionContext:
@@ -101,6 +104,7 @@ class LldbHost(DebuggerHost):
         self.columns = terminal_columns()
         try:
             try:
+                self._await_news_of_a_kill()
                 run_verb(self, verb, split_words(text))
             finally:
                 reply.flush()
@@ -116,6 +120,18 @@ class LldbHost(DebuggerHost):
             result.SetError("interrupted")
         finally:
             self._context, self._reply, self.terminal, self.colour = outer
+
+    def _await_news_of_a_kill(self) -> None:
+        """For a moment after `kill`, LLDB 14 still calls the process stopped."""
+        process = self.process
+        if process.GetState() != lldb.eStateStopped or process.GetPluginName() != "gdb-remote":
+            return
+        # A remote process is not found here either, so each is waited for only once.
+        if process.GetUniqueID() != self._awaited and not process.GetProcessInfo().IsValid():
+            self._awaited = process.GetUniqueID()
+            deadline = time.monotonic() + _KILL_SHOWS_WITHIN
+            while process.GetState() == lldb.eStateStopped and time.monotonic() < deadline:
+                time.sleep(0.002)
 
     def write(self, text: str) -> None:
         self.check_interrupt()
