@@ -20,8 +20,12 @@ _NOBODY = 65534
 _DEBUGGER_TESTS = "gdb or lldb or debugger or test_running or test_probes or test_loading"
 #: These build for other machines, or need what only the development environment has.
 _SLOW_TO_SET_UP = "foreign or architecture or scope or parquet or fleet"
-#: Before LLDB 17, scripts complete no arguments, and only the program can multiply floats.
-_NEEDS_LLDB_17 = "test_completion_in_lldb or test_tab_and_colour or test_records_fall_between"
+#: In LLDB 14 to 16 scripts complete no arguments, only the program can multiply floats, and the
+#: backtrace lacks some of the calls that gcc has inlined.
+_NEEDS_NEWER_LLDB = (
+    "test_completion_in_lldb or test_tab_and_colour or test_records_fall_between"
+    " or test_a_span_in_a_function_that_gcc_has_split"
+)
 
 
 def _conda_environment(lab, prefix, *packages):
@@ -95,7 +99,7 @@ def older_lldb(lab, version):
         lab,
         [sys.executable],
         "--ignore=tests/project",
-        f"-k=lldb and not ({_SLOW_TO_SET_UP} or {_NEEDS_LLDB_17})",
+        f"-k=lldb and not ({_SLOW_TO_SET_UP} or {_NEEDS_NEWER_LLDB})",
         env={"FLIGHTREC_LLDB": lldb},
     )
 
