@@ -20,7 +20,7 @@ _SHARED_FLAG_FILES = (
     "commands/parser.py",
     "commands/printing.py",
     "commands/selecting.py",
-    "cursor/flags.py",
+    "control/cursor/flags.py",
 )
 _DECLARATION = "\nVERB"
 
