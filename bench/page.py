@@ -1,4 +1,4 @@
-"""Puts the results of `make bench ARGS='--json FILE'` into docs/performance.md, with its chart."""
+"""Puts the results of `make bench ARGS='--json FILE'` into the performance page, with its chart."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ def main() -> None:
     parser.add_argument("results", type=Path, nargs="+", help="a later file's rows win")
     rows = [row for path in parser.parse_args().results for row in json.loads(path.read_text())]
     results = list({(row["title"], row["name"]): row for row in rows}.values())
-    page = DOCS / "performance.md"
+    page = DOCS / "reference" / "performance.md"
     page.write_text(TABLE.sub(lambda _: table(results), page.read_text()))
     chart(results, DOCS / "images" / "performance.png")
 

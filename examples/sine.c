@@ -1,5 +1,5 @@
 // Checks a home-made sine against the C library's, and logs each verdict with the time of day.
-// One of the arguments fails. docs/jumping.md goes from that log line to the failing call.
+// One of the arguments fails. docs/guides/log-line.md goes from its line to the failing call.
 #include <math.h>
 #include <stdint.h>
 #include <stdio.h>

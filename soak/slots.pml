@@ -1,5 +1,5 @@
 /* The slot protocol of native/recorder.c, lanes.c and slow_path.c, with the letters of
-   docs/architecture.md. Each statement is one access to memory, in one order for all; but the
+   docs/how-it-works/lanes.md. Each statement is one access to memory, in one order for all; but the
    processor may hold a store back behind later loads, so the announcement may arrive late.
 
    OWNED:  two writers and a reader share an owned lane.

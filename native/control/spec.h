@@ -1,4 +1,4 @@
-// Trace specifications. docs/tracing.md has the grammar.
+// Trace specifications. docs/reference/tracing.md has the grammar.
 #ifndef FLIGHTREC_SPEC_H
 #define FLIGHTREC_SPEC_H
 

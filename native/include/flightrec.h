@@ -1,4 +1,4 @@
-// What flightrec adds to the interface of recorder.h. docs/c-interface.md is the manual.
+// What flightrec adds to the interface of recorder.h. docs/reference/c-interface.md is the manual.
 #ifndef FLIGHTREC_H
 #define FLIGHTREC_H
 

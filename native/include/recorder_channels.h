@@ -1,5 +1,5 @@
 // Channels, with the interface of c3d/recorder. Programs include recorder.h, not this file.
-// docs/channels.md is the manual.
+// docs/reference/channels.md is the manual.
 #ifndef RECORDER_CHANNELS_H
 #define RECORDER_CHANNELS_H
 

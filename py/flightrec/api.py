@@ -1,4 +1,4 @@
-"""The Python interface for scripts: `flightrec.open(SOURCE)`. docs/python-api.md is its manual."""
+"""`flightrec.open(SOURCE)`, for scripts. docs/reference/python-api.md is its manual."""
 
 from __future__ import annotations
 

@@ -111,6 +111,6 @@ def test_what_the_table_reads_is_what_a_verb_declares(name):
 
 
 def test_the_reference_page_is_current():
-    assert (ROOT / "docs/commands.md").read_text() == reference.page(), (
-        "run: PYTHONPATH=py python -m flightrec.commands.reference > docs/commands.md"
+    assert (ROOT / "docs/reference/commands.md").read_text() == reference.page(), (
+        "run: PYTHONPATH=py python -m flightrec.commands.reference > docs/reference/commands.md"
     )

@@ -1,4 +1,4 @@
-"""The table in docs/sources.md: each kind of source, in each front end that can open it."""
+"""The table in docs/reference/sources.md: each source, in each front end that can open it."""
 
 import bz2
 import json

@@ -1,4 +1,4 @@
-"""The table of thread names in docs/lines.md."""
+"""The table of thread names in docs/reference/lines.md."""
 
 import os
 import re

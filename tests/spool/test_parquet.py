@@ -70,7 +70,10 @@ def test_exports_add_up_and_replace_only_their_own(lab, cores):
 
 def test_the_manual_lists_every_column():
     section = (
-        (ROOT / "docs" / "fleets.md").read_text().partition("### Schema")[2].partition("\n#")[0]
+        (ROOT / "docs/reference/exports.md")
+        .read_text()
+        .partition("### Schema")[2]
+        .partition("\n#")[0]
     )
     documented = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|([^|]*)\|", section, re.M)))
     assert documented == ["host", "pid", *schema().names]

@@ -1,4 +1,4 @@
-"""Writes the command reference: `python -m flightrec.commands.reference > docs/commands.md`."""
+"""Prints the command reference, which is docs/reference/commands.md."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ _SHARED_FLAGS = {
 }
 
 _PAGE = """\
-<!-- Generated: python -m flightrec.commands.reference > docs/commands.md -->
+<!-- Generated: python -m flightrec.commands.reference > docs/reference/commands.md -->
 # Commands
 
 A command is `fr-VERB ARGS` in GDB, `fr VERB ARGS` in LLDB, and `flightrec VERB SOURCE ARGS` in the
-shell, with the same output in all three. This page shows GDB's form where there is one, and
+shell, with the same output in all three. The examples here are GDB's where it has the verb, and
 `--help` shows your own. `fr 1` in GDB, and `fr v` or `fr s 1` in LLDB, still mean `frame`.
 
 {index}
@@ -118,7 +118,7 @@ def _where(entry: table.Entry) -> str:
 
 def _section(entry: table.Entry) -> str:
     verb = table.load(entry.name)
-    front_end = "gdb" if entry.in_debuggers else "shell"
+    front_ends = ["gdb"] * entry.in_debuggers + ["shell"] * entry.in_shell
     flags = listed_flags(verb)
     groups = [group for group, its in _SHARED_FLAGS.items() if set(its) <= set(flags)]
     shared = {TIMEZONE_FLAG, *(flag for group in groups for flag in _SHARED_FLAGS[group])}
@@ -126,11 +126,11 @@ def _section(entry: table.Entry) -> str:
     links = ", ".join(f"[{group}](#{group}-flags)" for group in groups)
     parts = (
         f"## {entry.name}",
-        "    " + usage(front_end, entry.name, verb),
+        "\n".join("    " + usage(front_end, entry.name, verb) for front_end in front_ends),
         "\n\n".join(map(_paragraph, entry.doc.split("\n\n"))),
         own and _flag_table(own),
         links and f"Shared flags: {links}.",
-        _example_block(examples(front_end, entry.name, verb)),
+        _example_block(examples(front_ends[0], entry.name, verb)),
     )
     return "\n\n".join(part for part in parts if part)
 

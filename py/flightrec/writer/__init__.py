@@ -1,4 +1,4 @@
-"""Python programs record into the same rings as C. docs/python-programs.md is the manual.
+"""Python programs record into the same rings as C. docs/reference/python-programs.md is the manual.
 
 It calls the C library, and uses only `base`.
 """

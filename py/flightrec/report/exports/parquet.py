@@ -1,4 +1,4 @@
-"""A Parquet dataset: a directory, partitioned by host and pid. docs/fleets.md has the schema.
+"""A Parquet dataset: a directory for each host and pid. docs/reference/exports.md has the schema.
 
 Exports of different processes can go into one directory, even at once. Exporting a process again
 replaces its files.

@@ -1,4 +1,4 @@
-"""One timeline from many processes and hosts. docs/fleets.md says how they are aligned."""
+"""One timeline from many processes and hosts. docs/reference/spools.md says how they align."""
 
 from __future__ import annotations
 

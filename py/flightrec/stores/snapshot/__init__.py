@@ -1,4 +1,4 @@
-"""Snapshots: a history in one self-contained file. docs/snapshot-format.md has the format."""
+"""Snapshots: a history in one file. docs/reference/file-formats.md has the format."""
 
 from __future__ import annotations
 

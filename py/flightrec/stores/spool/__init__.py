@@ -1,1 +1,1 @@
-"""Spools: a long history on disk, as a directory of segments. docs/spools.md has the format."""
+"""Spools: a long history on disk, in segments. docs/reference/file-formats.md has the format."""
