@@ -24,7 +24,6 @@ from flightrec.history.model import (
     Tally,
     Tweak,
 )
-from flightrec.report.output.plain_lines import plain_text
 from flightrec.report.output.text import LineStyle
 from flightrec.stores.snapshot import SnapshotHistory, frames, write_snapshot, writer
 from flightrec.stores.snapshot.blocks import BlockDecoder, BlockEncoder
@@ -147,10 +146,12 @@ def test_a_block_gives_back_any_records(block):
 @settings(max_examples=40)
 @given(st.lists(records, min_size=1, max_size=20), st.integers(0, 9))
 def test_the_quick_lines_are_the_records_lines(block, decimals):
-    block = [record._replace(depth=record.depth % 50) for record in block]
+    # Only batches of several records take the shortcut.
+    block = [record._replace(depth=record.depth % 50) for record in block] * 4
     data = BlockEncoder({each: n for n, each in enumerate(RECORDERS)}).encode(block)
-    expected = "".join(LineStyle(decimals=decimals).line(record) + "\n" for record in block)
-    assert plain_text(BlockDecoder(RECORDERS).unpack(data).round(), decimals) == expected
+    style = LineStyle(decimals=decimals)
+    expected = "".join(style.line(record) + "\n" for record in block)
+    assert style.text(BlockDecoder(RECORDERS).unpack(data).round()) == expected
 
 
 def test_a_malformed_block_is_only_ever_unreadable():
@@ -204,7 +205,7 @@ def test_windows(saved):
             ]
             assert [record.order for record in history.records(window)] == expected
             assert [r.order for r in history.records(window, reverse=True)] == expected[::-1]
-            lines = "".join(plain_text(r, 9) for r in history.rounds(window)).splitlines()
+            lines = "".join(map(LineStyle(decimals=9).text, history.rounds(window))).splitlines()
             assert lines == [f"[{n} 0.{n:09}] net: {n} secret{n}" for n in expected]
             rows = [row for b in history.batches(window) for row in zip(b.orders, *b.args)]
             assert sorted(rows) == [(n, n, f"secret{n}") for n in expected]

@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 
 #: Few enough to stay in the cache while they are joined, encoded and written.
 _ROWS_PER_WRITE = 256
-#: A template for fewer lines than this costs more than it saves.
-_LEAST_BATCH = 4
 
 FILE_FLAG = Flag(("-o", "--output"), "write to this file", "FILE", completes=Completes.FILES)
 FORMAT_FLAG = Flag(
@@ -115,12 +113,7 @@ class RecordWriter:
                     self._write_rows(part)
 
     def _text(self, taken: Round) -> str:
-        from flightrec.report.output.plain_lines import plain_text
-
-        if self.style.is_plain and taken.count >= _LEAST_BATCH * len(taken.batches):
-            text = plain_text(taken, self.style.decimals)
-        else:
-            text = "\n".join(map(self.style.line, taken.records())) + "\n"
+        text = self.style.text(taken)
         if self._output.colour:
             from flightrec.report.output.lexer import colour
 

@@ -1,7 +1,12 @@
-"""A record as one line of text. native/print/line.c makes the same line in the program."""
+"""Records as lines of text. native/print/line.c makes the same lines in the program.
+
+`LineStyle.line` defines a line. `LineStyle.text` gives the lines of a whole round, and in the
+default style takes a shortcut to the same result.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone, tzinfo
 from functools import cached_property, lru_cache
@@ -9,6 +14,7 @@ from functools import cached_property, lru_cache
 from flightrec.base.escaping import escape
 from flightrec.base.printf.spec import Field
 from flightrec.history.base import History
+from flightrec.history.batches import Batch, Column, Round
 from flightrec.history.model import Process, Record
 
 NANOSECONDS = 1_000_000_000
@@ -18,6 +24,11 @@ MAX_COLUMN = 4096
 WITH_DATE = 2
 
 _WIDEST_LABEL = 40
+#: A template for fewer lines than this costs more than it saves.
+_LEAST_BATCH = 4
+#: Python pads with zeros slowly. So a template's decimals get a leading 1, and this, which no
+#: escaped text holds, becomes the point at the end.
+_POINT = "\x001"
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 
 
@@ -68,30 +79,27 @@ class LineStyle:
             label=_label_width(history),
         )
 
-    @cached_property
-    def is_plain(self) -> bool:
-        """Whether everything but `decimals` has its default."""
-        return self == LineStyle(decimals=self.decimals)
-
     def line(self, record: Record) -> str:
         """The record's line, escaped, with no newline."""
-        if self.is_plain:
-            head = f"[{record.number} {seconds(record.elapsed_ns, self.decimals)}] "
-        else:
-            head = self._source(record) + self._stamp(record) + self._thread(record)
-            if self.label:
-                head = f"{process_label(record.origin.process, record.pid):{self.label}} {head}"
+        site, head = record.site, ""
+        if self.label:
+            head += f"{process_label(record.origin.process, record.pid):{self.label}} "
+        if self.location:
+            head += _column(f"{site.file or '?'}:{site.line or 0}:", self.location)
+        if self.function:
+            head += _column(site.function or "?", self.function) + ":"
+        head += self._stamp(record)
+        if self.threads:
+            head += _thread(record)
         if record.depth:
             head += indentation(record.depth, self.indent)
         return escape(f"{head}{record.origin.name}: {record.message}")
 
-    def _source(self, record: Record) -> str:
-        site, text = record.site, ""
-        if self.location:
-            text += _column(f"{site.file or '?'}:{site.line or 0}:", self.location)
-        if self.function:
-            text += _column(site.function or "?", self.function) + ":"
-        return text
+    def text(self, taken: Round) -> str:
+        """Each record's `line` and a newline."""
+        if self._is_default and taken.count >= _LEAST_BATCH * len(taken.batches):
+            return "".join(taken.in_order(self._default_lines)).replace(_POINT, ".")
+        return "\n".join([*map(self.line, taken.records()), ""])
 
     def _stamp(self, record: Record) -> str:
         fields = []
@@ -109,11 +117,44 @@ class LineStyle:
         time += seconds(nanoseconds, self.decimals)[1:]
         return f"{date}T{time}{offset}" if self.abstime == WITH_DATE else time
 
-    def _thread(self, record: Record) -> str:
-        if not self.threads:
-            return ""
-        number, name = "?" if record.thread is None else record.thread, record.thread_name
-        return f"{{{number} {name}}} " if name else f"{{{number}}} "
+    @cached_property
+    def _is_default(self) -> bool:
+        return self == LineStyle(decimals=self.decimals)
+
+    def _default_lines(self, batch: Batch) -> Iterator[str]:
+        """The shortcut: a whole batch goes through one template."""
+        template = "[%d"
+        columns: list[Column] = [batch.orders]
+        if suborders := batch.suborders:
+            template += "%s"
+            columns.append([f".{each}" if each else "" for each in suborders])
+        elapsed, parts = _elapsed_template(batch, self.decimals)
+        template += f" {elapsed}] "
+        columns += parts
+        if depths := batch.unless_zero("depth"):
+            template += "%s"
+            indents = {depth: indentation(depth, self.indent) for depth in set(depths)}
+            columns.append(list(map(indents.__getitem__, depths)))
+        message, values = batch.template(escape)
+        template += f"{escape(batch.origin.name).replace('%', '%%')}: {message}\n"
+        return map(template.__mod__, zip(*columns, *values))
+
+
+def _elapsed_template(batch: Batch, decimals: int) -> tuple[str, list[Column]]:
+    unit, per_second = 10 ** (9 - decimals), 10**decimals
+    first, last = (each // NANOSECONDS for each in batch.elapsed_range())
+    if first < 0 or not decimals:
+        return "%s", [[seconds(each, decimals) for each in batch.elapsed_ns]]
+    if first == last:
+        return f"{first}{_POINT[0]}%d", [batch.elapsed_in(unit, (1 - first) * per_second)]
+    counts = batch.elapsed_in(unit, 0)
+    wholes = [count // per_second for count in counts]
+    return f"%d{_POINT[0]}%d", [wholes, [count % per_second + per_second for count in counts]]
+
+
+def _thread(record: Record) -> str:
+    number, name = "?" if record.thread is None else record.thread, record.thread_name
+    return f"{{{number} {name}}} " if name else f"{{{number}}} "
 
 
 @lru_cache(maxsize=4096)
