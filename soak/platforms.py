@@ -18,6 +18,7 @@ from support.processes import BUILD
 _HOUR = 3600
 _NOBODY = 65534
 _DEBUGGER_TESTS = "gdb or lldb or debugger or test_running or test_probes or test_loading"
+_WITHOUT_INSTALLING = ("--ignore=tests/project/test_packaging.py", "--ignore=tests/py/setup")
 #: These build for other machines, or need what only the development environment has.
 _SLOW_TO_SET_UP = "foreign or architecture or scope or parquet or fleet"
 #: In LLDB 14 to 16 scripts complete no arguments, only the program can multiply floats, and the
@@ -61,7 +62,7 @@ def newest_debuggers(lab):
     return f"GDB {_version(lab, gdb)} and LLDB {_version(lab, lldb)}", _pytest(
         lab,
         [sys.executable],
-        "--ignore=tests/project",
+        *_WITHOUT_INSTALLING,
         f"-k=({_DEBUGGER_TESTS}) and not ({_SLOW_TO_SET_UP})",
         env={"FLIGHTREC_GDB": gdb, "FLIGHTREC_LLDB": lldb},
     )
@@ -98,7 +99,7 @@ def older_lldb(lab, version):
     return f"LLDB {_version(lab, lldb)}", _pytest(
         lab,
         [sys.executable],
-        "--ignore=tests/project",
+        *_WITHOUT_INSTALLING,
         f"-k=lldb and not ({_SLOW_TO_SET_UP} or {_NEEDS_NEWER_LLDB})",
         env={"FLIGHTREC_LLDB": lldb},
     )
@@ -118,11 +119,13 @@ def gdb_with_old_python(lab):
 
 def oldest_python(lab):
     python = _python_for_tests(lab, BUILD / "conda" / "python", "3.9")
-    folders = ("front", "jump", "postmortem", "threads", "spool", "channels/test_plot.py")
     return f"Python {_version(lab, python)}", _pytest(
         lab,
         [python],
-        *(f"tests/{folder}" for folder in folders),
+        "tests/py",
+        "tests/debuggers/test_front_ends.py",
+        "tests/native/tracers",
+        *_WITHOUT_INSTALLING,
         f"-k=not ({_DEBUGGER_TESTS} or {_SLOW_TO_SET_UP})",
     )
 
@@ -130,12 +133,12 @@ def oldest_python(lab):
 def not_root(lab):
     """Root hands a copy of the checkout to the user nobody."""
     selection = (
-        "tests/test_docs.py",
-        "tests/front/test_front_ends.py",
-        "tests/postmortem/test_sources.py",
-        "tests/recording/test_ring_files.py",
-        "tests/channels/test_channels.py",
-        "tests/spool/test_spool.py",
+        "tests/project/test_docs.py",
+        "tests/debuggers/test_front_ends.py",
+        "tests/py/stores/test_sources.py",
+        "tests/native/store/test_ring_files.py",
+        "tests/native/channels/test_channels.py",
+        "tests/py/stores/test_spool.py",
         f"-k=not ({_SLOW_TO_SET_UP})",
     )
     if os.geteuid():

@@ -1,10 +1,13 @@
 """Fixtures for all tests. `support.lab` says what a Lab can do."""
 
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from support import DEBUGGERS, FRONT_ENDS, Lab
 from support.foreign import ARCHITECTURES, ForeignLab, why_left_out
+from support.processes import Result
 
 settings.register_profile(
     "seeded",
@@ -55,3 +58,39 @@ def debugger(request):
 def front_end(request):
     """Runs the test for "gdb", "lldb" and "shell"."""
     return request.param
+
+
+@pytest.fixture(scope="session")
+def story(tmp_path_factory):
+    """tests/programs/story.c, its core, and the lines of its own recorder_dump()."""
+    with Lab(tmp_path_factory.mktemp("story")) as lab:
+        program = lab.compile("story.c", name="story")
+        core, died = lab.crash(program, "crash")
+        yield SimpleNamespace(program=program, core=core, own_lines=died.stderr.splitlines())
+
+
+@pytest.fixture
+def shell(capfd, monkeypatch):
+    """Runs the `flightrec` command in this process, which is much quicker than starting it."""
+    from flightrec.shell.main import main
+
+    monkeypatch.delenv("FLIGHTREC_TIMEZONE", raising=False)
+
+    def run(*words, check=True):
+        capfd.readouterr()
+        status = main([str(word) for word in words])
+        result = Result(*capfd.readouterr(), status, str(words))
+        return result.check() if check else result
+
+    return run
+
+
+@pytest.fixture
+def share(lab):
+    """Where this test's programs export to."""
+    return lab.directory / "share"
+
+
+@pytest.fixture(scope="module")
+def pump(module_lab):
+    return module_lab.compile("pump.c")

@@ -1,8 +1,7 @@
 # Under emulation these take too long for `make test`.
 ARCHITECTURES ?= aarch64 i686 s390x
-LIBRARY_TESTS := tests/recording tests/printf/test_dumps_and_traces.py \
-    tests/classic/test_interface.py tests/classic/test_signals.py \
-    tests/channels/test_channels.py tests/channels/test_generic_rings.py
+LIBRARY_TESTS := $(addprefix tests/native/, base/test_generic_rings.py store record \
+    print/test_dumps_and_traces.py channels control/test_signals.py classic)
 
 .PHONY: test-foreign
 

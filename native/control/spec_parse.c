@@ -1,5 +1,5 @@
 // Cuts a trace specification into items. py/flightrec/control/tracing/spec.py does the same, and
-// tests/classic/test_specifications.py holds the two to one meaning.
+// tests/native/control/test_specifications.py holds the two to one meaning.
 #include <string.h>
 
 #include "spec_internal.h"

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -11,9 +10,9 @@ from hypothesis import strategies as st
 from flightrec.base.errors import FlightrecError
 from flightrec.report.analysis.lock_tables import parse_tables
 from flightrec.report.analysis.locks import LockState
-from support import build_library
+from support import ROOT, build_library
 
-TESTS = Path(__file__).parents[1]
+TESTS = ROOT / "tests"
 SAMPLE = gzip.decompress((TESTS / "samples" / "lock-tables-1.gz").read_bytes())
 
 
@@ -48,7 +47,7 @@ def users(lock):
 
 
 def test_the_example_is_explained_alike_everywhere(lab):
-    program = lab.compile(TESTS.parent / "examples" / "deadlock.c", link=None, flags=["-O2"])
+    program = lab.compile(ROOT / "examples" / "deadlock.c", link=None, flags=["-O2"])
     core = lab.core(program, env=preloaded())
     text = lab.flightrec("locks", core).stdout
     assert text.startswith("Deadlock: ")
