@@ -24,7 +24,23 @@ enum {
     FLIGHTREC_LINKED_SHIFT_ = 61   // a word after the arguments pairs an end with its beginning
 };
 
-enum { FLIGHTREC_SITE_FAST = 1, FLIGHTREC_SITE_NOTE = 2 };
+enum flightrec_level {
+    FLIGHTREC_LEVEL_NONE, // what `record` gives
+    FLIGHTREC_LEVEL_TRACE,
+    FLIGHTREC_LEVEL_DEBUG,
+    FLIGHTREC_LEVEL_INFO,
+    FLIGHTREC_LEVEL_WARNING,
+    FLIGHTREC_LEVEL_ERROR,
+    FLIGHTREC_LEVEL_CRITICAL
+};
+
+// A site's flags. Bit 7 is for {} formats.
+enum {
+    FLIGHTREC_SITE_FAST = 1,
+    FLIGHTREC_SITE_NOTE = 2,
+    FLIGHTREC_SITE_LITERAL = 8,    // a first >, < or = is text, not an indentation mark
+    FLIGHTREC_SITE_LEVEL_SHIFT = 4 // three bits of enum flightrec_level
+};
 
 // One for each statement. At its first use the library copies it into memory that cores keep.
 struct flightrec_site {

@@ -128,7 +128,8 @@ struct frec_tweak {
     uint64_t flags; // FREC_RECORDER_BUILTIN
 };
 
-enum frec_site_flag { FREC_SITE_ERRNO = 1 };
+// The traits are the same bits of the statement's flags. The first release knows only errno.
+enum frec_site_flag { FREC_SITE_ERRNO = 1, FREC_SITE_TRAITS = 0xF8 };
 
 // Followed by NUL-terminated texts: format (without its mark and final newline), file, function,
 // then the type name of each blob.

@@ -46,7 +46,8 @@ static void gather_texts(struct site_texts *texts, const struct flightrec_site *
 {
     const char *format = site->format ? site->format : "";
     texts->count = 0;
-    texts->mark = *format == '>' || *format == '<' || *format == '=' ? (uint8_t)*format++ : 0;
+    bool marked = *format == '>' || *format == '<' || *format == '=';
+    texts->mark = marked && !(site->flags & FLIGHTREC_SITE_LITERAL) ? (uint8_t)*format++ : 0;
     add_site_text(texts, format);
     if (texts->length[0] && format[texts->length[0] - 1] == '\n')
         texts->length[0]--;
@@ -57,9 +58,10 @@ static void gather_texts(struct site_texts *texts, const struct flightrec_site *
         add_blob_types(texts, site, args, true);
 }
 
-static uint32_t hash_site(const struct site_texts *texts, uintptr_t line)
+// A copy of the first release compares no traits, but it does compare hashes, which they change.
+static uint32_t hash_site(const struct site_texts *texts, const struct flightrec_site *site)
 {
-    uint32_t hash = (uint32_t)line;
+    uint32_t hash = (uint32_t)site->line + (site->flags & FREC_SITE_TRAITS);
     for (size_t i = 0; i < texts->length[0]; i++)
         hash = hash * 31 + (unsigned char)texts->text[0][i];
     return hash;
@@ -69,7 +71,8 @@ static bool is_same_site(const struct frec_site *entry, const struct flightrec_s
                          const struct site_texts *texts)
 {
     if (entry->line != site->line || entry->kinds != site->kinds ||
-        entry->arg_count != site->arg_count || entry->mark != texts->mark)
+        entry->arg_count != site->arg_count || entry->mark != texts->mark ||
+        ((entry->flags ^ site->flags) & FREC_SITE_TRAITS))
         return false;
     const char *stored = entry->text;
     for (unsigned i = 0; i < texts->count; stored += texts->length[i++] + 1)
@@ -113,6 +116,7 @@ static struct frec_site *new_site(const struct flightrec_site *site, const struc
     entry->text_size = (uint32_t)text_size;
     entry->arg_count = (uint8_t)site->arg_count;
     entry->mark = texts->mark;
+    entry->flags = site->flags & FREC_SITE_TRAITS;
     entry->hash = hash;
     char *next = entry->text;
     frec_begin_unwatched();
@@ -125,7 +129,7 @@ static struct frec_site *new_site(const struct flightrec_site *site, const struc
 
 static int32_t shortcut_for(const struct frec_site *entry)
 {
-    if (entry->flags || entry->mark)
+    if ((entry->flags & FREC_SITE_ERRNO) || entry->mark)
         return 0;
     if (!entry->copied)
         return (int32_t)entry->number;
@@ -146,7 +150,7 @@ const struct frec_site *frec_register_site(struct flightrec_site *site, const ui
         return NULL;
     struct site_texts texts;
     gather_texts(&texts, site, args);
-    uint32_t hash = hash_site(&texts, site->line);
+    uint32_t hash = hash_site(&texts, site);
     struct frec_site **bucket = &index->buckets[hash % SITE_BUCKETS];
     struct frec_site *entry = FREC_LOAD(*bucket, ACQUIRE);
     while (entry && (entry->hash != hash || !is_same_site(entry, site, &texts)))

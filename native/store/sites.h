@@ -14,7 +14,7 @@ const struct frec_site *frec_register_site(struct flightrec_site *site, const ui
 bool flightrec_site_for(const char *format, const char *file, unsigned line, const char *function,
                         unsigned arg_count, uint64_t kinds, unsigned flags,
                         struct flightrec_site *out) __attribute__((visibility("default")));
-// Fills in `copied`, `wide`, `precision` and `flags` from the format and the kinds.
+// Fills in `copied`, `wide`, `precision` and FREC_SITE_ERRNO from the format and the kinds.
 void frec_plan_site(struct frec_site *site);
 
 // Null for a number that no site has.
@@ -26,6 +26,11 @@ const char *frec_site_blob_type(const struct frec_site *site, unsigned argument)
 static inline enum flightrec_kind frec_kind(const struct frec_site *site, unsigned argument)
 {
     return (enum flightrec_kind)((site->kinds >> (4 * argument)) & 15);
+}
+
+static inline enum flightrec_level frec_site_level(const struct frec_site *site)
+{
+    return (enum flightrec_level)(site->flags >> FLIGHTREC_SITE_LEVEL_SHIFT & 7);
 }
 
 #pragma GCC visibility pop

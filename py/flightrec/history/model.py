@@ -101,6 +101,8 @@ class Site:
     #: Its records have a link. That of a span's end is its beginning's order number, and that of a
     #: traced function's entry or exit is a place on its stack.
     linked: bool = False
+    #: 1 for trace, up to 6 for critical, as in `enum flightrec_level`; 0 for none.
+    level: int = 0
 
     @cached_property
     def parsed(self) -> Format:
