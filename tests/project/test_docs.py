@@ -22,6 +22,9 @@ VARYING = re.compile(
 #: In these pages' programs, durations and the number of records so far differ too.
 TIMED = ("hang.md", "production.md", "slow-request.md")
 MEASURED = re.compile(r"\d[\d.,]*( [num]?s\b)?")
+#: A deadlock's cycle starts with the thread that waited first, which may be either.
+PAIRS = {"alice": "bob", "savings": "checking", "save": "spend"}
+MIRRORED = {**PAIRS, **{second: first for first, second in PAIRS.items()}}
 #: A line that the reader of a transcript copies from one command's output into the next.
 PASTED = re.compile(r"\[\d\d:\d\d:[\d.]+\] .* error=[\d.]+")
 
@@ -49,6 +52,8 @@ def assert_shows(page, result, shown):
         line = VARYING.sub("", line)
         return MEASURED.sub("#", line).split() if page.name in TIMED else line
 
+    if re.match(r"Deadlock: thread \d+ \(bob\)", result.stdout):
+        shown = [re.sub(r"\w+", lambda word: MIRRORED.get(word[0], word[0]), s) for s in shown]
     printed = map(steady, result.lines)
     for line in shown:
         assert steady(line) in printed, f"{line!r} is not in:\n{result.stdout}"
