@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from flightrec.commands import table
 from flightrec.commands.help import examples, flag_usage, usage
@@ -64,10 +64,8 @@ Every verb of the debuggers takes `--timezone`.
 
 ## Output
 
-A line of text is `[ORDER SECONDS] NAME: message`, shaped by the program's display tweaks. Control
-characters and invalid UTF-8 are shown as escapes, so one record is one line. Colour appears only on
-a terminal, and honours `NO_COLOR` and the debugger's own setting. The file of `-o` appears when it
-is complete, and never replaces the SOURCE.
+Text is one [line](lines.md#the-line) for each record. Colour appears only on a terminal, and
+honours `NO_COLOR` and the debugger's own setting. The file of `-o` never replaces the SOURCE.
 
 `--format json` prints one strict JSON object a line, with `null` for what is unknown:
 
@@ -120,10 +118,8 @@ def _section(entry: table.Entry) -> str:
     verb = table.load(entry.name)
     front_ends = ["gdb"] * entry.in_debuggers + ["shell"] * entry.in_shell
     flags = listed_flags(verb)
-    groups = [group for group, its in _SHARED_FLAGS.items() if set(its) <= set(flags)]
-    shared = {TIMEZONE_FLAG, *(flag for group in groups for flag in _SHARED_FLAGS[group])}
-    own = [flag for flag in flags if flag not in shared]
-    links = ", ".join(f"[{group}](#{group}-flags)" for group in groups)
+    own = [flag for flag in flags if not any(flag in its for its in _SHARED_FLAGS.values())]
+    links = ", ".join(_shared_links(flags))
     parts = (
         f"## {entry.name}",
         "\n".join("    " + usage(front_end, entry.name, verb) for front_end in front_ends),
@@ -133,6 +129,16 @@ def _section(entry: table.Entry) -> str:
         _example_block(examples(front_ends[0], entry.name, verb)),
     )
     return "\n\n".join(part for part in parts if part)
+
+
+def _shared_links(flags: Collection[Flag]) -> Iterator[str]:
+    """A whole group by its name, and the members of any other one by one."""
+    for group, members in _SHARED_FLAGS.items():
+        if all(flag in flags for flag in members):
+            yield f"[{group}](#{group}-flags)"
+        else:
+            taken = [flag for flag in members if flag in flags and flag != TIMEZONE_FLAG]
+            yield from (f"[`{flag.names[-1]}`](#{group}-flags)" for flag in taken)
 
 
 def _example_block(rows: Iterable[tuple[str, str]]) -> str:
