@@ -12,12 +12,12 @@ import lldb
 
 from flightrec.base.errors import FlightrecError
 from flightrec.control.execution.control import is_local, started_by_debugger
-from flightrec.control.execution.copies import copy_in_notes
 from flightrec.control.execution.service import SIGNAL_FRAME, Execution, Frame, Listener, State
 from flightrec.lldbext.callbacks import call_at, call_at_stops, resolved_by
 from flightrec.lldbext.host import LldbHost
 from flightrec.lldbext.interrupts import on_ctrl_c
 from flightrec.lldbext.memory import LldbMemory, is_core
+from flightrec.target import elf
 from flightrec.target.process import ProcessMemory
 
 _GONE = (lldb.eStateInvalid, lldb.eStateUnloaded, lldb.eStateExited, lldb.eStateDetached)
@@ -194,8 +194,8 @@ def _hooks_in_file(module: lldb.SBModule) -> list[lldb.SBAddress]:
     data = section.GetSectionData()
     notes = data.ReadRawData(lldb.SBError(), 0, data.GetByteSize()) or b""
     endian = "<" if module.GetByteOrder() == lldb.eByteOrderLittle else ">"
-    copy = copy_in_notes(notes, section.GetFileAddress(), endian)
-    return [module.ResolveFileAddress(copy.hook)] if copy else []
+    note = elf.instance_note(notes, section.GetFileAddress(), endian, elf.STOP_HOOK_OWNER)
+    return [module.ResolveFileAddress(note.subject)] if note else []
 
 
 def _hooks_in(target: lldb.SBTarget, module: lldb.SBModule, listener: Listener) -> list[int]:

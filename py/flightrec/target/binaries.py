@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
 from flightrec.base.errors import FlightrecError, UnreadableError
 from flightrec.target import Region, elf
+from flightrec.target.elf.symbols import SymbolTable
 from flightrec.target.files import PlainFile
-from flightrec.target.symbol_tables import SymbolTables
 
 DELETED = " (deleted)"
 
@@ -31,14 +32,9 @@ def loaded_modules(read: elf.Reader, regions: Iterable[Region]) -> list[Loaded]:
     for region in regions:
         if region.file_offset or (modules and region.start < modules[-1].end):
             continue
-        tables = elf.module_tables(read, region.start)
-        if tables is None:
-            continue
-        loads = [segment for segment in tables[1] if segment.type == elf.PT_LOAD]
-        bias = region.start - (loads[0].address - loads[0].offset)
-        end = bias + max(segment.address + segment.memory_size for segment in loads)
-        path = region.path.removesuffix(DELETED)
-        modules.append(Loaded(path, region.start, end, bias, elf.build_id(read, *tables, bias)))
+        if module := elf.read_module(read, region.start):
+            path = region.path.removesuffix(DELETED)
+            modules.append(Loaded(path, region.start, module.end, module.bias, module.build_id()))
     return modules
 
 
@@ -48,20 +44,27 @@ class Binary:
     def __init__(self, path: str) -> None:
         self.path = path
         self.file = PlainFile(path)
-        tables = elf.module_tables(self.file.read, 0)
-        if tables is None:
+        module = elf.read_module(self.file.read)
+        if module is None:
             raise FlightrecError(f"{path} is not an ELF executable or shared library")
-        self.header, segments = tables
-        self.loads = [segment for segment in segments if segment.type == elf.PT_LOAD]
-        self.build_id = elf.build_id(self.file.read, *tables, None)
+        self.elf = module
+        self.build_id = module.build_id()
+
+    def address_of(self, name: str) -> int | None:
+        found = (table.address_of(name) for table in self._symbol_tables)
+        return next((address for address in found if address is not None), None)
 
     @cached_property
-    def symbols(self) -> SymbolTables:
-        return SymbolTables(self.file, self.header)
+    def _symbol_tables(self) -> list[SymbolTable]:
+        tables = []
+        for section in (b".dynsym", b".symtab"):
+            with suppress(UnreadableError):
+                tables.append(SymbolTable(self.elf, section))
+        return tables
 
     def read_constant(self, address: int, size: int) -> bytes:
         """Bytes of a read-only segment: the file's writable ones are not the process's."""
-        for segment in self.loads:
+        for segment in self.elf.loads:
             inside = address - segment.address
             if not segment.flags & elf.PF_W and 0 <= inside <= segment.file_size - size:
                 return self.file.read(segment.offset + inside, size)
@@ -103,10 +106,9 @@ class Binaries:
         """Add `exe` where the entry point says it was, if no module is known there."""
         if self._exe is None or self.entry is None or self.module_at(self.entry):
             return
-        bias = self.entry - self._exe.header.entry
+        bias = self.entry - self._exe.elf.header.entry
         if bias % 4096 == 0:
-            end = max(segment.address + segment.memory_size for segment in self._exe.loads)
-            start = self._exe.loads[0].address
+            start, end = self._exe.elf.loads[0].address, self._exe.elf.end
             self.modules.append(Loaded(self._exe.path, start + bias, end + bias, bias, None))
 
     def module_at(self, address: int) -> Loaded | None:
@@ -122,7 +124,7 @@ class Binaries:
     def symbol(self, name: str) -> int | None:
         for module in self.modules:
             binary = self.file_of(module, quietly=True)
-            value = binary.symbols.find(name) if binary else None
+            value = binary.address_of(name) if binary else None
             if value is not None:
                 return module.bias + value
         return None
@@ -151,10 +153,12 @@ class Binaries:
             yield from (
                 each for each in self._candidates(module) if each.build_id == module.build_id
             )
-        elif self._exe is not None and self._is_program(module):
-            end = max(segment.address + segment.memory_size for segment in self._exe.loads)
-            if abs(module.bias + end - module.end) < 4096:
-                yield self._exe
+        elif (
+            self._exe is not None
+            and self._is_program(module)
+            and abs(module.bias + self._exe.elf.end - module.end) < 4096
+        ):
+            yield self._exe
 
     def _candidates(self, module: Loaded) -> Iterator[Binary]:
         if self._exe is not None and (

@@ -9,7 +9,7 @@ from flightrec.base.errors import UnreadableError
 from flightrec.target import elf
 from flightrec.target.compressed import BLOCK, CompressedFile
 from flightrec.target.core import CoreMemory
-from flightrec.target.core_tables import read_tables
+from flightrec.target.elf.core_tables import read_tables
 from flightrec.target.image import CHUNK_CHECK, chunk_head
 
 PAGE = 4096
@@ -41,7 +41,7 @@ class CompressedCoreMemory(CoreMemory):
 
 
 class _Picker:
-    """Picks notes, modules' data, and the library's chunks.
+    """Picks ELF notes, modules' data, and the library's chunks.
 
     A chunk is known by its head, even where the kernel has joined it to gigabytes of heap. A wrong
     guess costs time or disk, never truth.
@@ -99,9 +99,8 @@ def _size_worth_keeping(page: bytes) -> int:
             raise UnreadableError("the program headers go beyond the first page")
         return page[offset : offset + size]
 
-    tables = elf.module_tables(read, 0)
-    if tables is None:
+    module = elf.read_module(read)
+    if module is None:
         return 0
-    loads = [segment for segment in tables[1] if segment.type == elf.PT_LOAD]
-    ends = (each.address + min(each.memory_size, each.file_size + _BSS) for each in loads)
-    return max(ends) - loads[0].address
+    ends = (each.address + min(each.memory_size, each.file_size + _BSS) for each in module.loads)
+    return max(ends) - module.loads[0].address

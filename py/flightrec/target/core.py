@@ -10,7 +10,7 @@ from functools import cached_property
 from flightrec.base.errors import UnreadableError
 from flightrec.target import Fault, Memory, Region, elf
 from flightrec.target.binaries import Binaries, Loaded, loaded_modules
-from flightrec.target.core_tables import read_notes, read_tables
+from flightrec.target.elf.core_tables import read_facts, read_tables
 from flightrec.target.extents import Extent, Extents
 from flightrec.target.files import Content, PlainFile
 
@@ -31,7 +31,7 @@ class CoreMemory(Memory):
         self.path = self.label = path
         self._content = content or PlainFile(path)
         self.header, segments = read_tables(self._content.read_up_to, path)
-        self._facts = read_notes(self._content.read_up_to, self.header, segments)
+        self._facts = read_facts(self._content.read_up_to, self.header, segments)
         self.pid = self._facts.pid
         self._loads = [segment for segment in segments if segment.type == elf.PT_LOAD]
         self._extents = Extents(self._content, map(_extent, self._loads), path)

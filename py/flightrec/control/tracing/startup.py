@@ -13,8 +13,6 @@ from flightrec.control.tracing.mailbox import SIZE, Mailbox, encoded
 from flightrec.stores.layout.v1 import structs
 from flightrec.target import Memory, elf
 
-_NOTE_HEAD = struct.Struct("III12s")
-_MOST_NOTE_BYTES = 1 << 16
 _ANCHOR_VERSION = structs.ANCHOR.offsets["version"]
 _ANCHOR_CONTROL = structs.ANCHOR.offsets["control"]
 _STARTUP_MAILBOX = structs.STARTUP.offsets["mailbox.written"]
@@ -68,23 +66,12 @@ class _Copy(NamedTuple):
 
 def _unstarted_copies(memory: Memory, start: int) -> Iterator[_Copy]:
     """From the module's notes, which hold distances: no pointer may have been relocated yet."""
-    tables = elf.module_tables(memory.read, start)
-    if tables is None:
+    module = elf.read_module(memory.read, start)
+    if module is None:
         return
-    header, segments = tables
-    first = next(segment for segment in segments if segment.type == elf.PT_LOAD)
-    bias = start - (first.address - first.offset)
-    head = struct.pack(header.endian + _NOTE_HEAD.format, 10, 8, 1, b"flightrec")
-    for segment in segments:
-        if segment.type != elf.PT_NOTE:
-            continue
-        notes = memory.read(bias + segment.address, min(segment.file_size, _MOST_NOTE_BYTES))
-        at = notes.find(head, 0, len(notes) - 8) + len(head)
-        if at < len(head):
-            continue
-        to_anchor, to_startup = struct.unpack_from(header.endian + "ii", notes, at)
-        here = bias + segment.address + at
-        anchor = memory.read(here + to_anchor, _ANCHOR_CONTROL + 8)
-        (version,) = struct.unpack_from(header.endian + "H", anchor, _ANCHOR_VERSION)
+    endian = module.header.endian
+    for note in module.instance_notes(elf.ANCHOR_OWNER):
+        anchor = memory.read(note.subject, _ANCHOR_CONTROL + 8)
+        (version,) = struct.unpack_from(endian + "H", anchor, _ANCHOR_VERSION)
         if version == structs.VERSION and not any(anchor[_ANCHOR_CONTROL:]):
-            yield _Copy(here + 4 + to_startup, header.endian)
+            yield _Copy(note.startup, endian)

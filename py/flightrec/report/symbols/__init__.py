@@ -48,7 +48,7 @@ class Symbolizer:
         module = self._module_at(address, order)
         file = self._file_of(module)
         found = module and file and file.symbol_at(address - module.bias)
-        return found[0] if found else self._bare(address, module).name
+        return found.name if found else self._bare(address, module).name
 
     def variable_name(self, address: int, order: int | None = None) -> str | None:
         """The static variable that holds an address: "queue_lock", or "queue+0x28"."""
@@ -57,7 +57,7 @@ class Symbolizer:
         found = module and file and file.symbol_at(address - module.bias)
         if not found:
             return None
-        return f"{found[0]}+{found[1]:#x}" if found[1] else found[0]
+        return f"{found.name}+{found.offset:#x}" if found.offset else found.name
 
     def is_timeless(self, address: int) -> bool:
         """Whether an address has the same name at every order."""

@@ -4,26 +4,30 @@ from __future__ import annotations
 
 import os
 import re
-import struct
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 from flightrec.base.errors import FlightrecError, UnreadableError
 from flightrec.report.symbols.demangling import demangle
 from flightrec.report.symbols.lines import LineTable
 from flightrec.report.symbols.location import Location
-from flightrec.report.symbols.sections import read_section
 from flightrec.target.binaries import Binary
-from flightrec.target.elf import Header
+from flightrec.target.elf.sections import read_section
+from flightrec.target.elf.symbols import Symbol, SymbolTable
 
-_STT_OBJECT, _STT_FUNC = 1, 2
 _FRAME_PROLOGUE = re.compile(
     rb"(?:\xf3\x0f\x1e[\xfa\xfb])?\x55\x48?\x89\xe5"  # x86: [endbr;] push bp; mov bp, sp
     rb"|(?:....){1,5}?\xfd..\x91",  # AArch64: add x29, sp, N
     re.DOTALL,
 )
+
+
+class InSymbol(NamedTuple):
+    name: str
+    offset: int
 
 
 class ObjectFile:
@@ -36,17 +40,16 @@ class ObjectFile:
         self._debug = _debug_file(binary, sysroot)
         self._lines = LineTable((self._debug or binary).path)
 
-    def symbol_at(self, address: int) -> tuple[str, int] | None:
+    def symbol_at(self, address: int) -> InSymbol | None:
         """The function or variable that covers an address, and how far into it that lies."""
-        symbols, names = self._symbols
-        index = bisect_right(symbols, (address + 1,)) - 1
-        if index < 0:
+        index = bisect_right(self._symbols, (address + 1,)) - 1
+        if self._table is None or index < 0:
             return None
-        start, size, _, name = symbols[index]
-        if address - start >= max(size, 1):
+        symbol = Symbol._make(self._symbols[index])  # of several aliases, the highest in rank
+        if address - symbol.address >= max(symbol.size, 1):
             return None
-        text = names[name : names.find(b"\0", name)].decode(errors="replace")
-        return demangle(text.partition("@")[0]), address - start
+        name = self._table.name_of(symbol).partition("@")[0]
+        return InSymbol(demangle(name), address - symbol.address)
 
     def locate(self, address: int, bare: Location) -> Location:
         """Fill in what the file knows."""
@@ -56,7 +59,7 @@ class ObjectFile:
             for name, file, line in self._lines.frames_at(address)
         ] or [bare]
         if symbol:  # debug information leaves the scope and parameters out of local C++ names
-            frames[-1] = frames[-1]._replace(function=symbol[0])
+            frames[-1] = frames[-1]._replace(function=symbol.name)
         return frames[0]._replace(inlined_in=tuple(frames[1:]))
 
     def keeps_frame_pointer(self, address: int) -> bool:
@@ -64,9 +67,10 @@ class ObjectFile:
         if symbol is None:
             return False
         try:
-            return bool(_FRAME_PROLOGUE.match(self._binary.read_constant(address - symbol[1], 24)))
+            prologue = self._binary.read_constant(address - symbol.offset, 24)
         except FlightrecError:
             return False
+        return bool(_FRAME_PROLOGUE.match(prologue))
 
     def source_text(self, path: str, line: int) -> str | None:
         try:
@@ -83,32 +87,19 @@ class ObjectFile:
             self._debug.file.close()
 
     @cached_property
-    def _symbols(self) -> tuple[list[tuple[int, int, int, int]], bytes]:
+    def _symbols(self) -> list[tuple[int, int, int, int]]:
+        return self._table.by_address() if self._table else []
+
+    @cached_property
+    def _table(self) -> SymbolTable | None:
         places = [(self._binary, b".symtab"), (self._debug, b".symtab"), (self._binary, b".dynsym")]
-        for binary, name in places:
+        for binary, section in places:
             try:
-                if binary and (section := read_section(binary, name)):
-                    return _sorted_symbols(section[0], binary.header), section[1]
+                if binary and (table := SymbolTable(binary.elf, section)):
+                    return table
             except UnreadableError:
                 self.note = f"a symbol table of {self._path} is damaged, so names may be missing"
-        return [], b""
-
-
-def _sorted_symbols(data: bytes, header: Header) -> list[tuple[int, int, int, int]]:
-    """(address, size, binding, name's offset). In bulk, as large programs have millions."""
-    if len(data) % (24 if header.word_size == 8 else 16):
-        raise UnreadableError("it ends inside a symbol")
-    if header.word_size == 8:
-        rows = struct.iter_unpack(header.endian + "IBxHQQ", data)
-    else:
-        narrow = struct.iter_unpack(header.endian + "IIIBxH", data)
-        rows = ((text, info, home, start, size) for text, start, size, info, home in narrow)
-    # Among aliases the last wins: a global name before a weak one, and that before a local one.
-    return sorted(
-        (start, size, (0, 2, 1, 2)[info >> 4 & 3], text)
-        for text, info, home, start, size in rows
-        if home and info & 15 in (_STT_OBJECT, _STT_FUNC)
-    )
+        return None
 
 
 def _debug_file(binary: Binary, sysroot: str | None) -> Binary | None:
@@ -135,7 +126,7 @@ def _debug_places(binary: Binary, sysroot: str | None) -> Iterator[str]:
 
 def _debug_link(binary: Binary) -> str | None:
     try:
-        section = read_section(binary, b".gnu_debuglink")
+        section = read_section(binary.elf, b".gnu_debuglink")
     except UnreadableError:  # reading the symbols reports the damage
         return None
-    return os.fsdecode(section[0].partition(b"\0")[0]) if section else None
+    return os.fsdecode(section.data.partition(b"\0")[0]) if section else None

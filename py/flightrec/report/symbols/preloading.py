@@ -11,7 +11,6 @@ from flightrec.base.errors import FlightrecError
 from flightrec.target import elf
 from flightrec.target.files import PlainFile
 
-_PT_INTERP = 3
 _MOST_INTERPRETERS = 4
 #: The names that a program imports lie near its start.
 _IMPORTS_WITHIN = 16 << 20
@@ -41,7 +40,7 @@ def inspect_program(path: str, library: str) -> Program:
     head = _head(executable, _IMPORTS_WITHIN)
     if not head.startswith(elf.MAGIC):
         return Program()
-    if _machine(head) != _machine(_head(library, 64)):
+    if elf.machine_of(head) != elf.machine_of(_head(library, 64)):
         raise FlightrecError(
             f"{executable} is for another kind of processor than flightrec's libraries: "
             "build those for it, and link the program with them"
@@ -59,10 +58,6 @@ def _head(path: str, size: int) -> bytes:
             return file.read(size)
     except OSError:  # a program may be executable and not readable
         return b""
-
-
-def _machine(head: bytes) -> bytes:
-    return head[4:6] + head[18:20]
 
 
 def _refuse_other_libc(path: str, head: bytes, library: str) -> None:
@@ -86,11 +81,11 @@ def _refuse_set_id(path: str) -> None:
 def _refuse_static(path: str) -> None:
     file = PlainFile(path)
     try:
-        tables = elf.module_tables(file.read, 0)
+        module = elf.read_module(file.read)
     finally:
         file.close()
     is_loader = os.path.basename(path).startswith(("ld-", "ld.", "ld64."))
-    if tables and not is_loader and all(segment.type != _PT_INTERP for segment in tables[1]):
+    if module and not is_loader and all(each.type != elf.PT_INTERP for each in module.segments):
         raise FlightrecError(
             f"{path} is statically linked, so no library can be preloaded: link it dynamically"
         )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,8 +14,6 @@ _SCAN_BLOCK = 1 << 22
 #: An anchor lies in a module's data or starts a mapping, so a heap's far end holds none.
 _MOST_SCANNED_IN_REGION = 1 << 26
 _MOST_SCANNED = 1 << 30
-_MOST_NOTE_BYTES = 1 << 16
-_ANCHOR_NOTE_TYPE = 1
 
 
 class Anchor(NamedTuple):
@@ -87,28 +84,8 @@ def _places_in(memory: Memory, region: Region) -> Iterator[int]:
         return
     if head == structs.MAGIC:
         yield region.start
-    tables = elf.module_tables(memory.read, region.start) if head[:4] == elf.MAGIC else None
-    if tables is None:
-        return
-    header, segments = tables
-    first = next(segment for segment in segments if segment.type == elf.PT_LOAD)
-    bias = region.start - (first.address - first.offset)
-    for segment in segments:
-        if segment.type == elf.PT_NOTE:
-            size = min(segment.file_size, _MOST_NOTE_BYTES)
-            yield from _noted_places(memory, header.endian, segment.address + bias, size)
-
-
-def _noted_places(memory: Memory, endian: str, address: int, size: int) -> Iterator[int]:
-    try:
-        notes = bytes(memory.read(address, size))
-    except UnreadableError:
-        return
-    # Not Header.notes: the distance counts from where it stands.
-    type_and_name = struct.pack(endian + "I12s", _ANCHOR_NOTE_TYPE, b"flightrec")
-    at = notes.find(type_and_name) + len(type_and_name)
-    if len(type_and_name) <= at <= size - 4:
-        yield address + at + struct.unpack_from(endian + "i", notes, at)[0]
+    elif head[:4] == elf.MAGIC and (module := elf.read_module(memory.read, region.start)):
+        yield from (note.subject for note in module.instance_notes(elf.ANCHOR_OWNER))
 
 
 def _anchors_at(memory: Memory, places: list[int]) -> list[Anchor]:

@@ -50,9 +50,10 @@ def discover(memory: Memory) -> Found | None:
     regions = memory.regions()
     named = [region for region in regions if region.path]
     modules = loaded_modules(memory.read, named or regions)
-    tables = elf.module_tables(memory.read, modules[0].start) if modules else None
     machines = [(8, "<"), (4, "<"), (8, ">"), (4, ">")]
-    for word_size, endian in [tables[0][:2]] if tables else machines:
+    if modules and (first := elf.read_module(memory.read, modules[0].start)):
+        machines = [(first.header.word_size, first.header.endian)]
+    for word_size, endian in machines:
         search = _Search(Found(Target(memory, word_size, endian), modules), regions)
         if search.find_recorders():
             search.find_tweaks()

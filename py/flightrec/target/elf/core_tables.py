@@ -1,4 +1,4 @@
-"""What the head and the notes of an ELF core say about its process."""
+"""What the head and the ELF notes of a core say about its process."""
 
 from __future__ import annotations
 
@@ -58,8 +58,8 @@ def read_tables(read: ShortReader, label: str) -> tuple[elf.Header, list[elf.Seg
 
 
 @dataclass
-class CoreNotes:
-    """The facts in a core's notes. Those that it lacks are None."""
+class CoreFacts:
+    """The facts in a core's ELF notes. Those that it lacks are None."""
 
     pid: int | None = None
     fault: Fault | None = None
@@ -71,7 +71,7 @@ class CoreNotes:
     has_status: bool = False
 
 
-def read_notes(read: ShortReader, header: elf.Header, segments: Iterable[elf.Segment]) -> CoreNotes:
+def read_facts(read: ShortReader, header: elf.Header, segments: Iterable[elf.Segment]) -> CoreFacts:
     first: dict[int, bytes] = {}  # the thread that took the signal comes first
     budget, is_gdbs = MOST_NOTE_BYTES, False
     for segment in segments:
@@ -82,7 +82,7 @@ def read_notes(read: ShortReader, header: elf.Header, segments: Iterable[elf.Seg
                 is_gdbs |= note.owner == b"GDB"
                 if note.owner == b"CORE":
                     first.setdefault(note.type, note.data)
-    return CoreNotes(
+    return CoreFacts(
         _pid(header, first.get(NT_PRPSINFO, b"")),
         _fault(header, first.get(NT_PRSTATUS, b""), first.get(NT_SIGINFO, b"")),
         _entry(header, first.get(NT_AUXV, b"")),

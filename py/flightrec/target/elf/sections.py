@@ -1,4 +1,4 @@
-"""Reads whole sections of an ELF file, with nothing that a debugger's Python may lack."""
+"""Reads whole sections of an ELF file."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import struct
 from typing import NamedTuple
 
 from flightrec.base.errors import UnreadableError
-from flightrec.target.binaries import Binary
+from flightrec.target.elf import Module
 
 _SHT_NOBITS, _SHN_XINDEX = 8, 0xFFFF
 
@@ -19,9 +19,14 @@ class _Header(NamedTuple):
     link: int
 
 
-def read_section(binary: Binary, name: bytes) -> tuple[bytes, bytes] | None:
-    """A section and the one that it links to, if it is there. Damage raises UnreadableError."""
-    read, endian, wide = binary.file.read, binary.header.endian, binary.header.word_size == 8
+class Section(NamedTuple):
+    data: bytes
+    linked_data: bytes
+
+
+def read_section(file: Module, name: bytes) -> Section | None:
+    """None if it is not there. Damage raises UnreadableError."""
+    read, endian, wide = file.read, file.header.endian, file.header.word_size == 8
     start, count, names_index = struct.unpack_from(
         endian + ("40xQ12xHH" if wide else "32xI12xHH"), read(0, 64)
     )
@@ -34,11 +39,11 @@ def read_section(binary: Binary, name: bytes) -> tuple[bytes, bytes] | None:
 
     def contents(index: int) -> bytes:
         if index >= len(headers):
-            raise UnreadableError(f"{binary.path} has no section {index}")
+            raise UnreadableError(f"it has no section {index}")
         return read(headers[index].offset, headers[index].size)
 
     names = contents(first.link if names_index == _SHN_XINDEX else names_index)
     for index, header in enumerate(headers):
         if header.type != _SHT_NOBITS and names.startswith(name + b"\0", header.name):
-            return contents(index), contents(header.link) if header.link else b""
+            return Section(contents(index), contents(header.link) if header.link else b"")
     return None
