@@ -5,7 +5,7 @@
 #include "channels/export.h"
 #include "control/dump_background.h"
 #include "include/flightrec.h"
-#include "record/notes.h"
+#include "record/asides.h"
 #include "record/slow_path.h"
 #include "store/layout.h"
 
@@ -14,7 +14,7 @@
 #ifdef RECORDER_STANDALONE
 static bool standalone_refuse(void)
 {
-    FREC_NOTE(recorder_error, "No channels in a build with RECORDER_STANDALONE");
+    FREC_ASIDE(recorder_error, "No channels in a build with RECORDER_STANDALONE");
     return false;
 }
 

@@ -1,4 +1,4 @@
-// Starts this copy of the library, alone or by joining another, and wires its folders together.
+// Starts this instance, alone or by joining another, and wires its folders together.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -10,17 +10,17 @@
 #include "control/spec.h"
 #include "include/flightrec.h"
 #include "print/trace.h"
+#include "record/asides.h"
 #include "record/modules.h"
-#include "record/notes.h"
 #include "record/registry.h"
 #include "record/slow_path.h"
 #include "store/anchor.h"
 #include "store/arena.h"
 #include "store/clock.h"
 #include "store/common.h"
-#include "store/copies.h"
 #include "store/events.h"
 #include "store/identity.h"
+#include "store/instances.h"
 #include "store/layout.h"
 #include "store/ring_file.h"
 #include "store/thread_place.h"
@@ -48,15 +48,15 @@ static struct frec_control *begin_history(void)
     return control;
 }
 
-static void start_copy(void)
+static void start_instance(void)
 {
-    struct frec_control *control = frec_find_other_copy();
+    struct frec_control *control = frec_find_other_instance();
     bool first = !control;
     frec_join_common(control);
     if (first && !(control = begin_history()))
         return;
-    FREC_ADD(control->store->copy_count, 1, RELAXED);
-    FREC_ADD(control->store->newer_copies, 1, SEQ_CST);
+    FREC_ADD(control->store->instance_count, 1, RELAXED);
+    FREC_ADD(control->store->newer_instances, 1, SEQ_CST);
     frec_choose_thread_place();
     frec_clock_join();
     frec_start_fast_path(control);
@@ -69,8 +69,8 @@ static void start_copy(void)
     frec_register_builtins();
     if (first) {
         frec_ring_file_start();
-        FREC_NOTE(recorder_process, "Process %u started: %s", control->store->pid,
-                  control->store->program);
+        FREC_ASIDE(recorder_process, "Process %u started: %s", control->store->pid,
+                   control->store->program);
     }
     frec_spec_start(&flightrec_startup);
     // Pairs with the acquire in frec_control.
@@ -78,7 +78,7 @@ static void start_copy(void)
 }
 
 const struct frec_events frec_events = {
-    .start = start_copy,
+    .start = start_instance,
     .print_trace = frec_print_trace,
     .export_record = frec_export_record,
     .export_values = frec_export_values,

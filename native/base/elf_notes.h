@@ -1,4 +1,4 @@
-// Finds a note in a loaded module.
+// Finds an ELF note in a loaded module.
 #ifndef FLIGHTREC_ELF_NOTES_H
 #define FLIGHTREC_ELF_NOTES_H
 
@@ -6,8 +6,8 @@
 #include <string.h>
 
 // Returns the note's contents and sets their size, or returns null.
-static inline const unsigned char *frec_find_note(const struct dl_phdr_info *module,
-                                                  const char *name, uint32_t type, size_t *size)
+static inline const unsigned char *frec_find_elf_note(const struct dl_phdr_info *module,
+                                                      const char *name, uint32_t type, size_t *size)
 {
     for (size_t i = 0; i < module->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &module->dlpi_phdr[i];

@@ -107,7 +107,7 @@ static inline void frec_put_sample(const struct recorder_chan *channel, struct f
     frec_finish_sample(shared, frec_sample_place(channel, frec_reserve_sample(shared)), sample);
 }
 
-// ---------------------------------------------------------------- what all copies have in common
+// ------------------------------------------------------------- what all instances have in common
 
 enum { FREC_MAX_WINDOWS = 16384 };
 

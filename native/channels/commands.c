@@ -118,7 +118,7 @@ void frec_poll_without_thread(void)
 // ---------------------------------------------------------------- the thread
 
 static pthread_t commands_thread;
-static pid_t commands_thread_process; // where this copy of the library started it
+static pid_t commands_thread_process; // where this instance started it
 static uint32_t commands_stopping;
 
 static void *commands_run(void *state)

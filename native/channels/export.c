@@ -12,7 +12,7 @@
 #include "../base/manners.h"
 #include "../base/printf_parse.h"
 #include "../include/flightrec.h"
-#include "../record/notes.h"
+#include "../record/asides.h"
 #include "../record/slow_path.h"
 #include "../store/arena.h"
 #include "../store/builtins.h"
@@ -309,7 +309,8 @@ struct recorder_chans *frec_export_check_file(void)
         export_leave_file(state);
     frec_channels_unlock(&saved);
     if (lost)
-        FREC_NOTE(recorder_warning, "Exports have ended: %s was cut short or made anew", set->path);
+        FREC_ASIDE(recorder_warning, "Exports have ended: %s was cut short or made anew",
+                   set->path);
     return NULL;
 }
 
@@ -324,17 +325,17 @@ static const char *export_refusal(int error)
     return error == EINVAL ? "it is no plain file" : NULL;
 }
 
-static void export_note_failure(const char *path, int error)
+static void export_record_failure(const char *path, int error)
 {
     const char *refusal = export_refusal(error);
     errno = error;
     if (refusal)
-        FREC_NOTE(recorder_error, "Cannot export to %s: %s", path, refusal);
+        FREC_ASIDE(recorder_error, "Cannot export to %s: %s", path, refusal);
     else
-        FREC_NOTE(recorder_error, "Cannot export to %s: %m", path);
+        FREC_ASIDE(recorder_error, "Cannot export to %s: %m", path);
 }
 
-// Nobody may be watching the notes, but somebody is waiting for the channels.
+// Nobody may be watching the asides, but somebody is waiting for the channels.
 static void export_tell_failure(const char *path, int error)
 {
     static int last_told;
@@ -343,7 +344,7 @@ static void export_tell_failure(const char *path, int error)
         frec_complain("cannot export channels to ", path, ": ",
                       refusal ? refusal : "the recorder recorder_error has the cause",
                       "; RECORDER_SHARE names another file", NULL);
-    export_note_failure(path, error);
+    export_record_failure(path, error);
 }
 
 bool frec_export_share(const char *path)
@@ -360,7 +361,7 @@ bool frec_export_share(const char *path)
         frec_channels_unlock(&saved);
     }
     if (!set)
-        export_note_failure(path, errno);
+        export_record_failure(path, errno);
     errno = error;
     return set != NULL;
 }

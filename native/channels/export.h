@@ -1,5 +1,5 @@
 // What trace specifications ask of channels. Async-signal-safe, except where noted.
-// A failure is noted in recorder_error, with its cause.
+// A failure is recorded in recorder_error, with its cause.
 #ifndef FLIGHTREC_CHANNEL_EXPORT_H
 #define FLIGHTREC_CHANNEL_EXPORT_H
 

@@ -8,7 +8,7 @@
 #include "../base/pattern.h"
 #include "../include/flightrec.h"
 #include "../read/dump.h"
-#include "../record/notes.h"
+#include "../record/asides.h"
 #include "../store/builtins.h"
 #include "../store/common.h"
 #include "spec_internal.h"
@@ -35,12 +35,12 @@ enum background_phase {
 struct background_state {
     uint32_t phase; // enum background_phase; the thread sleeps on it
     pthread_t thread;
-    void *(*code)(void *); // tells which copy of the library runs it
+    void *(*code)(void *); // tells which instance runs it
     bool selects;
     struct frec_pattern pattern;
 };
 
-static struct background_state *background_started; // by this copy, at some time
+static struct background_state *background_started; // by this instance, at some time
 
 static struct background_state *background_state(void)
 {
@@ -93,13 +93,13 @@ static bool background_start(struct background_state *state, const char *pattern
     state->selects =
         pattern && !frec_spec_is((struct frec_spec_text){pattern, strlen(pattern)}, "all");
     if (state->selects && !frec_pattern_compile(&state->pattern, pattern, strlen(pattern))) {
-        FREC_NOTE(recorder_error, "No background dump: %s is not a regular expression", pattern);
+        FREC_ASIDE(recorder_error, "No background dump: %s is not a regular expression", pattern);
         return false;
     }
     errno = background_create(state);
     if (!errno)
         return true;
-    FREC_NOTE(recorder_error, "No background dump: %m");
+    FREC_ASIDE(recorder_error, "No background dump: %m");
     return false;
 }
 

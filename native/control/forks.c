@@ -6,13 +6,13 @@
 #include "../base/atomics.h"
 #include "../channels/export.h"
 #include "../include/flightrec.h"
-#include "../record/notes.h"
+#include "../record/asides.h"
 #include "../record/slow_path.h"
 #include "../store/clock.h"
 #include "../store/common.h"
-#include "../store/copies.h"
 #include "../store/fork_guard.h"
 #include "../store/identity.h"
+#include "../store/instances.h"
 #include "../store/lanes.h"
 #include "../store/layout.h"
 #include "../store/ring_file.h"
@@ -65,15 +65,15 @@ static void become_child(struct frec_control *control)
             recorder->stop_here = 0;
     }
     frec_threads_forked(had_file);
-    frec_ring_file_forked(frec_has_no_old_copy(store));
+    frec_ring_file_forked(frec_has_no_old_instance(store));
     frec_dump_forked();
     frec_mailbox_forked();
     frec_channels_forked();
-    FREC_NOTE(recorder_process, "Process %u forked from %u, before record %llu", store->pid, parent,
-              (unsigned long long)fork_order);
+    FREC_ASIDE(recorder_process, "Process %u forked from %u, before record %llu", store->pid,
+               parent, (unsigned long long)fork_order);
 }
 
-// Each copy of the library hears of the fork; the first to do so acts for all.
+// Each instance hears of the fork; the first to do so acts for all.
 static void after_fork_in_child(void)
 {
     int error = errno;

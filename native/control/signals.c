@@ -6,8 +6,8 @@
 #include "../base/atomics.h"
 #include "../base/manners.h"
 #include "../include/flightrec.h"
+#include "../record/asides.h"
 #include "../record/modules.h"
-#include "../record/notes.h"
 #include "../store/arena.h"
 #include "../store/builtins.h"
 #include "../store/common.h"
@@ -16,15 +16,15 @@
 #include <errno.h>
 #include <string.h>
 
-// Null until this copy of the library has started.
+// Null until this instance has started.
 static struct frec_signal_state *signals_joined;
 
 void frec_signals_start(void)
 {
     struct frec_signal_state *state = frec_signal_state();
-    for (size_t i = 0; state && i < FREC_SIGNAL_COPIES; i++) {
+    for (size_t i = 0; state && i < FREC_SIGNAL_INSTANCES; i++) {
         frec_signal_handler vacant = NULL;
-        if (FREC_SWAP_IF(state->copies[i], vacant, frec_handle_signal))
+        if (FREC_SWAP_IF(state->handlers[i], vacant, frec_handle_signal))
             break;
     }
     signals_joined = state;
@@ -33,8 +33,8 @@ void frec_signals_start(void)
 #ifndef RECORDER_STANDALONE
 static bool signals_is_ours(struct frec_signal_state *state, const struct sigaction *action)
 {
-    for (size_t i = 0; action->sa_handler != SIG_DFL && i < FREC_SIGNAL_COPIES; i++)
-        if (action->sa_sigaction == FREC_LOAD(state->copies[i], RELAXED))
+    for (size_t i = 0; action->sa_handler != SIG_DFL && i < FREC_SIGNAL_INSTANCES; i++)
+        if (action->sa_sigaction == FREC_LOAD(state->handlers[i], RELAXED))
             return true;
     return action->sa_sigaction == frec_handle_signal;
 }
@@ -87,10 +87,10 @@ static void signals_hook_all(uint64_t wanted)
         frec_unlock(&state->installer);
     }
     if (hooked & (hooked - 1))
-        FREC_NOTE(recorder_signals, "Recorder dump handler for signal mask 0x%llX", hooked << 1);
+        FREC_ASIDE(recorder_signals, "Recorder dump handler for signal mask 0x%llX", hooked << 1);
     else if (hooked)
-        FREC_NOTE(recorder_signals, "Recorder dump handler for signal %d",
-                  __builtin_ctzll(hooked) + 1);
+        FREC_ASIDE(recorder_signals, "Recorder dump handler for signal %d",
+                   __builtin_ctzll(hooked) + 1);
     errno = saved_errno;
 }
 
@@ -102,7 +102,7 @@ void recorder_dump_on_signal(int signal)
 
 void recorder_dump_on_common_signals(unsigned add, unsigned remove)
 {
-    frec_control(); // a constructor may come here before this copy has started
+    frec_control(); // a constructor may come here before this instance has started
     frec_apply_environment();
     const char *pattern = frec_getenv("RECORDER_DUMP");
     if (pattern)
@@ -111,7 +111,7 @@ void recorder_dump_on_common_signals(unsigned add, unsigned remove)
 }
 #endif
 
-// Another copy of the library takes over, or the earlier dispositions come back. An executable's
+// Another instance takes over, or the earlier dispositions come back. An executable's
 // handlers stay, for crashes during exit.
 __attribute__((destructor(101))) static void signals_unload(void)
 {
@@ -120,10 +120,10 @@ __attribute__((destructor(101))) static void signals_unload(void)
         return;
     frec_lock(&state->installer);
     frec_signal_handler heir = NULL;
-    for (size_t i = 0; i < FREC_SIGNAL_COPIES; i++) {
-        frec_signal_handler handler = FREC_LOAD(state->copies[i], RELAXED);
+    for (size_t i = 0; i < FREC_SIGNAL_INSTANCES; i++) {
+        frec_signal_handler handler = FREC_LOAD(state->handlers[i], RELAXED);
         if (handler == frec_handle_signal)
-            FREC_STORE(state->copies[i], NULL, RELAXED);
+            FREC_STORE(state->handlers[i], NULL, RELAXED);
         else if (!heir)
             heir = handler;
     }

@@ -10,7 +10,7 @@
 
 #pragma GCC visibility push(hidden)
 
-enum { FREC_SIGNAL_LIMIT = 65, FREC_SIGNAL_COPIES = 64 };
+enum { FREC_SIGNAL_LIMIT = 65, FREC_SIGNAL_INSTANCES = 64 };
 
 typedef void (*frec_signal_handler)(int, siginfo_t *, void *);
 
@@ -32,7 +32,7 @@ struct frec_signal_state {
     uint64_t crash_order;   // the next order number when it had finished
     pthread_key_t stack_key;
     void (*stack_releaser)(void *); // the key's destructor; null while there is no key
-    frec_signal_handler copies[FREC_SIGNAL_COPIES]; // each loaded copy's handler
+    frec_signal_handler handlers[FREC_SIGNAL_INSTANCES]; // each loaded instance's handler
     struct frec_signal_hook hooks[FREC_SIGNAL_LIMIT];
     struct frec_signal_stack stacks[FREC_MAX_THREADS]; // by thread index
 };
@@ -47,7 +47,7 @@ static inline bool frec_signal_is_in(int number, intptr_t mask)
     return number < (int)(8 * sizeof mask) && ((uintptr_t)mask >> number & 1);
 }
 
-// signals.c: this copy of the library can take over the handlers of one that is unloaded.
+// signals.c: this instance can take over the handlers of one that is unloaded.
 void frec_signals_start(void);
 
 // signals_handler.c
@@ -64,7 +64,7 @@ bool frec_resume_delivery(int number, siginfo_t *info, void *context);
 // signals_stacks.c: from now on, each thread that records gets a stack, the calling one at once.
 void frec_stacks_begin(struct frec_signal_state *state);
 bool frec_stack_is_ours(const stack_t *stack);
-// This copy's code is about to go away.
+// This instance's code is about to go away.
 void frec_stacks_unload(struct frec_signal_state *state);
 // For a handler that is about to return: the thread has no alternate stack from now on.
 void frec_stacks_give_up(ucontext_t *interrupted);

@@ -1,4 +1,4 @@
-// The signal handler: note the signal, dump, call the earlier handler, then die or go on.
+// The signal handler: record the signal, dump, call the earlier handler, then die or go on.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -17,7 +17,7 @@
 #include "../channels/export.h"
 #include "../include/flightrec.h"
 #include "../read/dump.h"
-#include "../record/notes.h"
+#include "../record/asides.h"
 #include "../record/slow_path.h"
 #include "../store/builtins.h"
 #include "../store/clock.h"
@@ -139,7 +139,7 @@ static void handler_report(void *argument)
     frec_refresh_thread_names();
     frec_close_clock_window();
     frec_mirror_values();
-    FREC_NOTE(
+    FREC_ASIDE(
         recorder_signals, "Received signal %+s (%d) si_addr=%p, ucontext %p, dumping recorder",
         state->hooks[delivery->number].description, delivery->number, address, delivery->context);
     handler_dump_quietly(fault || delivery->fatal, 0);

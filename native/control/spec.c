@@ -5,7 +5,7 @@
 #include "../base/pattern.h"
 #include "../channels/export.h"
 #include "../include/flightrec.h"
-#include "../record/notes.h"
+#include "../record/asides.h"
 #include "../store/common.h"
 #include "../store/layout.h"
 #include "../store/store_users.h"
@@ -24,7 +24,7 @@ void frec_spec_tell(const char *problem, struct frec_spec_text subject)
     subject.length = subject.length < sizeof text ? subject.length : sizeof text - 1;
     frec_spec_copy(subject, text, sizeof text);
     intptr_t trace = FREC_LOAD(recorder_info_for_recorder_warning.trace, RELAXED);
-    FREC_NOTE(recorder_warning, "%s%s", problem, text);
+    FREC_ASIDE(recorder_warning, "%s%s", problem, text);
     if (trace == 0 || trace == -1 || trace == (intptr_t)RECORDER_CHAN_MAGIC)
         frec_complain(problem, text, NULL);
 }
@@ -176,7 +176,7 @@ int frec_spec_apply(const char *text, enum frec_spec_origin origin)
     if (!(frec_is_ordinary_call(origin) ? frec_await_store() : frec_enter_store()))
         return FREC_SPEC_BUSY;
     int cancel_state = frec_hold_cancellation();
-    FREC_NOTE(recorder_traces, "Setting traces to %s", text);
+    FREC_ASIDE(recorder_traces, "Setting traces to %s", text);
     for (struct frec_spec_item item; frec_spec_next_item(&text, &item);) {
         if (item.has_rubbish)
             result = RECORDER_TRACE_INVALID_VALUE;
@@ -242,7 +242,7 @@ __attribute__((noinline)) static void spec_apply_early_tweaks(const char *text)
 void frec_spec_start(struct frec_startup *request)
 {
     frec_signals_start();
-    // Later copies of the library inherit what the first one has set.
+    // Later instances inherit what the first one has set.
     struct frec_spec_state *state = frec_spec_state();
     if (!state || __atomic_exchange_n(&state->started, 1, __ATOMIC_RELAXED))
         return;

@@ -11,7 +11,7 @@
 #include "../include/flightrec.h"
 #include "../print/output.h"
 #include "../read/dump.h"
-#include "../record/notes.h"
+#include "../record/asides.h"
 #include "../store/common.h"
 #include "../store/layout.h"
 #include "spec_internal.h"
@@ -78,7 +78,7 @@ static void command_put_name(struct command_line *line, const char *name, bool f
     command_put(line, description);
 }
 
-// Each copy of the library enters the built-in names again; only this copy's are shown.
+// Each instance enters the built-in names again; only this instance's are shown.
 static bool command_is_shown(const intptr_t *place, uint64_t flags)
 {
 #define COMMAND_VALUE_OF(name, ...) &recorder_info_for_##name.trace,
@@ -138,7 +138,7 @@ static void command_fail(enum frec_spec_origin origin, const char *problem,
                          struct frec_spec_text subject)
 {
     if (origin == FREC_FROM_PROGRAM)
-        FREC_NOTE(recorder_warning, "%s%.*s", problem, (int)subject.length, subject.start);
+        FREC_ASIDE(recorder_warning, "%s%.*s", problem, (int)subject.length, subject.start);
     else
         frec_spec_tell(problem, subject);
 }

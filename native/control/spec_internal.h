@@ -52,7 +52,7 @@ struct frec_spec_state {
     uint32_t kept_count;
     uint32_t kept_age;
     size_t kept_text_used;
-    void *output; // with its descriptor, used only by older copies of the library
+    void *output; // with its descriptor, used only by older instances
     int output_descriptor;
     struct frec_spec_kept kept[FREC_SPEC_MAX_KEPT];
     char kept_text[FREC_SPEC_KEPT_TEXT];

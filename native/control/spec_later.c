@@ -5,7 +5,7 @@
 #include "../base/atomics.h"
 #include "../base/pattern.h"
 #include "../include/flightrec.h"
-#include "../record/notes.h"
+#include "../record/asides.h"
 #include "../store/layout.h"
 #include "spec.h"
 #include "spec_internal.h"
@@ -77,7 +77,7 @@ bool frec_spec_keep(const struct frec_spec_item *item, bool waits)
         kept = later_add(state, item);
     if (!kept) {
         if (waits)
-            FREC_NOTE(recorder_warning, "Too many unknown names to remember another");
+            FREC_ASIDE(recorder_warning, "Too many unknown names to remember another");
         return false;
     }
     bool was_waiting = FREC_LOAD(kept->waits, RELAXED);
@@ -126,7 +126,7 @@ static bool later_may_match_several(struct frec_spec_text word)
 void frec_spec_new_name(const char *name, intptr_t *value, struct frec_recorder *recorder_or_null,
                         uint32_t flags)
 {
-    // The library's own names take their values from its first copy.
+    // The library's own names take their values from its first instance.
     struct frec_spec_state *state = flags & FREC_RECORDER_BUILTIN ? NULL : frec_spec_state();
     if (!state)
         return;

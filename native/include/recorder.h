@@ -226,7 +226,7 @@ FLIGHTREC_DECLARE_APPEND_(recorder_append_fast);
 // Prints and exports an entry as if it had just been recorded.
 void recorder_trace_entry(recorder_info *info, recorder_entry *entry);
 
-// The next order number. All copies of the library in a process share it.
+// The next order number. All instances in a process share it.
 uintptr_t *flightrec_order_counter_(void);
 #define recorder_order (*flightrec_order_counter_())
 

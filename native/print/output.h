@@ -1,4 +1,4 @@
-// Where lines go, and the program's hooks. All copies of the library in a process share them.
+// Where lines go, and the program's hooks. All instances in a process share them.
 // Async-signal-safe, but errno may change.
 #ifndef FLIGHTREC_OUTPUT_H
 #define FLIGHTREC_OUTPUT_H
@@ -7,7 +7,7 @@
 
 #pragma GCC visibility push(hidden)
 
-// A null hook stands for the default, whose address differs between copies of the library.
+// A null hook stands for the default, whose address differs between instances.
 struct frec_hooks {
     recorder_format_fn format;
     recorder_show_fn show;

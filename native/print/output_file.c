@@ -6,7 +6,7 @@
 #include "../base/descriptors.h"
 #include "../base/memory.h"
 #include "../include/flightrec.h"
-#include "../record/notes.h"
+#include "../record/asides.h"
 #include "../store/common.h"
 #include "../store/layout.h"
 #include "output.h"
@@ -89,8 +89,8 @@ static int output_file_reopen(struct output_file *file, int closed)
     if (descriptor >= 0)
         close(descriptor);
     if (!__atomic_exchange_n(&file->told_lost, true, __ATOMIC_RELAXED))
-        FREC_NOTE(recorder_warning, "Output is lost: it was closed, and %s cannot be opened again",
-                  file->path);
+        FREC_ASIDE(recorder_warning, "Output is lost: it was closed, and %s cannot be opened again",
+                   file->path);
     return FREC_OUTPUT_LOST;
 }
 

@@ -12,7 +12,7 @@
 #include "../print/line.h"
 #include "../print/output.h"
 #include "../print/printf.h"
-#include "../record/notes.h"
+#include "../record/asides.h"
 #include "../store/clock.h"
 #include "../store/common.h"
 #include "../store/layout.h"
@@ -208,16 +208,16 @@ unsigned recorder_sort(const char *pattern, recorder_format_fn format, recorder_
     return dump_matching(pattern, frec_given_hooks(format, show, output));
 }
 
-// The note comes first, so that this dump shows it as every later reader will.
+// The aside comes first, so that this dump shows it as every later reader will.
 unsigned recorder_dump_for(const char *pattern)
 {
-    FREC_NOTE(recorder, "Recorder dump for %s", pattern);
+    FREC_ASIDE(recorder, "Recorder dump for %s", pattern);
     return dump_matching(pattern, frec_configured_hooks());
 }
 
 unsigned recorder_dump(void)
 {
-    FREC_NOTE(recorder, "Recorder dump");
+    FREC_ASIDE(recorder, "Recorder dump");
     return dump_matching(NULL, frec_configured_hooks());
 }
 

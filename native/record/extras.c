@@ -11,7 +11,7 @@
 #include "../store/layout.h"
 #include "../store/thread_state.h"
 #include "../store/threads.h"
-#include "notes.h"
+#include "asides.h"
 #include "registry.h"
 #include "slow_path.h"
 
@@ -110,7 +110,7 @@ static bool extras_open(struct extras_thread *state, unsigned counter)
     return true;
 }
 
-static void extras_note_refusal(unsigned counter, int error)
+static void extras_record_refusal(unsigned counter, int error)
 {
     const char *reason = "perf_event_open failed";
     if (error == ENOENT || error == ENODEV || error == EOPNOTSUPP)
@@ -119,8 +119,8 @@ static void extras_note_refusal(unsigned counter, int error)
         reason = "not permitted: see the sysctl kernel.perf_event_paranoid";
     else if (error == EMFILE)
         reason = "too many open files";
-    FREC_NOTE(recorder_warning, "Counter %s is unavailable: %s (errno %d)",
-              extras_counters[counter].name, reason, error);
+    FREC_ASIDE(recorder_warning, "Counter %s is unavailable: %s (errno %d)",
+               extras_counters[counter].name, reason, error);
 }
 
 static struct extras_thread *extras_of_this_thread(void)
@@ -149,7 +149,7 @@ static bool extras_read(struct extras_thread *state, unsigned counter, uint64_t 
         return syscall(SYS_read, state->descriptors[counter], value, sizeof *value) ==
                sizeof *value;
     state->refused |= 1U << counter;
-    extras_note_refusal(counter, was_open ? EBADF : errno);
+    extras_record_refusal(counter, was_open ? EBADF : errno);
     return false;
 }
 
@@ -174,15 +174,15 @@ static int extras_try_counter(const char *name, size_t length, uint32_t *wanted)
         int descriptor = extras_open_event(&extras_counters[counter]);
         if (descriptor < 0) {
             int error = errno;
-            extras_note_refusal(counter, error);
+            extras_record_refusal(counter, error);
             return error;
         }
         syscall(SYS_close, descriptor);
         *wanted |= 1U << counter;
         return 0;
     }
-    FREC_NOTE(recorder_warning, "Counter %.*s is unknown: try task-clock, page-faults or cycles",
-              (int)length, name);
+    FREC_ASIDE(recorder_warning, "Counter %.*s is unknown: try task-clock, page-faults or cycles",
+               (int)length, name);
     return EINVAL;
 }
 
@@ -241,7 +241,7 @@ int flightrec_record_stacks(recorder_info *recorder, unsigned frames)
     bool unwinds = frames == 0 || backtrace(first, 1) > 0;
     errno = saved;
     if (!unwinds) {
-        FREC_NOTE(recorder_warning, "Call stacks are unavailable: they need glibc and libgcc_s");
+        FREC_ASIDE(recorder_warning, "Call stacks are unavailable: they need glibc and libgcc_s");
         return ENOSYS;
     }
     frames = frames < EXTRAS_MOST_FRAMES ? frames : EXTRAS_MOST_FRAMES;

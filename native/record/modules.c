@@ -10,7 +10,7 @@
 #include "../store/common.h"
 #include "../store/layout.h"
 #include "../store/store_users.h"
-#include "notes.h"
+#include "asides.h"
 #include "slow_path.h"
 
 #include <errno.h>
@@ -45,7 +45,7 @@ static struct frec_module describe_module(const struct dl_phdr_info *loaded, boo
         module.end = start + segment->p_memsz > module.end ? start + segment->p_memsz : module.end;
     }
     size_t size = 0;
-    const unsigned char *build_id = frec_find_note(loaded, "GNU", NT_GNU_BUILD_ID, &size);
+    const unsigned char *build_id = frec_find_elf_note(loaded, "GNU", NT_GNU_BUILD_ID, &size);
     if (build_id && size <= sizeof module.build_id) {
         memcpy(module.build_id, build_id, size);
         module.build_id_size = (uint32_t)size;
@@ -79,7 +79,7 @@ static void add_module(struct module_state *state, const struct frec_module *loa
         state->count++;
         FREC_PUSH(store->modules, module, next);
     }
-    FREC_NOTE(recorder_process, "Loaded %s at %p", module->path, (void *)(uintptr_t)module->start);
+    FREC_ASIDE(recorder_process, "Loaded %s at %p", module->path, (void *)(uintptr_t)module->start);
 }
 
 static int match_module(struct dl_phdr_info *loaded, size_t size, void *wanted)
@@ -98,7 +98,7 @@ static void mark_unloaded_modules(void)
     for (struct frec_module *module = frec_store()->modules; module; module = module->next)
         if (!module->unloaded_order && !dl_iterate_phdr(match_module, module)) {
             module->unloaded_order = frec_next_order();
-            FREC_NOTE(recorder_process, "Unloaded %s", module->path);
+            FREC_ASIDE(recorder_process, "Unloaded %s", module->path);
         }
 }
 

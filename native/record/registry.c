@@ -118,15 +118,15 @@ struct frec_recorder *frec_entry_of(recorder_info *info)
 static void register_tweak(recorder_tweak *tweak)
 {
     uint64_t flags = tweak->flightrec_flags & ENTRY_FLAGS;
-    bool search =
-        FREC_LOAD(registry()->unloaded_count, RELAXED) || (flags && frec_store()->copy_count > 1);
+    bool search = FREC_LOAD(registry()->unloaded_count, RELAXED) ||
+                  (flags && frec_store()->instance_count > 1);
     struct frec_tweak *entry = NULL;
     for (struct frec_tweak *old = search ? FREC_LOAD(frec_store()->tweaks, ACQUIRE) : NULL; old;
          old = old->next) {
         if (old->flags != flags || !is_same_text(old->name, tweak->name))
             continue;
         intptr_t *value = FREC_LOAD(old->value, RELAXED);
-        if (flags && value) // another copy's settings hold for this one too
+        if (flags && value) // another instance's settings hold for this one too
             tweak->trace = FREC_LOAD(*value, RELAXED);
         if (!entry && !value && is_same_text(old->description, tweak->description) &&
             FREC_SWAP_IF(old->value, value, &tweak->trace))
@@ -150,7 +150,7 @@ static void register_tweak(recorder_tweak *tweak)
 }
 
 // A recorder made at run time is never unmapped, so the next in the list may keep its address, in a
-// word that has no other use. It is only a hint: older copies of the library do not keep it right.
+// word that has no other use. It is only a hint: older instances do not keep it right.
 static void hint_predecessor(recorder_info *info, const recorder_info *predecessor)
 {
     bool lasts = predecessor && predecessor->flightrec_flags & FREC_RECORDER_DYNAMIC;

@@ -23,7 +23,7 @@
 
 #include <errno.h>
 
-enum { NOTE_COUNT_BITS = 20 };
+enum { ASIDE_COUNT_BITS = 20 };
 
 // Who writes a record, and where it keeps track of the shared slots that it claims.
 struct writer {
@@ -172,17 +172,17 @@ uint64_t frec_next_order(void)
     return FREC_LOAD(control->next_order, SEQ_CST);
 }
 
-// The next k for a note after the newest record.
-static void number_note(struct frec_call *call)
+// The next k for an aside after the newest record.
+static void number_aside(struct frec_call *call)
 {
-    uint64_t *last = frec_common(FREC_PART_NOTES, sizeof *last);
+    uint64_t *last = frec_common(FREC_PART_ASIDES, sizeof *last);
     uint64_t previous = FREC_LOAD(*last, SEQ_CST), next;
     do {
         call->order = frec_next_order() - 1;
-        uint64_t first = call->order << NOTE_COUNT_BITS;
-        next = (previous - first) >> NOTE_COUNT_BITS ? first + 1 : previous + 1;
+        uint64_t first = call->order << ASIDE_COUNT_BITS;
+        next = (previous - first) >> ASIDE_COUNT_BITS ? first + 1 : previous + 1;
     } while (!FREC_SWAP_IF(*last, previous, next));
-    call->suborder = (uint32_t)(next & ((1 << NOTE_COUNT_BITS) - 1));
+    call->suborder = (uint32_t)(next & ((1 << ASIDE_COUNT_BITS) - 1));
     call->suborder += !call->suborder;
 }
 
@@ -196,15 +196,15 @@ static uintptr_t take_record(struct frec_call *call, struct flightrec_site *site
         frec_count_unattributed();
         return FREC_NOT_RECORDED;
     }
-    bool note = site->flags & FLIGHTREC_SITE_NOTE;
+    bool aside = site->flags & FLIGHTREC_SITE_NOTE;
     // Only a thread's outermost record has a lane; the others are those of its signal handlers.
     bool outermost = writer->open == &thread->open && !FREC_LOAD(thread->writing, RELAXED);
     struct frec_lane *lane =
-        outermost && !note ? frec_enter_lane(thread, call->info, call->recorder) : NULL;
+        outermost && !aside ? frec_enter_lane(thread, call->info, call->recorder) : NULL;
     call->thread_id = thread->id;
     call->ticks = listed ? frec_thread_ticks(thread) : frec_ticks_now();
-    if (note)
-        number_note(call);
+    if (aside)
+        number_aside(call);
     else if (!listed && thread->orders_by_clock)
         call->order = frec_clock_order(&thread->control->next_order,
                                        call->ticks - thread->order_origin, thread->index);
@@ -237,7 +237,7 @@ static uintptr_t take_listed(struct frec_call *call, struct flightrec_site *site
                              struct frec_thread *thread)
 {
     if (FREC_UNLIKELY(thread->preparation == FREC_UNPREPARED)) {
-        // The library's notes begin before `main`, where a thread's name and limits are not set
+        // The library's asides begin before `main`, where a thread's name and limits are not set
         // yet.
         if (site->flags & FLIGHTREC_SITE_NOTE)
             frec_check_counter_access();

@@ -24,8 +24,8 @@ __attribute__((used)) struct frec_anchor flightrec_anchor = {
     .code_end = __stop_flightrec_text,
 };
 
-// A note survives stripping, and lies in the one page of a binary that cores keep. It holds the
-// distances to the anchor and to the start-up request, which need no relocation.
+// An ELF note survives stripping, and lies in the one page of a binary that cores keep. It holds
+// the distances to the anchor and to the start-up request, which need no relocation.
 __asm__(".pushsection .note.flightrec, \"a\", %note\n"
         ".balign 4\n"
         ".long 10, 8, 1\n"

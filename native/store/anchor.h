@@ -1,4 +1,4 @@
-// What debuggers and other copies of the library look for first.
+// What debuggers and other instances look for first.
 #ifndef FLIGHTREC_ANCHOR_H
 #define FLIGHTREC_ANCHOR_H
 

@@ -1,4 +1,4 @@
-// The library's own recorders and tweaks. They exist before any of the program's, and all copies
+// The library's own recorders and tweaks. They exist before any of the program's, and all instances
 // of the library in a process share them by name.
 #ifndef FLIGHTREC_BUILTINS_H
 #define FLIGHTREC_BUILTINS_H

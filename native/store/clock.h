@@ -38,7 +38,7 @@ FREC_INLINE uint64_t frec_fast_counter(void)
 }
 
 bool frec_clock_start(struct frec_store *store);
-// Each copy of the library calls this once.
+// Each instance calls this once.
 void frec_clock_join(void);
 void frec_clock_forked(void);
 // Turns to the monotonic clock for good if the calling thread may not read the counter.

@@ -41,14 +41,14 @@ struct frec_clock_state {
     int64_t origin_ns, boot_wall_ns;
     struct frec_clock_sample smooth_since, began[FREC_CLOCK_LEVELS];
 };
-_Static_assert(sizeof(struct frec_clock_state) == 200, "copies of the first release share it");
+_Static_assert(sizeof(struct frec_clock_state) == 200, "instances of the first release share it");
 
-// Each copy of the library has its own.
+// Each instance has its own.
 extern struct frec_clock_way {
     _Alignas(64) struct frec_clock_state *state;
     frec_clock_reader *read;
     uintptr_t kernel_data[2]; // where that function probably looks
-    // The finest segment, as long as the window is the one that this copy has made last. Until the
+    // The finest segment, as long as the window is the one this instance made last. Until the
     // horizon, the coarser levels hold wherever that segment does.
     struct frec_segment *segment;
     uint64_t counter, horizon;

@@ -17,7 +17,7 @@
 
 enum { COMMON_ROOM = 48 * 1024, SMALL_PART = COMMON_ROOM / 2 };
 
-// What all copies of the library in a process have in common. It is never unmapped.
+// What all instances in a process have in common. It is never unmapped.
 struct common_block {
     struct frec_control control;
     void *parts[FREC_PART_COUNT];

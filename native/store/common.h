@@ -1,4 +1,4 @@
-// What all copies of the library in a process have in common.
+// What all instances in a process have in common.
 // Async-signal-safe, and errno is kept.
 #ifndef FLIGHTREC_COMMON_H
 #define FLIGHTREC_COMMON_H
@@ -8,11 +8,11 @@
 
 #pragma GCC visibility push(hidden)
 
-// Starts this copy of the library if need be. Null only when there is no memory at all.
+// Starts this instance if need be. Null only when there is no memory at all.
 struct frec_control *frec_control(void);
 struct frec_store *frec_store(void);
 
-// Zeroed private memory that all copies of the library in a process have in common, for state that
+// Zeroed private memory that all instances in a process have in common, for state that
 // readers never see. A part must always ask for the same size. Null when there is no memory.
 enum frec_part {
     FREC_PART_ARENA,
@@ -20,7 +20,7 @@ enum frec_part {
     FREC_PART_CLOCK,
     FREC_PART_SITES,
     FREC_PART_THREADS,
-    FREC_PART_NOTES,
+    FREC_PART_ASIDES,
     FREC_PART_DYNAMIC,
     FREC_PART_OUTPUT,
     FREC_PART_DUMP,

@@ -11,7 +11,7 @@
 struct frec_call;
 
 extern const struct frec_events {
-    // The first use of this copy of the library.
+    // The first use of this instance.
     void (*start)(void);
     // A thread is being prepared.
     void (*prepare_thread)(struct frec_thread *thread);

@@ -39,7 +39,7 @@ static bool is_forking(const struct fork_guard *guard)
     return guard && FREC_LOAD(guard->forker, RELAXED) == (uintptr_t)pthread_self();
 }
 
-static void doze(void)
+static void sleep_a_millisecond(void)
 {
     int error = errno, cancel_state = frec_hold_cancellation();
     nanosleep(&(struct timespec){0, 1000000}, NULL);
@@ -57,7 +57,7 @@ bool frec_another_thread_forks(void)
 void frec_await_fork(void)
 {
     for (int waited = 0; waited < LONGEST_FORK_MS && frec_another_thread_forks(); waited++)
-        doze();
+        sleep_a_millisecond();
 }
 
 bool frec_keep_forks_out(void)
@@ -67,7 +67,7 @@ bool frec_keep_forks_out(void)
         return false;
     for (uintptr_t nobody = 0; !FREC_SWAP_IF(guard->forker, nobody, (uintptr_t)pthread_self());
          nobody = 0)
-        doze();
+        sleep_a_millisecond();
     return true;
 }
 
@@ -99,7 +99,7 @@ static void close_pipe_end(const struct fork_guard *guard, int end)
         close(guard->ends[end]);
 }
 
-// Each copy of the library hears of a fork; the first to do so acts for all.
+// Each instance hears of a fork; the first to do so acts for all.
 void frec_guard_fork(void)
 {
     struct fork_guard *guard = fork_guard();

@@ -95,7 +95,7 @@ struct frec_lane {
 // ---------------------------------------------------------------- names
 
 enum frec_recorder_flag {
-    FREC_RECORDER_BUILTIN = 1, // the library's own, common to all its copies
+    FREC_RECORDER_BUILTIN = 1, // the library's own, common to all its instances
     FREC_RECORDER_DYNAMIC = 2, // made at run time
 };
 
@@ -282,7 +282,7 @@ struct frec_store {
     uint32_t ancestor_count;
     uint32_t fault_thread; // set by the crash handler
     uint32_t fault_signal;
-    uint32_t copy_count;
+    uint32_t instance_count;
     uint64_t fault_address; // all ones: the signal came with none
     uint64_t unattributed;  // records lost for want of memory for their recorder or site
     FREC_REF(struct frec_recorder, recorders);
@@ -305,7 +305,7 @@ struct frec_store {
     uint64_t file_error; // the errno with which the ring file last failed to grow, or 0
     uint64_t reserved[11];
     uint32_t unused;
-    uint32_t newer_copies; // those of `copy_count` that are not of the first release
+    uint32_t newer_instances; // those of `instance_count` that are not of the first release
     struct {
         FREC_REF(struct frec_site_page, page);
     } site_pages[FREC_SITE_PAGES];
@@ -358,13 +358,13 @@ struct frec_control {
 
 #define FREC_STARTUP_BREAKS (UINT64_C(1) << 63) // in stop_at: set attention.breaks
 
-// What a debugger asks of a copy of the library that has not started yet.
+// What a debugger asks of an instance that has not started yet.
 struct frec_startup {
     _Alignas(8) uint64_t stop_at; // 0 for never
     struct frec_mailbox mailbox;
 };
 
-// Where readers begin. Each copy of the library has one, which an ELF note points to; one more has
+// Where readers begin. Each instance has one, which an ELF note points to; one more has
 // a read-only page of its own and outlives them. The first four fields never change their meaning.
 struct frec_anchor {
     _Alignas(16) char magic[16];
@@ -372,7 +372,7 @@ struct frec_anchor {
     uint16_t version;
     uint16_t word_size;
     FREC_REF(const struct frec_anchor, self);
-    FREC_REF(struct frec_control, control); // null until the copy has started
+    FREC_REF(struct frec_control, control); // null until the instance has started
     FREC_REF(struct frec_startup, startup);
     FREC_POINTER(void (*stop_hook)(void), stop_hook);
     FREC_REF(const char, code_start); // the functions that record statements call

@@ -1,6 +1,6 @@
 // Tells a record that a signal handler has interrupted from one that it has left by a jump.
 //
-// Both look alike to the thread's next record: something is open. So an open record notes where
+// Both look alike to the thread's next record: something is open. So an open record remembers where
 // its frame is. A handler that still runs lies a whole signal frame below that, or on another
 // stack, and leaves the frame as it was.
 #ifndef FLIGHTREC_OPEN_RECORD_H
@@ -47,7 +47,7 @@ FREC_INLINE uint16_t frec_claimant(const struct frec_thread *thread, unsigned le
 }
 
 // For a thread that has a record open: ends those that were left by a jump. Returns where the new
-// record may note its frame, with its level; or null if too many are open.
+// record may keep its frame, with its level; or null if too many are open.
 struct frec_open_record *frec_find_open_level(struct frec_thread *thread, uintptr_t frame,
                                               unsigned *level);
 // Gives back all that a thread's open records hold. None of them will go on.

@@ -147,7 +147,7 @@ bool frec_ring_file_is_due(void)
 void frec_make_due_ring_file(void)
 {
     const struct frec_thread *thread = frec_ring_file_is_due() ? frec_listed_thread() : NULL;
-    // In a signal handler that has interrupted a note, the move would wait for this very thread.
+    // In a signal handler that has interrupted an aside, the move would wait for this very thread.
     if (!frec_ring_file_is_due() || (thread && thread->on_slow_path))
         return;
     struct frec_control *control = frec_control();

@@ -58,7 +58,7 @@ static void gather_texts(struct site_texts *texts, const struct flightrec_site *
         add_blob_types(texts, site, args, true);
 }
 
-// A copy of the first release compares no traits, but it does compare hashes, which they change.
+// The first release compares no traits, but it does compare hashes, which they change.
 static uint32_t hash_site(const struct site_texts *texts, const struct flightrec_site *site)
 {
     uint32_t hash = (uint32_t)site->line + (site->flags & FREC_SITE_TRAITS);

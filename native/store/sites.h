@@ -1,4 +1,4 @@
-// The store's copy of each record statement.
+// The site of each record statement.
 #ifndef FLIGHTREC_SITES_H
 #define FLIGHTREC_SITES_H
 

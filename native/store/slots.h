@@ -7,7 +7,7 @@
 #include "../base/short_strings.h"
 #include "../include/flightrec.h"
 #include "clock.h"
-#include "copies.h"
+#include "instances.h"
 #include "layout.h"
 
 #include <string.h>
@@ -68,7 +68,7 @@ FREC_INLINE bool frec_is_in_burst(const struct frec_store *store, const struct f
                                   uint64_t ticks)
 {
     return ticks - FREC_LOAD(lane->last_ticks, RELAXED) < FREC_BURST_GAP_TICKS &&
-           frec_has_no_old_copy(store);
+           frec_has_no_old_instance(store);
 }
 
 // One instruction without a lock: only this thread's own signal handlers change `last_order` too.

@@ -18,7 +18,7 @@ __attribute__((section(".data"))) ptrdiff_t frec_thread_distance; // on the page
 
 enum { KEYS_IN_DESCRIPTOR = 32, DESCRIPTOR_WORDS = 2048 / sizeof(void *) };
 
-// All copies of the library use one key, which is never deleted.
+// All instances use one key, which is never deleted.
 struct thread_key {
     ptrdiff_t distance;
     pthread_key_t key;

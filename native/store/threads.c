@@ -185,11 +185,11 @@ static void place_thread(struct frec_thread *thread)
     frec_place_thread(thread);
 }
 
-// Another copy of the library may have listed this thread, or this copy may have no place for it.
+// Another instance may have listed this thread, or this instance may have no place for it.
 struct frec_thread *frec_search_threads(void)
 {
     struct frec_store *store = frec_store();
-    if (!store || (frec_thread_place_lasts() && FREC_LOAD(store->copy_count, RELAXED) == 1))
+    if (!store || (frec_thread_place_lasts() && FREC_LOAD(store->instance_count, RELAXED) == 1))
         return NULL;
     const struct thread_table *table = thread_table();
     struct frec_thread *thread = table ? entry_with_id(store, table, frec_thread_id()) : NULL;

@@ -54,7 +54,7 @@ FREC_INLINE const struct frec_slot *slot_at(uintptr_t index, const struct frec_o
     return frec_search_slot(info, index, operation->object);
 }
 
-FREC_INLINE void note_time(struct frec_use *use, const struct frec_slot *slot)
+FREC_INLINE void set_use_time(struct frec_use *use, const struct frec_slot *slot)
 {
     uint64_t ticks = FREC_LIKELY(slot) ? slot->ticks : frec_ticks_now();
     const struct frec_clock_level *clock = &frec_listed_thread()->control->store->clock[0];
@@ -73,7 +73,7 @@ FREC_INLINE void note_time(struct frec_use *use, const struct frec_slot *slot)
 // Without optimisation the caller is inside std::mutex, and the program's line is some frames up.
 // Such code has frame pointers. In other code the chain is rubbish, but within the thread's stack
 // it is harmless, and the reader stops at the first function that keeps no frame pointer.
-FREC_INLINE void note_callers(struct frec_use *use, const struct frec_operation *operation)
+FREC_INLINE void set_use_callers(struct frec_use *use, const struct frec_operation *operation)
 {
     uint32_t count = 0;
     use->frames[count++] = (uintptr_t)operation->caller;
@@ -118,8 +118,8 @@ FREC_INLINE void add_hold(struct frec_lock_table *table, const struct frec_opera
     hold->thread = table->thread;
     hold->count = 1;
     hold->kind = (uint16_t)operation->kind;
-    note_callers(hold, operation);
-    note_time(hold, slot_at(index, operation));
+    set_use_callers(hold, operation);
+    set_use_time(hold, slot_at(index, operation));
     // Pairs with the acquire in hold_in, and with readers: a hold that is marked is whole.
     FREC_STORE(table->held, held | (held + 1), RELEASE);
 }

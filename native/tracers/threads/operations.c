@@ -122,7 +122,7 @@ static bool may_be_held_twice(const struct frec_operation *operation)
     return operation->kind != FREC_WRITE_LOCK;
 }
 
-static void note_acquisition(const struct frec_operation *operation, enum frec_action action)
+static void record_acquisition(const struct frec_operation *operation, enum frec_action action)
 {
     struct frec_lock_table *table = frec_own_table();
     uintptr_t index = take_record(operation, action);
@@ -143,11 +143,11 @@ static void note_acquisition(const struct frec_operation *operation, enum frec_a
         add_hold(table, operation, index);
 }
 
-static void note_error(struct frec_operation *operation, int error)
+static void record_failure(struct frec_operation *operation, int error)
 {
     if (error == EOWNERDEAD) {
         frec_void_orphans(operation->object);
-        note_acquisition(operation, FREC_INHERIT);
+        record_acquisition(operation, FREC_INHERIT);
     } else {
         take_record(operation, error == EBUSY ? FREC_BUSY : failure_of(operation, error));
     }
@@ -159,9 +159,9 @@ int frec_acquired(struct frec_operation *operation, int error)
         return error;
     frec_tracer_enter();
     if (FREC_LIKELY(!error))
-        note_acquisition(operation, FREC_ACQUIRE);
+        record_acquisition(operation, FREC_ACQUIRE);
     else
-        note_error(operation, error);
+        record_failure(operation, error);
     frec_tracer_leave();
     return error;
 }
@@ -224,8 +224,8 @@ static void begin_wait(struct wait *wait, bool timed)
     use->partner = operation->detail;
     use->thread = table->thread;
     use->flags = timed ? FREC_USE_TIMED : 0;
-    note_time(use, slot_at(index, operation));
-    note_callers(use, operation);
+    set_use_time(use, slot_at(index, operation));
+    set_use_callers(use, operation);
     if (operation->kind == FREC_THREAD && has_unwinder)
         unwind_callers(use, operation->caller);
     // Pairs with readers: a wait that has a kind is whole.
@@ -245,8 +245,8 @@ static void regain_mutex(const struct wait *wait, uintptr_t mutex, enum frec_act
     if (error == ENOTRECOVERABLE) {
         drop_hold(table, hold);
     } else if (action != FREC_FAIL) {
-        note_time(hold, slot_at(index, operation));
-        note_callers(hold, operation);
+        set_use_time(hold, slot_at(index, operation));
+        set_use_callers(hold, operation);
     }
 }
 
@@ -257,7 +257,7 @@ static void end_wait(struct wait *wait, int error, bool abandoned)
     frec_tracer_enter();
     if (table && has_owner(operation->kind) && (!error || error == ETIMEDOUT) && !abandoned) {
         struct frec_use now;
-        note_time(&now, NULL);
+        set_use_time(&now, NULL);
         int64_t waited_ns = now.elapsed_ns - table->wait.elapsed_ns;
         frec_count_contention(table, &table->wait, waited_ns > 0 ? (uint64_t)waited_ns : 0);
     }
@@ -275,9 +275,9 @@ static void end_wait(struct wait *wait, int error, bool abandoned)
     } else if (abandoned) {
         take_record(operation, FREC_ABANDON);
     } else if (error) {
-        note_error(operation, error);
+        record_failure(operation, error);
     } else {
-        note_acquisition(operation, FREC_ACQUIRE);
+        record_acquisition(operation, FREC_ACQUIRE);
     }
     if (table && wait->outer.kind)
         table->wait = wait->outer;

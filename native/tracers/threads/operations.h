@@ -144,7 +144,7 @@ void frec_report(const struct frec_operation *operation, enum frec_action action
 int frec_report_result(struct frec_operation *operation, enum frec_action action, int error);
 // The same for the beginning or end of a lock's life, after which nobody holds it.
 int frec_report_reset(struct frec_operation *operation, enum frec_action action, int error);
-// Records the outcome of an attempt to acquire, and notes the hold. Returns `error`.
+// Records the outcome of an attempt to acquire, and enters the hold. Returns `error`.
 int frec_acquired(struct frec_operation *operation, int error);
 // Records a release before it happens, so that it precedes the next owner's record, and does it.
 int frec_release(struct frec_operation *operation, int (*unlock)(void *), void *lock);

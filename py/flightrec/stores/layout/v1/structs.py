@@ -122,7 +122,7 @@ STORE = Structure(
     "frec_store",
     42296,
     """identity:Q@0 start_ns:q@8 pid:I@16 flags:I@20 site_count:I@24 thread_count:I@28
-    ancestor_count:I@32 fault_thread:I@36 fault_signal:I@40 copy_count:I@44 fault_address:Q@48
+    ancestor_count:I@32 fault_thread:I@36 fault_signal:I@40 instance_count:I@44 fault_address:Q@48
     unattributed:Q@56 recorders:P@64 tweaks:P@72 modules:P@80 clock:72s@88 ancestors:192s@160
     custom_letters:32s@352 host:72s@384 boot_id:40s@456 system:200s@496 program:512s@696
     oldest_recorder:P@1208 forgotten:Q@1216 uptime_ns:q@1224 file_error:Q@1232

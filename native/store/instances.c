@@ -1,9 +1,9 @@
 // An executable, its plugins and a preloaded tracer may each link the library. They share one
-// history: a copy that starts looks for one that has.
+// history: an instance that starts looks for one that has.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "copies.h"
+#include "instances.h"
 #include "../base/atomics.h"
 #include "../base/elf_notes.h"
 #include "anchor.h"
@@ -15,7 +15,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-struct copy_search {
+struct instance_search {
     struct frec_control *found;
     bool any_unloaded;
 };
@@ -25,15 +25,15 @@ static struct frec_control *control_behind(const struct frec_anchor *anchor, uin
     if (memcmp(anchor->magic, flightrec_anchor.magic, sizeof anchor->magic) != 0 ||
         (uintptr_t)anchor->self != address || anchor->version != FREC_FORMAT_VERSION)
         return NULL;
-    // Pairs with the release in start_copy.
+    // Pairs with the release in start_instance.
     return FREC_LOAD(anchor->control, ACQUIRE);
 }
 
 static int look_in_module(struct dl_phdr_info *module, size_t size, void *context)
 {
-    struct copy_search *search = context;
+    struct instance_search *search = context;
     search->any_unloaded = module->dlpi_subs > 0;
-    const unsigned char *note = frec_find_note(module, "flightrec", 1, &size);
+    const unsigned char *note = frec_find_elf_note(module, "flightrec", 1, &size);
     if (note && size >= sizeof(int32_t)) {
         int32_t distance;
         memcpy(&distance, note, sizeof distance);
@@ -82,10 +82,10 @@ static struct frec_control *look_in_mappings(void)
     return found;
 }
 
-struct frec_control *frec_find_other_copy(void)
+struct frec_control *frec_find_other_instance(void)
 {
-    struct copy_search search = {NULL, false};
+    struct instance_search search = {NULL, false};
     dl_iterate_phdr(look_in_module, &search);
-    // The only other copy may have been in a plugin that is gone.
+    // The only other instance may have been in a plugin that is gone.
     return !search.found && search.any_unloaded ? look_in_mappings() : search.found;
 }
