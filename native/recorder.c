@@ -14,6 +14,7 @@
 #include "store/clock_window.h"
 #include "store/events.h"
 #include "store/layout.h"
+#include "store/levels.h"
 #include "store/open_record.h"
 #include "store/shared_slots.h"
 #include "store/sites.h"
@@ -185,9 +186,10 @@ FREC_INLINE uintptr_t record_rich(recorder_info *info, struct flightrec_site *st
     uint64_t ticks;
     intptr_t trace = FREC_LOAD(info->trace, RELAXED);
     bool exported = trace == (intptr_t)RECORDER_CHAN_MAGIC;
-    if (FREC_UNLIKELY(!site || (site->flags & FREC_SITE_ERRNO) ||
-                      (statement->flags & FLIGHTREC_SITE_NOTE) ||
-                      !(lane = enter_hot_lane(thread, info, info, exported ? 0 : trace))))
+    if (FREC_UNLIKELY(
+            !site || (site->flags & FREC_SITE_ERRNO) || (statement->flags & FLIGHTREC_SITE_NOTE) ||
+            !(lane = enter_hot_lane(thread, info, info,
+                                    exported || frec_is_below_trace(site, trace) ? 0 : trace))))
         return record_slowly(info, statement, args, caller, number);
     if (FREC_UNLIKELY(!read_ticks(thread, &ticks, WAY_STRING))) {
         leave_record(thread);

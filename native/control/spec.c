@@ -8,6 +8,7 @@
 #include "../record/asides.h"
 #include "../store/common.h"
 #include "../store/layout.h"
+#include "../store/levels.h"
 #include "../store/store_users.h"
 #include "../store/values.h"
 #include "signals.h"
@@ -79,7 +80,8 @@ static unsigned spec_set(struct frec_store *store, const struct frec_pattern *pa
         }
     }
     for (struct frec_tweak *tweak = FREC_LOAD(store->tweaks, ACQUIRE); tweak; tweak = tweak->next) {
-        if (!frec_spec_reaches_tweak(pattern, tweak->name, tweak->flags & FREC_RECORDER_BUILTIN))
+        if (frec_traces_by_level(number) ||
+            !frec_spec_reaches_tweak(pattern, tweak->name, tweak->flags & FREC_RECORDER_BUILTIN))
             continue;
         intptr_t *value = FREC_LOAD(tweak->value, RELAXED);
         if (value) {
@@ -134,6 +136,12 @@ static bool spec_apply_item(struct frec_store *store, const struct frec_spec_ite
 {
     if (item->word.length == 0) {
         frec_spec_tell("Ignored an item without a name: ", spec_whole_item(item));
+        return true;
+    }
+    if (frec_spec_wants_level(item)) {
+        frec_spec_tell(
+            "Ignored, as the level is not trace, debug, info, warning, error or critical: ",
+            spec_whole_item(item));
         return true;
     }
     // A file's name may start with a digit.
@@ -231,7 +239,7 @@ __attribute__((noinline)) static void spec_apply_early_tweaks(const char *text)
     for (struct frec_spec_item item; text && frec_spec_next_item(&text, &item);) {
         struct frec_pattern pattern;
         if (item.is_command || !item.is_number || item.has_rubbish ||
-            !frec_spec_compile(&pattern, &item))
+            frec_traces_by_level(item.number) || !frec_spec_compile(&pattern, &item))
             continue;
         for (size_t i = 0; i < sizeof early / sizeof(recorder_tweak *); i++)
             if (frec_spec_reaches_tweak(&pattern, early[i]->name, true))

@@ -66,6 +66,8 @@ static inline struct frec_spec_state *frec_spec_state(void)
 
 // spec_parse.c: reads the item at `*text` and moves past it. False at the end.
 bool frec_spec_next_item(const char **text, struct frec_spec_item *item);
+// True for `NAME>=WORD` with a word that is no level.
+bool frec_spec_wants_level(const struct frec_spec_item *item);
 // In any letter case; `word` is in small letters.
 bool frec_spec_is(struct frec_spec_text text, const char *word);
 // False if the text does not fit.

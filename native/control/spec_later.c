@@ -7,6 +7,7 @@
 #include "../include/flightrec.h"
 #include "../record/asides.h"
 #include "../store/layout.h"
+#include "../store/levels.h"
 #include "spec.h"
 #include "spec_internal.h"
 
@@ -109,7 +110,8 @@ __attribute__((noinline)) static bool later_reaches(const struct frec_spec_item 
     struct frec_pattern pattern;
     if (item->is_command || !frec_spec_compile(&pattern, item))
         return false;
-    return is_tweak ? item->is_number && frec_spec_reaches_tweak(&pattern, name, false)
+    return is_tweak ? item->is_number && !frec_traces_by_level(item->number) &&
+                          frec_spec_reaches_tweak(&pattern, name, false)
                     : frec_pattern_matches(&pattern, name);
 }
 

@@ -2,6 +2,7 @@
 // tests/native/control/test_specifications.py holds the two to one meaning.
 #include <string.h>
 
+#include "../store/levels.h"
 #include "spec_internal.h"
 
 #define SPEC_SEPARATORS ": \t\r\n"
@@ -54,6 +55,31 @@ static const char *spec_read_number(const char *text, intptr_t *number)
     return at == digits ? text : at;
 }
 
+// `NAME>=LEVEL`, where no name means all. An unknown level leaves it an item with no number.
+static void spec_read_level(struct frec_spec_item *item)
+{
+    static const char *const other_spellings[] = {[FLIGHTREC_LEVEL_WARNING] = "warn",
+                                                  [FLIGHTREC_LEVEL_ERROR] = "err",
+                                                  [FLIGHTREC_LEVEL_CRITICAL] = "fatal"};
+    for (unsigned level = FLIGHTREC_LEVEL_TRACE; level <= FLIGHTREC_LEVEL_CRITICAL; level++) {
+        if (!frec_spec_is(item->value, frec_level_name(level)) &&
+            !(other_spellings[level] && frec_spec_is(item->value, other_spellings[level])))
+            continue;
+        item->word.length--;
+        item->word = item->word.length ? item->word : (struct frec_spec_text){"all", 3};
+        item->value = (struct frec_spec_text){NULL, 0};
+        item->number = FREC_TRACE_FROM_LEVEL + (intptr_t)level;
+        item->is_number = true;
+        return;
+    }
+}
+
+bool frec_spec_wants_level(const struct frec_spec_item *item)
+{
+    return !item->is_command && !item->is_number && item->word.length &&
+           item->word.start[item->word.length - 1] == '>';
+}
+
 bool frec_spec_next_item(const char **text, struct frec_spec_item *item)
 {
     const char *at = *text + strspn(*text, SPEC_SEPARATORS);
@@ -85,5 +111,7 @@ bool frec_spec_next_item(const char **text, struct frec_spec_item *item)
     item->is_number = *at == '-' || spec_digit(at[*at == '+']) < 10;
     if (item->is_number)
         item->has_rubbish = spec_read_number(at, &item->number) != end;
+    else if (frec_spec_wants_level(item))
+        spec_read_level(item);
     return true;
 }

@@ -1,4 +1,4 @@
-// [file:line:][function:][ORDER TIME SECONDS] [indent]NAME: message
+// [file:line:][function:][ORDER TIME SECONDS] [indent]NAME: [level: ]message
 #include "line.h"
 #include "../base/printf_parse.h"
 #include "../base/text.h"
@@ -6,6 +6,7 @@
 #include "../store/builtins.h"
 #include "../store/common.h"
 #include "../store/layout.h"
+#include "../store/levels.h"
 #include "../store/sites.h"
 #include "../store/thread_state.h"
 #include "output.h"
@@ -183,6 +184,16 @@ static void line_head(struct frec_text *text, const struct frec_line *line)
     frec_text_add(text, ": ", 2);
 }
 
+static void line_message(struct frec_text *text, const struct frec_line *line)
+{
+    const char *level = frec_level_name(frec_site_level(line->site));
+    if (level) {
+        frec_text_string(text, level);
+        frec_text_add(text, ": ", 2);
+    }
+    frec_render(text, &line->message);
+}
+
 // A trace is the program's own log: it keeps the layout that the program gave it.
 static void line_whole(struct frec_text *text, const struct frec_line *line, char last)
 {
@@ -194,7 +205,7 @@ static void line_whole(struct frec_text *text, const struct frec_line *line, cha
     if (FREC_TWEAK(recorder_function))
         line_function(text, frec_site_function(line->site));
     line_head(text, line);
-    frec_render(text, &line->message);
+    line_message(text, line);
     frec_text_escape(text, start, line->message.trace != 0);
     frec_text_end(text, last);
 }
@@ -259,7 +270,7 @@ static void line_to_format_hook(struct frec_text *text, const struct frec_hooks 
                                       .keep_layout = line->message.trace != 0};
     line_location(text, line->site);
     known.location_size = text->length;
-    frec_render(text, &line->message);
+    line_message(text, line);
     known.message = text->starved ? NULL : text->bytes;
     frec_text_end(text, '\0');
 

@@ -7,6 +7,7 @@
 #include "../store/builtins.h"
 #include "../store/clock.h"
 #include "../store/layout.h"
+#include "../store/levels.h"
 #include "../store/sites.h"
 #include "../store/threads.h"
 #include "line.h"
@@ -45,6 +46,8 @@ void frec_print_trace_at(const struct frec_call *call, struct frec_time time)
     uint64_t words[FREC_MAX_ARGS];
     struct frec_bytes copies[FREC_MAX_ARGS];
     intptr_t trace = FREC_LOAD(call->info->trace, RELAXED);
+    if (frec_is_below_trace(call->site, trace))
+        return;
 
     struct frec_line line;
     frec_line_start(&line, &readable);

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Any, Union
 
 from flightrec.base.errors import UsageError
+from flightrec.base.levels import level_number
 from flightrec.commands.embedded import Front
 from flightrec.commands.selecting import bounded
 from flightrec.history.base import History, Window
@@ -59,10 +60,15 @@ class Recording:
         thread: int | str | None = None,
         grep: str | re.Pattern[str] | None = None,
         timezone: str | None = None,
+        level: str | None = None,
     ) -> Iterator[Record]:
         """The records that `dump` prints for these patterns and flags."""
         if (tail is None and per_thread) or min(head or 0, tail or 0) < 0:
             raise UsageError("head and tail are counts, 0 or more, and per_thread needs a tail")
+        try:
+            least_level = 0 if level is None else level_number(level)
+        except ValueError as error:
+            raise UsageError(str(error)) from None
         history = self._history()
         window = window_of(history, patterns)
         if since is not None or until is not None:
@@ -71,6 +77,7 @@ class Recording:
             window=window,
             threads=() if thread is None else (str(thread),),
             grep=compile_grep(grep) if isinstance(grep, str) else grep,
+            level=least_level,
             head=head,
             tail=tail,
             per_thread=per_thread,

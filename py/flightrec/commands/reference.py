@@ -79,6 +79,7 @@ honours `NO_COLOR` and the debugger's own setting. The file of `-o` never replac
 | `args` | Pointers and blobs are hex strings; `"nan"`, `"inf"` and `"-inf"` are strings |
 | `fields` | The arguments that have names, by name |
 | `message` | The text without escapes; invalid UTF-8 becomes U+FFFD |
+| `level` | `trace`, `debug`, `info`, `warning`, `error` or `critical`, or `null` |
 
 `--format csv` has the same columns, with JSON in `args` and `fields`. Text that a spreadsheet would
 run as a formula gets an apostrophe in front; numbers do not.

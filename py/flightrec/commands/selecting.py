@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from flightrec.base.errors import UsageError
+from flightrec.base.levels import level_number
 from flightrec.commands.host import Host
 from flightrec.commands.progress import track, track_bulk
 from flightrec.commands.verb import Completes, Flag
@@ -28,6 +29,12 @@ def count(text: str) -> int:
 
 THREAD_FLAG = Flag(("--thread",), "only this thread; may be repeated", "TID|NAME", repeats=True)
 GREP_FLAG = Flag(("--grep",), "only messages in which Python's REGEX is found", "REGEX")
+LEVEL_FLAG = Flag(
+    ("--level",),
+    "only this level and above, from trace to critical; a record without one counts as info",
+    "LEVEL",
+    level_number,
+)
 NAMES_FLAG = Flag(
     ("--names",),
     "name a recorder's arguments, as in 'SpeedTest=iter,duration'",
@@ -43,6 +50,7 @@ SELECTING_FLAGS = (
     Flag(("--until",), "up to and including this order number or time", "X"),
     THREAD_FLAG,
     GREP_FLAG,
+    LEVEL_FLAG,
     NAMES_FLAG,
 )
 
@@ -67,6 +75,7 @@ def selection_from(
         window=window,
         threads=threads,
         grep=None if given("grep") is None else compile_grep(arguments.grep),
+        level=given("level") or 0,
         head=given("head"),
         tail=given("tail"),
         per_thread=bool(given("per_thread")),

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from flightrec.base.levels import level_name
 from flightrec.base.printf import Format, parse_format
 from flightrec.base.values import Value
 from flightrec.target import Region
@@ -196,6 +197,11 @@ class Record(NamedTuple):
     @property
     def recorder(self) -> str:
         return self.origin.name
+
+    @property
+    def level(self) -> str | None:
+        """From "trace" to "critical", or None for a record that has none."""
+        return level_name(self.site.level)
 
     @property
     def message(self) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import compress, islice
 
 from flightrec.base.errors import UsageError
+from flightrec.base.levels import reaches
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.batches import Batch, Round, records_of, rounds_of
 from flightrec.history.model import Key, Record
@@ -29,6 +30,8 @@ class Selection:
     #: Thread ids or names, as they were typed; a record may be from any of them.
     threads: Collection[str] = ()
     grep: re.Pattern[str] | None = None
+    #: The number of the least level that is wanted; 0 for all.
+    level: int = 0
     head: int | None = None
     tail: int | None = None
     per_thread: bool = False
@@ -38,8 +41,13 @@ class Selection:
     watch_rounds: Callable[[Iterator[Round]], Iterator[Round]] = iter
 
     @property
+    def filters(self) -> bool:
+        """Whether some records of the window may be left out, apart from the head and the tail."""
+        return bool(self.threads or self.grep or self.level)
+
+    @property
     def is_whole_window(self) -> bool:
-        return not self.threads and (self.grep, self.head, self.tail) == (None, None, None)
+        return not self.filters and (self.head, self.tail) == (None, None)
 
     def records(self, history: History) -> Iterator[Record]:
         """The selected records, oldest first, in bounded memory."""
@@ -66,12 +74,12 @@ class Selection:
         return self.rounds(history)
 
     def filtered(self, records: Iterable[Record]) -> Iterator[Record]:
-        """Those that --thread and --grep let through."""
+        """Those that the filters let through."""
         return records_of(self._passed(rounds_of(records)))
 
     def matching(self, history: History, window: Window, back: bool = False) -> Iterator[Record]:
-        """The records of any window that --thread and --grep let through."""
-        if self.threads or self.grep:
+        """The records of any window that the filters let through."""
+        if self.filters:
             return records_of(self._matching_rounds(history, window, back), reverse=back)
         return self.watch(history.records(window, reverse=back))
 
@@ -81,12 +89,17 @@ class Selection:
         return self._passed(self.watch_rounds(history.rounds(window, reverse=back)), back)
 
     def _passed(self, rounds: Iterator[Round], back: bool = False) -> Iterator[Round]:
+        if self.level:
+            rounds = (each.picked(self._rows_of_level) for each in rounds)
         if self.threads:
             rounds = (each.picked(self._rows_of_threads) for each in rounds)
         if self.grep:
             parts = (part for each in rounds for part in each.printable_parts(reverse=back))
             rounds = (part.picked(self._rows_found) for part in parts)
         return (each for each in rounds if each.count)
+
+    def _rows_of_level(self, batch: Batch) -> Sequence[int]:
+        return range(batch.count if reaches(batch.site.level, self.level) else 0)
 
     def _rows_of_threads(self, batch: Batch) -> Sequence[int]:
         wanted: set[object] = {*self.threads, *(int(t) for t in self.threads if t.isdecimal())}

@@ -112,7 +112,7 @@ def _recorder_table(recorders: list[dict[str, Any]]) -> str:
             facts["name"] + (owner(facts) if len(processes) > 1 else ""),
             *(str(facts[key]) for key in ("size", "kept", "written")),
             _period(facts["first"], facts["last"]),
-            str(facts["trace"]),
+            _trace_text(facts["trace"]),
             facts["scheme"],
             facts["description"] + ("" if facts["loaded"] else " (unloaded)"),
         )
@@ -137,6 +137,13 @@ def _value_text(tweak: dict[str, Any]) -> str:
 def _tweak_table(tweaks: list[dict[str, Any]]) -> str:
     rows = [(facts["name"], _value_text(facts), facts["description"]) for facts in tweaks]
     return aligned([("TWEAK", "VALUE", "DESCRIPTION"), *rows], numeric=(1,)) if rows else ""
+
+
+def _trace_text(trace: int) -> str:
+    from flightrec.control.tracing.spec import least_traced_level
+
+    level = least_traced_level(trace)
+    return f">={level}" if level else str(trace)
 
 
 VERB = Verb(

@@ -59,7 +59,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
 def _series_in_file(arguments: SimpleNamespace) -> list[Series]:
     from flightrec.stores.channels.series import series_in_file
 
-    for name in ("since", "until", "thread", "per_thread", "grep", "names", "cursor"):
+    for name in ("since", "until", "thread", "per_thread", "grep", "level", "names", "cursor"):
         if getattr(arguments, name):
             flag = "--" + name.replace("_", "-")
             raise UsageError(f"{flag} needs records, and a channel file has only samples")

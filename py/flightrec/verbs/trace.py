@@ -1,8 +1,9 @@
 """Switch traces, suspend recorders and set tweaks; alone, show what is in force.
 
 SPEC has the grammar of recorder_trace_set: items between colons or spaces, each a PATTERN.
-NAME traces, -NAME records silently, /NAME suspends, NAME=5 sets a value, NAME=a,b exports
-arguments as channels; @dump, @output=FILE and the other commands go to the library.
+NAME traces, -NAME records silently, /NAME suspends, NAME=5 sets a value, NAME>=warning traces
+from that level up, NAME=a,b exports arguments as channels; @dump, @output=FILE and the other
+commands go to the library.
 
 Numbers take effect at once, by memory writes. The rest is pending until the program's next record.
 A SPEC with an error changes nothing. One that is given before `run` is applied at each start.

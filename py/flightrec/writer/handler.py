@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import logging
 
+from flightrec.base.levels import LEVELS
 from flightrec.writer.recorder import MOST_STATEMENTS, Recorder
 from flightrec.writer.statements import Statement
 
-_statements: dict[tuple[str, int, str], Statement] = {}
+_statements: dict[tuple[str, int, str, int], Statement] = {}
 
 
 class Handler(logging.Handler):
-    """Records each log call with its file, line and function, and a traceback line by line.
+    """Records each log call with its level and place, and a traceback line by line.
 
     Without a formatter the format and arguments stay apart, and numbers stay numbers.
     """
@@ -49,8 +50,11 @@ class Handler(logging.Handler):
 
 def _statement_of(record: logging.LogRecord) -> Statement:
     place = record.pathname or "", record.lineno or 0, record.funcName or ""
-    if place not in _statements:
+    # logging's levels are the multiples of ten, and what lies below DEBUG is trace.
+    level = min(max((record.levelno or logging.NOTSET) // 10, 0) + 1, len(LEVELS))
+    key = (*place, level)
+    if key not in _statements:
         if len(_statements) >= MOST_STATEMENTS:
             _statements.clear()
-        return _statements.setdefault(place, Statement(*place))
-    return _statements[place]
+        return _statements.setdefault(key, Statement(*place, level=level))
+    return _statements[key]

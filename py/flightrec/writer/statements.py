@@ -23,13 +23,18 @@ _MOST_WRITERS = 16
 _MOST_CALLERS = 16
 #: What the library copies of one string, unless it is told otherwise.
 _STRING_SIZE = 128
+#: FLIGHTREC_SITE_LEVEL_SHIFT
+_LEVEL_SHIFT = 4
 
 
 class Statement:
-    def __init__(self, file: str, line: int, function: str, owner: object = None) -> None:
+    def __init__(
+        self, file: str, line: int, function: str, owner: object = None, level: int = 0
+    ) -> None:
         """`owner` is kept alive, so that its id stands for it."""
         self._place = c_text(file), min(max(line, 0), (1 << 32) - 1), c_text(function)
         self._owner = owner
+        self._flags = level << _LEVEL_SHIFT
         #: By format and types of the arguments.
         self.writers: dict[tuple[Any, ...], Writer] = {}
         self._wider: dict[tuple[Any, ...], Writer | None] = {}
@@ -90,7 +95,7 @@ class Statement:
         site = ffi.new("struct flightrec_site *")
         packed_kinds = sum(kind << 4 * index for index, kind in enumerate(kinds))
         is_made = lib.flightrec_site_for(
-            c_text(format), *self._place, len(kinds), packed_kinds, 0, site
+            c_text(format), *self._place, len(kinds), packed_kinds, self._flags, site
         )
         return site if is_made else None
 

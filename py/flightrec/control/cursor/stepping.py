@@ -8,14 +8,14 @@ from types import SimpleNamespace
 
 from flightrec.base.errors import FlightrecError, UsageError
 from flightrec.commands.host import Host
-from flightrec.commands.selecting import GREP_FLAG, THREAD_FLAG, count, selection_from
+from flightrec.commands.selecting import GREP_FLAG, LEVEL_FLAG, THREAD_FLAG, count, selection_from
 from flightrec.commands.verb import Completes, Operands
 from flightrec.control.cursor.flags import VIEW_FLAGS
 from flightrec.control.cursor.view import show_cursor
 from flightrec.history.numbers import key_after, key_before, record_under
 
 STEP_OPERANDS = Operands("[N] [PATTERN...]", 0, None, Completes.RECORDERS)
-STEP_FLAGS = (THREAD_FLAG, GREP_FLAG, *VIEW_FLAGS)
+STEP_FLAGS = (THREAD_FLAG, GREP_FLAG, LEVEL_FLAG, *VIEW_FLAGS)
 
 
 def step(host: Host, arguments: SimpleNamespace, *, backward: bool) -> None:
@@ -36,7 +36,7 @@ def step(host: Host, arguments: SimpleNamespace, *, backward: bool) -> None:
     last = deque(enumerate(islice(passed, steps), 1), maxlen=1)
     taken, reached = last[0] if last else (0, here)
     side = "before" if backward else "after"
-    kind = "matching record" if patterns or arguments.thread or arguments.grep else "record"
+    kind = "matching record" if patterns or selection.filters else "record"
     if steps and not taken:
         raise FlightrecError(f"the history has no {kind} {side} {here.number}; the cursor stays")
     if taken < steps:

@@ -60,8 +60,8 @@ class Chooser:
 
     @property
     def takes_whole_window(self) -> bool:
-        limits = (self._left, self._since_ns, self._until_ns, self.selection.grep)
-        return not self.selection.threads and all(limit is None for limit in limits)
+        limits = (self._left, self._since_ns, self._until_ns)
+        return not self.selection.filters and all(limit is None for limit in limits)
 
     def records(self, part: History, *, is_backlog: bool = False) -> Iterator[Record]:
         tail = self.selection.tail if is_backlog else None

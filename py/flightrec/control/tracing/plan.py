@@ -7,8 +7,15 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from flightrec.base.errors import FlightrecError, UsageError
+from flightrec.base.levels import LEVELS
 from flightrec.control.tracing import builtins
-from flightrec.control.tracing.spec import COMMANDS, FILE_COMMANDS, Item, parse_spec
+from flightrec.control.tracing.spec import (
+    COMMANDS,
+    FILE_COMMANDS,
+    Item,
+    least_traced_level,
+    parse_spec,
+)
 from flightrec.history.patterns import compile_pattern, near_names
 
 _LONGEST_NAMES = 1023
@@ -43,8 +50,9 @@ class Step(NamedTuple):
         value = "" if item.value is None else f"={item.value}"
         if self.action is Action.COMMAND:
             return f"@{item.keyword}{value}"
-        if item.keyword in COMMANDS:
-            return f"({item.word}){value or f'={item.number}'}"
+        if item.keyword in COMMANDS or least_traced_level(item.number):
+            word = ".*" if item.keyword == "all" else item.word
+            return f"({word}){value or f'={item.number}'}"
         # An older library knows `all` only in small letters.
         return item.text.replace(item.word, "all", 1) if item.keyword == "all" else item.text
 
@@ -80,6 +88,8 @@ def _step(item: Item, names: Names) -> Step:
         raise UsageError("a name is missing; a space or a colon ends an item")
     if item.is_command:
         return _command(item)
+    if item.wants_level:
+        raise UsageError(f"after >= comes a level: one of {', '.join(LEVELS)}")
 
     pattern = compile_pattern(".*" if item.keyword == "all" else item.word)
     if not pattern.fits_library:
@@ -88,7 +98,7 @@ def _step(item: Item, names: Names) -> Step:
     recorders = frozenset(filter(matches, names.recorders))
     tweaks = frozenset(filter(matches, names.tweaks))
     # As in the library, a sweep over recorders leaves settings alone.
-    if matches("~"):
+    if matches("~") or least_traced_level(item.number):
         tweaks = frozenset()
     elif any(map(matches, builtins.RECORDERS)):
         tweaks = tweaks.difference(builtins.tweak_defaults())

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from flightrec.base.escaping import escape
 from flightrec.control.tracing import builtins
 from flightrec.control.tracing.plan import Action, Step
+from flightrec.control.tracing.spec import least_traced_level
 from flightrec.history.model import Tweak
 from flightrec.report.output.columns import aligned
 
@@ -57,6 +58,8 @@ def in_force(history: History, names: Mapping[str, Sequence[str]]) -> list[Row]:
 
 
 def _state(trace: int, word_size: int) -> str:
+    if level := least_traced_level(trace):
+        return f"traced from {level} up"
     states = {0: "recorded", 1: "traced", -1: "suspended"}
     states[builtins.exported_only(word_size)] = "exported"
     return states.get(trace, f"traced at {trace}")

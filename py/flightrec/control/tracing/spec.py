@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
+
+from flightrec.base.levels import level_name, level_number
 
 FILE_COMMANDS = ("output", "output_append", "share")
 COMMANDS = ("help", "list", "traces", "dump", *FILE_COMMANDS)
@@ -12,6 +15,8 @@ _ITEM = re.compile(r"(-?)(/?)(@?)([^=]*)(?:=(.*))?", re.DOTALL)
 _IS_NUMBER = re.compile(r"-|\+?[0-9]")
 _NUMBER = re.compile(r"([-+]?)(?:0[xX]([0-9a-fA-F]+)|(0[0-7]*)|([0-9]+))")
 _DIGITS_IN_ANY_WORD = 21
+#: FREC_TRACE_FROM_LEVEL: with a level's number added, the trace value of `NAME>=LEVEL`.
+_FROM_LEVEL = 0x7E7E1E00
 
 
 class Item(NamedTuple):
@@ -30,10 +35,20 @@ class Item(NamedTuple):
         return self.word.lower()
 
     @property
+    def wants_level(self) -> bool:
+        """True for `NAME>=WORD` with a word that is no level."""
+        return self.word.endswith(">") and self.number is None and not self.is_command
+
+    @property
     def names(self) -> tuple[str, ...]:
         """The channel names that a text value gives; none ends an export."""
         names = tuple((self.value or "").split(","))
         return names if any(names) else ()
+
+
+def least_traced_level(trace: int | None) -> str | None:
+    """The level of a trace value that `NAME>=LEVEL` has set."""
+    return level_name((trace or 0) - _FROM_LEVEL)
 
 
 def parse_spec(spec: str, word_size: int = 8) -> list[Item]:
@@ -47,7 +62,12 @@ def _parse_item(text: str, word_size: int) -> Item:
     if value is None:
         return Item(text, word, None, -1 if slash else 0 if minus else 1, bool(at))
     if not _IS_NUMBER.match(value):
-        return Item(text, word, value, None, bool(at))
+        item = Item(text, word, value, None, bool(at))
+        if item.wants_level:
+            with suppress(ValueError):
+                number = _FROM_LEVEL + level_number(value)
+                return Item(text, word[:-1] or "all", None, number, is_command=False)
+        return item
     number, length = _read_number(value, word_size)
     return Item(text, word, value, number, bool(at), length != len(value))
 

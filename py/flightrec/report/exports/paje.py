@@ -33,6 +33,7 @@ from flightrec.report.exports._walk import (
     finite_number,
     process_label,
 )
+from flightrec.report.output.text import level_prefix
 
 _LONGEST_TEXT = 2000
 
@@ -169,7 +170,7 @@ class _Paje(Walk[_Thread]):
             else:
                 self._move_off_thread(span, record, stamp)
 
-        prefix = _quote(escape(f"{first.recorder}: "))[:-1]
+        prefix = _quote(escape(f"{first.recorder}: {level_prefix(first.site)}"))[:-1]
         handler = {"": event, ">": begin}.get(first.site.mark, end)
         channels = [
             (index, _quote(escape(f"{first.recorder}.{label}")))

@@ -88,6 +88,7 @@ def schema() -> Any:
         "inherited": pa.bool_(),
         "fault_signal": i64,
         "fault_thread": i64,
+        "level": text,
     }
     return pa.schema(fields.items(), {"flightrec.schema": str(SCHEMA_VERSION)})
 
@@ -176,6 +177,7 @@ class _Dataset:
             "inherited": same(is_inherited),
             "fault_signal": same(process.fault_signal),
             "fault_thread": same(process.fault_thread),
+            "level": by_site("level"),
         }
         return pa.Table.from_pydict(columns, self._schema)
 

@@ -112,6 +112,7 @@ class _Perfetto(Walk[_Thread]):
         category = f'"cat":{_string(first.recorder)}'
         has_place = site.file and function_of(first) is None
         place = f',"at":{_string(f"{site.file}:{site.line}")}' if has_place else ""
+        place += f',"level":"{first.level}"' if first.level else ""
 
         def instant(record: Record, thread: _Thread, stamp: str, text: str) -> None:
             more = self._details(record) if record[1] or record[12] else ""

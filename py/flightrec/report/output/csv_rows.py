@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import repeat
 
+from flightrec.base.levels import level_name
 from flightrec.history.batches import Batch
 from flightrec.history.model import Site
 from flightrec.report.output import cells
@@ -15,7 +16,7 @@ from flightrec.report.output.json_lines import Names, valid_text
 
 HEADER = (
     "order,time,elapsed,recorder,suborder,uncertainty_ns,host,fields,"
-    "pid,thread,file,line,function,format,args,message\n"
+    "pid,thread,file,line,function,format,args,message,level\n"
 )
 
 _NUMBER = re.compile(r"\s*[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -56,7 +57,8 @@ def csv_rows(batch: Batch, names: Names) -> Iterator[str]:
             *number("thread"),
             *(_place(batch.site), ","),
             *(*_quoted_pieces(args), ","),
-            *(*_messages(batch), "\n"),
+            *(*_messages(batch), ","),
+            f"{level_name(batch.site.level) or ''}\n",
         )
     )
 

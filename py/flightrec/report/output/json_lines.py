@@ -41,6 +41,7 @@ def record_object(record: Record, names: Names = _NO_NAMES) -> dict[str, Any]:
         "format": valid_text(record.format),
         "args": args,
         "message": valid_text(record.message),
+        "level": record.level,
     }
 
 

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator
 from functools import lru_cache
 
+from flightrec.base.levels import level_name
 from flightrec.history.batches import Batch
 from flightrec.history.model import Site
 from flightrec.report.output import cells
@@ -33,7 +34,8 @@ def json_rows(batch: Batch, names: Names) -> Iterator[str]:
             *number("thread"),
             _place(batch.site),
             *(', "args": ', *args),
-            *(', "message": ', cells.strings(batch.messages()), "}\n"),
+            *(', "message": ', cells.strings(batch.messages())),
+            f', "level": {_string(level_name(batch.site.level))}}}\n',
         )
     )
 

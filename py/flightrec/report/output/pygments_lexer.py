@@ -15,6 +15,7 @@ _HEAD = (
     r"(\{[\d?][^}\n]*\} )?"  # thread
     r"(\(\d+\))?( *)"  # indentation
     r"(?:((?i:\w*error\w*))|((?i:\w*warn\w*))|([^\s:][^:\n]*))(: )"
+    r"(?:((?:error|critical): )|(warning: )|((?:trace|debug): )|(info: ))?"  # level
 )
 
 
@@ -41,6 +42,10 @@ class FlightrecLexer(RegexLexer):
                     Generic.Strong,
                     Name.Tag,
                     Punctuation,
+                    Generic.Error,
+                    Generic.Strong,
+                    Comment,
+                    Name.Label,
                 ),
                 "message",
             ),

@@ -12,10 +12,11 @@ from datetime import datetime, timedelta, timezone, tzinfo
 from functools import cached_property, lru_cache
 
 from flightrec.base.escaping import escape
+from flightrec.base.levels import level_name
 from flightrec.base.printf.spec import Field
 from flightrec.history.base import History
 from flightrec.history.batches import Batch, Column, Round
-from flightrec.history.model import Process, Record
+from flightrec.history.model import Process, Record, Site
 
 NANOSECONDS = 1_000_000_000
 #: Tweaks come from the target, so wider columns count as this.
@@ -35,6 +36,8 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 @dataclass(frozen=True)
 class LineStyle:
     """`[label ][file:line:][function:][ORDER TIME SECONDS] [{thread} ][indent]NAME: message`.
+
+    A record that has a level has that and a colon before its message.
 
     The label is `HOST PROGRAM.PID`. The other numbers are the display tweaks of the same names.
     """
@@ -93,7 +96,7 @@ class LineStyle:
             head += _thread(record)
         if record.depth:
             head += indentation(record.depth, self.indent)
-        return escape(f"{head}{record.origin.name}: {record.message}")
+        return escape(f"{head}{record.origin.name}: {level_prefix(site)}{record.message}")
 
     def text(self, taken: Round) -> str:
         """Each record's `line` and a newline."""
@@ -136,7 +139,8 @@ class LineStyle:
             indents = {depth: indentation(depth, self.indent) for depth in set(depths)}
             columns.append(list(map(indents.__getitem__, depths)))
         message, values = batch.template(escape)
-        template += f"{escape(batch.origin.name).replace('%', '%%')}: {message}\n"
+        template += f"{escape(batch.origin.name).replace('%', '%%')}: "
+        template += f"{level_prefix(batch.site)}{message}\n"
         return map(template.__mod__, zip(*columns, *values))
 
 
@@ -150,6 +154,11 @@ def _elapsed_template(batch: Batch, decimals: int) -> tuple[str, list[Column]]:
     counts = batch.elapsed_in(unit, 0)
     wholes = [count // per_second for count in counts]
     return f"%d{_POINT[0]}%d", [wholes, [count % per_second + per_second for count in counts]]
+
+
+def level_prefix(site: Site) -> str:
+    name = level_name(site.level)
+    return f"{name}: " if name else ""
 
 
 def _thread(record: Record) -> str:

@@ -64,6 +64,7 @@ SITE: Schema = {
     "custom_letters": _STR,
     "long_arguments": _INT,
     "linked": _BOOL,
+    "level": _INT,
 }
 ANCESTOR: Schema = {"identity": _INT, "fork_order": _INT, "pid": _INT}
 MODULE: Schema = {
