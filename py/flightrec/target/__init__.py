@@ -1,15 +1,18 @@
 """Memory sources: they read bytes and list regions, and know nothing of records.
 
-It knows nothing of records, and uses only `base`.
+It uses only `base`.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Optional
 
 from flightrec.base.errors import FlightrecError
+
+#: The path, start, end, bias and build id of a module.
+ModuleFields = tuple[str, int, int, int, Optional[str]]
 
 
 class Region(NamedTuple):
@@ -70,9 +73,9 @@ class Memory(ABC):
         return self.regions()
 
     def expect_modules(  # noqa: B027 - only sources that open binaries care
-        self, modules: Iterable[tuple[str, int, int, int, str | None]]
+        self, modules: Iterable[ModuleFields]
     ) -> None:
-        """Learn the path, start, end, bias and build id of modules, before any read_constant."""
+        """Learn of modules whose ELF headers may be missing, before any read_constant."""
 
     def read_constant(self, address: int, size: int) -> bytes:
         """Like read, but what a core leaves out may come from a binary whose build id matches."""

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from flightrec.base.errors import FlightrecError, UnreadableError
-from flightrec.target import Region, elf
+from flightrec.target import ModuleFields, Region, elf
 from flightrec.target.elf.symbols import SymbolTable
 from flightrec.target.files import PlainFile
 
@@ -91,9 +91,9 @@ class Binaries:
         if exe:
             self.directories.append(os.path.dirname(exe))
 
-    def learn(self, modules: Iterable[Loaded]) -> None:
+    def learn(self, modules: Iterable[ModuleFields]) -> None:
         """Take in the library's own list, which has build ids where a core has no ELF headers."""
-        for module in modules:
+        for module in map(Loaded._make, modules):
             same = [
                 old for old in self.modules if old.start < module.end and module.start < old.end
             ]

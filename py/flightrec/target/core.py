@@ -2,45 +2,30 @@
 
 from __future__ import annotations
 
-import os
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from flightrec.base.errors import UnreadableError
-from flightrec.target import Fault, Memory, Region, elf
-from flightrec.target.binaries import Binaries, Loaded, loaded_modules
+from flightrec.target import Fault, Region, elf
+from flightrec.target.binaries import Binaries, loaded_modules
 from flightrec.target.elf.core_tables import read_facts, read_tables
 from flightrec.target.extents import Extent, Extents
-from flightrec.target.files import Content, PlainFile
+from flightrec.target.file_memory import FileMemory
 
 
-class CoreMemory(Memory):
-    """A core file. Opening it reads its tables and nothing else.
+class CoreMemory(FileMemory):
+    """A core file. Opening it reads its tables and nothing else."""
 
-    `content` stands in for the file's own bytes, as when it is compressed.
-    """
-
-    def __init__(
-        self,
-        path: str,
-        exe: str | None = None,
-        sysroot: str | None = None,
-        content: Content | None = None,
-    ) -> None:
-        self.path = self.label = path
-        self._content = content or PlainFile(path)
-        self.header, segments = read_tables(self._content.read_up_to, path)
+    def _read_tables(self) -> None:
+        self.header, segments = read_tables(self._content.read_up_to, self.label)
         self._facts = read_facts(self._content.read_up_to, self.header, segments)
         self.pid = self._facts.pid
         self._loads = [segment for segment in segments if segment.type == elf.PT_LOAD]
-        self._extents = Extents(self._content, map(_extent, self._loads), path)
+        self._extents = Extents(self._content, map(_extent, self._loads), self.label)
         self._files = sorted(self._facts.files)
         self._file_starts = [file.start for file in self._files]
         self._notes = list(self._truncation(segments))
-        self._binaries = Binaries((), exe, sysroot)
-        self._binaries.entry = self._facts.entry
-        self._binaries.directories.append(os.path.dirname(path))
 
     def read(self, address: int, size: int) -> bytes:
         return self._extents.read(address, size)
@@ -62,10 +47,6 @@ class CoreMemory(Memory):
             found[load.address] = self._region(load.address, end, bool(load.flags & elf.PF_W))
         return sorted(found.values())
 
-    def expect_modules(self, modules: Iterable[tuple[str, int, int, int, str | None]]) -> None:
-        """Be told (path, start, end, bias, build id) of modules whose headers may be missing."""
-        self.binaries.learn(Loaded(*module) for module in modules)
-
     def symbol(self, name: str) -> int | None:
         return self.binaries.symbol(name)
 
@@ -81,15 +62,12 @@ class CoreMemory(Memory):
     def notes(self) -> Sequence[str]:
         return self._notes + self._binaries.notes
 
-    def close(self) -> None:
-        self._content.close()
-        self._binaries.close()
-
     @cached_property
     def binaries(self) -> Binaries:
         """The modules and their files, looked for at first need."""
         candidates = [region for region in self._regions if region.path or not self._files]
         self._binaries.modules = loaded_modules(self.read, candidates)
+        self._binaries.entry = self._facts.entry
         self._binaries.place_executable()
         return self._binaries
 
@@ -116,7 +94,7 @@ class CoreMemory(Memory):
             first = min(each.address + max(0, size - each.offset) for each in lost)
             missing.append(f"memory from {first:#x} on")
         if len(lost) < len(cut):
-            missing.append("its notes on threads and files")
+            missing.append("its ELF notes on threads and files")
         yield (
             f"{self.label} is truncated: it has {size:,} of {expected:,} bytes, "
             f"and lacks {' and '.join(missing)}"

@@ -10,9 +10,8 @@ from contextlib import closing
 from functools import cached_property
 
 from flightrec.base.errors import FlightrecError, UnreadableError
-from flightrec.target import Memory, Region
-from flightrec.target.binaries import Binaries, Loaded, loaded_modules
-from flightrec.target.thread_names import names_in_proc
+from flightrec.target import Memory, ModuleFields, Region, proc
+from flightrec.target.binaries import Binaries, loaded_modules
 
 ANCHOR_SYMBOL = "flightrec_anchor"
 #: A live process that stopped with another signal has not faulted.
@@ -68,9 +67,9 @@ class DebuggeeMemory(Memory):
         address = self.symbol(ANCHOR_SYMBOL)
         return [address] if address else []
 
-    def expect_modules(self, modules: Iterable[tuple[str, int, int, int, str | None]]) -> None:
+    def expect_modules(self, modules: Iterable[ModuleFields]) -> None:
         if not self.live:
-            self.binaries.learn(Loaded(*module) for module in modules)
+            self.binaries.learn(modules)
 
     def thread_names(self, own_pid: int) -> Mapping[int, str]:
         if self.path:
@@ -86,7 +85,7 @@ class DebuggeeMemory(Memory):
         if self.pid == own_pid:
             return self.list_threads()
         # The process is in a pid namespace that the debugger is outside of.
-        return names_in_proc(self.pid, own_pid)
+        return proc.thread_names(self.pid, own_pid)
 
     def notes(self) -> Sequence[str]:
         return self.binaries.notes if "binaries" in vars(self) else ()

@@ -10,7 +10,7 @@ import os
 from collections.abc import Sequence
 
 from flightrec.base.errors import FlightrecError
-from flightrec.target import Fault, Memory
+from flightrec.target import Fault, Memory, proc
 from flightrec.target.core import CoreMemory
 from flightrec.target.process import ProcessMemory
 
@@ -67,11 +67,8 @@ def direct_or(seen: Memory, exe: str | None, sysroot: str | None) -> Memory:
 
 def _is_traced_by_us(pid: int) -> bool:
     """By this process, or by the lldb-server that it started; so the id is not a remote one."""
-    tracer = _status(_status(str(pid))["TracerPid"])
+    tracer_id = proc.status(f"/proc/{pid}").get("TracerPid", "0")
+    tracer = proc.status(f"/proc/{tracer_id}")
     us = str(os.getpid())
-    return tracer["Tgid"] == us or (tracer["PPid"] == us and "lldb-server" in tracer["Name"])
-
-
-def _status(pid: str) -> dict[str, str]:
-    with open(f"/proc/{pid}/status", errors="replace") as lines:
-        return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
+    is_our_server = tracer.get("PPid") == us and "lldb-server" in tracer["Name"]
+    return tracer.get("Tgid") == us or is_our_server

@@ -7,10 +7,9 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from flightrec.base.errors import FlightrecError, UnreadableError
-from flightrec.target import Memory, Region
+from flightrec.target import Memory, Region, proc
 from flightrec.target.binaries import Binaries, loaded_modules
 from flightrec.target.files import read_exactly
-from flightrec.target.thread_names import names_in_proc
 
 #: Above this size a read is checked against the memory map before room is made for it.
 _LARGE_READ = 1 << 26
@@ -64,20 +63,20 @@ class ProcessMemory(Memory):
 
     def regions(self) -> Sequence[Region]:
         return [
-            region
-            for region, readable in self._map()
-            if readable and not _has_side_effects(region.path)
+            each.region
+            for each in self._map()
+            if each.readable and not _has_side_effects(each.region.path)
         ]
 
     def mappings(self) -> Sequence[Region]:
         """The process's whole memory map, with what cannot be read."""
-        return [region for region, _ in self._map()]
+        return [each.region for each in self._map()]
 
     def symbol(self, name: str) -> int | None:
         return self.binaries.symbol(name)
 
     def thread_names(self, own_pid: int) -> Mapping[int, str]:
-        names = names_in_proc(self._pid, own_pid)
+        names = proc.thread_names(self._pid, own_pid)
         if not self.has_ended():
             self._names.update(names)
         return self._names
@@ -108,20 +107,12 @@ class ProcessMemory(Memory):
                 address = region.end
         return address >= end
 
-    def _map(self) -> list[tuple[Region, bool]]:
-        lines = _lines(f"{self._directory}/maps")
-        if not lines and not self.has_ended():
+    def _map(self) -> list[proc.Mapping]:
+        text = proc.contents(f"{self._directory}/maps")
+        if not text and not self.has_ended():
             self._directory = self._living_thread()
-            lines = _lines(f"{self._directory}/maps")
-        found = []
-        for line in lines:
-            addresses, access, offset, _, _, *name = line.split(None, 5)
-            start, end = (int(each, 16) for each in addresses.split(b"-"))
-            path = os.fsdecode(name[0]) if name else ""
-            found.append(
-                (Region(start, end, b"w" in access, path, int(offset, 16)), b"r" in access)
-            )
-        return found
+            text = proc.contents(f"{self._directory}/maps")
+        return proc.parse_maps(text)
 
     def _living_thread(self) -> str:
         """The /proc directory of a thread with memory: the first may have left before the rest."""
@@ -134,7 +125,7 @@ class ProcessMemory(Memory):
             ) from None
         for thread in (str(self.pid), *threads):
             directory = f"/proc/{self.pid}/task/{thread}"
-            if any(line.startswith(b"VmSize:") for line in _lines(f"{directory}/status")):
+            if "VmSize" in proc.status(directory):
                 return directory
         raise FlightrecError(
             f"{self.label} has no memory, as it has ended or is a kernel thread: "
@@ -150,25 +141,16 @@ class ProcessMemory(Memory):
             raise FlightrecError(f"cannot open {self.label}: {error.strerror}") from None
 
     def _way_in(self) -> str:
-        status = _lines(f"{self._directory}/status")
-        users = [line.split()[1:] for line in status if line.startswith(b"Uid:")]
+        users = proc.status(self._directory).get("Uid", "").split()
         if os.geteuid() == 0:
             cause = "this needs CAP_SYS_PTRACE; grant that"
-        elif users and any(int(user) != os.geteuid() for user in users[0]):
+        elif any(int(user) != os.geteuid() for user in users):
             cause = "it belongs to another user; use sudo"
-        elif _lines("/proc/sys/kernel/yama/ptrace_scope") not in ([], [b"0"]):
+        elif proc.contents("/proc/sys/kernel/yama/ptrace_scope") not in (b"", b"0\n"):
             cause = "kernel.yama.ptrace_scope forbids it; use sudo"
         else:
             cause = "it is not dumpable; use sudo"
         return f"{cause}, or run the program with FLIGHTREC_DIR=DIR and read its ring file"
-
-
-def _lines(path: str) -> list[bytes]:
-    try:
-        with open(path, "rb") as file:
-            return file.read().split(b"\n")[:-1]
-    except OSError:
-        return []
 
 
 def _has_side_effects(path: str) -> bool:

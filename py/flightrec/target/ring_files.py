@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from flightrec.base.errors import FlightrecError, UnreadableError
-from flightrec.target import Fault, Memory, Region
+from flightrec.target import Fault, Memory, ModuleFields, Region
 from flightrec.target.files import PlainFile
 from flightrec.target.image import RING_FILE, ImageMemory, read_header
 
@@ -85,7 +85,7 @@ class _CoreWithRingFile(Memory):
     def mappings(self) -> Sequence[Region]:
         return self._core.mappings()
 
-    def expect_modules(self, modules: Iterable[tuple[str, int, int, int, str | None]]) -> None:
+    def expect_modules(self, modules: Iterable[ModuleFields]) -> None:
         self._core.expect_modules(modules)
 
     def symbol(self, name: str) -> int | None:

@@ -1,0 +1,79 @@
+"""What /proc says of live processes. A file that cannot be read, as after an exit, is empty."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import NamedTuple
+
+from flightrec.target import Region
+
+_MAPPING = re.compile(
+    rb"^([0-9a-f]{1,16})-([0-9a-f]{1,16}) (.)(.).. ([0-9a-f]{1,16}) \S+ (\d{1,20}) *(.*)\n",
+    re.MULTILINE,
+)
+_FILE_LOCK = re.compile(rb"^\d+: FLOCK +\w+ +\w+ +(\d+) \w+:\w+:(\d+) ", re.MULTILINE)
+
+
+class Mapping(NamedTuple):
+    region: Region
+    readable: bool
+    inode: int
+
+
+def contents(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
+def status(directory: str) -> dict[str, str]:
+    """The fields of a process's or thread's `status`."""
+    lines = contents(f"{directory}/status").decode(errors="replace").split("\n")
+    return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
+
+
+def parse_maps(text: bytes) -> list[Mapping]:
+    """The whole lines of a `maps` file."""
+    return [
+        Mapping(
+            Region(int(start, 16), int(end, 16), write == b"w", os.fsdecode(path), int(offset, 16)),
+            read == b"r",
+            int(inode),
+        )
+        for start, end, read, write, offset, inode, path in _MAPPING.findall(text)
+    ]
+
+
+def thread_names(pid: int, own_pid: int) -> dict[int, str]:
+    """What threads are called now, by the ids that the process itself sees.
+
+    There are none unless it knows itself as `own_pid`.
+    """
+    ids = _ids(f"/proc/{pid}", pid)
+    if ids[-1] != own_pid:
+        return {}
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")
+    except OSError:
+        return {}
+    names = {}
+    for thread in threads:
+        directory = f"/proc/{pid}/task/{thread}"
+        own = _ids(directory, int(thread))[-1] if len(ids) > 1 else int(thread)
+        if name := contents(f"{directory}/comm")[:-1]:
+            names[own] = name.decode("utf-8", "surrogateescape")
+    return names
+
+
+def lock_holders(inode: int) -> list[int]:
+    """The processes that have locked a file of that number, by their ids in our namespace."""
+    locks = _FILE_LOCK.findall(contents("/proc/locks"))
+    return [int(pid) for pid, number in locks if int(number) == inode]
+
+
+def _ids(directory: str, ours: int) -> list[int]:
+    """A thread's id in each pid namespace, from ours inwards."""
+    return [int(each) for each in status(directory).get("NSpid", "").split()] or [ours]
