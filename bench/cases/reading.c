@@ -16,6 +16,15 @@ RECORDER(west, COUNT / 4, "");
 
 int main(void)
 {
+#ifdef SPANS
+    for (int i = 0; i < COUNT / 8; i++) {
+        record(north, ">request %d", i), record(south, ">parsing %d", i);
+        record(south, "<parsed"), record(east, ">answering %d", i);
+        record(west, ">writing %d", i), record(west, "<written");
+        record(east, "<answered"), record(north, "<done");
+    }
+    abort();
+#endif
     for (int i = 0; i < COUNT / 20; i++) {
         FOUR_SITES("request %d has %d parts", i);
         FOUR_SITES("sent %d bytes to peer %d", i);

@@ -27,6 +27,7 @@ def run(bench: Bench) -> None:
     cores = [bench.lab.core(program) for program in programs]
     _loading(bench)
     _a_million(bench, programs[0], cores[0])
+    _spans(bench, bench.lab.compile(source, flags=["-O2", f"-DCOUNT={MILLION}", "-DSPANS"]))
     _tails(bench, programs[1], cores[1])
     _ten_million(bench, *cores)
 
@@ -45,6 +46,14 @@ def _timed_dump(lab: Any, debugger: str, words: str, lines: int, **options: Any)
     with output.open("rb") as file:
         assert sum(1 for _ in file) == lines
     output.unlink()
+    return taken
+
+
+def _timed_stats(lab: Any, program: Path, core: Path) -> float:
+    counts = lab.directory / "stats"
+    command = f"fr-stats north|south|east|west -o {counts}"
+    taken = _timed(lab, "gdb", command, program=program, core=core)
+    assert counts.read_text().startswith(f"{MILLION:,} records")
     return taken
 
 
@@ -77,13 +86,6 @@ def _a_million(bench: Bench, program: Path, core: Path) -> None:
     def dump(words: str, lines: int = MILLION) -> float:
         return _timed_dump(bench.lab, "gdb", words, lines, program=program, core=core)
 
-    def report() -> float:
-        counts = bench.lab.directory / "stats"
-        command = f"fr-stats north|south|east|west -o {counts}"
-        taken = _timed(bench.lab, "gdb", command, program=program, core=core)
-        assert counts.read_text().startswith(f"{MILLION:,} records")
-        return taken
-
     def beside_text(name: str, measure: Callable[[], float], ratio: float) -> Row:
         return Row(name, measure, against="fr-dump", ratio=ratio)
 
@@ -95,7 +97,18 @@ def _a_million(bench: Bench, program: Path, core: Path) -> None:
         beside_text("fr-dump --format json", lambda: dump("--format json"), 2.5),
         beside_text("fr-dump --format csv", lambda: dump("--format csv", MILLION + 1), 2.5),
         beside_text("fr-dump --grep, 200 matches", lambda: dump("--grep 4999[0-9]", 200), 1.1),
-        beside_text("fr-stats", report, 1.1),
+        beside_text("fr-stats", lambda: _timed_stats(bench.lab, program, core), 1.1),
+        rounds=3,
+    )
+
+
+def _spans(bench: Bench, program: Path) -> None:
+    lab, core = bench.lab, bench.lab.core(program)
+    bench.compare(
+        "A million records that all begin or end a span",
+        "s",
+        Row("fr-dump", lambda: _timed_dump(lab, "gdb", "", MILLION, program=program, core=core)),
+        Row("fr-stats", lambda: _timed_stats(lab, program, core), ratio=1.1),
         rounds=3,
     )
 

@@ -11,6 +11,8 @@ COUNT = 4_000_000
 BARE = "a bare read of the cycle counter"
 BARE_SHARED = "a counter read and a shared atomic add"
 BURST = "Quill, a burst that fits its queue"
+LEAST = "the read, the add and five stores"
+DEFAULT = "record, two integers"
 RECORDS_NOTHING = ("counter", "add", "counter+add", "least", "snprintf", "disabled", "empty")
 
 
@@ -62,8 +64,9 @@ def run(bench):
             "ns",
             Row(BARE, ours("counter")),
             Row("a bare atomic add", ours("add")),
-            Row("the read, the add and five stores", ours("least")),
-            Row("record, two integers", ours("2"), ratio=1.15, ahead_of=BURST),
+            Row(LEAST, ours("least")),
+            Row(DEFAULT, ours("2"), against=LEAST, ratio=1.1, ahead_of=BURST),
+            Row("record, order by the clock", ours("2", env=by_clock), ahead_of=BURST),
             Row("through the shared library", partial(measure, lab, shared, "2"), ratio=1.3),
             Row("from a dlopened plugin", partial(measure, lab, host, "2"), ratio=1.3),
             Row("in a ring file", ours("2", env=in_file)),
@@ -74,9 +77,10 @@ def run(bench):
             Row("RECORD_FAST", ours("fast"), ratio=0.55),
             Row("recording disabled", ours("disabled", count=10 * COUNT), ratio=0.08),
             Row("a ring of 256 MB", ours("large", count=17_000_000)),
-            Row("scheme shared", ours("2", env={"FLIGHTREC_SCHEME": "shared"})),
-            Row("scheme per-cpu", ours("2", env={"FLIGHTREC_SCHEME": "per-cpu"})),
-            Row("scheme per-thread", ours("2", env={"FLIGHTREC_SCHEME": "per-thread"})),
+            Row("scheme shared", ours("2", env={"FLIGHTREC_SCHEME": "shared"}), DEFAULT, ratio=2),
+            Row("scheme per-cpu", ours("2", env={"FLIGHTREC_SCHEME": "per-cpu"}), DEFAULT, ratio=2),
+            Row("scheme per-thread", ours("2", env={"FLIGHTREC_SCHEME": "per-thread"}), DEFAULT),
+            Row("on the monotonic clock", ours("2", env={"FLIGHTREC_CLOCK": "monotonic"})),
             Row("snprintf", ours("snprintf", count=COUNT // 4)),
             *peer_rows(lab, quill, spdlog, lttng, 1),
         )

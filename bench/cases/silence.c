@@ -18,6 +18,7 @@ __attribute__((noinline, aligned(4096))) static void least_record(long a, long b
 static char line[64];
 
 AFTER_SILENCES(least, least_record(i, count))
+AFTER_SILENCES(least_timed, least_record(i, (long)now_ns()))
 AFTER_SILENCES(recorded, record(MAIN, "%ld of %ld", i, count))
 AFTER_SILENCES(printed, snprintf(line, sizeof line, "%ld of %ld", i, count))
 
@@ -52,6 +53,8 @@ int main(int argc, char **argv)
     prepares = strcmp(argv[1], "prepared") == 0;
     if (strcmp(argv[1], "least") == 0)
         least(silence_us, count);
+    else if (strcmp(argv[1], "least+clock") == 0)
+        least_timed(silence_us, count);
     else if (strcmp(argv[1], "record") == 0)
         recorded(silence_us, count);
     else if (strcmp(argv[1], "snprintf") == 0)

@@ -57,7 +57,12 @@ def run(bench):
     lab = bench.lab
     program = lab.compile(Path(__file__).with_suffix(".c"), flags=["-O2", f"-I{PROGRAMS}"])
     ours = partial(partial, costs, lab, program)
-    runners = {LEAST: ours("least"), "record": ours("record"), "snprintf": ours("snprintf")}
+    runners = {
+        LEAST: ours("least"),
+        "that, and one clock_gettime": ours("least+clock"),
+        "record": ours("record"),
+        "snprintf": ours("snprintf"),
+    }
     if quill := peers.quill(bench):
         runners["Quill"] = partial(costs, lab, quill, "silence")
     for title, plan in SILENCES.items():
