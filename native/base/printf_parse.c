@@ -1,6 +1,5 @@
 // Reads one conversion: %[N$][flags][width][.precision][length]letter.
 #include "printf_parse.h"
-#include "atomics.h"
 
 enum { PARSE_WORD_BITS = 8 * sizeof(uintptr_t) };
 
@@ -11,9 +10,7 @@ struct parse_cursor {
 
 static bool parse_is_custom(const struct parse_cursor *cursor, char letter)
 {
-    const unsigned char *letters = cursor->reader->custom_letters;
-    unsigned char code = (unsigned char)letter;
-    return letters && code && (FREC_LOAD(letters[code / 8], RELAXED) >> (code % 8) & 1);
+    return frec_is_custom_letter(cursor->reader->custom_letters, letter);
 }
 
 // A custom letter ends its conversion even where it would be a modifier, so it is hidden.

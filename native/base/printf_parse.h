@@ -3,6 +3,7 @@
 #define FLIGHTREC_PRINTF_PARSE_H
 
 #include "../include/flightrec.h"
+#include "atomics.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -57,6 +58,12 @@ struct frec_format_reader {
     const unsigned char *custom_letters; // one bit for each byte value, or null
     int next_argument;
 };
+
+static inline bool frec_is_custom_letter(const unsigned char *letters, char letter)
+{
+    unsigned char code = (unsigned char)letter;
+    return letters && code && (FREC_LOAD(letters[code / 8], RELAXED) >> (code % 8) & 1);
+}
 
 // Whether an argument's type allows that it is the address of such a string.
 static inline bool frec_may_be_string(uint64_t kinds, unsigned argument, bool wide)

@@ -11,7 +11,7 @@ enum { TEXT_FIRST_MAPPING = 1 << 16 };
 
 bool frec_text_grow(struct frec_text *text, size_t more)
 {
-    if (text->starved || more > SIZE_MAX / 4 - text->length) {
+    if (text->starved || text->fixed || more > SIZE_MAX / 4 - text->length) {
         text->starved = true;
         return false;
     }

@@ -15,6 +15,7 @@ struct frec_text {
     size_t length;
     size_t capacity;
     bool mapped;
+    bool fixed;   // it never leaves the array, and so makes no system call
     bool starved; // memory ran out, and whatever was added since is dropped
 };
 

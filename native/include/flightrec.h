@@ -28,6 +28,27 @@ RECORDER_DECLARE(recorder_marks);
 // of the thread noted. Not for signal handlers. Returns 0, or EAGAIN if the thread has no entry.
 int flightrec_prepare_thread(void);
 
+// ---------------------------------------------------------------- from a log function
+
+// These are as safe as `record`, and nothing that they are given need outlast the call. `recorder`
+// and `file` may be null. The text has no indentation mark, and one final newline is left out.
+
+// Takes a record of what vprintf would print, without formatting it. `arguments` stays unread, so
+// the caller can still pass it on.
+FLIGHTREC_ENTRY_ void flightrec_logv(recorder_info *recorder, enum flightrec_level level,
+                                     const char *file, int line, const char *format,
+                                     va_list arguments) __attribute__((format(__printf__, 5, 0)));
+FLIGHTREC_ENTRY_ void flightrec_logf(recorder_info *recorder, enum flightrec_level level,
+                                     const char *file, int line, const char *format, ...)
+    __attribute__((format(__printf__, 5, 6)));
+// Takes a record of finished text, which may hold any bytes and needs no terminator.
+FLIGHTREC_ENTRY_ void flightrec_log_text(recorder_info *recorder, enum flightrec_level level,
+                                         const char *file, int line, const char *text,
+                                         size_t length);
+
+// They keep a text or string whole up to this, or half the recorder's room for strings if less.
+enum { FLIGHTREC_LONGEST_TEXT = 65536 };
+
 // ---------------------------------------------------------------- structs and arrays
 
 // Arguments for %s that copy an object into the record; a debugger shows it by its type.

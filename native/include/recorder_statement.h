@@ -14,7 +14,8 @@ enum flightrec_kind {
     FLIGHTREC_KIND_UINT64,
     FLIGHTREC_KIND_DOUBLE,
     FLIGHTREC_KIND_POINTER,
-    FLIGHTREC_KIND_BLOB
+    FLIGHTREC_KIND_BLOB,
+    FLIGHTREC_KIND_TEXT = 15 // a string with a length: the address of a flightrec_blob
 };
 
 // Above the twelve kinds. Statements that were compiled before these existed have none.
@@ -38,6 +39,7 @@ enum flightrec_level {
 enum {
     FLIGHTREC_SITE_FAST = 1,
     FLIGHTREC_SITE_NOTE = 2,
+    FLIGHTREC_SITE_WHOLE = 4,      // strings are copied whatever their length, even for %+s
     FLIGHTREC_SITE_LITERAL = 8,    // a first >, < or = is text, not an indentation mark
     FLIGHTREC_SITE_LEVEL_SHIFT = 4 // three bits of enum flightrec_level
 };

@@ -38,6 +38,8 @@ struct frec_message {
 };
 
 void frec_render(struct frec_text *text, const struct frec_message *message);
+void frec_render_conversion(struct frec_text *text, const struct frec_message *message,
+                            const struct frec_conversion *conversion);
 
 // ---------------------------------------------------------------- printf_number.c
 

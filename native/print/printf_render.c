@@ -260,6 +260,19 @@ static void render_argument(struct frec_text *text, const struct frec_message *m
     }
 }
 
+void frec_render_conversion(struct frec_text *text, const struct frec_message *message,
+                            const struct frec_conversion *conversion)
+{
+    if (conversion->meaning == FREC_MEANS_PERCENT)
+        frec_text_byte(text, '%');
+    else if (conversion->meaning == FREC_MEANS_ITSELF)
+        frec_text_add(text, conversion->start, (size_t)(conversion->end - conversion->start));
+    else if (conversion->meaning == FREC_MEANS_ERROR)
+        frec_put_error(text, message->error, render_field(message, conversion));
+    else if (conversion->meaning != FREC_MEANS_COUNT)
+        render_argument(text, message, conversion);
+}
+
 void frec_render(struct frec_text *text, const struct frec_message *message)
 {
     struct frec_format_reader reader = {.custom_letters = message->custom_letters};
@@ -270,13 +283,6 @@ void frec_render(struct frec_text *text, const struct frec_message *message)
         if (!*percent)
             return;
         frec_read_conversion(&reader, percent, &conversion);
-        if (conversion.meaning == FREC_MEANS_PERCENT)
-            frec_text_byte(text, '%');
-        else if (conversion.meaning == FREC_MEANS_ITSELF)
-            frec_text_add(text, percent, (size_t)(conversion.end - percent));
-        else if (conversion.meaning == FREC_MEANS_ERROR)
-            frec_put_error(text, message->error, render_field(message, &conversion));
-        else if (conversion.meaning != FREC_MEANS_COUNT)
-            render_argument(text, message, &conversion);
+        frec_render_conversion(text, message, &conversion);
     }
 }

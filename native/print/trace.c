@@ -29,10 +29,11 @@ static unsigned trace_arguments(const struct frec_call *call, uint64_t *words,
     unsigned copied = 0;
     for (unsigned i = 0; i < call->site->arg_count; i++) {
         words[i] = call->args[i];
-        if (frec_kind(call->site, i) != FLIGHTREC_KIND_BLOB || !words[i])
+        bool is_text = frec_kind(call->site, i) == FLIGHTREC_KIND_TEXT;
+        if ((frec_kind(call->site, i) != FLIGHTREC_KIND_BLOB && !is_text) || !words[i])
             continue;
         const struct flightrec_blob *blob = (const void *)(uintptr_t)words[i];
-        size_t size = blob->size < limit ? blob->size : limit;
+        size_t size = is_text || blob->size < limit ? blob->size : limit;
         words[i] = 0;
         copies[i] = (struct frec_bytes){(const void *)blob->data, size, size < blob->size};
         copied |= blob->data ? 1U << i : 0;

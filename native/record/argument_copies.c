@@ -56,21 +56,22 @@ static size_t copy_limit(const struct frec_lane *lane, intptr_t tweak)
     return tweak <= 0 ? 0 : (uint64_t)tweak < room ? (size_t)tweak : (size_t)room;
 }
 
-static uint64_t copy_blob(struct frec_lane *lane, const struct flightrec_blob *blob)
+static uint64_t copy_blob(struct frec_lane *lane, const struct flightrec_blob *blob, intptr_t most)
 {
     if (!blob->data)
         return 0;
-    size_t limit = copy_limit(lane, FREC_TWEAK(recorder_blob_size));
+    size_t limit = copy_limit(lane, most);
     size_t size = blob->size < limit ? blob->size : limit;
     return frec_copy_word(frec_keep_bytes(lane, (const void *)blob->data, size), size,
                           size < blob->size);
 }
 
 // With a precision, the string need not end within it: never look further.
-static uint64_t copy_string(struct frec_lane *lane, uint64_t address, int32_t precision, bool wide)
+static uint64_t copy_string(struct frec_lane *lane, uint64_t address, int32_t precision, bool wide,
+                            intptr_t longest)
 {
     size_t unit = wide ? sizeof(wchar_t) : 1;
-    size_t limit = copy_limit(lane, FREC_TWEAK(recorder_string_size));
+    size_t limit = copy_limit(lane, longest);
     if (!limit)
         return address & (UINT64_MAX >> 8); // without any tag, so that it cannot pass for a copy
     if (limit * unit > copy_limit(lane, INTPTR_MAX))
@@ -92,18 +93,23 @@ static bool is_surely_a_number(uint64_t word)
 void frec_copy_arguments(struct frec_lane *lane, const struct frec_site *site, const uint64_t *args,
                          uint64_t *words)
 {
+    intptr_t longest =
+        site->flags & FLIGHTREC_SITE_WHOLE ? FLIGHTREC_LONGEST_TEXT : FREC_TWEAK(recorder_string_size);
     for (unsigned rest = site->copied; rest; rest &= rest - 1) {
         unsigned index = (unsigned)__builtin_ctz(rest);
+        const struct flightrec_blob *blob = (const void *)(uintptr_t)args[index];
         int32_t precision = site->precision[index];
         if (precision < -1)
             precision = (int32_t)args[-2 - precision];
         if (!args[index])
             words[index] = 0;
         else if (frec_kind(site, index) == FLIGHTREC_KIND_BLOB)
-            words[index] = copy_blob(lane, (const struct flightrec_blob *)(uintptr_t)args[index]);
+            words[index] = copy_blob(lane, blob, FREC_TWEAK(recorder_blob_size));
+        else if (frec_kind(site, index) == FLIGHTREC_KIND_TEXT)
+            words[index] = copy_blob(lane, blob, longest);
         else if (frec_kind(site, index) == FLIGHTREC_KIND_WORD && is_surely_a_number(args[index]))
             words[index] = (uint32_t)args[index];
         else
-            words[index] = copy_string(lane, args[index], precision, (site->wide >> index) & 1);
+            words[index] = copy_string(lane, args[index], precision, (site->wide >> index) & 1, longest);
     }
 }

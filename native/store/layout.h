@@ -129,7 +129,7 @@ struct frec_tweak {
 };
 
 // The traits are the same bits of the statement's flags. The first release knows only errno.
-enum frec_site_flag { FREC_SITE_ERRNO = 1, FREC_SITE_TRAITS = 0xF8 };
+enum frec_site_flag { FREC_SITE_ERRNO = 1, FREC_SITE_TRAITS = 0xFC };
 
 // Followed by NUL-terminated texts: format (without its mark and final newline), file, function,
 // then the type name of each blob.

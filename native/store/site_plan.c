@@ -47,7 +47,7 @@ static void plan_string(struct frec_site *site, const struct frec_conversion *co
         uses->unbounded |= bit;
 
     *(conversion->wide ? &uses->wide : &uses->narrow) |= bit;
-    if (!(conversion->field.flags & FREC_FLAG_PLUS))
+    if (!(conversion->field.flags & FREC_FLAG_PLUS) || (site->flags & FLIGHTREC_SITE_WHOLE))
         uses->passing |= bit;
 }
 
@@ -92,7 +92,7 @@ void frec_plan_site(struct frec_site *site)
             continue;
         }
         site->precision[i] = PLAN_NO_LIMIT;
-        if (kind == FLIGHTREC_KIND_BLOB)
+        if (kind == FLIGHTREC_KIND_BLOB || kind == FLIGHTREC_KIND_TEXT)
             site->copied |= bit;
     }
 }

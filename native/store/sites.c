@@ -135,9 +135,28 @@ static int32_t shortcut_for(const struct frec_site *entry)
         return (int32_t)entry->number;
     unsigned index = (unsigned)__builtin_ctz(entry->copied);
     if (entry->copied != 1U << index || index >= FREC_SLOT_ARGS || entry->wide ||
+        (entry->flags & FLIGHTREC_SITE_WHOLE) ||
         entry->precision[index] != -1 || frec_kind(entry, index) != FLIGHTREC_KIND_POINTER)
         return 0;
     return INT32_MIN | (int32_t)(index << FREC_SHORTCUT_STRING_SHIFT | entry->number);
+}
+
+static struct frec_site *look_up_site(struct site_index *index, const struct flightrec_site *site,
+                                      const struct site_texts *texts, uint32_t hash)
+{
+    // Pairs with the push in frec_register_site.
+    struct frec_site *entry = FREC_LOAD(index->buckets[hash % SITE_BUCKETS], ACQUIRE);
+    while (entry && (entry->hash != hash || !is_same_site(entry, site, texts)))
+        entry = entry->same_hash;
+    return entry;
+}
+
+const struct frec_site *frec_find_site(const struct flightrec_site *site)
+{
+    struct site_index *index = frec_common(FREC_PART_SITES, sizeof *index);
+    struct site_texts texts;
+    gather_texts(&texts, site, NULL);
+    return index ? look_up_site(index, site, &texts, hash_site(&texts, site)) : NULL;
 }
 
 const struct frec_site *frec_register_site(struct flightrec_site *site, const uint64_t *args)
@@ -151,15 +170,12 @@ const struct frec_site *frec_register_site(struct flightrec_site *site, const ui
     struct site_texts texts;
     gather_texts(&texts, site, args);
     uint32_t hash = hash_site(&texts, site);
-    struct frec_site **bucket = &index->buckets[hash % SITE_BUCKETS];
-    struct frec_site *entry = FREC_LOAD(*bucket, ACQUIRE);
-    while (entry && (entry->hash != hash || !is_same_site(entry, site, &texts)))
-        entry = entry->same_hash;
+    struct frec_site *entry = look_up_site(index, site, &texts, hash);
     if (!entry) {
         entry = new_site(site, &texts, hash);
         if (!entry)
             return NULL;
-        FREC_PUSH(*bucket, entry, same_hash);
+        FREC_PUSH(index->buckets[hash % SITE_BUCKETS], entry, same_hash);
     }
     // Both pair with the acquires in recorder.c.
     FREC_STORE(site->entry, entry, RELEASE);
@@ -188,6 +204,11 @@ const struct frec_site *frec_site_numbered(uint32_t number)
     const struct frec_site_page *page =
         FREC_LOAD(frec_store()->site_pages[number / FREC_SITE_PAGE].page, ACQUIRE);
     return page ? FREC_LOAD(page->entries[number % FREC_SITE_PAGE].site, ACQUIRE) : NULL;
+}
+
+enum flightrec_level frec_site_level(const struct frec_site *site)
+{
+    return (enum flightrec_level)(site->flags >> FLIGHTREC_SITE_LEVEL_SHIFT & 7);
 }
 
 static const char *site_text(const struct frec_site *site, unsigned position)

@@ -10,6 +10,8 @@
 // A shortcut is the site's number. A negative one also has the place of its one string.
 enum { FREC_SHORTCUT_STRING_SHIFT = 28 };
 const struct frec_site *frec_register_site(struct flightrec_site *site, const uint64_t *args);
+// The entry that an equal statement has made already, or null.
+const struct frec_site *frec_find_site(const struct flightrec_site *site);
 // Prepares a site whose texts are known only at run time; they are copied. False without memory.
 bool flightrec_site_for(const char *format, const char *file, unsigned line, const char *function,
                         unsigned arg_count, uint64_t kinds, unsigned flags,
@@ -19,6 +21,7 @@ void frec_plan_site(struct frec_site *site);
 
 // Null for a number that no site has.
 const struct frec_site *frec_site_numbered(uint32_t number);
+enum flightrec_level frec_site_level(const struct frec_site *site);
 const char *frec_site_file(const struct frec_site *site);
 const char *frec_site_function(const struct frec_site *site);
 const char *frec_site_blob_type(const struct frec_site *site, unsigned argument);
@@ -26,11 +29,6 @@ const char *frec_site_blob_type(const struct frec_site *site, unsigned argument)
 static inline enum flightrec_kind frec_kind(const struct frec_site *site, unsigned argument)
 {
     return (enum flightrec_kind)((site->kinds >> (4 * argument)) & 15);
-}
-
-static inline enum flightrec_level frec_site_level(const struct frec_site *site)
-{
-    return (enum flightrec_level)(site->flags >> FLIGHTREC_SITE_LEVEL_SHIFT & 7);
 }
 
 #pragma GCC visibility pop

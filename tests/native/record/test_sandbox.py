@@ -56,8 +56,8 @@ SANDBOX = """
     }"""
 
 
-def sandboxed(recorded, *, prepare, threads, sites, signals, env):
-    statements = "".join(f'record(SITES, "statement {number}");' for number in range(sites))
+def sandboxed(recorded, *, prepare, threads, sites, signals, env, statements=None):
+    statements = statements or "".join(f'record(SITES, "statement {n}");' for n in range(sites))
     source = SANDBOX.replace("SITES_HERE", statements)
     flags = [f"-DPREPARE={prepare}", f"-DTHREADS={threads}", f"-DSIGNALS={int(signals)}", "-O0"]
     recording = recorded(source, flags=flags, env=env)
@@ -92,3 +92,25 @@ def test_prepared_threads_collide_and_are_interrupted_in_a_sandbox(recorded, set
 def test_one_record_prepares_a_thread(recorded, setting):
     prepare = 'record(FIRST, "first")'
     sandboxed(recorded, prepare=prepare, threads=1, sites=300, signals=False, env=SETTINGS[setting])
+
+
+@pytest.mark.parametrize("setting", ["adaptive", "ring-file"])
+def test_log_functions_make_no_system_call_up_to_their_limits_and_beyond(recorded, setting):
+    statements = """
+        char made[600] = "%s %m %d";
+        for (int i = 0; i < 10000; i++) {
+            sprintf(made + 8, "%500d", i);
+            errno = i % 200;
+            flightrec_logf(RECORDER_INFO(SITES), FLIGHTREC_LEVEL_INFO, made, i, made, made, i);
+            assert(errno == i % 200);
+            flightrec_logf(RECORDER_INFO(SITES), FLIGHTREC_LEVEL_INFO, "", 1, "%4000Lf", 1.0L);
+        }"""
+    sandboxed(
+        recorded,
+        prepare="assert(!flightrec_prepare_thread())",
+        threads=2,
+        sites=20000,
+        signals=False,
+        env=SETTINGS[setting],
+        statements=statements,
+    )
