@@ -13,14 +13,6 @@ extern "C" {
 // Takes a record and returns its order number, to print in the program's own log.
 uint64_t flightrec_order(void);
 RECORDER_DECLARE(recorder_marks);
-#define flightrec_order()                                                                          \
-    __extension__({                                                                                \
-        FLIGHTREC_SITE_(0, 0, 0, "mark");                                                          \
-        uint64_t flightrec_order_ = flightrec_record_numbered(RECORDER_INFO(recorder_marks),       \
-                                                              &flightrec_site_, FLIGHTREC_NULL_);  \
-        __asm__ volatile("");                                                                      \
-        flightrec_order_;                                                                          \
-    })
 
 // ---------------------------------------------------------------- sandboxes and real time
 
@@ -78,13 +70,6 @@ recorder_info *flightrec_create(const char *name, size_t size, const char *descr
 // No thread may record into it any more. Its records stay readable until its memory is needed.
 void flightrec_destroy(recorder_info *recorder);
 
-// Like `record`, for a pointer. A null recorder records nothing.
-#define flightrec_record(recorder, ...)                                                            \
-    __extension__({                                                                                \
-        recorder_info *flightrec_info_ = (recorder);                                               \
-        flightrec_info_ ? FLIGHTREC_STATEMENT_(0, flightrec_info_, __VA_ARGS__) : __UINTPTR_MAX__; \
-    })
-
 // ---------------------------------------------------------------- files
 
 // Moves the rings into a new file in `directory`, as FLIGHTREC_DIR does. Returns 0, or an errno.
@@ -98,4 +83,25 @@ int flightrec_save(const char *path);
 
 #include "flightrec_spans.h"
 
+#endif
+
+// Outside the guard, as in recorder.h.
+#if !defined(FLIGHTREC_NO_LOWER_CASE_) && !defined(flightrec_record)
+#include "recorder.h"
+
+#define flightrec_order()                                                                          \
+    __extension__({                                                                                \
+        FLIGHTREC_SITE_(0, 0, 0, "mark");                                                          \
+        uint64_t flightrec_order_ = flightrec_record_numbered(RECORDER_INFO(recorder_marks),       \
+                                                              &flightrec_site_, FLIGHTREC_NULL_);  \
+        __asm__ volatile("");                                                                      \
+        flightrec_order_;                                                                          \
+    })
+
+// Like `record`, for a pointer. A null recorder records nothing.
+#define flightrec_record(recorder, ...)                                                            \
+    __extension__({                                                                                \
+        recorder_info *flightrec_info_ = (recorder);                                               \
+        flightrec_info_ ? FLIGHTREC_STATEMENT_(0, flightrec_info_, __VA_ARGS__) : __UINTPTR_MAX__; \
+    })
 #endif

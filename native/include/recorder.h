@@ -1,12 +1,25 @@
 // flightrec: a flight recorder that is read from the debugger.
 // This is the interface of c3d/recorder; flightrec.h adds our own.
-#ifndef RECORDER_H
-#define RECORDER_H
 
 // Variadic macros are an extension in C++98, and no other pragma keeps GCC from saying so.
 #if defined(__cplusplus) && __cplusplus < 201103L
 #pragma GCC system_header
 #endif
+
+// The macros in lower case, which flightrec.hpp leaves out. They stand outside the guard, so that
+// a file that includes both headers has them in either order.
+#if !defined(FLIGHTREC_NO_LOWER_CASE_) && !defined(RECORDER_LOWER_CASE_)
+#define RECORDER_LOWER_CASE_
+#include "recorder_ring.h"
+#define recorder_order (*flightrec_order_counter_())
+#define record(name, ...)                                                                          \
+    FLIGHTREC_STATEMENT_(0, &FLIGHTREC_OBJECT_(recorder_info_for_##name, name), __VA_ARGS__)
+#define record_fast(name, ...)                                                                     \
+    FLIGHTREC_FAST_STATEMENT_(&FLIGHTREC_OBJECT_(recorder_info_for_##name, name), __VA_ARGS__)
+#endif
+
+#ifndef RECORDER_H
+#define RECORDER_H
 
 #include <stdarg.h>
 #include <stdbool.h>
@@ -148,15 +161,11 @@ FLIGHTREC_INLINE_ intptr_t *flightrec_reread_(intptr_t *value)
 
 // ---------------------------------------------------------------- recording
 
-#define record(name, ...)                                                                          \
-    FLIGHTREC_STATEMENT_(0, &FLIGHTREC_OBJECT_(recorder_info_for_##name, name), __VA_ARGS__)
 #define RECORD(name, ...)                                                                          \
     FLIGHTREC_STATEMENT_(0, &FLIGHTREC_OBJECT_(recorder_info_for_##name, name), __VA_ARGS__)
 #define RECORD_ALWAYS(name, ...)                                                                   \
     FLIGHTREC_CALL_(flightrec_record_timed, 0, &FLIGHTREC_OBJECT_(recorder_info_for_##name, name), \
                     __VA_ARGS__)
-#define record_fast(name, ...)                                                                     \
-    FLIGHTREC_FAST_STATEMENT_(&FLIGHTREC_OBJECT_(recorder_info_for_##name, name), __VA_ARGS__)
 #define RECORD_FAST(name, ...)                                                                     \
     FLIGHTREC_FAST_STATEMENT_(&FLIGHTREC_OBJECT_(recorder_info_for_##name, name), __VA_ARGS__)
 #define RECORD_FAST_ALWAYS(name, ...)                                                              \
@@ -228,7 +237,6 @@ void recorder_trace_entry(recorder_info *info, recorder_entry *entry);
 
 // The next order number. All instances in a process share it.
 uintptr_t *flightrec_order_counter_(void);
-#define recorder_order (*flightrec_order_counter_())
 
 #ifndef recorder_tick
 uintptr_t recorder_tick(void);

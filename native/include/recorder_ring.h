@@ -9,33 +9,6 @@
 
 #define RECORDER_RING_MAYBE_UNUSED __attribute__((unused))
 
-// ---------------------------------------------------------------- atomics, on integer lvalues
-
-#ifdef RECORDER_NO_ATOMICS
-#define recorder_ring_fetch_add(place, amount)                                                     \
-    __extension__({                                                                                \
-        __typeof__(place) *recorder_ring_place_ = &(place);                                        \
-        __typeof__(place) recorder_ring_old_ = *recorder_ring_place_;                              \
-        *recorder_ring_place_ = recorder_ring_old_ + (amount);                                     \
-        recorder_ring_old_;                                                                        \
-    })
-#define recorder_ring_add_fetch(place, amount) ((place) += (amount))
-#define recorder_ring_compare_exchange(place, expected, value)                                     \
-    ((place) == (expected) ? ((place) = (value), true) : ((expected) = (place), false))
-#define recorder_ring_load(place) (place)
-#define recorder_ring_store(place, value) ((void)((place) = (value)))
-#else
-#define recorder_ring_fetch_add(place, amount)                                                     \
-    __atomic_fetch_add(&(place), amount, __ATOMIC_ACQ_REL)
-#define recorder_ring_add_fetch(place, amount)                                                     \
-    __atomic_add_fetch(&(place), amount, __ATOMIC_ACQ_REL)
-#define recorder_ring_compare_exchange(place, expected, value)                                     \
-    __atomic_compare_exchange_n(&(place), &(expected), value, false, __ATOMIC_ACQ_REL,             \
-                                __ATOMIC_ACQUIRE)
-#define recorder_ring_load(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
-#define recorder_ring_store(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
-#endif
-
 // ---------------------------------------------------------------- rings of any item
 
 #ifdef __cplusplus
@@ -189,4 +162,34 @@ ringidx_t recorder_ring_write(recorder_ring_p ring, const void *in, size_t count
 
 // NOLINTEND(bugprone-macro-parentheses)
 
+#endif
+
+// ---------------------------------------------------------------- atomics, on integer lvalues
+
+// Outside the guard, as in recorder.h.
+#if !defined(FLIGHTREC_NO_LOWER_CASE_) && !defined(recorder_ring_load)
+#ifdef RECORDER_NO_ATOMICS
+#define recorder_ring_fetch_add(place, amount)                                                     \
+    __extension__({                                                                                \
+        __typeof__(place) *recorder_ring_place_ = &(place);                                        \
+        __typeof__(place) recorder_ring_old_ = *recorder_ring_place_;                              \
+        *recorder_ring_place_ = recorder_ring_old_ + (amount);                                     \
+        recorder_ring_old_;                                                                        \
+    })
+#define recorder_ring_add_fetch(place, amount) ((place) += (amount))
+#define recorder_ring_compare_exchange(place, expected, value)                                     \
+    ((place) == (expected) ? ((place) = (value), true) : ((expected) = (place), false))
+#define recorder_ring_load(place) (place)
+#define recorder_ring_store(place, value) ((void)((place) = (value)))
+#else
+#define recorder_ring_fetch_add(place, amount)                                                     \
+    __atomic_fetch_add(&(place), amount, __ATOMIC_ACQ_REL)
+#define recorder_ring_add_fetch(place, amount)                                                     \
+    __atomic_add_fetch(&(place), amount, __ATOMIC_ACQ_REL)
+#define recorder_ring_compare_exchange(place, expected, value)                                     \
+    __atomic_compare_exchange_n(&(place), &(expected), value, false, __ATOMIC_ACQ_REL,             \
+                                __ATOMIC_ACQUIRE)
+#define recorder_ring_load(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define recorder_ring_store(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+#endif
 #endif
