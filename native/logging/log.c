@@ -23,8 +23,9 @@ FREC_INLINE struct flightrec_site log_statement(enum flightrec_level level, cons
                                                 int line, const char *format)
 {
     unsigned known = (unsigned)level <= FLIGHTREC_LEVEL_CRITICAL ? level : FLIGHTREC_LEVEL_NONE;
-    return (struct flightrec_site){.flags = (uint16_t)(FLIGHTREC_SITE_LITERAL | FLIGHTREC_SITE_WHOLE |
-                                                       known << FLIGHTREC_SITE_LEVEL_SHIFT),
+    return (struct flightrec_site){.flags =
+                                       (uint16_t)(FLIGHTREC_SITE_LITERAL | FLIGHTREC_SITE_WHOLE |
+                                                  known << FLIGHTREC_SITE_LEVEL_SHIFT),
                                    .format = format ? format : "",
                                    .file = file ? file : "",
                                    .line = line > 0 ? (uintptr_t)line : 0};

@@ -58,11 +58,13 @@ static void va_add(struct frec_text *text, const char *bytes, size_t size)
 static struct frec_bytes va_string(const struct frec_conversion *conversion, const uint64_t *words,
                                    size_t room)
 {
-    int32_t precision = conversion->precision_argument == FREC_ABSENT ? conversion->field.precision
-                                                                      : (int32_t)words[VA_PRECISION];
+    int32_t precision = conversion->precision_argument == FREC_ABSENT
+                            ? conversion->field.precision
+                            : (int32_t)words[VA_PRECISION];
     size_t most = precision >= 0 && (size_t)precision < room ? (size_t)precision : room;
     const void *string = (const void *)(uintptr_t)words[VA_VALUE];
-    size_t size = conversion->wide ? wcsnlen(string, most) * sizeof(wchar_t) : strnlen(string, most);
+    size_t size =
+        conversion->wide ? wcsnlen(string, most) * sizeof(wchar_t) : strnlen(string, most);
     return (struct frec_bytes){string, size, false};
 }
 

@@ -93,8 +93,8 @@ static bool is_surely_a_number(uint64_t word)
 void frec_copy_arguments(struct frec_lane *lane, const struct frec_site *site, const uint64_t *args,
                          uint64_t *words)
 {
-    intptr_t longest =
-        site->flags & FLIGHTREC_SITE_WHOLE ? FLIGHTREC_LONGEST_TEXT : FREC_TWEAK(recorder_string_size);
+    intptr_t longest = site->flags & FLIGHTREC_SITE_WHOLE ? FLIGHTREC_LONGEST_TEXT
+                                                          : FREC_TWEAK(recorder_string_size);
     for (unsigned rest = site->copied; rest; rest &= rest - 1) {
         unsigned index = (unsigned)__builtin_ctz(rest);
         const struct flightrec_blob *blob = (const void *)(uintptr_t)args[index];
@@ -110,6 +110,7 @@ void frec_copy_arguments(struct frec_lane *lane, const struct frec_site *site, c
         else if (frec_kind(site, index) == FLIGHTREC_KIND_WORD && is_surely_a_number(args[index]))
             words[index] = (uint32_t)args[index];
         else
-            words[index] = copy_string(lane, args[index], precision, (site->wide >> index) & 1, longest);
+            words[index] =
+                copy_string(lane, args[index], precision, (site->wide >> index) & 1, longest);
     }
 }

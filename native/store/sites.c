@@ -135,8 +135,8 @@ static int32_t shortcut_for(const struct frec_site *entry)
         return (int32_t)entry->number;
     unsigned index = (unsigned)__builtin_ctz(entry->copied);
     if (entry->copied != 1U << index || index >= FREC_SLOT_ARGS || entry->wide ||
-        (entry->flags & FLIGHTREC_SITE_WHOLE) ||
-        entry->precision[index] != -1 || frec_kind(entry, index) != FLIGHTREC_KIND_POINTER)
+        (entry->flags & FLIGHTREC_SITE_WHOLE) || entry->precision[index] != -1 ||
+        frec_kind(entry, index) != FLIGHTREC_KIND_POINTER)
         return 0;
     return INT32_MIN | (int32_t)(index << FREC_SHORTCUT_STRING_SHIFT | entry->number);
 }
