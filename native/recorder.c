@@ -266,10 +266,15 @@ FREC_INLINE struct frec_slot *fill_plain(struct frec_slot *slot, const struct fr
     return slot;
 }
 
-FREC_INLINE uint64_t copy_plain_string(struct frec_lane *lane, const char *text, size_t limit)
+// Ends a record whose one string is longer than `recorder_string_size`, which its site may allow.
+__attribute__((noinline)) static uintptr_t publish_long_string(struct frec_thread *thread,
+                                                               struct frec_lane *lane,
+                                                               const struct flightrec_site *site)
 {
-    size_t length = frec_bounded_length(text, limit + 1), size = length < limit ? length : limit;
-    return frec_copy_word(frec_put_bytes(lane, text, size), size, length > limit);
+    // Relaxed: the shortcut, which is stored after it, has been acquired.
+    frec_copy_arguments(lane, FREC_LOAD(site->entry, RELAXED), lane->cursor->args,
+                        lane->cursor->args);
+    return publish(thread, lane, lane->cursor, 1);
 }
 
 // Pairs with the release in frec_register_site: a reader that meets the number finds its site.
@@ -313,8 +318,13 @@ FREC_INLINE uintptr_t record_timed(recorder_info *info, struct flightrec_site *s
                                         (const uint64_t[]){a, b, c, d}, count);
     if (with_string) {
         uint64_t *word = &slot->args[shortcut >> FREC_SHORTCUT_STRING_SHIFT & (FREC_SLOT_ARGS - 1)];
-        if (FREC_LIKELY(*word))
-            *word = copy_plain_string(lane, (const char *)(uintptr_t)*word, limit);
+        const char *text = (const char *)(uintptr_t)*word;
+        if (FREC_LIKELY(text)) {
+            size_t length = frec_bounded_length(text, limit + 1);
+            if (FREC_UNLIKELY(length > limit))
+                return publish_long_string(thread, lane, site);
+            *word = frec_copy_word(frec_put_bytes(lane, text, length), length, false);
+        }
     }
     return publish(thread, lane, slot, 1);
 }

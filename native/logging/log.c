@@ -5,11 +5,13 @@
 #include "../store/common.h"
 #include "../store/layout.h"
 #include "../store/sites.h"
+#include "log_cache.h"
 #include "log_sites.h"
 #include "va_arguments.h"
 #include "va_text.h"
 
 #include <errno.h>
+#include <string.h>
 
 // Debuggers and call stacks take the first frame outside this section for the statement's.
 #define LOG_FUNCTION __attribute__((section("flightrec_text"), noinline))
@@ -51,8 +53,9 @@ LOG_FUNCTION static void log_finished(recorder_info *recorder, struct flightrec_
     site->format = "%s";
     site->arg_count = 1;
     site->kinds = FLIGHTREC_KIND_TEXT;
-    const struct frec_site *entry = site->entry = frec_log_cached(site);
+    const struct frec_site *entry = frec_log_cached(site);
     if (entry && entry->kinds == site->kinds) {
+        site->entry = entry;
         flightrec_record_words(recorder, site, &word);
         return;
     }
@@ -111,8 +114,12 @@ FREC_INLINE void log_arguments(recorder_info *recorder, struct flightrec_site *s
     site->entry = entry;
     site->arg_count = entry->arg_count;
     site->kinds = entry->kinds;
+    words[0] = words[1] = words[2] = words[3] = 0;
     log_read_words(site, arguments, words);
-    flightrec_record_words(recorder, site, words);
+    if (site->arg_count > FREC_SLOT_ARGS)
+        flightrec_record_words(recorder, site, words);
+    else
+        flightrec_record_timed4(recorder, site, words[0], words[1], words[2], words[3]);
 }
 
 LOG_FUNCTION void flightrec_logv(recorder_info *recorder, enum flightrec_level level,

@@ -1,9 +1,10 @@
 // Keeps formats and file names that are made at run time from filling the store.
 #include "log_sites.h"
+#include "../base/atomics.h"
 #include "../store/common.h"
 #include "../store/sites.h"
 
-const struct frec_site *frec_log_cache[1 << FREC_LOG_CACHE_BITS];
+#include <string.h>
 
 // Common to all copies of the library, or each load of a plugin would bring new room. Relaxed:
 // threads that meet at the limit pass it by one site each.

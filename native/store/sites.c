@@ -127,7 +127,7 @@ static struct frec_site *new_site(const struct flightrec_site *site, const struc
     return number_site(store, entry) ? entry : NULL;
 }
 
-static int32_t shortcut_for(const struct frec_site *entry)
+int32_t frec_shortcut_for(const struct frec_site *entry)
 {
     if ((entry->flags & FREC_SITE_ERRNO) || entry->mark)
         return 0;
@@ -135,8 +135,7 @@ static int32_t shortcut_for(const struct frec_site *entry)
         return (int32_t)entry->number;
     unsigned index = (unsigned)__builtin_ctz(entry->copied);
     if (entry->copied != 1U << index || index >= FREC_SLOT_ARGS || entry->wide ||
-        (entry->flags & FLIGHTREC_SITE_WHOLE) || entry->precision[index] != -1 ||
-        frec_kind(entry, index) != FLIGHTREC_KIND_POINTER)
+        entry->precision[index] != -1 || frec_kind(entry, index) != FLIGHTREC_KIND_POINTER)
         return 0;
     return INT32_MIN | (int32_t)(index << FREC_SHORTCUT_STRING_SHIFT | entry->number);
 }
@@ -180,7 +179,7 @@ const struct frec_site *frec_register_site(struct flightrec_site *site, const ui
     // Both pair with the acquires in recorder.c.
     FREC_STORE(site->entry, entry, RELEASE);
     if (!(site->flags & FLIGHTREC_SITE_NOTE))
-        FREC_STORE(site->shortcut, shortcut_for(entry), RELEASE);
+        FREC_STORE(site->shortcut, frec_shortcut_for(entry), RELEASE);
     return entry;
 }
 

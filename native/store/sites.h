@@ -9,6 +9,8 @@
 
 // A shortcut is the site's number. A negative one also has the place of its one string.
 enum { FREC_SHORTCUT_STRING_SHIFT = 28 };
+int32_t frec_shortcut_for(const struct frec_site *entry);
+
 const struct frec_site *frec_register_site(struct flightrec_site *site, const uint64_t *args);
 // The entry that an equal statement has made already, or null.
 const struct frec_site *frec_find_site(const struct flightrec_site *site);
