@@ -90,7 +90,7 @@ def test_any_call_reads_as_printf_prints_it(recorded):
     printed = recording.output.splitlines()[:-1]
     assert len(printed) == 602
     assert messages(recording) == printed
-    assert [line.partition(" LOG: ")[2] for line in recording.errors.splitlines()] == printed
+    assert [line.partition(": debug: ")[2] for line in recording.errors.splitlines()] == printed
 
 
 def test_a_call_keeps_its_arguments_level_and_place(recorded):
@@ -150,7 +150,7 @@ def test_text_is_literal_in_the_dump_and_in_a_trace(recorded):
     said = 2 * [text for text in texts for _ in range(2)]
     assert [(r.message, r.depth) for r in recording.records("LOG")] == [(t, 0) for t in said]
     assert [line.partition("] ")[2] for line in recording.errors.splitlines()] == [
-        f"LOG: {text}" for text in said
+        f"LOG: {level}: {text}" for level, text in zip(["info", "error"] * 12, said)
     ]
 
 
