@@ -274,8 +274,12 @@ static void jumps(void)
     recorder_dump_for("MAIN");
 }
 
+static _Atomic int busy_writers;
+
 static void *record_for_ever(void *unused)
 {
+    record(MAIN, "%s", "busy");
+    busy_writers++;
     for (;;)
         record(MAIN, "%s", "busy");
     return unused;
@@ -286,7 +290,8 @@ static void exit_among_writers(void)
     pthread_t thread;
     for (int i = 0; i < 4; i++)
         pthread_create(&thread, NULL, record_for_ever, NULL);
-    usleep(5000);
+    while (busy_writers < 4)
+        usleep(200);
 }
 
 // ---------------------------------------------------------------- dumps

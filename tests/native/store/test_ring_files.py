@@ -39,9 +39,13 @@ def test_a_file_opened_among_busy_threads_has_earlier_records_and_counts_the_res
     program = build("""RECORDER(MAIN, 8, ""); RECORDER(BUSY, 1000, "");
         static volatile int done;
         static long written;
+        static _Atomic int wrapped;
         static void *work(void *t) {
             long i = 0;
-            for (; !done; i++) record(BUSY, "%ld %ld %s", i, ~i, "text");
+            for (; !done; i++) {
+                record(BUSY, "%ld %ld %s", i, ~i, "text");
+                if (i == 1000) wrapped++;
+            }
             for (int j = 0; j < 1000; j++, i++) record(BUSY, "%ld %ld %s", i, ~i, "text");
             __atomic_fetch_add(&written, i, __ATOMIC_RELAXED);
             return t;
@@ -50,7 +54,7 @@ def test_a_file_opened_among_busy_threads_has_earlier_records_and_counts_the_res
             pthread_t threads[3];
             record(MAIN, "before");
             for (int i = 0; i < 3; i++) pthread_create(&threads[i], NULL, work, NULL);
-            usleep(5000);
+            while (wrapped < 3) usleep(200);
             assert(flightrec_keep_in("rings") == 0 && flightrec_keep_in("rings") == EALREADY);
             record(MAIN, "after");
             done = 1;
@@ -155,8 +159,10 @@ def test_locked_rings_take_no_page_fault(lab, build):
 @pytest.mark.parametrize("scheme", ["adaptive", "shared"])
 def test_a_signal_handler_saves_a_whole_snapshot_among_busy_threads(lab, build, scheme):
     program = build("""RECORDER(MAIN, 8, ""); RECORDER(BUSY, 5000, "");
+        static _Atomic int wrapped;
         static void *work(void *t) {
-            for (long i = 0;; i++) record(BUSY, "%ld %ld", i, ~i); return t;
+            for (long i = 0;; i++) { record(BUSY, "%ld %ld", i, ~i); if (i == 5000) wrapped++; }
+            return t;
         }
         static void save(int signal) { (void)signal; _exit(flightrec_save("saved")); }
         int main(void) {
@@ -165,7 +171,7 @@ def test_a_signal_handler_saves_a_whole_snapshot_among_busy_threads(lab, build, 
             record(MAIN, "%s %p", "copied", secret);
             assert(flightrec_save("nowhere/saved") == ENOENT);
             for (int i = 0; i < 2; i++) pthread_create(&thread, NULL, work, NULL);
-            usleep(20000);
+            while (wrapped < 2) usleep(200);
             signal(SIGUSR1, save);
             raise(SIGUSR1);
         }""")

@@ -93,11 +93,15 @@ def test_a_cause_has_the_smaller_number_and_turns_share_one_ring(recorded):
 @pytest.mark.parametrize("scheme", ["adaptive", "shared"])
 def test_a_running_program_is_read_whole(lab, build, scheme):
     program = build(f"""RECORDER(MAIN, 20000, ""); {SELF_CHECKING}
-        static void *work(void *t) {{ for (long i = 0;; i++) write_one((long)t, i); return t; }}
+        static _Atomic int wrapped;
+        static void *work(void *t) {{
+            for (long i = 0;; i++) {{ write_one((long)t, i); if (i == 20000) wrapped++; }}
+            return t;
+        }}
         int main(void) {{
             pthread_t thread;
             for (long t = 0; t < 3; t++) pthread_create(&thread, NULL, work, (void *)t);
-            usleep(50000);
+            while (wrapped < 3) usleep(1000);
             READY();
         }}""")
     running = lab.start(program, env={"FLIGHTREC_SCHEME": scheme})
