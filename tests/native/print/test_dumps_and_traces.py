@@ -16,7 +16,7 @@ PROLOGUE = r"""
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include "dump.h"
+#include "read/dump.h"
 #include "flightrec.h"
 RECORDER(A, 256, "");
 RECORDER(B, 4, "");
