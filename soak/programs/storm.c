@@ -13,8 +13,9 @@
 #include <sys/wait.h>
 #include <time.h>
 
+#include "base/atomics.h"
 #include "checked.h"
-#include "history.h"
+#include "read/history.h"
 
 #ifndef QUOTA
 #define QUOTA 8192

@@ -17,6 +17,7 @@ PROLOGUE = r"""
 #include <sys/wait.h>
 #include <unistd.h>
 #include "read/dump.h"
+#include "store/builtins.h"
 #include "flightrec.h"
 RECORDER(A, 256, "");
 RECORDER(B, 4, "");
