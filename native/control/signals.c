@@ -71,8 +71,7 @@ static bool signals_hook(struct frec_signal_state *state, int number)
     return sigaction(number, &action, NULL) == 0;
 }
 
-// Bit n of `wanted` is signal n + 1, so that the last real-time signal fits.
-static void signals_hook_all(uint64_t wanted)
+void frec_signals_hook(uint64_t wanted)
 {
     int saved_errno = errno;
     struct frec_signal_state *state = frec_signal_state();
@@ -97,7 +96,7 @@ static void signals_hook_all(uint64_t wanted)
 void recorder_dump_on_signal(int signal)
 {
     if (signal > 0 && signal < FREC_SIGNAL_LIMIT)
-        signals_hook_all(UINT64_C(1) << (signal - 1));
+        frec_signals_hook(UINT64_C(1) << (signal - 1));
 }
 
 void recorder_dump_on_common_signals(unsigned add, unsigned remove)
@@ -107,7 +106,7 @@ void recorder_dump_on_common_signals(unsigned add, unsigned remove)
     const char *pattern = frec_getenv("RECORDER_DUMP");
     if (pattern)
         recorder_background_dump(pattern);
-    signals_hook_all((((unsigned)FREC_TWEAK(recorder_signals_mask) | add) & ~remove) >> 1);
+    frec_signals_hook((((unsigned)FREC_TWEAK(recorder_signals_mask) | add) & ~remove) >> 1);
 }
 #endif
 

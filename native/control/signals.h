@@ -50,6 +50,14 @@ static inline bool frec_signal_is_in(int number, intptr_t mask)
 // signals.c: this instance can take over the handlers of one that is unloaded.
 void frec_signals_start(void);
 
+#ifndef RECORDER_STANDALONE
+// Bit n of `wanted` is signal n + 1, so that the last real-time signal fits.
+void frec_signals_hook(uint64_t wanted);
+#endif
+
+// signals_last_words.c: prints the tail that the program has asked for. False if it has not.
+bool frec_say_last_words(void);
+
 // signals_handler.c
 void frec_handle_signal(int number, siginfo_t *info, void *context);
 // Whether returning from the handler raises the signal again.

@@ -59,7 +59,7 @@ bool frec_fault_recurs(int number, const siginfo_t *info)
 }
 
 // A dump into a closed pipe or a full file must not become the cause of death.
-static void handler_dump_quietly(bool everything, uint64_t first_order)
+static void handler_dump_quietly(bool fatal, bool everything, uint64_t first_order)
 {
     sigset_t pending;
     sigset_t ours;
@@ -71,7 +71,7 @@ static void handler_dump_quietly(bool everything, uint64_t first_order)
         sigaddset(&ours, SIGXFSZ);
     if (first_order)
         frec_dump_since(first_order);
-    else
+    else if (!fatal || !frec_say_last_words())
         frec_dump_after_signal(everything);
     while (sigtimedwait(&ours, NULL, &(struct timespec){0, 0}) > 0)
         continue;
@@ -124,7 +124,7 @@ static void handler_report(void *argument)
             return; // a hook has crashed in the crash dump
         if (crashed_before && handler_is_aftershock(delivery)) {
             FREC_STORE(state->crash_dumping, 1, SEQ_CST);
-            handler_dump_quietly(true, state->crash_order); // what that handler has recorded
+            handler_dump_quietly(true, true, state->crash_order); // what that handler has recorded
             FREC_STORE(state->crash_dumping, 0, SEQ_CST);
             return;
         }
@@ -142,7 +142,7 @@ static void handler_report(void *argument)
     FREC_ASIDE(
         recorder_signals, "Received signal %+s (%d) si_addr=%p, ucontext %p, dumping recorder",
         state->hooks[delivery->number].description, delivery->number, address, delivery->context);
-    handler_dump_quietly(fault || delivery->fatal, 0);
+    handler_dump_quietly(delivery->fatal, fault || delivery->fatal, 0);
     if (delivery->fatal) {
         state->crash_order = frec_next_order();
         FREC_STORE(state->crash_dumping, 0, SEQ_CST);

@@ -62,6 +62,21 @@ enum flightrec_scheme {
     FLIGHTREC_DEFINE_(FLIGHTREC_OBJECT_(recorder_info_for_##name, name),                           \
                       FLIGHTREC_NAME_(#name, name), size, text, scheme, 0)
 
+// ---------------------------------------------------------------- room for strings
+
+// Gives each of the recorder's lanes at least that many bytes for copied strings, up to 1 GB. What
+// it holds stays. Not for signal handlers. Returns 0, or an errno.
+int flightrec_reserve_strings(recorder_info *recorder, size_t bytes);
+
+// The same before main, for a line beside the recorder's definition.
+#define FLIGHTREC_STRING_ROOM(name, bytes)                                                         \
+    __attribute__((constructor(103),                                                               \
+                   no_instrument_function)) static void flightrec_room_for_##name(void)            \
+    {                                                                                              \
+        flightrec_reserve_strings(&FLIGHTREC_OBJECT_(recorder_info_for_##name, name), bytes);      \
+    }                                                                                              \
+    struct flightrec_room_for_##name##_
+
 // ---------------------------------------------------------------- recorders made at run time
 
 // Null when there is no memory. The texts are copied.
@@ -69,6 +84,19 @@ recorder_info *flightrec_create(const char *name, size_t size, const char *descr
                                 enum flightrec_scheme scheme);
 // No thread may record into it any more. Its records stay readable until its memory is needed.
 void flightrec_destroy(recorder_info *recorder);
+
+// ---------------------------------------------------------------- the last records
+
+// Write records of the recorders that match to a descriptor, and return how many. A null or empty
+// pattern, or "all", is every recorder. Async-signal-safe; later dumps still print those records.
+size_t flightrec_dump_tail(int descriptor, const char *pattern, size_t count);
+size_t flightrec_dump_since(int descriptor, const char *pattern, uint64_t order);
+// Later records get at least this order number, and earlier ones have less. It takes no record.
+uint64_t flightrec_next_order(void);
+
+// From now on a failed assert, abort(), a fault or a sanitizer's fatal report is followed by
+// flightrec_dump_tail. Not for signal handlers. Returns 0, or an errno.
+int flightrec_dump_tail_on_failure(int descriptor, const char *pattern, size_t count);
 
 // ---------------------------------------------------------------- files
 

@@ -99,6 +99,11 @@ void frec_output_write(void *output, const char *bytes, size_t size)
         (void)fwrite(bytes, 1, size, output);
         return;
     }
+    frec_descriptor_write(descriptor, bytes, size);
+}
+
+void frec_descriptor_write(int descriptor, const char *bytes, size_t size)
+{
     while (size) {
         ssize_t written = write(descriptor, bytes, size);
         if (written > 0) {

@@ -26,6 +26,7 @@ enum { FREC_OUTPUT_FIRST_STREAM = 256 }; // a smaller `output` is a descriptor
 int frec_output_number(void *output);
 // One write, unless the system takes less.
 void frec_output_write(void *output, const char *bytes, size_t size);
+void frec_descriptor_write(int descriptor, const char *bytes, size_t size);
 
 // output_file.c: the output's number, unless the program has closed a file of ours.
 enum { FREC_OUTPUT_LOST = -2 };

@@ -13,6 +13,7 @@
 #include "../print/output.h"
 #include "../print/printf.h"
 #include "../record/asides.h"
+#include "../record/slow_path.h"
 #include "../store/clock.h"
 #include "../store/common.h"
 #include "../store/layout.h"
@@ -25,13 +26,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { DUMP_BATCH = 1 << 15 };
+enum { DUMP_BATCH = 1 << 15, DUMP_LINE_BY_LINE = 1 };
 
 struct dump_request {
     struct frec_hooks hooks;
     const struct frec_pattern *pattern; // null for every recorder
     bool everything;                    // also what was printed before
     uint64_t first_order;
+    const int *descriptor; // in place of the hooks, if not null
+    size_t last;           // only that many of the newest, if not 0
+    size_t printed;        // records, once it has run
     bool after_signal;
     bool tell_losses;
 };
@@ -39,6 +43,7 @@ struct dump_request {
 // Lines on their way out. Each write ends with a whole line.
 struct dump_printer {
     struct frec_hooks hooks;
+    const int *descriptor;
     struct frec_text waiting;
     size_t batch; // most bytes in a write of several lines; 0 to pass each line on at once
     struct frec_line line;
@@ -67,10 +72,12 @@ static size_t dump_batch_size(const struct dump_request *request)
     // After a crash a custom conversion may crash too, and must not take earlier lines with it.
     if (request->hooks.format || request->hooks.show ||
         (request->after_signal && dump_has_custom_letters()))
-        return 0;
+        return request->descriptor ? DUMP_LINE_BY_LINE : 0;
     // Another thread's trace could land in the middle of a larger write to a pipe.
     struct stat status;
-    bool known = fstat(frec_output_descriptor(request->hooks.output), &status) == 0;
+    bool known = fstat(request->descriptor ? *request->descriptor
+                                           : frec_output_descriptor(request->hooks.output),
+                       &status) == 0;
     return known && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)) ? PIPE_BUF : DUMP_BATCH;
 }
 
@@ -79,7 +86,10 @@ static void dump_flush(struct dump_printer *printer, size_t size)
     struct frec_text *waiting = &printer->waiting;
     if (!size)
         return;
-    frec_output_write(printer->hooks.output, waiting->bytes, size);
+    if (printer->descriptor)
+        frec_descriptor_write(*printer->descriptor, waiting->bytes, size);
+    else
+        frec_output_write(printer->hooks.output, waiting->bytes, size);
     printer->readable = (struct frec_readable){0};
     waiting->length -= size;
     memmove(waiting->bytes, waiting->bytes + size, waiting->length);
@@ -119,7 +129,8 @@ static void dump_record(struct dump_printer *printer, const struct frec_record *
     size_t earlier = printer->waiting.length;
     frec_line_append(&printer->waiting, line);
     if (printer->waiting.length > printer->batch)
-        dump_flush(printer, earlier);
+        dump_flush(printer,
+                   printer->batch == DUMP_LINE_BY_LINE ? printer->waiting.length : earlier);
 }
 
 static void dump_tell_losses(uint64_t slots)
@@ -137,20 +148,19 @@ static void dump_tell_losses(uint64_t slots)
 // While a line is made, recorder_indent() gives its depth. Afterwards it gives the depth behind
 // the last of this thread's own lines.
 static unsigned dump_records(struct dump_printer *printer, struct frec_history *history,
-                             const struct dump_request *request)
+                             struct dump_request *request)
 {
     struct frec_thread *thread = frec_this_thread();
     uint32_t own_depth = thread ? thread->shown_depth : 0;
     unsigned slots = 0;
     for (const struct frec_record *record; (record = frec_history_next(history));) {
-        if (record->order < request->first_order)
-            continue;
         if (thread)
             thread->shown_depth = record->depth;
         if (thread && !request->after_signal && record->thread_id == thread->id)
             own_depth = record->depth + (record->site->mark == '>');
         dump_record(printer, record);
         slots += record->slots;
+        request->printed++;
     }
     dump_flush(printer, printer->waiting.length);
     if (thread)
@@ -158,15 +168,34 @@ static unsigned dump_records(struct dump_printer *printer, struct frec_history *
     return slots;
 }
 
+// A line of the library's own, which goes with the records only if their descriptor was given.
+static void dump_remark(const struct dump_request *request, const char *line)
+{
+    frec_descriptor_write(request->descriptor ? *request->descriptor : STDERR_FILENO, line,
+                          strlen(line));
+}
+
+static void dump_narrow(const struct dump_request *request, struct frec_history *history)
+{
+    if (request->last)
+        frec_history_keep_last(history, request->last);
+    else if (request->everything && frec_history_keep_since(history, request->first_order) &&
+             request->descriptor)
+        dump_remark(request, "flightrec: some earlier records are overwritten; a larger recorder "
+                             "would keep them\n");
+}
+
 static unsigned dump_history(struct dump_request *request, struct frec_history *history)
 {
     char room[FREC_LINE_ROOM];
-    struct dump_printer printer = {
-        .hooks = request->hooks, .waiting = FREC_TEXT_IN(room), .batch = dump_batch_size(request)};
+    struct dump_printer printer = {.hooks = request->hooks,
+                                   .descriptor = request->descriptor,
+                                   .waiting = FREC_TEXT_IN(room),
+                                   .batch = dump_batch_size(request)};
     frec_line_start(&printer.line, &printer.readable);
 
     // Programs compare the output of their own dumps, so that is left as the original has it.
-    bool hooked = request->hooks.format || request->hooks.show;
+    bool hooked = request->hooks.format || request->hooks.show || request->descriptor;
     bool tell = !hooked && !request->first_order && (request->tell_losses || isatty(STDERR_FILENO));
     uint64_t lost_at_first = frec_history_lost(history);
     dump_tell_losses(tell ? lost_at_first : 0);
@@ -178,16 +207,15 @@ static unsigned dump_history(struct dump_request *request, struct frec_history *
 
 static unsigned dump_run(struct dump_request *request)
 {
-    static const char no_memory[] =
-        "flightrec: no memory for a dump; a debugger can still read it\n";
     int saved_errno = errno, cancel_state = frec_hold_cancellation();
     unsigned slots = 0;
     struct frec_history *history = frec_history_open(dump_wants, request, !request->everything);
     if (history) {
+        dump_narrow(request, history);
         slots = dump_history(request, history);
         frec_history_close(history);
     } else {
-        frec_output_write(NULL, no_memory, sizeof no_memory - 1);
+        dump_remark(request, "flightrec: no memory for a dump; a debugger can still read it\n");
     }
     frec_allow_cancellation(cancel_state);
     errno = saved_errno;
@@ -235,6 +263,56 @@ void frec_dump_since(uint64_t order)
                                     .everything = true,
                                     .first_order = order,
                                     .after_signal = true});
+}
+
+bool frec_compile_selection(struct frec_pattern *pattern, const char *text)
+{
+    text = !text || !*text || strcmp(text, "all") == 0 ? ".*" : text;
+    return frec_pattern_compile(pattern, text, strlen(text));
+}
+
+// These may be called in a signal handler, where a hook of the program's may not.
+static size_t dump_to(int descriptor, const struct frec_pattern *pattern, size_t last,
+                      uint64_t first_order)
+{
+    struct dump_request request = {.pattern = pattern,
+                                   .everything = true,
+                                   .first_order = first_order,
+                                   .descriptor = &descriptor,
+                                   .last = last,
+                                   .after_signal = true};
+    dump_run(&request);
+    return request.printed;
+}
+
+static bool dump_select(struct frec_pattern *pattern, const char *text)
+{
+    bool is_valid = frec_compile_selection(pattern, text);
+    if (!is_valid)
+        frec_complain("nothing is dumped, since this is no regular expression: ", text, NULL);
+    return is_valid;
+}
+
+size_t frec_dump_tail(int descriptor, const struct frec_pattern *pattern, size_t count)
+{
+    return count ? dump_to(descriptor, pattern, count, 0) : 0;
+}
+
+size_t flightrec_dump_tail(int descriptor, const char *pattern, size_t count)
+{
+    struct frec_pattern compiled;
+    return dump_select(&compiled, pattern) ? frec_dump_tail(descriptor, &compiled, count) : 0;
+}
+
+size_t flightrec_dump_since(int descriptor, const char *pattern, uint64_t order)
+{
+    struct frec_pattern compiled;
+    return dump_select(&compiled, pattern) ? dump_to(descriptor, &compiled, 0, order) : 0;
+}
+
+uint64_t flightrec_next_order(void)
+{
+    return frec_control() ? frec_next_order() : 1;
 }
 
 unsigned frec_dump_in_background(const struct frec_pattern *pattern)

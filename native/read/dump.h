@@ -12,6 +12,11 @@ void frec_dump_after_signal(bool everything);
 // Likewise, the records from that order number on.
 void frec_dump_since(uint64_t order);
 
+// flightrec_dump_tail, with its pattern compiled.
+size_t frec_dump_tail(int descriptor, const struct frec_pattern *pattern, size_t count);
+// Compiles a pattern as flightrec_dump_tail takes it. False if it is not valid.
+bool frec_compile_selection(struct frec_pattern *pattern, const char *text);
+
 // One pass of the background dump; a null pattern selects everything. Returns the slots printed.
 unsigned frec_dump_in_background(const struct frec_pattern *pattern);
 

@@ -7,6 +7,7 @@
 #include "../include/flightrec.h"
 #include "../record/registry.h"
 #include "../store/common.h"
+#include "../store/lanes.h"
 #include "../store/layout.h"
 #include "../store/sites.h"
 #include "../store/slots.h"
@@ -21,6 +22,7 @@ enum { STILL_UP_TO_SLOTS = 1 << 16, COPY_PADDING = 8 };
 
 struct lane_reader {
     struct frec_lane_view view; // `first` is the next slot
+    uint64_t oldest;            // the first that can be read, shown or not
     const struct frec_recorder *recorder;
     uint32_t generation;   // the recorder's, before anything of it was read
     struct frec_slot slot; // the first of its next record
@@ -89,6 +91,7 @@ static void add_reader(struct frec_history *history, const struct frec_recorder 
         reader->view = frec_view_in_place(lane);
     else
         return;
+    reader->oldest = reader->view.first;
     history->count++;
     if (lane->shared)
         return;
@@ -107,7 +110,8 @@ static void add_recorder(struct frec_history *history, const struct frec_recorde
     size_t first = history->count;
     for (struct frec_lane *lane = FREC_LOAD(recorder->lanes, ACQUIRE); lane; lane = lane->next)
         add_reader(history, recorder, lane);
-    add_reader(history, recorder, FREC_LOAD(recorder->shared_lane, ACQUIRE));
+    FREC_FOR_EACH_LANE(lane, recorder->shared_lane)
+    add_reader(history, recorder, lane);
     for (size_t i = first; i < history->count; i++)
         history->readers[i].generation = generation;
 
@@ -157,6 +161,35 @@ static void sift_down(struct frec_history *history, size_t place)
         heap[place] = heap[child];
     }
     heap[place] = moving;
+}
+
+static void start_merging(struct frec_history *history)
+{
+    history->waiting = 0;
+    for (size_t i = 0; i < history->count; i++)
+        if (advance_reader(history, &history->readers[i]))
+            history->heap[history->waiting++] = &history->readers[i];
+    for (size_t i = history->waiting / 2; i--;)
+        sift_down(history, i);
+}
+
+// Moves on in the lane that has the earliest record.
+static void pass_slots(struct frec_history *history, uint32_t slots)
+{
+    history->heap[0]->view.first += slots;
+    if (!advance_reader(history, history->heap[0]))
+        history->heap[0] = history->heap[--history->waiting];
+    if (history->waiting > 1)
+        sift_down(history, 0);
+}
+
+static uint64_t records_in(const struct frec_lane_view *view)
+{
+    uint64_t count = 0;
+    struct frec_slot slot;
+    for (uint64_t index = view->first; index < view->end; index++)
+        count += frec_read_slot(view->lane, index, &slot) && !(slot.site >> FREC_SLOT_PART_SHIFT);
+    return count;
 }
 
 // ---------------------------------------------------------------- one record
@@ -255,7 +288,7 @@ static void read_copies(struct frec_history *history, const struct frec_lane *la
 static const char *read_name(struct frec_history *history, const struct lane_reader *reader)
 {
     const struct frec_recorder *recorder = reader->recorder;
-    if (!(recorder->flags & FREC_RECORDER_DYNAMIC))
+    if (!(FREC_LOAD(recorder->flags, RELAXED) & FREC_RECORDER_DYNAMIC))
         return recorder->name;
     // These acquires keep the copying before the second look at the generation.
     for (size_t i = 0; i + 1 < sizeof history->name; i++)
@@ -304,7 +337,7 @@ struct frec_history *frec_history_open(frec_wanted_fn *wanted, void *context, bo
     const struct frec_recorder *newest = FREC_LOAD(store->recorders, ACQUIRE);
     size_t room = 64; // for lanes that are added meanwhile
     for (const struct frec_recorder *recorder = newest; recorder; recorder = recorder->next)
-        room += FREC_LOAD(recorder->lane_count, RELAXED) + 1;
+        room += frec_lanes_at_most(recorder);
     size_t size =
         sizeof(struct frec_history) + room * (sizeof(struct lane_reader) + sizeof(void *));
     struct frec_history *history = frec_map(size);
@@ -320,12 +353,36 @@ struct frec_history *frec_history_open(frec_wanted_fn *wanted, void *context, bo
         if (generation % 2 == 0 && (!wanted || wanted(recorder, context)))
             add_recorder(history, recorder, generation);
     }
-    for (size_t i = 0; i < history->count; i++)
-        if (advance_reader(history, &history->readers[i]))
-            history->heap[history->waiting++] = &history->readers[i];
-    for (size_t i = history->waiting / 2; i--;)
-        sift_down(history, i);
+    start_merging(history);
     return history;
+}
+
+void frec_history_keep_last(struct frec_history *history, size_t count)
+{
+    if (count < SIZE_MAX / FREC_MAX_PARTS)
+        keep_newest(history->readers, history->count, count * FREC_MAX_PARTS);
+    start_merging(history);
+    uint64_t records = 0;
+    for (size_t i = 0; i < history->waiting; i++)
+        records += records_in(&history->heap[i]->view);
+    for (; records > count && history->waiting; records--)
+        pass_slots(history, 1);
+}
+
+// A lane has spare slots, so the newest record that it no longer shows can still be read.
+bool frec_history_keep_since(struct frec_history *history, uint64_t order)
+{
+    bool overwritten = false;
+    for (size_t i = 0; i < history->count; i++) {
+        struct frec_lane_view *view = &history->readers[i].view;
+        struct frec_slot hidden;
+        overwritten |= view->first > history->readers[i].oldest &&
+                       frec_read_slot(view->lane, view->first - 1, &hidden) &&
+                       hidden.order >= order;
+        view->first = frec_view_search(view, order);
+    }
+    start_merging(history);
+    return overwritten;
 }
 
 const struct frec_record *frec_history_next(struct frec_history *history)
@@ -333,11 +390,7 @@ const struct frec_record *frec_history_next(struct frec_history *history)
     while (history->waiting) {
         struct lane_reader *reader = history->heap[0];
         bool whole = read_record(history, reader);
-        reader->view.first += whole ? history->record.slots : 1;
-        if (!advance_reader(history, reader))
-            history->heap[0] = history->heap[--history->waiting];
-        if (history->waiting > 1)
-            sift_down(history, 0);
+        pass_slots(history, whole ? history->record.slots : 1);
         if (whole)
             return &history->record;
         history->lost++;

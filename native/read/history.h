@@ -42,6 +42,10 @@ typedef bool frec_wanted_fn(const struct frec_recorder *recorder, void *context)
 // `wanted` is asked once for each recorder; null wants all. With `only_new`, it gives the records
 // that no such reading has had before, nor the parent of a fork. Null when there is no memory.
 struct frec_history *frec_history_open(frec_wanted_fn *wanted, void *context, bool only_new);
+// These narrow a reading that has not begun, to its last records or those from an order number on.
+// The second returns whether some of those are known to have been overwritten.
+void frec_history_keep_last(struct frec_history *history, size_t count);
+bool frec_history_keep_since(struct frec_history *history, uint64_t order);
 // Null at the end. The record and its copies last until the next call.
 const struct frec_record *frec_history_next(struct frec_history *history);
 // Slots that were overwritten before this reading could show them.

@@ -12,6 +12,7 @@
 #include "../store/clock.h"
 #include "../store/common.h"
 #include "../store/image_file.h"
+#include "../store/lanes.h"
 #include "../store/layout.h"
 #include "../store/threads.h"
 #include "../store/values.h"
@@ -101,7 +102,7 @@ FREC_RACES static void put_store(struct snapshot_file *file, struct frec_store *
     size_t room = 64, count = 0;
     struct frec_recorder *newest = FREC_LOAD(store->recorders, ACQUIRE);
     for (const struct frec_recorder *recorder = newest; recorder; recorder = recorder->next)
-        room += FREC_LOAD(recorder->lane_count, RELAXED) + 1;
+        room += frec_lanes_at_most(recorder);
     struct saved_lane {
         struct frec_lane header;
         const struct frec_lane *address;

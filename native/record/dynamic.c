@@ -74,8 +74,9 @@ static void copy_label(char *place, size_t room, const char *text)
 
 static uint64_t records_written(const struct frec_recorder *entry)
 {
-    const struct frec_lane *shared = entry->shared_lane;
-    uint64_t count = entry->dropped + (shared ? shared->head - shared->spent : 0);
+    uint64_t count = entry->dropped;
+    for (const struct frec_lane *lane = entry->shared_lane; lane; lane = lane->next)
+        count += lane->head - lane->spent;
     for (const struct frec_lane *lane = entry->lanes; lane; lane = lane->next)
         count += lane->head - lane->spent;
     return count;

@@ -21,7 +21,7 @@
 enum { ONE_DEFINITION = 0x100, ENTRY_FLAGS = ONE_DEFINITION - 1 };
 
 struct registry {
-    uint32_t lock; // for the list and the counts of definitions
+    uint32_t lock; // for the list, the counts of definitions and the rooms for strings
     uint32_t recorder_count;
     uint32_t unloaded_count;
     uint32_t default_scheme;
@@ -54,8 +54,8 @@ static struct frec_recorder *adopt_recorder(recorder_info *info, uint64_t size)
          entry = entry->next) {
         intptr_t *nobody = NULL;
         if (!FREC_LOAD(entry->value, RELAXED) &&
-            entry->flags == (info->flightrec_flags & ENTRY_FLAGS) && entry->size == size &&
-            entry->scheme == frec_resolve_scheme(info->flightrec_scheme) &&
+            (entry->flags & ENTRY_FLAGS) == (info->flightrec_flags & ENTRY_FLAGS) &&
+            entry->size == size && entry->scheme == frec_resolve_scheme(info->flightrec_scheme) &&
             is_same_text(entry->name, info->name) &&
             is_same_text(entry->description, info->description) &&
             FREC_SWAP_IF(entry->value, nobody, &info->trace))
@@ -320,6 +320,25 @@ void frec_unregister_builtins(void)
         flightrec_tweak_deactivate_(*tweak);
     for (recorder_info *const *info = frec_builtin_recorders; *info; info++)
         flightrec_deactivate_(*info);
+}
+
+int flightrec_reserve_strings(recorder_info *recorder, size_t bytes)
+{
+    if (!recorder)
+        return EINVAL;
+    int saved_errno = errno, error = ENOMEM;
+    if (frec_await_store()) {
+        struct frec_recorder *entry = frec_entry_of(recorder);
+        if (entry) {
+            frec_lock(&registry()->lock);
+            error = frec_widen_lanes(entry, bytes);
+            frec_unlock(&registry()->lock);
+            frec_prepare_recorder(entry);
+        }
+        frec_leave_store();
+    }
+    errno = saved_errno;
+    return error;
 }
 
 void frec_set_extras(struct frec_recorder *recorder, uint32_t extras)

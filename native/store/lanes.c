@@ -14,6 +14,7 @@
 #include "thread_place.h"
 #include "threads.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <string.h>
 
@@ -34,8 +35,27 @@ enum {
 // The owner of a lane while someone finds out whether it can be taken over.
 #define BEING_CLAIMED ((struct frec_thread *)1)
 
-#define FOR_EACH_LANE(lane, recorder)                                                              \
-    for (struct frec_lane *lane = FREC_LOAD((recorder)->lanes, ACQUIRE); lane; lane = lane->next)
+#define FOR_EACH_LANE(lane, recorder) FREC_FOR_EACH_LANE(lane, (recorder)->lanes)
+#define FOR_EACH_ROOMY_LANE(lane, recorder) FOR_EACH_LANE(lane, recorder) if (!is_outgrown(lane))
+
+// Relaxed: a writer that sees an older room takes one more record in a lane that readers still
+// read.
+static uint32_t recorder_flags(const struct frec_recorder *recorder)
+{
+    return FREC_LOAD(recorder->flags, RELAXED);
+}
+
+static uint64_t stated_room(const struct frec_recorder *recorder)
+{
+    return UINT64_C(1) << ((recorder_flags(recorder) & FREC_RECORDER_ROOM) >>
+                           FREC_RECORDER_ROOM_SHIFT);
+}
+
+// Readers rely on a lane's size, so one that has become too small is left with its records.
+static bool is_outgrown(const struct frec_lane *lane)
+{
+    return lane->byte_capacity < stated_room(lane->recorder);
+}
 
 static uint64_t power_of_two_from(uint64_t least)
 {
@@ -45,8 +65,8 @@ static uint64_t power_of_two_from(uint64_t least)
 // A recorder made at run time hands its lanes on to others of its size class.
 static uint64_t slots_kept(const struct frec_recorder *recorder)
 {
-    return recorder->flags & FREC_RECORDER_DYNAMIC ? power_of_two_from(recorder->size)
-                                                   : recorder->size;
+    return recorder_flags(recorder) & FREC_RECORDER_DYNAMIC ? power_of_two_from(recorder->size)
+                                                            : recorder->size;
 }
 
 static uint64_t slot_capacity(const struct frec_recorder *recorder, bool shared)
@@ -57,6 +77,7 @@ static uint64_t slot_capacity(const struct frec_recorder *recorder, bool shared)
 static uint64_t byte_capacity(const struct frec_recorder *recorder)
 {
     uint64_t bytes = power_of_two_from(slots_kept(recorder) * BYTES_PER_SLOT);
+    bytes = bytes < stated_room(recorder) ? stated_room(recorder) : bytes;
     return bytes < FEWEST_BYTES ? FEWEST_BYTES : bytes > MOST_BYTES ? MOST_BYTES : bytes;
 }
 
@@ -89,6 +110,8 @@ static struct frec_lane *new_lane(struct frec_recorder *recorder, bool shared)
 static struct frec_lane *add_lane(struct frec_recorder *recorder, struct frec_thread *thread,
                                   uint32_t most, uint32_t home)
 {
+    FOR_EACH_LANE(lane, recorder)
+    most += is_outgrown(lane);
     uint32_t count = FREC_LOAD(recorder->lane_count, RELAXED);
     do
         if (count >= most)
@@ -111,11 +134,20 @@ struct frec_lane *frec_shared_lane(struct frec_recorder *recorder)
 {
     // Pairs with the swap below.
     struct frec_lane *lane = FREC_LOAD(recorder->shared_lane, ACQUIRE);
-    if (lane)
+    struct frec_lane *made = lane && !is_outgrown(lane) ? NULL : new_lane(recorder, true);
+    if (!made)
         return lane;
-    struct frec_lane *made = new_lane(recorder, true);
+    made->next = lane;
     // A loser's lane is never touched, so it costs only addresses.
-    return !made || FREC_SWAP_IF(recorder->shared_lane, lane, made) ? made : lane;
+    return FREC_SWAP_IF(recorder->shared_lane, lane, made) ? made : lane;
+}
+
+size_t frec_lanes_at_most(const struct frec_recorder *recorder)
+{
+    size_t count = FREC_LOAD(recorder->lane_count, RELAXED) + 1;
+    FREC_FOR_EACH_LANE(lane, recorder->shared_lane)
+    count += lane->next != NULL;
+    return count;
 }
 
 static bool is_in_use(const struct frec_lane *lane, const struct frec_thread *owner)
@@ -168,7 +200,7 @@ static bool is_staler(const struct frec_lane *lane, const struct frec_lane *than
 // Threads that take turns share one lane. Another is added only when all are being written at once.
 static struct frec_lane *adaptive_lane(struct frec_thread *thread, struct frec_recorder *recorder)
 {
-    FOR_EACH_LANE(lane, recorder)
+    FOR_EACH_ROOMY_LANE(lane, recorder)
     if (FREC_LOAD(lane->owner, RELAXED) == thread && claim_lane(lane, thread))
         return lane;
     if (thread->patience) {
@@ -176,7 +208,7 @@ static struct frec_lane *adaptive_lane(struct frec_thread *thread, struct frec_r
         return NULL;
     }
     struct frec_lane *stalest = NULL;
-    FOR_EACH_LANE(lane, recorder)
+    FOR_EACH_ROOMY_LANE(lane, recorder)
     if (!is_in_use(lane, FREC_LOAD(lane->owner, ACQUIRE)) && is_staler(lane, stalest))
         stalest = lane;
     if (stalest && claim_lane(stalest, thread))
@@ -193,11 +225,11 @@ static struct frec_lane *adaptive_lane(struct frec_thread *thread, struct frec_r
 static struct frec_lane *processor_lane(struct frec_thread *thread, struct frec_recorder *recorder)
 {
     uint32_t processor = (uint32_t)sched_getcpu();
-    FOR_EACH_LANE(lane, recorder)
+    FOR_EACH_ROOMY_LANE(lane, recorder)
     if (FREC_LOAD(lane->home, RELAXED) == processor)
         return claim_lane(lane, thread) ? lane : NULL;
     // The lane that was made ahead of time goes to the first processor that needs one.
-    FOR_EACH_LANE(lane, recorder)
+    FOR_EACH_ROOMY_LANE(lane, recorder)
     if (!FREC_LOAD(lane->head, RELAXED) && !FREC_LOAD(lane->owner, RELAXED) &&
         claim_lane(lane, thread)) {
         FREC_STORE(lane->home, processor, RELAXED);
@@ -222,7 +254,7 @@ static void release_ended_lanes(struct frec_recorder *recorder)
 
 static struct frec_lane *thread_lane(struct frec_thread *thread, struct frec_recorder *recorder)
 {
-    FOR_EACH_LANE(lane, recorder)
+    FOR_EACH_ROOMY_LANE(lane, recorder)
     if (FREC_LOAD(lane->home, RELAXED) == thread->id)
         return claim_lane(lane, thread) ? lane : NULL;
     if (thread->patience) {
@@ -232,7 +264,7 @@ static struct frec_lane *thread_lane(struct frec_thread *thread, struct frec_rec
     release_ended_lanes(recorder);
     unsigned homeless = 0;
     struct frec_lane *stalest = NULL;
-    FOR_EACH_LANE(lane, recorder)
+    FOR_EACH_ROOMY_LANE(lane, recorder)
     {
         if (FREC_LOAD(lane->home, RELAXED))
             continue;
@@ -261,7 +293,7 @@ struct frec_lane *frec_enter_lane(struct frec_thread *thread, recorder_info *inf
     if (by_processor)
         lane = processor_lane(thread, recorder);
     else if (!lane || lane->recorder != recorder || FREC_LOAD(lane->owner, RELAXED) != thread ||
-             !claim_lane(lane, thread))
+             is_outgrown(lane) || !claim_lane(lane, thread))
         lane = recorder->scheme == FLIGHTREC_PER_THREAD ? thread_lane(thread, recorder)
                                                         : adaptive_lane(thread, recorder);
     if (lane) {
@@ -315,6 +347,35 @@ void frec_prepare_lane(struct frec_recorder *recorder)
         add_lane(recorder, NULL, 1, 0);
 }
 
+static bool has_roomy_lane(struct frec_recorder *recorder)
+{
+    FOR_EACH_ROOMY_LANE(lane, recorder)
+    return true;
+    // Pairs with the swap in frec_shared_lane.
+    const struct frec_lane *shared = FREC_LOAD(recorder->shared_lane, ACQUIRE);
+    return shared && !is_outgrown(shared);
+}
+
+int frec_widen_lanes(struct frec_recorder *recorder, size_t bytes)
+{
+    if (bytes > MOST_BYTES)
+        return EINVAL;
+    if (bytes <= byte_capacity(recorder))
+        return 0;
+    uint32_t before = recorder_flags(recorder);
+    uint32_t room = (uint32_t)__builtin_ctzll(power_of_two_from(bytes)) << FREC_RECORDER_ROOM_SHIFT;
+    FREC_STORE(recorder->flags, (before & ~(uint32_t)FREC_RECORDER_ROOM) | room, SEQ_CST);
+    frec_prepare_lane(recorder);
+    if (FREC_LOAD(recorder->shared_lane, RELAXED)) // the fast path takes it as it finds it
+        frec_shared_lane(recorder);
+    if (!has_roomy_lane(recorder)) {
+        FREC_STORE(recorder->flags, before, SEQ_CST);
+        return ENOMEM;
+    }
+    frec_cool_lanes(recorder);
+    return 0;
+}
+
 void frec_fault_in_lane(const struct frec_recorder *recorder)
 {
     const struct frec_lane *lane = FREC_LOAD(recorder->lanes, ACQUIRE);
@@ -362,8 +423,8 @@ void frec_empty_lanes(struct frec_recorder *recorder)
     frec_release_lanes(recorder);
     FOR_EACH_LANE(lane, recorder)
     empty_lane(lane);
-    if (recorder->shared_lane)
-        empty_lane(recorder->shared_lane);
+    FREC_FOR_EACH_LANE(lane, recorder->shared_lane)
+    empty_lane(lane);
 }
 
 // The parent's other threads stopped wherever they were, and its dumps are its own business.
@@ -377,6 +438,6 @@ void frec_lanes_forked(struct frec_recorder *recorder)
         lane->owner = NULL;
         lane->cursor = &lane->slots[lane->head % lane->capacity];
     }
-    if (recorder->shared_lane)
-        recorder->shared_lane->printed = recorder->shared_lane->head;
+    FREC_FOR_EACH_LANE(lane, recorder->shared_lane)
+    lane->printed = lane->head;
 }

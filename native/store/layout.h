@@ -97,6 +97,9 @@ struct frec_lane {
 enum frec_recorder_flag {
     FREC_RECORDER_BUILTIN = 1, // the library's own, common to all its instances
     FREC_RECORDER_DYNAMIC = 2, // made at run time
+    // Five bits: new lanes have at least 2 to this power of bytes. The first release ignores them.
+    FREC_RECORDER_ROOM_SHIFT = 8,
+    FREC_RECORDER_ROOM = 31 << FREC_RECORDER_ROOM_SHIFT,
 };
 
 struct frec_recorder {
@@ -105,8 +108,8 @@ struct frec_recorder {
     int64_t last_value;                   // for readers that cannot follow `value`
     FREC_REF(const char, name);
     FREC_REF(const char, description);
-    FREC_REF(struct frec_lane, lanes); // owned lanes, newest first
-    FREC_REF(struct frec_lane, shared_lane);
+    FREC_REF(struct frec_lane, lanes);       // owned lanes, newest first
+    FREC_REF(struct frec_lane, shared_lane); // followed by those that it has outgrown
     uint64_t size;
     uint64_t dropped;    // records that found no room, or came while the history was held
     uint32_t scheme;     // enum flightrec_scheme, never the default

@@ -3,6 +3,9 @@
 For each recorder: its size in slots, how many records it keeps and how many were written, the
 seconds since the program's start that they cover, its trace value, its buffer scheme and its
 description. A PATTERN selects among recorders and tweaks alike.
+
+A line below the recorders names each one whose room for strings is too small for its size, so that
+it keeps records whose strings are overwritten. In JSON, `strings_overwritten` counts those records.
 """
 
 from __future__ import annotations
@@ -11,6 +14,7 @@ from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
+from flightrec.base.escaping import escape
 from flightrec.commands.host import Host
 from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, open_output
 from flightrec.commands.progress import Progress
@@ -18,6 +22,7 @@ from flightrec.commands.verb import Completes, Operands, Verb
 from flightrec.history.base import History, Window
 from flightrec.history.model import Record, RecorderInfo, Tweak
 from flightrec.history.patterns import is_all, matching_names, no_match
+from flightrec.history.string_room import records_lacking_strings
 from flightrec.report.output.columns import aligned
 from flightrec.report.output.json_lines import json_line, rfc3339
 from flightrec.report.output.text import process_label
@@ -38,9 +43,8 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
         if arguments.format == "json":
             output.write("".join(map(json_line, recorders + tweaks)))
         else:
-            output.write(
-                "\n".join(filter(None, (_recorder_table(recorders), _tweak_table(tweaks))))
-            )
+            parts = _recorder_table(recorders), _shortages(recorders), _tweak_table(tweaks)
+            output.write("\n".join(filter(None, parts)))
 
 
 def _selected_names(history: History, patterns: Sequence[str]) -> set[str]:
@@ -71,6 +75,7 @@ def _recorder_facts(history: History, source: History, recorder: RecorderInfo) -
         "overwritten": tally.overwritten,
         "dropped": tally.dropped,
         "unfinished": tally.unfinished,
+        "strings_overwritten": records_lacking_strings(history, recorder),
         "first": _moment(source.oldest(window)),
         "last": _moment(source.newest(window)),
         "trace": recorder.trace,
@@ -120,6 +125,16 @@ def _recorder_table(recorders: list[dict[str, Any]]) -> str:
     ]
     heading = ("RECORDER", "SIZE", "KEPT", "WRITTEN", "SECONDS", "TRACE", "SCHEME", "DESCRIPTION")
     return aligned([heading, *rows], numeric=(1, 2, 3, 5)) if rows else ""
+
+
+def _shortages(recorders: list[dict[str, Any]]) -> str:
+    return "".join(
+        f"{escape(facts['name'])} is limited by its room for strings: "
+        f"{facts['strings_overwritten']} of its {facts['kept']} records have lost theirs. "
+        "FLIGHTREC_STRING_ROOM gives it more.\n"
+        for facts in recorders
+        if facts["strings_overwritten"] and not facts["builtin"]
+    )
 
 
 def _period(first: dict[str, Any] | None, last: dict[str, Any] | None) -> str:
