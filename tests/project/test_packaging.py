@@ -116,6 +116,13 @@ def test_every_spelling_of_the_header_is_found(lab, installed, spelling):
     assert not needs_shared_library(lab)
 
 
+def test_every_public_header_is_installed(installed):
+    def names(directory):
+        return {path.name for path in directory.glob("*.h*")}
+
+    assert names(installed.package / "include" / "recorder") == names(ROOT / "native" / "include")
+
+
 def test_the_shared_library_is_found_at_run_time_and_never_unloaded(lab, installed):
     build_and_run(lab, installed, "$(flightrec config --cflags --libs --shared)")
     assert needs_shared_library(lab)
