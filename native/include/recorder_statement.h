@@ -35,13 +35,14 @@ enum flightrec_level {
     FLIGHTREC_LEVEL_CRITICAL
 };
 
-// A site's flags. Bit 7 is for {} formats.
+// A site's flags.
 enum {
     FLIGHTREC_SITE_FAST = 1,
     FLIGHTREC_SITE_NOTE = 2,
-    FLIGHTREC_SITE_WHOLE = 4,      // strings are copied whatever their length, even for %+s
-    FLIGHTREC_SITE_LITERAL = 8,    // a first >, < or = is text, not an indentation mark
-    FLIGHTREC_SITE_LEVEL_SHIFT = 4 // three bits of enum flightrec_level
+    FLIGHTREC_SITE_WHOLE = 4,       // strings are copied whatever their length, even for %+s
+    FLIGHTREC_SITE_LITERAL = 8,     // a first >, < or = is text, not an indentation mark
+    FLIGHTREC_SITE_LEVEL_SHIFT = 4, // three bits of enum flightrec_level
+    FLIGHTREC_SITE_BRACES = 128     // two more texts follow `format`: see flightrec_format.hpp
 };
 
 // One for each statement. At its first use the library copies it into memory that cores keep.

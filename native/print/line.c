@@ -45,6 +45,7 @@ void frec_line_set_site(struct frec_line *line, const struct frec_site *site)
 {
     line->site = site;
     line->message.format = site->text;
+    line->message.braces = frec_site_braces(site);
     line->message.kinds = site->kinds;
     line->message.count = site->arg_count;
 }

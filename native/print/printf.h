@@ -1,5 +1,6 @@
-// printf for recorded arguments, with glibc's results. py/flightrec/base/printf/ is its twin, and both
-// give the same bytes. No malloc, locale or stdio: it runs in the crash handler. errno may change.
+// printf for recorded arguments, with glibc's results. py/flightrec/base/printf/ is its twin, and
+// both give the same bytes. No malloc, locale or stdio: it runs in the crash handler. errno may
+// change.
 #ifndef FLIGHTREC_PRINTF_H
 #define FLIGHTREC_PRINTF_H
 
@@ -25,6 +26,7 @@ struct frec_readable {
 
 struct frec_message {
     const char *format;
+    const char *braces; // null, or a {} format to use instead; its arguments' types follow it
     const uint64_t *words;
     uint64_t kinds;
     unsigned count;
@@ -69,6 +71,7 @@ void frec_to_decimal(struct frec_decimal *decimal, uint64_t mantissa, int expone
 
 void frec_put_string(struct frec_text *text, struct frec_bytes string, bool wide,
                      struct frec_field field);
+void frec_put_blob(struct frec_text *text, struct frec_bytes blob);
 void frec_put_wide_character(struct frec_text *text, uint32_t code);
 void frec_put_error(struct frec_text *text, int number, struct frec_field field);
 // The string at an address that may be bad, as far as `precision` needs it; else null `bytes`.

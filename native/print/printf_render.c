@@ -6,6 +6,7 @@
 #include "../base/printf_parse.h"
 #include "../base/text.h"
 #include "../include/flightrec.h"
+#include "braces.h"
 #include "printf.h"
 
 #include <string.h>
@@ -202,9 +203,7 @@ static void render_copy(struct frec_text *text, const struct frec_conversion *co
         render_label(text, "<overwritten>", field);
     } else if (kind == FLIGHTREC_KIND_BLOB) {
         size_t start = text->length;
-        for (size_t i = 0; i < copy.size; i++)
-            frec_text_number(text, ((const unsigned char *)copy.bytes)[i], 16, 2);
-        frec_text_string(text, copy.cut ? "..." : "");
+        frec_put_blob(text, copy);
         frec_pad(text, start, field);
     } else {
         bool string = conversion->meaning == FREC_MEANS_STRING;
@@ -275,6 +274,8 @@ void frec_render_conversion(struct frec_text *text, const struct frec_message *m
 
 void frec_render(struct frec_text *text, const struct frec_message *message)
 {
+    if (message->braces && frec_render_braces(text, message))
+        return;
     struct frec_format_reader reader = {.custom_letters = message->custom_letters};
     struct frec_conversion conversion;
     for (const char *at = message->format; *at; at = conversion.end) {

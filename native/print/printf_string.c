@@ -72,6 +72,13 @@ void frec_put_string(struct frec_text *text, struct frec_bytes string, bool wide
     frec_pad(text, start, field);
 }
 
+void frec_put_blob(struct frec_text *text, struct frec_bytes blob)
+{
+    for (size_t i = 0; i < blob.size; i++)
+        frec_text_number(text, ((const unsigned char *)blob.bytes)[i], 16, 2);
+    frec_text_string(text, blob.cut ? "..." : "");
+}
+
 void frec_put_error(struct frec_text *text, int number, struct frec_field field)
 {
     bool by_name = field.flags & FREC_FLAG_ALTERNATE;

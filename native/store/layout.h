@@ -135,7 +135,8 @@ struct frec_tweak {
 enum frec_site_flag { FREC_SITE_ERRNO = 1, FREC_SITE_TRAITS = 0xFC };
 
 // Followed by NUL-terminated texts: format (without its mark and final newline), file, function,
-// then the type name of each blob.
+// then the type name of each blob. With FLIGHTREC_SITE_BRACES, the last two are a {} format and
+// its arguments' types.
 struct frec_site {
     FREC_REF(struct frec_site, same_hash);
     uint64_t kinds; // enum flightrec_kind, four bits an argument; see FLIGHTREC_TYPED_SHIFT_

@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-enum { SITE_BUCKETS = 1024, SITE_TEXTS = 3 + 2 * FREC_MAX_ARGS };
+enum { SITE_BUCKETS = 1024, SITE_TEXTS = 5 + 2 * FREC_MAX_ARGS };
 
 struct site_index {
     struct frec_site *buckets[SITE_BUCKETS];
@@ -28,6 +28,14 @@ static void add_site_text(struct site_texts *texts, const char *text)
 {
     texts->text[texts->count] = text ? text : "";
     texts->length[texts->count++] = text ? strlen(text) : 0;
+}
+
+static void add_site_format(struct site_texts *texts, const char *format)
+{
+    add_site_text(texts, format);
+    size_t *length = &texts->length[texts->count - 1];
+    if (*length && format[*length - 1] == '\n')
+        --*length;
 }
 
 static void add_blob_types(struct site_texts *texts, const struct flightrec_site *site,
@@ -48,14 +56,17 @@ static void gather_texts(struct site_texts *texts, const struct flightrec_site *
     texts->count = 0;
     bool marked = *format == '>' || *format == '<' || *format == '=';
     texts->mark = marked && !(site->flags & FLIGHTREC_SITE_LITERAL) ? (uint8_t)*format++ : 0;
-    add_site_text(texts, format);
-    if (texts->length[0] && format[texts->length[0] - 1] == '\n')
-        texts->length[0]--;
+    add_site_format(texts, format);
     add_site_text(texts, site->file);
     add_site_text(texts, site->function);
     add_blob_types(texts, site, args, false);
     if (site->kinds >> FLIGHTREC_TYPED_SHIFT_ & 1)
         add_blob_types(texts, site, args, true);
+    if (site->flags & FLIGHTREC_SITE_BRACES) {
+        const char *braces = format + strlen(format) + 1;
+        add_site_format(texts, braces);
+        add_site_text(texts, braces + strlen(braces) + 1);
+    }
 }
 
 // The first release compares no traits, but it does compare hashes, which they change.
@@ -233,5 +244,15 @@ const char *frec_site_blob_type(const struct frec_site *site, unsigned argument)
     unsigned position = 3;
     for (unsigned i = 0; i < argument; i++)
         position += frec_kind(site, i) == FLIGHTREC_KIND_BLOB;
+    return site_text(site, position);
+}
+
+const char *frec_site_braces(const struct frec_site *site)
+{
+    if (!(site->flags & FLIGHTREC_SITE_BRACES))
+        return NULL;
+    unsigned position = 3;
+    for (unsigned i = 0; i < site->arg_count; i++)
+        position += frec_kind(site, i) == FLIGHTREC_KIND_BLOB ? 2 : 0;
     return site_text(site, position);
 }

@@ -113,6 +113,13 @@ def test_the_c_programs_run(lab, page):
             lab.run(lab.compile(block, flags=["-Werror"]))
 
 
+@pages_with("cpp", "<flightrec.hpp>")
+def test_the_cpp_programs_run(lab, page):
+    for block in blocks_of(page, "cpp"):
+        if "<flightrec.hpp>" in block and "int main" in block:
+            lab.run(lab.compile(block, cxx=True, flags=["-std=c++17", "-O0", "-Werror"]))
+
+
 @pages_with("python")
 def test_the_python_programs_run(lab, page):
     lab.core(lab.compile(ROOT / "examples" / "crash.c")).rename(lab.directory / "core")

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from flightrec.base.braces import parse_braces
 from flightrec.base.levels import level_name
 from flightrec.base.printf import Format, parse_format
 from flightrec.base.values import Value
@@ -104,10 +105,24 @@ class Site:
     linked: bool = False
     #: 1 for trace, up to 6 for critical, as in `enum flightrec_level`; 0 for none.
     level: int = 0
+    #: Where `format` is a {} format: a printf format for the same values, and their types.
+    printf_format: str | None = None
+    argument_types: str = ""
 
     @cached_property
     def parsed(self) -> Format:
-        return parse_format(self.format, self.word_size, self.custom_letters, self.long_arguments)
+        text = self.format
+        if self.printf_format is not None:
+            if braces := parse_braces(text, self.argument_types, self.word_size):
+                return braces
+            text = self.printf_format
+        return parse_format(text, self.word_size, self.custom_letters, self.long_arguments)
+
+    def with_braces(self, format: str, argument_types: str) -> Site:
+        """Its present format becomes the `printf_format`."""
+        return replace(
+            self, format=format, printf_format=self.format, argument_types=argument_types
+        )
 
 
 @dataclass(eq=False)

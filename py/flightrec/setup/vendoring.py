@@ -1,4 +1,4 @@
-"""Joins the library's sources into the five files that a project can copy."""
+"""Joins the library's sources into the few files that a project can copy."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-HEADERS = ("recorder.h", "recorder_ring.h", "flightrec.h")
+HEADERS = ("recorder.h", "recorder_ring.h", "flightrec.h", "flightrec.hpp")
 RING = "recorder_ring.c"
 
 _BANNER = """\

@@ -91,7 +91,8 @@ class Twin:
 
 @pytest.fixture(scope="module")
 def twin(module_lab):
-    sources = [*NATIVE.glob("*/printf_*.c"), NATIVE / "store/site_plan.c"]
+    sources = [*NATIVE.glob("*/printf_*.c"), *NATIVE.glob("*/braces_*.c")]
+    sources += [NATIVE / "store/site_plan.c"]
     sources += [NATIVE / "base" / name for name in ("text.c", "escape.c", "memory.c")]
     previous = locale.setlocale(locale.LC_CTYPE)
     locale.setlocale(locale.LC_CTYPE, "C.UTF-8")

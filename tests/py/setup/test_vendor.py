@@ -1,10 +1,11 @@
-"""`flightrec vendor`: five files that build with one command."""
+"""`flightrec vendor`: six files that build with one command."""
 
 import pytest
 
 from support import tool
 
-FILES = ["flightrec.h", "recorder.c", "recorder.h", "recorder_ring.c", "recorder_ring.h"]
+FILES = ["flightrec.h", "flightrec.hpp"]
+FILES += ["recorder.c", "recorder.h", "recorder_ring.c", "recorder_ring.h"]
 PROGRAM = """
 #include <stdlib.h>
 #include "vendored/recorder_ring.h"
@@ -39,7 +40,15 @@ def test_the_files_build_with_one_command_and_are_read_from_a_core(lab, compiler
     assert lab.flightrec("dump", core, "MAIN").stdout == result.stderr
 
 
-def test_only_the_five_files_are_replaced(lab):
+def test_the_cpp_header_needs_only_the_other_files(lab):
+    lab.flightrec("vendor", "vendored")
+    source = """#include "vendored/flightrec.hpp"
+        RECORDER(MAIN, 8, "");
+        void record(int number) { FLIGHTREC_INFO(MAIN, "{}", number); }"""
+    lab.run(tool("g++"), "-std=c++17", "-Werror", "-fsyntax-only", "-xc++", "-", input=source)
+
+
+def test_only_its_own_files_are_replaced(lab):
     for name in ("recorder.c", "config.h"):
         (lab.directory / name).write_text("old")
     lab.flightrec("vendor", ".")

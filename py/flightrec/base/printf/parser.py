@@ -57,15 +57,15 @@ def split_format(format: str, word_size: int, custom_letters: str) -> tuple[str 
     return tuple(piece for piece in pieces if piece)
 
 
-def _number(digits: str) -> int:
+def bounded_number(digits: str) -> int:
     return min(int(digits.lstrip("0")[:9] or 0), MAX_NUMBER)
 
 
 def _index(position: str | None, following: Iterator[int]) -> int:
-    return _number(position[:-1]) - 1 if position else next(following)
+    return bounded_number(position[:-1]) - 1 if position else next(following)
 
 
 def _amount(text: str | None, following: Iterator[int]) -> int | Star | None:
     if text is None:
         return None
-    return Star(_index(text[1:], following)) if text.startswith("*") else _number(text)
+    return Star(_index(text[1:], following)) if text.startswith("*") else bounded_number(text)

@@ -65,6 +65,8 @@ SITE: Schema = {
     "long_arguments": _INT,
     "linked": _BOOL,
     "level": _INT,
+    "printf_format": _STR_OR_NONE,
+    "argument_types": _STR,
 }
 ANCESTOR: Schema = {"identity": _INT, "fork_order": _INT, "pid": _INT}
 MODULE: Schema = {
@@ -169,11 +171,17 @@ def unpack_tweak(stored: Any) -> Tweak:
 
 
 def pack_site(site: Site) -> list[Any]:
-    return list(_pack(site, SITE).values())
+    return list(_pack(_formats_swapped(site), SITE).values())
 
 
 def unpack_site(stored: Sequence[Any]) -> Site:
-    return _unpack(Site, dict(zip(SITE, stored)), SITE)
+    return _formats_swapped(_unpack(Site, dict(zip(SITE, stored)), SITE))
+
+
+def _formats_swapped(site: Site) -> Site:
+    """The printf format is stored first, since the first release reads no other."""
+    other = site.printf_format
+    return site if other is None else site.with_braces(other, site.argument_types)
 
 
 def unpack_attachments(stored: Any) -> dict[str, bytes]:

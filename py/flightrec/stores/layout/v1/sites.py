@@ -13,6 +13,7 @@ from flightrec.stores.layout.v1.tables import MOST_TEXT, Tables
 
 _KINDS = {kind.value: kind for kind in Kind}
 _LINKED_SHIFT = 61
+_BRACES = 128
 _LEVEL_SHIFT = 4
 #: In the signature of flightrec_object_type_, as GCC and Clang write it.
 _OBJECT_TYPE = re.compile(r"\[(?:with )?T = (.*)\]$")
@@ -81,6 +82,8 @@ class Sites:
             bool(raw.kinds >> _LINKED_SHIFT & 1),
             level=(raw.flags >> _LEVEL_SHIFT & 7) % 7,  # 7 is no level
         )
+        if raw.flags & _BRACES:
+            site = site.with_braces(*texts[-3:-1])
         uses_errno = bool(raw.flags & structs.SITE_ERRNO)
         blob_types = _blob_types(site, kinds, texts[3:])
         return StoredSite(site, kinds, raw.copied, raw.wide, uses_errno, blob_types)
