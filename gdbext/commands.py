@@ -8,6 +8,8 @@ from flightrec.commands import table
 from flightrec.commands.embedded import Front
 from flightrec.commands.help import start_up_help
 
+from .timezone import ZoneParameter
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .host import GdbHost
@@ -16,14 +18,14 @@ if TYPE_CHECKING:
 def register() -> None:
     if Front.current is not None:
         return
-    front = Front("flightrec.gdbext", _make_host)
+    front = Front(_make_host)
     for entry in table.entries("gdb"):
         _Command(front, entry)
     try:  # noqa: SIM105 - contextlib takes time to import
         gdb.execute("alias -a fr = frame")  # our names made it ambiguous
     except gdb.error:
         pass  # the user has a meaning for it already
-    front.run_load_hooks()
+    ZoneParameter(front)
 
 
 def _make_host() -> GdbHost:

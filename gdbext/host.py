@@ -89,7 +89,7 @@ class GdbHost(DebuggerHost):
         return program, str(gdb.parameter("sysroot") or "").removeprefix("target:")
 
     def open_memory(self) -> Memory:
-        from flightrec.target.direct import direct_or
+        from flightrec.target.direct import direct_if_possible
 
         from .memory import GdbMemory
 
@@ -98,7 +98,7 @@ class GdbHost(DebuggerHost):
                 "there is no process or core to read: use `run`, `attach PID` or `core-file CORE`"
             )
         seen = GdbMemory(self.exe, self.sysroot)
-        return seen if gdb.current_recording() else direct_or(seen, self.exe, self.sysroot)
+        return seen if gdb.current_recording() else direct_if_possible(seen, self.exe, self.sysroot)
 
     def _count_resume(self, _: object) -> None:
         self._resumes += 1

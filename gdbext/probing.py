@@ -48,14 +48,15 @@ class _Probe(gdb.Breakpoint):
         if gdb.current_recording() and "Replay mode" in gdb.execute("info record", to_string=True):
             return False  # this pass has been recorded already
         frame, thread = gdb.selected_frame(), gdb.selected_thread()
-        key = thread.inferior.pid, frame.pc()
+        pid = thread.inferior.pid
+        key = pid, frame.pc()
         if key not in self._spots or not self._spots[key].is_valid():
             self._spots[key] = self._spot_of(frame)
         spot = self._spots[key]
         if not spot.is_repeat:
             with setting("may-call-functions", "off"):
                 values = [_evaluate(each, spot.hidden_scope, frame) for each in self._expressions]
-            self._on_hit(Hit(key[0], thread_id(thread), spot.file, spot.line, spot.name, values))
+            self._on_hit(Hit(pid, thread_id(thread), spot.file, spot.line, spot.name, values))
         return False
 
     def _spot_of(self, frame: gdb.Frame) -> _Spot:

@@ -23,7 +23,7 @@ _FRAME_SUBCOMMANDS = ("variable", "select", "info", "diagnose", "recognizer")
 
 class LldbFront(Front):
     def __init__(self, debugger: lldb.SBDebugger) -> None:
-        super().__init__("flightrec.lldbext", self._new_host)
+        super().__init__(self._new_host)
         self.debugger = lldb.SBDebugger(debugger)  # the caller's object lives only for its call
 
     def _new_host(self) -> LldbHost:
@@ -65,7 +65,6 @@ def register(debugger: lldb.SBDebugger, entry_module: ModuleType) -> bool:
     for word in _FRAME_SUBCOMMANDS:
         for name in (word, word[0]):
             add(name, _FrameCommand, word, "variable-path" if word == "variable" else None)
-    front.run_load_hooks()
     return True
 
 

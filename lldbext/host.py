@@ -165,7 +165,7 @@ class LldbHost(DebuggerHost):
         return self.target.GetExecutable().fullpath, None
 
     def open_memory(self) -> Memory:
-        from flightrec.target.direct import direct_or
+        from flightrec.target.direct import direct_if_possible
 
         from .memory import LldbMemory
 
@@ -174,7 +174,9 @@ class LldbHost(DebuggerHost):
                 "there is no process or core to read: "
                 "use `run`, `attach PID` or `target create --core CORE`"
             )
-        return direct_or(LldbMemory(self.process, self.exe, self.sysroot), self.exe, self.sysroot)
+        return direct_if_possible(
+            LldbMemory(self.process, self.exe, self.sysroot), self.exe, self.sysroot
+        )
 
 
 def _is_command_line_debugger() -> bool:

@@ -16,7 +16,7 @@ from flightrec.base.errors import FlightrecError
 from flightrec.control.tracing.startup import Startup
 from flightrec.lldbext.memory import LldbMemory, is_core
 from flightrec.target import Memory
-from flightrec.target.direct import direct_or
+from flightrec.target.direct import direct_if_possible
 from flightrec.target.process import ProcessMemory
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class LldbStartup(Startup):
         with suppress(FlightrecError):
             # While LLDB launches, it keeps scripts out of memory. A local process is reached
             # directly; a remote one when its next module comes.
-            if direct_or(memory, None, None) is memory:
+            if direct_if_possible(memory, None, None) is memory:
                 module = None
             elif module is not None:
                 memory = ProcessMemory(process.GetProcessID())

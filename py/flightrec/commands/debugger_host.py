@@ -30,7 +30,8 @@ class DebuggerHost(Host):
         self._moment: object = None
         self._memory: Memory | None = None
         self._history: History | None = None
-        self._overlaid: tuple[list[Callable[[History], History]], History] | None = None
+        self._overlaid: History | None = None
+        self._applied_overlays: list[Callable[[History], History]] = []
 
     @abstractmethod
     def moment(self) -> object:
@@ -69,12 +70,12 @@ class DebuggerHost(Host):
         self._notice_run()
         if self._history is None:
             self._history = self._read_history()
-        if self._overlaid is None or self._overlaid[0] != self.session.overlays:
+        if self._overlaid is None or self._applied_overlays != self.session.overlays:
             history = self._history
             for overlay in self.session.overlays:
                 history = overlay(history)
-            self._overlaid = list(self.session.overlays), history
-        return self._overlaid[1]
+            self._applied_overlays, self._overlaid = list(self.session.overlays), history
+        return self._overlaid
 
     def forget(self) -> None:
         # Not closed: a script may still be iterating. Files close when nothing refers to them.
@@ -85,19 +86,22 @@ class DebuggerHost(Host):
         self._memory = None
 
     def kept_history(self) -> History | None:
-        return self._overlaid[1] if self._overlaid else None
+        return self._overlaid
 
     def inputs(self) -> Sequence[str]:
         core = self._memory.path if self._memory else None
         return [*super().inputs(), *([core] if core else [])]
 
     def find_service(self, kind: type[T]) -> T | None:
-        name: str = kind.service  # type: ignore[attr-defined]
+        service: T | None = self.service_named(kind.service)  # type: ignore[attr-defined]
+        return service
+
+    def service_named(self, name: str) -> Any:
+        """What `create` makes in the extension's module of that name, if it has one."""
         if name not in self._services:
             module = f"flightrec.{self.name}ext.{name}"
             self._services[name] = import_module(module).create(self) if find_spec(module) else None
-        service: T | None = self._services[name]
-        return service
+        return self._services[name]
 
     def _read_history(self) -> History:
         from flightrec.stores.layout import read_history

@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import sys
-from importlib import import_module
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -19,12 +15,9 @@ class Front:
     #: The newest, for `flightrec.open()`.
     current: Front | None = None
 
-    def __init__(self, package: str, make_host: Callable[[], DebuggerHost]) -> None:
-        self._package = package
+    def __init__(self, make_host: Callable[[], DebuggerHost]) -> None:
         self._make_host = make_host
         self._host: DebuggerHost | None = None
-        #: Each is given the host when it is made, before any history is read.
-        self.on_first_use: list[Callable[[DebuggerHost], object]] = []
         Front.current = self
 
     @property
@@ -38,13 +31,5 @@ class Front:
 
             reach_neighbours()
             self._host = self._make_host()
-            for callback in self.on_first_use:
-                callback(self._host)
+            self._host.service_named("types")  # it shows copied structs, in any history
         return self._host
-
-    def run_load_hooks(self) -> None:
-        """Call `on_load(front)` of each module in the extension's directory on_load."""
-        directory = os.path.join(sys.modules[self._package].__path__[0], "on_load")
-        for file in sorted(os.listdir(directory)):
-            if file.endswith(".py") and file[0].isalpha():
-                import_module(f"{self._package}.on_load.{file[:-3]}").on_load(self)

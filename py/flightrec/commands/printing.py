@@ -158,3 +158,12 @@ def print_selection(
     with open_output(host, arguments.output) as output, collector_paused():
         writer = RecordWriter(output, history, arguments, selection.names)
         writer.write_rounds(selection.rounds(history))
+
+
+def note_losses(host: Host, history: History, selection: Selection, *earlier: str) -> None:
+    """After any `earlier` notes, say what the selected recorders have lost."""
+    from flightrec.history.losses import describe_losses
+
+    losses = describe_losses(history, selection.window.recorders or history.recorders)
+    for note in filter(None, (*earlier, losses)):
+        host.note(note)

@@ -95,7 +95,7 @@ def _check_process_ids(debugger: str, arguments: Sequence[str]) -> None:
             raise UsageError(f"{digits[:30]} is too large for a process id: `ps` shows the ids")
 
 
-def become(debugger: str, arguments: Sequence[str], note: Callable[[str], None]) -> NoReturn:
+def exec_debugger(debugger: str, arguments: Sequence[str], note: Callable[[str], None]) -> NoReturn:
     """Replaces this process, so that the terminal, signals and exit status are the debugger's."""
     _check_process_ids(debugger, arguments)
     *passed_over, chosen = trials = try_in_turn(debugger)

@@ -49,7 +49,7 @@ class _DebuggedProcess(ProcessMemory):
             self._seen.write(address, data)  # so that the debugger's caches stay right
 
 
-def direct_or(seen: Memory, exe: str | None, sysroot: str | None) -> Memory:
+def direct_if_possible(seen: Memory, exe: str | None, sysroot: str | None) -> Memory:
     """What the debugger shows as `seen`, read directly if that can be done."""
     try:
         if seen.live and seen.pid and _is_traced_by_us(seen.pid):

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from flightrec.commands.host import Host
-from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, open_output
+from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, note_losses, open_output
 from flightrec.commands.progress import track
 from flightrec.commands.selecting import SELECTING_FLAGS, count, selection_from
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
@@ -26,14 +26,13 @@ _LEVELS_IN_A_LAP = 40
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec.history.losses import describe_losses
     from flightrec.report.analysis.call_tree import call_trees
-    from flightrec.report.analysis.naming import Names
+    from flightrec.report.analysis.naming import AddressNames
     from flightrec.report.analysis.spans import records_with_ends
 
     history = host.history()
     selection = selection_from(host, history, arguments, arguments.operands)
-    with Names(host.exe, host.sysroot) as names:
+    with AddressNames(host.exe, host.sysroot) as names:
         records = records_with_ends(selection, history)
         trees = call_trees((each for each in records if not each.origin.builtin), names)
         notes = list(names.notes())
@@ -49,9 +48,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     with open_output(host, arguments.output) as output:
         while block := "".join(islice(lines, 512)):
             output.write(block)
-    losses = describe_losses(history, selection.window.recorders or history.recorders)
-    for note in filter(None, (*notes, losses)):
-        host.note(note)
+    note_losses(host, history, selection, *notes)
 
 
 def _text_lines(trees: list[list[Node]]) -> Iterator[str]:
@@ -61,17 +58,17 @@ def _text_lines(trees: list[list[Node]]) -> Iterator[str]:
 
     for index, tree in enumerate(trees):
         first, last = tree[0].record, tree[-1].record
-        widths = max(len(last.number), 5), len(seconds(last.elapsed_ns, 6))
+        order_width, time_width = max(len(last.number), 5), len(seconds(last.elapsed_ns, 6))
         title = escape(f"thread {first.thread or '?'} {first.thread_name or ''}".rstrip())
         yield "\n" * (index > 0)
-        yield f"{'ORDER':>{widths[0]}}  {'SECONDS':>{widths[1]}}  DURATION  {title}\n"
+        yield f"{'ORDER':>{order_width}}  {'SECONDS':>{time_width}}  DURATION  {title}\n"
         for node in tree:
             took = node.state if node.duration_ns is None else format_duration(node.duration_ns)
             laps, level = divmod(node.level, _LEVELS_IN_A_LAP)
             indent = (f"({laps * _LEVELS_IN_A_LAP}) " if laps else "") + "  " * level
             yield (
-                f"{node.record.number:>{widths[0]}}  "
-                f"{seconds(node.record.elapsed_ns, 6):>{widths[1]}}  "
+                f"{node.record.number:>{order_width}}  "
+                f"{seconds(node.record.elapsed_ns, 6):>{time_width}}  "
                 f"{took or '':>8}  {indent}{escape(node.name)}\n"
             )
 

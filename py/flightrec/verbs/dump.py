@@ -10,10 +10,9 @@ from __future__ import annotations
 from types import SimpleNamespace
 
 from flightrec.commands.host import Host
-from flightrec.commands.printing import OUTPUT_FLAGS, print_selection
+from flightrec.commands.printing import OUTPUT_FLAGS, note_losses, print_selection
 from flightrec.commands.selecting import SELECTING_FLAGS, selection_from
 from flightrec.commands.verb import Completes, Operands, Verb
-from flightrec.history.losses import describe_losses
 
 #: Its records hold bare addresses.
 _FUNCTION_TRACER = "functions", "Entries to and exits from functions"
@@ -23,10 +22,8 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     history = host.history()
     selection = selection_from(host, history, arguments, arguments.operands)
     print_selection(host, history, selection, arguments)
+    note_losses(host, history, selection)
     recorders = selection.window.recorders or history.recorders
-    losses = describe_losses(history, recorders)
-    if losses:
-        host.note(losses)
     tracers = [each for each in recorders if (each.name, each.description) == _FUNCTION_TRACER]
     if arguments.format == "text" and any(history.tally(each).kept for each in tracers):
         host.note(f"`{host.spell('calls')}` shows the function records as a tree, with names")

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from flightrec.base.errors import UsageError
 from flightrec.commands.host import Host
-from flightrec.commands.printing import FILE_FLAG, output_path
+from flightrec.commands.printing import FILE_FLAG, note_losses, output_path
 from flightrec.commands.selecting import SELECTING_FLAGS, selection_from
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
 from flightrec.report.exports import Timeline, format_names, write_export
@@ -29,8 +29,7 @@ _BY_EXTENSION = {"json": "perfetto", "trace": "paje"}
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec.history.losses import describe_losses
-    from flightrec.report.analysis.naming import Names
+    from flightrec.report.analysis.naming import AddressNames
 
     format_name = _chosen_format(arguments)
     history = host.history()
@@ -40,7 +39,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
         return
     records, locks_known_from = _records(history, selection)
     path = "/dev/stdout" if arguments.output == "-" else arguments.output
-    with Names(host.exe, host.sysroot) as names, output_path(host, path) as temporary:
+    with AddressNames(host.exe, host.sysroot) as names, output_path(host, path) as temporary:
         timeline = Timeline(
             history.on_one_clock(records),
             names,
@@ -51,14 +50,11 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
             thread_attributes=arguments.display_all,
         )
         write_export(format_name, temporary, timeline)
-        losses = describe_losses(history, selection.window.recorders or history.recorders)
-        for note in filter(None, (*names.notes(), losses)):
-            host.note(note)
+        note_losses(host, history, selection, *names.notes())
 
 
 def _export_dataset(host: Host, history: History, selection: Selection, path: str) -> None:
     from flightrec.commands.handoff import run_installed
-    from flightrec.history.losses import describe_losses
     from flightrec.report.exports.parquet import write_dataset
 
     records = selection.records(history)
@@ -67,8 +63,7 @@ def _export_dataset(host: Host, history: History, selection: Selection, path: st
         run_installed(host, history, "export", arguments, records, selection.names)
         return
     write_dataset(path, records, selection.names)
-    if losses := describe_losses(history, selection.window.recorders or history.recorders):
-        host.note(losses)
+    note_losses(host, history, selection)
 
 
 def _chosen_format(arguments: SimpleNamespace) -> str:
@@ -92,12 +87,12 @@ def _records(history: History, selection: Selection) -> tuple[Iterator[Record], 
     """
     from flightrec.history.base import Window
     from flightrec.report.analysis.lock_tables import lock_tables
-    from flightrec.report.analysis.operations import is_tracers, overwritten_uses
+    from flightrec.report.analysis.operations import belongs_to_thread_tracer, overwritten_uses
     from flightrec.report.analysis.spans import records_with_ends
 
     records, window = records_with_ends(selection, history), selection.window
     chosen = window.recorders or history.recorders
-    rings = [each for each in chosen if each.name == "locks" and is_tracers(each)]
+    rings = [each for each in chosen if each.name == "locks" and belongs_to_thread_tracer(each)]
     rings = [each for each in rings if history.tally(each).overwritten > 0]
     if len(rings) != 1:
         return records, 0

@@ -13,9 +13,9 @@ from flightrec.commands.verb import Completes, Operands, Verb, Where
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec.setup.debuggers import become
+    from flightrec.setup.debuggers import exec_debugger
 
-    become("gdb", arguments.operands, host.note)
+    exec_debugger("gdb", arguments.operands, host.note)
 
 
 VERB = Verb(

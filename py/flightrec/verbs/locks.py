@@ -78,12 +78,12 @@ def _readings(host: Host) -> list[_Reading]:
     """One for each traced process."""
     from flightrec.report.analysis.lock_tables import lock_tables
     from flightrec.report.analysis.locks import LockState
-    from flightrec.report.analysis.operations import is_tracers
+    from flightrec.report.analysis.operations import belongs_to_thread_tracer
 
     readings = []
     for history in host.history().sources:
         tables = lock_tables(history)
-        if tables or any(map(is_tracers, history.recorders)):
+        if tables or any(map(belongs_to_thread_tracer, history.recorders)):
             state = LockState(tables)
             readings.append(_Reading(history.process, state, state.deadlocks()))
     if not readings:

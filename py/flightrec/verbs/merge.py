@@ -10,14 +10,19 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, NamedTuple
 
 from flightrec.base.errors import FlightrecError, UsageError
 from flightrec.commands.host import Host
 from flightrec.commands.parser import SOURCE_FLAGS, TIMEZONE_FLAG
-from flightrec.commands.printing import FILE_FLAG, LINE_FLAGS, output_path, print_selection
+from flightrec.commands.printing import (
+    FILE_FLAG,
+    LINE_FLAGS,
+    note_losses,
+    output_path,
+    print_selection,
+)
 from flightrec.commands.progress import Progress
 from flightrec.commands.selecting import SELECTING_FLAGS, selection_from
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
@@ -44,19 +49,15 @@ class Offset(NamedTuple):
 
 
 def offset(text: str) -> Offset:
-    from flightrec.base.times.parse import parse_time
-    from flightrec.base.times.stamps import Relative
+    from flightrec.base.times.parse import parse_length
 
     whom, _, amount = text.rpartition("=")
-    amount = ("" if amount[:1] in ("+", "-") else "+") + amount + "s" * amount[-1:].isdigit()
-    with suppress(FlightrecError):
-        if whom and isinstance(stamp := parse_time(amount), Relative):
-            return Offset(whom, stamp.offset)
+    if whom and (nanoseconds := parse_length(amount)) is not None:
+        return Offset(whom, nanoseconds)
     raise ValueError(f"'{text}' is not an offset: write HOST=+1.5s, or SOURCE=-20ms")
 
 
 def run(host: Host, arguments: SimpleNamespace) -> int:
-    from flightrec.history.losses import describe_losses
     from flightrec.stores.merging.timeline import MergedHistory
     from flightrec.stores.sources._gathering import Gatherer
 
@@ -86,9 +87,7 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
             )
         selection = selection_from(host, history, arguments, arguments.recorder)
         _write(host, history, selection, arguments)
-        losses = describe_losses(history, selection.window.recorders or history.recorders)
-        for note in filter(None, (*history.notes, losses)):
-            host.note(note)
+        note_losses(host, history, selection, *history.notes)
     return 1 if gatherer.failures else 0
 
 
@@ -114,11 +113,11 @@ def _write(host: Host, history: History, selection: Selection, arguments: Simple
 
         write_dataset(arguments.output, selection.records(history), selection.names)
     else:
-        from flightrec.report.analysis.naming import Names
+        from flightrec.report.analysis.naming import AddressNames
         from flightrec.report.analysis.spans import records_with_ends
 
         records = history.on_one_clock(records_with_ends(selection, history))
-        with Names(host.exe, host.sysroot) as names, output_path(host, path) as temporary:
+        with AddressNames(host.exe, host.sysroot) as names, output_path(host, path) as temporary:
             timeline = Timeline(records, names, selection.names, merged=True)
             write_export(arguments.format, temporary, timeline)
             for note in names.notes():

@@ -10,7 +10,7 @@ from __future__ import annotations
 import os
 import re
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
@@ -40,13 +40,11 @@ def size(text: str) -> int:
 
 
 def age(text: str) -> float:
-    from flightrec.base.times.parse import parse_time
-    from flightrec.base.times.stamps import Relative
+    from flightrec.base.times.parse import parse_length
 
-    with suppress(FlightrecError):
-        stamp = parse_time(f"+{text}s" if text[-1:].isdigit() else f"+{text}")
-        if isinstance(stamp, Relative) and stamp.offset > 0:
-            return stamp.offset / 1e9
+    nanoseconds = parse_length(text) or 0
+    if nanoseconds > 0:
+        return nanoseconds / 1e9
     raise ValueError(f"'{text}' is not an age: write it as 90s, 12h or 7d")
 
 
@@ -61,7 +59,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     if tail is None:
         raise FlightrecError(
             f"{host.memory().label} has {host.history().process.layout} rings that cannot be "
-            "spooled: link it with one copy of flightrec, or use `follow -o FILE`"
+            "spooled: link it with one instance of flightrec, or use `follow -o FILE`"
         )
     limits = Limits(arguments.max_size, arguments.max_age, arguments.segment_size)
     misses = Misses(host.note)

@@ -10,11 +10,11 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from flightrec.base.times.units import format_duration
 from flightrec.commands.host import Host
-from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, open_output
+from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, note_losses, open_output
 from flightrec.commands.selecting import SELECTING_FLAGS, count, selection_from
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
 from flightrec.report.output.columns import aligned
@@ -23,21 +23,24 @@ if TYPE_CHECKING:
     from flightrec.history.base import History
 
 Plain = dict[str, Any]
-#: A heading, whether it is set flush right, and the cell of a row.
-Column = tuple[str, bool, Callable[[Plain], object]]
+
+
+class Column(NamedTuple):
+    heading: str
+    is_numeric: bool
+    cell: Callable[[Plain], object]
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
     from flightrec.history.batches import rounds_of
-    from flightrec.history.losses import describe_losses
-    from flightrec.report.analysis.naming import Names
+    from flightrec.report.analysis.naming import AddressNames
     from flightrec.report.analysis.spans import records_with_ends
     from flightrec.report.analysis.statistics import Statistics
     from flightrec.report.output.json_lines import json_line
 
     history = host.history()
     selection = selection_from(host, history, arguments, arguments.operands)
-    with Names(host.exe, host.sysroot) as names:
+    with AddressNames(host.exe, host.sysroot) as names:
         if selection.grep:
             rounds = rounds_of(history.on_one_clock(records_with_ends(selection, history)))
         else:
@@ -47,9 +50,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     with open_output(host, arguments.output) as output:
         as_json = arguments.format == "json"
         output.write(json_line(summary) if as_json else "\n".join(_text(summary, arguments.top)))
-    losses = describe_losses(history, selection.window.recorders or history.recorders)
-    for note in filter(None, (*notes, *_counter_warnings(history), losses)):
-        host.note(note)
+    note_losses(host, history, selection, *notes, *_counter_warnings(history))
 
 
 def _counter_warnings(history: History) -> list[str]:
@@ -81,10 +82,10 @@ def _text(summary: Plain, most: int) -> Iterator[str]:
 
 
 def _table(columns: Sequence[Column], rows: list[Plain], most: int) -> str:
-    cells = [[cell(row) for _, _, cell in columns] for row in rows[:most]]
+    cells = [[column.cell(row) for column in columns] for row in rows[:most]]
     shown = [["-" if cell is None else str(cell) for cell in row] for row in cells]
-    numeric = [index for index, column in enumerate(columns) if column[1]]
-    text = aligned([[column[0] for column in columns], *shown], numeric)
+    numeric = [index for index, column in enumerate(columns) if column.is_numeric]
+    text = aligned([[column.heading for column in columns], *shown], numeric)
     return text + (f"and {len(rows) - most:,} more: --top 0 shows all\n" * (len(rows) > most))
 
 
@@ -126,37 +127,37 @@ def _duration_columns(
     rows: list[Plain], heading: str, name: Callable[[Plain], object]
 ) -> list[Column]:
     counters = dict.fromkeys(counter for row in rows for counter in row["counters"])
-    unfinished: list[Column] = [("UNFINISHED", True, lambda row: row["unfinished"] or None)]
+    unfinished = [Column("UNFINISHED", True, lambda row: row["unfinished"] or None)]
     return [
         _COUNT,
         *unfinished * any(row["unfinished"] for row in rows),
-        *((key.upper(), True, _time(f"{key}_ns")) for key in _DURATIONS),
-        ("SLOWEST", True, _key("slowest_order")),
-        *((counter.upper(), True, _counter(counter)) for counter in counters),
-        (heading, False, name),
+        *(Column(key.upper(), True, _time(f"{key}_ns")) for key in _DURATIONS),
+        Column("SLOWEST", True, _key("slowest_order")),
+        *(Column(counter.upper(), True, _counter(counter)) for counter in counters),
+        Column(heading, False, name),
     ]
 
 
 _DURATIONS = ("total", "self", "median", "p99", "max")
-_COUNT: Column = ("COUNT", True, lambda row: f"{row['count']:,}")
-_COUNTED: list[Column] = [_COUNT, ("PER SECOND", True, _rate)]
-_RECORDERS: list[Column] = [*_COUNTED, ("RECORDER", False, _key("recorder"))]
-_SITES: list[Column] = [
+_COUNT = Column("COUNT", True, lambda row: f"{row['count']:,}")
+_COUNTED = [_COUNT, Column("PER SECOND", True, _rate)]
+_RECORDERS = [*_COUNTED, Column("RECORDER", False, _key("recorder"))]
+_SITES = [
     *_COUNTED,
-    ("SITE", False, _place),
-    ("FORMAT", False, lambda row: f"{row['recorder']}: {row['format']}"),
+    Column("SITE", False, _place),
+    Column("FORMAT", False, lambda row: f"{row['recorder']}: {row['format']}"),
 ]
-_THREADS: list[Column] = [
+_THREADS = [
     *_COUNTED,
-    ("THREAD", False, lambda row: f"{row['thread'] or '?'} {row['name'] or ''}"),
-    ("LONGEST SILENCE", True, _time("longest_silence_ns")),
-    ("AFTER", True, _key("silent_after_order")),
+    Column("THREAD", False, lambda row: f"{row['thread'] or '?'} {row['name'] or ''}"),
+    Column("LONGEST SILENCE", True, _time("longest_silence_ns")),
+    Column("AFTER", True, _key("silent_after_order")),
 ]
-_SILENCES: list[Column] = [
-    ("SILENCE", True, _time("duration_ns")),
-    ("AFTER", True, _key("after_order")),
-    ("UNTIL", True, _key("until_order")),
-    ("LAST RECORD BEFORE IT", False, lambda row: f"{row['recorder']}: {row['message']}"),
+_SILENCES = [
+    Column("SILENCE", True, _time("duration_ns")),
+    Column("AFTER", True, _key("after_order")),
+    Column("UNTIL", True, _key("until_order")),
+    Column("LAST RECORD BEFORE IT", False, lambda row: f"{row['recorder']}: {row['message']}"),
 ]
 
 VERB = Verb(

@@ -9,10 +9,11 @@ from __future__ import annotations
 
 import signal
 from collections.abc import Iterator
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from types import SimpleNamespace
 from typing import Any
 
+from flightrec.base.times.units import format_time
 from flightrec.base.times.zones import zone_named
 from flightrec.commands.host import Host
 from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, open_output
@@ -100,7 +101,7 @@ def _rows(process: Process, facts: dict[str, Any], zone: tzinfo) -> Iterator[tup
     for ancestor in process.ancestors:
         yield "Forked from:", f"process {ancestor.pid}, before order {ancestor.fork_order}"
     yield "Host:", (process.host or "unknown") + (f" ({process.system})" if process.system else "")
-    yield "Started:", "unknown" if process.start_ns is None else _in_zone(process.start_ns, zone)
+    yield "Started:", "unknown" if process.start_ns is None else format_time(process.start_ns, zone)
     for other in facts["other_processes"]:
         yield "Also:", f"{other['program']}, process {other['pid']} on {other['host']}"
     ordering = "" if process.exact_order else "; order numbers come from it"
@@ -119,12 +120,6 @@ def _rows(process: Process, facts: dict[str, Any], zone: tzinfo) -> Iterator[tup
 
 def _listed(label: str, texts: list[str]) -> Iterator[tuple[str, str]]:
     return (("" if index else label, text) for index, text in enumerate(texts))
-
-
-def _in_zone(time_ns: int, zone: tzinfo) -> str:
-    utc = rfc3339(time_ns)
-    local = datetime.fromisoformat(utc[:19] + "+00:00").astimezone(zone).isoformat()
-    return local[:19] + utc[19:-1] + local[19:].replace("+00:00", "Z")
 
 
 def _fault_texts(processes: list[dict[str, Any]]) -> list[str]:

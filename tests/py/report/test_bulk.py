@@ -16,7 +16,7 @@ from flightrec.base.values import Blob, CutText, Lost, Pointer, Text
 from flightrec.history.batches import records_of, rounds_of
 from flightrec.history.model import Ancestor, Process, Record, RecorderInfo, Site
 from flightrec.history.selection import Selection
-from flightrec.report.analysis.naming import Names
+from flightrec.report.analysis.naming import AddressNames
 from flightrec.report.analysis.statistics import Statistics
 from flightrec.report.output.csv_rows import HEADER, csv_rows, text_cell
 from flightrec.report.output.json_lines import record_object
@@ -113,7 +113,7 @@ def test_silences_across_rounds_and_with_times_that_lag(seed):
         )
         for n, time in enumerate(times)
     ]
-    summary = Statistics(rounds_of(records, 1 + 3 * seed), Names()).summary()
+    summary = Statistics(rounds_of(records, 1 + 3 * seed), AddressNames()).summary()
     latest, silences = records[0], []
     for record in records[1:]:
         if record.elapsed_ns >= latest.elapsed_ns:

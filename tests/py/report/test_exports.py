@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from flightrec.base.values import Text
 from flightrec.history.model import Process, Record, RecorderInfo, Site
-from flightrec.report.analysis.naming import Names
+from flightrec.report.analysis.naming import AddressNames
 from flightrec.report.exports import Timeline, write_export
 from support import build_library, perfetto_importer, tool
 
@@ -142,7 +142,7 @@ def test_a_debugger_writes_the_same_file(lab, core, debugger):
 def export_both(lab, records, **options):
     for name in ("paje", "perfetto"):
         (lab.directory / name).unlink(missing_ok=True)
-        with Names() as names:
+        with AddressNames() as names:
             write_export(name, str(lab.directory / name), Timeline(records, names, **options))
     return read_paje(lab, "paje"), read_perfetto(lab.directory / "perfetto")
 

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from flightrec.history.model import Process, Record, RecorderInfo, Site
-from flightrec.report.analysis.naming import Names
+from flightrec.report.analysis.naming import AddressNames
 from flightrec.report.analysis.spans import SpanStacks
 from flightrec.report.exports import Timeline, write_export
 from support import build_library, perfetto_importer, tool
@@ -166,7 +166,7 @@ def test_any_interleaving_with_its_start_overwritten(lab, seed):
         elif span := stack.end(record)[0]:
             found[span.begin.message] = record.elapsed_ns - span.begin.elapsed_ns
     assert found == expected
-    with Names() as names:
+    with AddressNames() as names:
         write_export("paje", str(lab.directory / "out"), Timeline(records, names, {}))
     assert paje_states(lab, "out") == pytest.approx(expected, abs=1)
 
@@ -180,7 +180,7 @@ def test_a_span_that_ends_long_after_it_stopped_nesting(lab):
         Record(order, 0, None, 1000 * order, None, origin, site, 1, *rest)
         for order, (site, *rest) in enumerate(steps, 1)
     ]
-    with Names() as names:
+    with AddressNames() as names:
         for name in ("paje", "perfetto"):
             write_export(name, str(lab.directory / name), Timeline(records, names, {}))
     expected = {"span 1": 2000, "span 2": 70_002_000}

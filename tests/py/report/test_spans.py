@@ -6,7 +6,7 @@ import pytest
 
 from flightrec.history.batches import rounds_of
 from flightrec.history.model import Extras, Process, Record, RecorderInfo, Site
-from flightrec.report.analysis.naming import Names
+from flightrec.report.analysis.naming import AddressNames
 from flightrec.report.analysis.statistics import Statistics
 from flightrec.report.symbols import Symbolizer
 from flightrec.stores.sources import open_source
@@ -156,7 +156,7 @@ def summary_of(steps):
         record = Record(order, 0, None, time, None, origin, site, thread, ())
         extras = Extras(counters=((2, time // 10),))
         records.append(record._replace(depth=min(before, depths[thread]), extras=extras))
-    return Statistics(rounds_of(records), Names()).summary()
+    return Statistics(rounds_of(records), AddressNames()).summary()
 
 
 def test_durations():

@@ -328,3 +328,13 @@ def _is_offset_in_line(offset: re.Match[str]) -> bool:
         or offset["hours"][0] == "0"
         or bool(pattern(r" \d{4}\b").match(offset.string, offset.end()))
     )
+
+
+def parse_length(text: str) -> int | None:
+    """Nanoseconds, or None if it is no length of time. A bare number counts seconds."""
+    signed = text if text.startswith(("+", "-")) else "+" + text
+    try:
+        stamp = parse_time(signed + "s" * text[-1:].isdigit())
+    except FlightrecError:
+        return None
+    return stamp.offset if isinstance(stamp, Relative) else None

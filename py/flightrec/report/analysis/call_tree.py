@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from flightrec.history.model import Record
 from flightrec.report.analysis.bulk import collector_paused
-from flightrec.report.analysis.naming import Names
+from flightrec.report.analysis.naming import AddressNames
 from flightrec.report.analysis.spans import SpanStack, SpanStacks, function_of
 
 
@@ -27,7 +27,7 @@ class Node:
 
 
 @collector_paused()
-def call_trees(records: Iterable[Record], names: Names) -> list[list[Node]]:
+def call_trees(records: Iterable[Record], names: AddressNames) -> list[list[Node]]:
     """For each thread, its nodes in the order in which they began. Levels start at 0."""
     trees: dict[object, list[Node]] = defaultdict(list)
     stacks = SpanStacks()
@@ -42,12 +42,12 @@ def call_trees(records: Iterable[Record], names: Names) -> list[list[Node]]:
     return list(trees.values())
 
 
-def _follow(record: Record, stack: SpanStack, names: Names) -> Node | None:
+def _follow(record: Record, stack: SpanStack, names: AddressNames) -> Node | None:
     mark = record.site.mark
     if not mark:
         return Node(record, _level(record, stack, 0), "record", _text(record), None, None)
-    span, aside = stack.begin(record) if mark == ">" else stack.end(record)
-    for each in aside:
+    span, suspended = stack.begin(record) if mark == ">" else stack.end(record)
+    for each in suspended:
         each.data.state = "left"  # unless it ends after all
     if mark == "<" and span:
         span.data.state = "finished"

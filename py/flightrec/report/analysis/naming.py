@@ -8,7 +8,7 @@ from flightrec.history.model import Process, Record
 from flightrec.report.symbols import Symbolizer
 
 
-class Names:
+class AddressNames:
     """Each takes the record that holds the address."""
 
     def __init__(self, exe: str | None = None, sysroot: str | None = None) -> None:
@@ -44,7 +44,7 @@ class Names:
         for symbols in self._symbolizers.values():
             yield from symbols.notes
 
-    def __enter__(self) -> Names:
+    def __enter__(self) -> AddressNames:
         return self
 
     def __exit__(self, *_: object) -> None:

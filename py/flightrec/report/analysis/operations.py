@@ -31,14 +31,14 @@ class Operation(NamedTuple):
     has_mutex: bool  # as its second
 
 
-def is_tracers(recorder: RecorderInfo) -> bool:
+def belongs_to_thread_tracer(recorder: RecorderInfo) -> bool:
     """A program may have a recorder of the same name."""
     return _DESCRIPTIONS.get(recorder.name) == recorder.description
 
 
 def operation_of(record: Record) -> Operation | None:
     text = record.site.format
-    match = _FORMAT.match(text) if is_tracers(record.origin) else None
+    match = _FORMAT.match(text) if belongs_to_thread_tracer(record.origin) else None
     if match is None or len(record.args) != text.count("%"):
         return None
     words = re.split(

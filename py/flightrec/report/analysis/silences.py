@@ -65,4 +65,5 @@ class Silences:
 
 
 def _length(silence: tuple[Record, Record]) -> int:
-    return silence[1].elapsed_ns - silence[0].elapsed_ns
+    before, after = silence
+    return after.elapsed_ns - before.elapsed_ns

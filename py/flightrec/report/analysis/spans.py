@@ -22,7 +22,7 @@ _NONE: Sequence[Span] = ()
 #: A call's entry and exit are this near on its stack. Those of another stack are not.
 _NEAR = 4096
 #: Most spans that a jump has left never end, so only this many are waited for.
-_MOST_SET_ASIDE = 200_000
+_MOST_SUSPENDED = 200_000
 
 
 def function_of(record: Record) -> int | None:
@@ -61,7 +61,7 @@ class Span:
 
     @property
     def is_recursive(self) -> bool:
-        """Whether a call that was set aside went there with an outer one of its function."""
+        """Whether a call that was suspended went there with an outer one of its function."""
         outer = self.outer
         while outer and outer.function != self.function:
             outer = outer.outer
@@ -73,7 +73,7 @@ class Unfinished:
 
     def __init__(self) -> None:
         self._spans: dict[object, list[Span]] = {}
-        self._aside: OrderedDict[Span, None] = OrderedDict()
+        self._suspended: OrderedDict[Span, None] = OrderedDict()
 
     def add(self, span: Span) -> None:
         begin = span.begin
@@ -89,16 +89,16 @@ class Unfinished:
         if not alike:
             del self._spans[span.key]
         if span.stack is None:
-            del self._aside[span]
+            del self._suspended[span]
 
-    def set_aside(self, span: Span) -> None:
+    def suspend(self, span: Span) -> None:
         if span.function is not None:  # an earlier call in the very same place was left for good
             for other in [each for each in self._spans[span.key] if each.stack is None]:
                 if other.begin.link == span.begin.link and other.begin.order < span.begin.order:
                     self.remove(other)
-        span.stack = self._aside[span] = None
-        if len(self._aside) > _MOST_SET_ASIDE:
-            self.remove(next(iter(self._aside)))
+        span.stack = self._suspended[span] = None
+        if len(self._suspended) > _MOST_SUSPENDED:
+            self.remove(next(iter(self._suspended)))
 
     def ended_by(self, end: Record, function: int | None) -> Span | None:
         link = end.link
@@ -120,7 +120,7 @@ class Unfinished:
 class SpanStack:
     """The open spans of one thread.
 
-    Those that stop nesting are set aside, and returned as such, innermost first. They were left by
+    Those that stop nesting are suspended, and returned as such, innermost first. They were left by
     a jump, or lost their end, or will end later.
     """
 
@@ -132,35 +132,35 @@ class SpanStack:
         self._depth = 0  # that count
 
     def begin(self, record: Record) -> tuple[Span, Sequence[Span]]:
-        """For a record marked ">": the new span, and those set aside."""
+        """For a record marked ">": the new span, and those suspended."""
         spans, depth = self.open, record.depth
-        aside = self._close_from(depth) if spans and spans[-1].depth >= depth else _NONE
+        suspended = self._close_from(depth) if spans and spans[-1].depth >= depth else _NONE
         span = Span(record, self)
         spans.append(span)
         self._unfinished.add(span)
         self._depth = depth + 1
-        return span, aside
+        return span, suspended
 
     def end(self, record: Record) -> tuple[Span | None, Sequence[Span]]:
-        """For "<" or "=": the span that it ends, if its beginning was seen, and those set aside.
+        """For "<" or "=": the span that it ends, if its beginning was seen, and those suspended.
 
-        Where the span's `stack` is None, it has been set aside itself, now or earlier.
+        Where the span's `stack` is None, it has been suspended itself, now or earlier.
         """
         fell, self._depth = self._depth > record.depth, record.depth
         if record.site.mark == "=":
             self.drift = 0
             return None, self.close_all()
-        function, aside = function_of(record), _NONE
+        function, suspended = function_of(record), _NONE
         span = self._unfinished.ended_by(record, function) if record.link else None
         if span is None:
-            span, aside = self._end_by_depth(record, function)
+            span, suspended = self._end_by_depth(record, function)
             if span is None:
-                return None, aside
+                return None, suspended
         elif span.stack is not self:
-            aside = span.stack.give_up(span) if span.stack else _NONE
+            suspended = span.stack.give_up(span) if span.stack else _NONE
             self._shift(-fell)
         else:
-            aside = _NONE if self.open[-1] is span else self._close_above(span)
+            suspended = _NONE if self.open[-1] is span else self._close_above(span)
             if span.depth != record.depth:
                 self._shift(record.depth - span.depth)
         self._unfinished.remove(span)
@@ -168,34 +168,34 @@ class SpanStack:
             self.open.pop()
         if span.outer and (span.stack or span.is_call_of_outer):
             span.outer.inner_ns += record.elapsed_ns - span.begin.elapsed_ns
-        return span, aside
+        return span, suspended
 
     def close_all(self) -> Sequence[Span]:
-        return [self._set_aside() for _ in range(len(self.open))]
+        return [self._suspend() for _ in range(len(self.open))]
 
     def give_up(self, span: Span) -> Sequence[Span]:
         """It ends on another thread, so this one's count stays as high as it is."""
-        aside = [*self._close_above(span), self._set_aside()]
+        suspended = [*self._close_above(span), self._suspend()]
         self._shift(self._depth - span.depth)
-        return aside
+        return suspended
 
     def _end_by_depth(
         self, record: Record, function: int | None
     ) -> tuple[Span | None, Sequence[Span]]:
         spans, depth = self.open, record.depth
-        aside = self._close_from(depth + 1)
+        suspended = self._close_from(depth + 1)
         if not spans or spans[-1].depth < min(depth, _DEEPEST):
-            return None, aside
+            return None, suspended
         if function is None:
             is_own = spans[-1].function is None and not record.link
-            return (spans[-1] if is_own else None), aside
+            return (spans[-1] if is_own else None), suspended
         # Either calls inside it were left by a jump, or alloca has moved its stack pointer.
         for span in reversed(spans):
             if span.function == function and span.begin.link >= record.link:
-                aside = [*aside, *self._close_above(span)]
+                suspended = [*suspended, *self._close_above(span)]
                 self._shift(depth - span.depth)
-                return span, aside
-        return None, aside
+                return span, suspended
+        return None, suspended
 
     def _shift(self, levels: int) -> None:
         self.drift += levels
@@ -203,20 +203,20 @@ class SpanStack:
             span.depth += levels
 
     def _close_from(self, depth: int) -> Sequence[Span]:
-        aside = []
+        suspended = []
         while self.open and self.open[-1].depth >= depth and depth < _DEEPEST:
-            aside.append(self._set_aside())
-        return aside
+            suspended.append(self._suspend())
+        return suspended
 
     def _close_above(self, span: Span) -> Sequence[Span]:
-        aside = []
+        suspended = []
         while self.open[-1] is not span:
-            aside.append(self._set_aside())
-        return aside
+            suspended.append(self._suspend())
+        return suspended
 
-    def _set_aside(self) -> Span:
+    def _suspend(self) -> Span:
         span = self.open.pop()
-        self._unfinished.set_aside(span)
+        self._unfinished.suspend(span)
         if not span.is_call_of_outer:
             span.outer = None
         return span
@@ -230,7 +230,8 @@ class SpanStacks(dict[tuple[Process, "int | None"], SpanStack]):
         self._unfinished: dict[Process, Unfinished] = {}
 
     def __missing__(self, key: tuple[Process, int | None]) -> SpanStack:
-        self[key] = SpanStack(self._unfinished.setdefault(key[0], Unfinished()))
+        process, _ = key
+        self[key] = SpanStack(self._unfinished.setdefault(process, Unfinished()))
         return self[key]
 
 
@@ -247,7 +248,8 @@ def _matching_with_ends(records: Iterable[Record], selection: Selection) -> Iter
     for record in records:
         wanted = bool(selection.grep.search(record.message))
         if record.site.mark == ">":
-            stacks[record.origin.process, record.thread].begin(record)[0].data = wanted
+            begun, _ = stacks[record.origin.process, record.thread].begin(record)
+            begun.data = wanted
         elif record.site.mark:
             span, _ = stacks[record.origin.process, record.thread].end(record)
             wanted = wanted or bool(span and span.data)

@@ -12,7 +12,7 @@ from flightrec.history.batches import Batch, Round, is_constant, picker
 from flightrec.history.model import Process, Record, RecorderInfo, Site
 from flightrec.report.analysis.bulk import collector_paused
 from flightrec.report.analysis.counters import counter_name
-from flightrec.report.analysis.naming import Names
+from flightrec.report.analysis.naming import AddressNames
 from flightrec.report.analysis.silences import Silences, Times
 from flightrec.report.analysis.spans import Span, SpanStack, SpanStacks, function_of
 
@@ -97,7 +97,7 @@ class _Thread:
 class Statistics:
     """Takes rounds in order."""
 
-    def __init__(self, rounds: Iterable[Round], names: Names) -> None:
+    def __init__(self, rounds: Iterable[Round], names: AddressNames) -> None:
         self._names = names
         self._sites: dict[tuple[RecorderInfo, Site], int] = {}
         self._threads: dict[object, _Thread] = {}
@@ -251,7 +251,7 @@ def _thread(thread: _Thread) -> Plain:
     }
 
 
-def _silence(before: Record, after: Record, names: Names) -> Plain:
+def _silence(before: Record, after: Record, names: AddressNames) -> Plain:
     function = function_of(before)
     verb = before.site.format.partition(" ")[0]
     return {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from flightrec.history.model import Record
@@ -12,31 +13,38 @@ from flightrec.report.analysis.operations import ACQUIRING, ENDING_A_WAIT, Opera
 Mark = TypeVar("Mark")
 
 
+@dataclass
+class _Event(Generic[Mark]):
+    order: int
+    mark: Mark
+
+
 class _Queue(Generic[Mark]):
     """The waiters for one object."""
 
     def __init__(self) -> None:
         self.since: dict[int | None, int] = {}  # by thread, the order of its wait
         self.chosen: dict[int | None, Mark | None] = {}
-        self.latest: tuple[int, Mark] | None = None
-        self.signals: deque[tuple[int, Mark]] = deque()
+        self.latest: _Event[Mark] | None = None
+        self.signals: deque[_Event[Mark]] = deque()
 
     def leave(self, thread: int | None, operation: Operation) -> Mark | None:
         if operation.action == "pass" and thread not in self.chosen and self.latest:
             # The last to arrive opened the barrier, for all but itself.
             for other, since in self.since.items():
-                self.chosen.setdefault(other, None if since == self.latest[0] else self.latest[1])
+                is_last = since == self.latest.order
+                self.chosen.setdefault(other, None if is_last else self.latest.mark)
         since, chosen = self.since.pop(thread), self.chosen.pop(thread, None)
         if operation.action not in ACQUIRING:
             return None
         if operation.kind == "barrier":
             return chosen
-        for index, (order, mark) in enumerate(self.signals):
-            if order > since:
+        for index, signal in enumerate(self.signals):
+            if signal.order > since:
                 del self.signals[index]
-                return mark
-        if chosen is None and self.latest and self.latest[0] > since:
-            return self.latest[1]
+                return signal.mark
+        if chosen is None and self.latest and self.latest.order > since:
+            return self.latest.mark
         return chosen
 
 
@@ -57,9 +65,9 @@ class Wakeups(Generic[Mark]):
             queue = queue or self.queues.setdefault(address, _Queue())
             queue.since[record.thread] = record.order
             if operation.kind == "barrier":
-                queue.latest = record.order, mark
+                queue.latest = _Event(record.order, mark)
             elif operation.has_mutex and (released := self.queues.get(record.args[1])):
-                released.latest = record.order, mark
+                released.latest = _Event(record.order, mark)
         elif queue is None:
             pass
         elif action in ENDING_A_WAIT and record.thread in queue.since:
@@ -68,7 +76,7 @@ class Wakeups(Generic[Mark]):
                 del self.queues[address]
             return waker
         elif action in ("unlock", "ended", "cancelled"):
-            queue.latest = record.order, mark
+            queue.latest = _Event(record.order, mark)
         elif action == "broadcast":
             for thread in queue.since:
                 queue.chosen.setdefault(thread, mark)
@@ -79,10 +87,10 @@ class Wakeups(Generic[Mark]):
     @staticmethod
     def _add_signal(queue: _Queue[Mark], order: int, mark: Mark) -> None:
         oldest = min(queue.since.values())
-        while queue.signals and queue.signals[0][0] < oldest:
+        while queue.signals and queue.signals[0].order < oldest:
             queue.signals.popleft()
         if len(queue.signals) < len(queue.since) - len(queue.chosen):
-            queue.signals.append((order, mark))
+            queue.signals.append(_Event(order, mark))
 
     def _follow_life(self, record: Record, action: str, mark: Mark) -> Mark | None:
         if action == "create":

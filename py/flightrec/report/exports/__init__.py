@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from flightrec.history.model import Record
-    from flightrec.report.analysis.naming import Names
+    from flightrec.report.analysis.naming import AddressNames
 
 
 class Timeline(NamedTuple):
     """What there is to export. The records can be read once."""
 
     records: Iterable[Record]
-    names: Names
+    names: AddressNames
     #: By recorder name. A named numeric argument is a channel.
     argument_names: Mapping[str, Sequence[str]]
     #: The records come from several processes, so only wall-clock times compare.

@@ -153,16 +153,16 @@ class _Paje(Walk[_Thread]):
             file.lines.append(f"{EVENT} {stamp} R {thread.alias} {prefix}{text[1:]}")
 
         def begin(record: Record, thread: _Thread, stamp: str, text: str) -> None:
-            span, aside = thread.spans.begin(record)
-            if aside:
-                self._cut(aside, stamp)
+            span, suspended = thread.spans.begin(record)
+            if suspended:
+                self._cut(suspended, stamp)
             self._push(thread, stamp, text)
             span.data = [thread, text, file.place(stamp, "")]
 
         def end(record: Record, thread: _Thread, stamp: str, text: str) -> None:
-            span, aside = thread.spans.end(record)
-            if aside:
-                self._cut(aside, stamp)
+            span, suspended = thread.spans.end(record)
+            if suspended:
+                self._cut(suspended, stamp)
             if span is None:
                 event(record, thread, stamp, text)
             elif span.stack:

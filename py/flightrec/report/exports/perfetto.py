@@ -122,9 +122,9 @@ class _Perfetto(Walk[_Thread]):
             )
 
         def begin(record: Record, thread: _Thread, stamp: str, text: str) -> None:
-            span, aside = thread.spans.begin(record)
-            if aside:
-                self._cut(aside, stamp)
+            span, suspended = thread.spans.begin(record)
+            if suspended:
+                self._cut(suspended, stamp)
             more = self._details(record) if record[12] else ""
             label = f'"name":{text},{category},{thread.fields}'
             event = f'{label},"ts":{stamp},"args":{{"order":{record[0]}{place}{more}}}}}'
@@ -132,9 +132,9 @@ class _Perfetto(Walk[_Thread]):
             emit('{"ph":"B",' + event)
 
         def end(record: Record, thread: _Thread, stamp: str, text: str) -> None:
-            span, aside = thread.spans.end(record)
-            if aside:
-                self._cut(aside, stamp)
+            span, suspended = thread.spans.end(record)
+            if suspended:
+                self._cut(suspended, stamp)
             if span is None:
                 instant(record, thread, stamp, text)
                 return

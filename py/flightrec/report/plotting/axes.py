@@ -7,6 +7,8 @@ from decimal import Context, Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
+from flightrec.report.output import text
+
 _UNITS = ((10**9, "s"), (10**6, "ms"), (10**3, "us"), (1, "ns"))
 _LONGEST_PLAIN = 12
 _MOST_TIME_DIGITS = 6
@@ -56,7 +58,7 @@ def time_axis(start: int, end: int, steps: int) -> TimeAxis:
     places = range(-(-start // step) * step, end + 1, step) or range(start, start + 1)
     origin = places[0] if abs(end) // step >= 10 ** (_MOST_TIME_DIGITS - 1) else 0
     largest = max(abs(places[-1] - origin), step)
-    unit, name = next(pair for pair in _UNITS if largest >= pair[0])
+    unit, name = next((unit, name) for unit, name in _UNITS if largest >= unit)
     sign = "+" if origin else ""
     labels = (f"{sign}{_exact(Fraction(place - origin, unit))} {name}" for place in places)
     return TimeAxis([Tick(Fraction(place), label) for place, label in zip(places, labels)], origin)
@@ -64,8 +66,7 @@ def time_axis(start: int, end: int, steps: int) -> TimeAxis:
 
 def seconds(time_ns: int) -> str:
     """As in a dump's line."""
-    whole, part = divmod(abs(time_ns), 10**9)
-    return f"{'-' * (time_ns < 0)}{whole}.{part:09}".removesuffix("000") + " s"
+    return text.seconds(time_ns, 9).removesuffix("000") + " s"
 
 
 def number(value: float) -> str:

@@ -71,7 +71,8 @@ def _draw(axes: Axes, found: Digest, span: Span, colour: str) -> None:
     marks = {"inf": (1.03, "^"), "-inf": (-0.03, "v"), "nan": (0.5, "x")}
     for name, oddity in found.oddities.items():
         across = [_across(span, span.start_of(column)) for column in sorted(oddity.columns)]
-        axes.plot(across, [marks[name][0]] * len(across), marks[name][1], color="crimson", ms=5)
+        height, marker = marks[name]
+        axes.plot(across, [height] * len(across), marker, color="crimson", ms=5)
     if not found.whole or found.mean is None:
         axes.set_yticks([])
         return

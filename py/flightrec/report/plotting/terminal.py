@@ -147,10 +147,11 @@ def _dots(
 
 
 def _line(start: tuple[int, int], end: tuple[int, int]) -> Iterator[tuple[int, int]]:
-    across, down = end[0] - start[0], end[1] - start[1]
+    (x, y), (end_x, end_y) = start, end
+    across, down = end_x - x, end_y - y
     steps = max(across, abs(down))
     for step in range(1, steps):
-        yield start[0] + round(across * step / steps), start[1] + round(down * step / steps)
+        yield x + round(across * step / steps), y + round(down * step / steps)
 
 
 def _cells(dots: set[tuple[int, int]], glyphs: Glyphs) -> dict[tuple[int, int], str]:

@@ -60,7 +60,7 @@ class _Axis(pg.AxisItem):  # type: ignore[misc]
 class TimeAxis(_Axis):
     def tickStrings(self, values: Sequence[float], scale: float, spacing: float) -> list[str]:
         largest = max(map(abs, self.range))
-        unit, name = next((pair for pair in _UNITS if largest >= pair[0]), _UNITS[-1])
+        unit, name = next(((unit, name) for unit, name in _UNITS if largest >= unit), _UNITS[-1])
         decimals = max(0, math.ceil(-math.log10(spacing / unit) - 1e-9))
         decimals += round(spacing / unit * 10**decimals, 6) % 1 != 0
         return [f"{value / unit + 0:.{decimals}f} {name}" for value in values]
@@ -81,8 +81,9 @@ def steady_range(current: Range | None, low: float, high: float) -> Range:
     if high - low <= max(least_span, 1e-150):
         margin = abs(low) / 10 if abs(low) > 1e-150 else 1.0
         return low - margin, high + margin
-    if current and current[0] <= low and high <= current[1]:  # noqa: SIM102 - two separate tests
-        if high - low > (current[1] - current[0]) / 2:
+    if current:
+        bottom, top = current
+        if bottom <= low and high <= top and high - low > (top - bottom) / 2:
             return current
     margin = (high - low) / 10
     return low - margin, high + margin
@@ -90,11 +91,9 @@ def steady_range(current: Range | None, low: float, high: float) -> Range:
 
 def widened_range(current: Range, low: float, high: float) -> Range:
     """The current range, with room to spare on each side where the values have left it."""
-    margin = (max(high, current[1]) - min(low, current[0])) / 2
-    return (
-        low - margin if low < current[0] else current[0],
-        high + margin if high > current[1] else current[1],
-    )
+    bottom, top = current
+    margin = (max(high, top) - min(low, bottom)) / 2
+    return low - margin if low < bottom else bottom, high + margin if high > top else top
 
 
 def steady_span(current: float, needed: float, may_shrink: bool) -> float:

@@ -172,7 +172,8 @@ class FileFeed(Feed):
         for channel, samples, followed in fresh:
             if channel not in self._packed:
                 self._packed[channel] = _sample_type(file, channel), file.tick_ns, []
-            self._packed[channel][2].append(samples)
+            _, _, waiting = self._packed[channel]
+            waiting.append(samples)
             if followed:
                 self.moving, self._last_sample = True, monotonic()
 

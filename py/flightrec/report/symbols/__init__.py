@@ -23,7 +23,7 @@ class Symbolizer:
     ) -> None:
         self._modules = process.modules
         self._sysroot = sysroot
-        self._binaries = Binaries((Loaded(*each[:5]) for each in self._modules), exe, sysroot)
+        self._binaries = Binaries((_loaded(each) for each in self._modules), exe, sysroot)
         self._binaries.entry = next(
             (each.start for each in self._modules if each.path == process.program), None
         )
@@ -115,7 +115,7 @@ class Symbolizer:
         return next((each for each in owners if each.unloaded_order is None), None)
 
     def _file_of(self, module: Module | None) -> ObjectFile | None:
-        binary = module and self._binaries.file_of(Loaded(*module[:5]))
+        binary = module and self._binaries.file_of(_loaded(module))
         if binary is None:
             return None
         if binary.path not in self._files:
@@ -123,3 +123,7 @@ class Symbolizer:
 
             self._files[binary.path] = ObjectFile(binary, self._sysroot)
         return self._files[binary.path]
+
+
+def _loaded(module: Module) -> Loaded:
+    return Loaded(module.path, module.start, module.end, module.bias, module.build_id)

@@ -105,10 +105,10 @@ class SnapshotHistory(History):
         try:
             return self._decoder.unpack(frames.read_frame(self._file, offset).data)
         except UnreadableError as error:
-            first, last, counts = self._index[offset]
+            (first, _), (last, _), counts = self._index[offset]
             self.note(
-                f"{self.path} is damaged: {sum(counts.values()):,} records from {first[0]} to "
-                f"{last[0]} are lost, as their block is unreadable: {error}"
+                f"{self.path} is damaged: {sum(counts.values()):,} records from {first} to "
+                f"{last} are lost, as their block is unreadable: {error}"
             )
             return None
 

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from flightrec.commands.embedded import Front
 
 
-class _Zone(gdb.Parameter):
+class ZoneParameter(gdb.Parameter):
     """An IANA name, an offset such as +01:00, or `local`.
     Without a value it is FLIGHTREC_TIMEZONE, else UTC."""
 
@@ -41,7 +41,3 @@ class _Zone(gdb.Parameter):
             return describe_default(self._front.host.session.timezone)
         except FlightrecError as error:
             return str(error)
-
-
-def on_load(front: Front) -> None:
-    _Zone(front)
