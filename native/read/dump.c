@@ -142,7 +142,7 @@ static void dump_tell_losses(uint64_t slots)
     frec_text_string(&text, "flightrec: overwritten before this dump: ");
     frec_text_number(&text, slots, 10, 1);
     frec_text_string(&text, slots == 1 ? " slot\n" : " slots\n");
-    frec_output_write(NULL, text.bytes, text.length);
+    frec_descriptor_write(STDERR_FILENO, text.bytes, text.length);
 }
 
 // While a line is made, recorder_indent() gives its depth. Afterwards it gives the depth behind
