@@ -45,6 +45,8 @@ bool frec_read_slot(const struct frec_lane *lane, uint64_t index, struct frec_sl
 bool frec_read_bytes(const struct frec_lane *lane, uint64_t position, size_t size,
                      unsigned char *out)
 {
+    if (!size) // nothing can overwrite an empty copy
+        return true;
     size_t offset = (size_t)(position & (lane->byte_capacity - 1));
     size_t stored = size + (lane->shared ? FREC_CHECK_SIZE : 0);
     if (offset + stored > lane->byte_capacity)
@@ -52,8 +54,8 @@ bool frec_read_bytes(const struct frec_lane *lane, uint64_t position, size_t siz
     copy_racing(out, lane->bytes + offset, stored);
     finish_copying();
     // Pairs with (F).
-    if (size && ((FREC_LOAD(lane->bytes_head, RELAXED) - position) & FREC_COPY_POSITION) >
-                    lane->byte_capacity)
+    if (((FREC_LOAD(lane->bytes_head, RELAXED) - position) & FREC_COPY_POSITION) >
+        lane->byte_capacity)
         return false;
     uint32_t check = 0;
     for (size_t i = stored; i > size; i--)

@@ -17,12 +17,43 @@ class Window(NamedTuple):
     first: Key | None = None
     last: Key | None = None
 
+    @property
+    def orders(self) -> tuple[int | None, int | None]:
+        """The order numbers of its two keys."""
+        return self.first and self.first[0], self.last and self.last[0]
+
+    def holds(self, record: Record) -> bool:
+        key = record.key
+        is_between = (self.first or key) <= key <= (self.last or key)
+        return is_between and (self.recorders is None or record.origin in self.recorders)
+
 
 EVERYTHING = Window()
 
 
-class History(ABC):
-    """The records of a process, read on demand: a window costs what it holds, not the whole."""
+class Records(ABC):
+    """Records that are read on demand: a window costs what it holds, not the whole."""
+
+    @abstractmethod
+    def records(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Record]:
+        """Yield the window's records by key, lazily, in bounded memory."""
+
+    def rounds(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Round]:
+        """The window's records in bulk. Even in `reverse`, each round's own records rise."""
+        return rounds_of(self.records(window, reverse=reverse), reverse=reverse)
+
+    def oldest(self, window: Window = EVERYTHING) -> Record | None:
+        return next(self.records(window), None)
+
+    def newest(self, window: Window = EVERYTHING) -> Record | None:
+        return next(self.records(window, reverse=True), None)
+
+    def __iter__(self) -> Iterator[Record]:
+        return self.records()
+
+
+class History(Records):
+    """The records of a source, with what is known about their process."""
 
     process: Process
     recorders: Sequence[RecorderInfo]
@@ -33,16 +64,8 @@ class History(ABC):
     merged: bool = False
 
     @abstractmethod
-    def records(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Record]:
-        """Yield the window's records by key, lazily, in bounded memory."""
-
-    @abstractmethod
     def tally(self, recorder: RecorderInfo) -> Tally:
         """Count a recorder's records."""
-
-    def rounds(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Round]:
-        """The window's records in bulk. Even in `reverse`, each round's own records rise."""
-        return rounds_of(self.records(window, reverse=reverse), reverse=reverse)
 
     def batches(self, window: Window = EVERYTHING) -> Iterator[Batch]:
         """For plots and searches: keys, arguments, and elapsed times `on_one_clock`, unsorted."""
@@ -70,14 +93,8 @@ class History(ABC):
         """Tables kept beside the rings, such as "locks", by name. Snapshots carry them along."""
         return {}
 
-    def close(self) -> None:  # noqa: B027 - not every history holds a file
+    def close(self) -> None:
         """Release the source."""
-
-    def oldest(self, window: Window = EVERYTHING) -> Record | None:
-        return next(self.records(window), None)
-
-    def newest(self, window: Window = EVERYTHING) -> Record | None:
-        return next(self.records(window, reverse=True), None)
 
     def tweak(self, name: str, default: int) -> int:
         return next((tweak.value for tweak in self.tweaks if tweak.name == name), default)
@@ -85,9 +102,6 @@ class History(ABC):
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
-
-    def __iter__(self) -> Iterator[Record]:
-        return self.records()
 
     def __enter__(self) -> History:
         return self

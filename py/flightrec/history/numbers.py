@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from operator import attrgetter
 
 from flightrec.base.errors import FlightrecError
 from flightrec.history.base import History, Window
@@ -11,6 +12,9 @@ from flightrec.history.model import Key, Record
 LAST_SUBORDER = 2**32 - 1
 FIRST_KEY: Key = (0, 0)
 LAST_KEY: Key = (2**64 - 1, LAST_SUBORDER)
+
+#: A record's key in its own process, even where a merged history has given it another.
+own_key = attrgetter("order", "suborder")
 
 #: 1234, 1,234, 1_234 or 41.2; `key_of` reads a match.
 NUMBER = r"(?P<order>\d{1,3}(?:[,_']\d{3}){1,6}(?!\d)|\d{1,20})(?:\.(?P<suborder>\d{1,9}))?"

@@ -15,9 +15,9 @@ from flightrec.base.errors import FlightrecError, UnreadableError
 from flightrec.base.values import CutText, Lost, Pointer, Text, Value
 from flightrec.commands.host import Host
 from flightrec.control.execution.control import Control, find_control, is_local, read_text
-from flightrec.control.execution.probe_history import EmptyHistory, ProbedHistory
 from flightrec.control.execution.probing import Hit, Probing
 from flightrec.history.base import History, Window
+from flightrec.history.joined import EmptyHistory, JoinedHistory, listed
 from flightrec.history.model import Process, Record, RecorderInfo, Site, Tally
 from flightrec.history.numbers import LAST_SUBORDER
 from flightrec.history.search import stretches_of
@@ -165,7 +165,8 @@ class Probes:
         process = Process(
             run.pid, host, self._host.exe, start_ns=run.began_ns, layout="probes only"
         )
-        return EmptyHistory(process)
+        why = "only the probes' records are here: the program has ended, or has no recorder"
+        return EmptyHistory(process, [why])
 
     def _overlay(self, base: History) -> History:
         run = self._current_run()
@@ -180,19 +181,19 @@ class Probes:
         }
         hits = sorted((hit for hits in taken.values() for hit in hits), key=lambda hit: hit.serial)
         records = sorted(_numbered(base, hits, origins), key=lambda record: record.key)
-        return ProbedHistory(base, records, tallies) if origins else base
+        return JoinedHistory(base, [listed(records)], tallies) if origins else base
 
 
 def _numbered(
     base: History, hits: Sequence[_Taken], origins: dict[str, RecorderInfo]
 ) -> Iterator[Record]:
-    """Each hit as N.k: after the program's record N, and after the library's notes on it."""
+    """Each hit as N.k: after the program's record N, and after the library's asides on it."""
     if not hits:
         return
     builtin = [recorder for recorder in base.recorders if recorder.builtin]
     orders = [_order_at(base, hit.time_ns) if hit.order is None else hit.order for hit in hits]
     among = Window(builtin, (min(orders), 1), (max(orders), LAST_SUBORDER))
-    last = {note.order: note.suborder for note in base.records(among) if note.suborder}
+    last = {aside.order: aside.suborder for aside in base.records(among) if aside.suborder}
     newest = base.newest()
     if newest and newest.time_ns is not None:
         origin_ns = newest.time_ns - newest.elapsed_ns

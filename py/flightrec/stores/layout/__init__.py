@@ -60,14 +60,16 @@ def _read_anchored(memory: Memory, anchors: list[Anchor]) -> History:
         raise failures[0]
     main = histories[0]
     for reason in failures:
-        main.note(f"another copy of the library cannot be read: {reason}")
+        main.note(f"another instance of the library cannot be read: {reason}")
     for version in sorted({anchor.version for anchor in anchors} - {structs.VERSION}):
-        main.note(f"a copy of the library with format {version} is left out: upgrade flightrec")
+        main.note(
+            f"an instance of the library with format {version} is left out: upgrade flightrec"
+        )
     if len(histories) == 1:
         return main
-    from flightrec.stores.layout.copies import with_other_copies
+    from flightrec.stores.layout.instances import with_other_instances
 
-    return with_other_copies(main, histories[1:])
+    return with_other_instances(main, histories[1:])
 
 
 def _not_started(memory: Memory) -> FlightrecError:

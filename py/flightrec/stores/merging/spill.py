@@ -1,18 +1,17 @@
-"""Copies of many sources in one temporary file, in blocks small enough to hold one of each."""
+"""The records of many sources in one temporary file, in blocks small enough to hold one of each."""
 
 from __future__ import annotations
 
 import tempfile
 import zlib
 from array import array
-from bisect import bisect_left
-from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 
 from flightrec.base.errors import FlightrecError
-from flightrec.history.base import EVERYTHING, History, Window
-from flightrec.history.model import Key, Record, RecorderInfo, Tally
+from flightrec.history.base import History, Window
+from flightrec.history.joined import EmptyHistory, JoinedHistory, RecordBlocks
+from flightrec.history.model import Record, RecorderInfo
 from flightrec.stores.merging.strands import recorders_by_process
 from flightrec.stores.snapshot.blocks import BlockDecoder, BlockEncoder
 from flightrec.target.files import read_exactly
@@ -30,23 +29,28 @@ class Spill:
         self._size = 0
         self._recorders: list[RecorderInfo] = []
         self._decoder = BlockDecoder(self._recorders)
-        self.block = lru_cache(maxsize=16)(self._read_block)
+        self._block = lru_cache(maxsize=16)(self._read_block)
 
-    def copy(self, history: History) -> list[History]:
-        """One copy for each of its processes."""
+    def take_in(self, history: History) -> list[History]:
+        """A history for each of its processes, which needs the source no longer."""
         first = len(self._recorders)
         encoder = BlockEncoder({each: n for n, each in enumerate(history.recorders, first)})
         self._recorders += history.recorders
-        copies: list[History] = []
-        for recorders in recorders_by_process(history):
-            offsets, orders = array("Q", [self._size]), array("Q")
-            records = history.records(Window(recorders))
-            while block := list(islice(records, self._block_records)):
-                self._append(zlib.compress(encoder.encode(block), 1))
-                offsets.append(self._size)
-                orders.append(block[-1].order)
-            copies.append(_Copy(self, history, recorders, offsets, orders))
-        return copies
+        return [self._spilled(history, its, encoder) for its in recorders_by_process(history)]
+
+    def _spilled(
+        self, source: History, recorders: list[RecorderInfo], encoder: BlockEncoder
+    ) -> History:
+        offsets, last_orders = array("Q", [self._size]), array("Q")
+        records = source.records(Window(recorders))
+        while block := list(islice(records, self._block_records)):
+            self._append(zlib.compress(encoder.encode(block), 1))
+            offsets.append(self._size)
+            last_orders.append(block[-1].order)
+        blocks = RecordBlocks(recorders, last_orders, lambda n: self._block(*offsets[n : n + 2]))
+        breaks = list(source.time_breaks()) if len(recorders) == len(source.recorders) else []
+        described = EmptyHistory(recorders[0].process, source.notes, source.tweaks, breaks)
+        return JoinedHistory(described, [blocks], {each: source.tally(each) for each in recorders})
 
     def _append(self, data: bytes) -> None:
         try:
@@ -62,41 +66,3 @@ class Spill:
     def _read_block(self, start: int, stop: int) -> list[Record]:
         packed = read_exactly(self._file.fileno(), start, stop - start)
         return self._decoder.decode(zlib.decompress(packed))
-
-
-class _Copy(History):
-    def __init__(
-        self,
-        spill: Spill,
-        source: History,
-        recorders: list[RecorderInfo],
-        offsets: array[int],
-        last_orders: array[int],
-    ) -> None:
-        self.process, self.recorders = recorders[0].process, recorders
-        self.tweaks, self.notes = source.tweaks, source.notes
-        self._spill, self._offsets, self._last_orders = spill, offsets, last_orders
-        self._tallies = {recorder: source.tally(recorder) for recorder in recorders}
-        self._breaks = list(source.time_breaks()) if len(recorders) == len(source.recorders) else []
-
-    def records(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Record]:
-        chosen, first, last = window
-        start = bisect_left(self._last_orders, first[0]) if first else 0
-        stop = bisect_left(self._last_orders, last[0] + 1) + 1 if last else len(self._last_orders)
-        blocks = range(start, min(stop, len(self._last_orders)))
-        for index in reversed(blocks) if reverse else blocks:
-            records = self._spill.block(self._offsets[index], self._offsets[index + 1])
-            if window != EVERYTHING:
-                records = [
-                    record
-                    for record in records
-                    if (first or record.key) <= record.key <= (last or record.key)
-                    and (chosen is None or record.origin in chosen)
-                ]
-            yield from reversed(records) if reverse else records
-
-    def tally(self, recorder: RecorderInfo) -> Tally:
-        return self._tallies[recorder]
-
-    def time_breaks(self) -> list[Key]:
-        return self._breaks

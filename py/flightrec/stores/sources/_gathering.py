@@ -16,7 +16,7 @@ from flightrec.stores.sources.directory import ring_files_in
 from flightrec.stores.spool.segments import is_spool
 
 #: A store is read in place while descriptors last, as it can be read in small rounds. Other sources
-#: hold whole blocks, so only so many are, and beyond those a few that are too large to copy.
+#: hold whole blocks, so only so many are, and beyond those a few that are too large to spill.
 _FEW, _MOST_LARGE = 16, 32
 _LARGE_RECORDS = 1 << 20
 #: Each store that is read in place keeps its tables in memory, and has a share of these slots.
@@ -65,7 +65,7 @@ class Gatherer:
         room = _FEW
         if isinstance(history, StoredHistory):
             share = max(_SHARED_SLOTS // among, _SMALLEST_ROUND)
-            history.round_slots = min(history.round_slots, share)
+            history.decoder.round_slots = min(history.decoder.round_slots, share)
             room = max(self._most_stores, _FEW)
         if self._open < room:
             self._open += 1
@@ -77,12 +77,12 @@ class Gatherer:
                 return [history]
             self._spill = self._spill or Spill(among)
             inner = history.sources if isinstance(history, MergedHistory) else [history]
-            copies = [copy for each in inner for copy in self._spill.copy(each)]
+            spilled = [part for each in inner for part in self._spill.take_in(each)]
         except BaseException:
             history.close()
             raise
         history.close()
-        return copies
+        return spilled
 
 
 def _expanded(text: str) -> Iterator[str]:

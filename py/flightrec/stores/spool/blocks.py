@@ -12,8 +12,9 @@ import zstandard
 from flightrec.base.values import Kind, TypeSpelling, origin_of
 from flightrec.history.model import Key
 from flightrec.stores.layout.v1.clock import Segment
+from flightrec.stores.layout.v1.rings import Extent
 from flightrec.stores.layout.v1.sites import StoredSite
-from flightrec.stores.layout.v1.slices import Extent, Piece, Slice
+from flightrec.stores.layout.v1.slices import Piece, Slice
 from flightrec.stores.layout.v1.structs import MAX_ARGS, SLOT_SIZE
 from flightrec.stores.snapshot.columns import TYPE_ORIGIN
 from flightrec.stores.snapshot.description import pack_site, unpack_site

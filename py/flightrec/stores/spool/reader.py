@@ -9,11 +9,11 @@ from functools import lru_cache
 from itertools import chain
 
 from flightrec.base.errors import FlightrecError, UnreadableError
-from flightrec.history.base import EVERYTHING, History, Window
+from flightrec.history.base import EVERYTHING, History, Records, Window
 from flightrec.history.batches import Round
 from flightrec.history.model import Key, Record, RecorderInfo, Tally
 from flightrec.history.stand_ins import DESTROYED, remainder, stand_in
-from flightrec.stores.layout.v1.slices import SliceHistory
+from flightrec.stores.layout.v1.slices import records_in
 from flightrec.stores.layout.v1.structs import Abi
 from flightrec.stores.layout.v1.tail_counts import STAND_IN_NUMBERS
 from flightrec.stores.snapshot import description
@@ -141,7 +141,7 @@ class SpoolHistory(History):
         return self._tallies[self._numbers[recorder]]
 
     def gapless_from(self) -> int:
-        """The library's notes take no number, so only the program's records are counted."""
+        """The library's asides take no number, so only the program's records are counted."""
         own = {number for number, each in self._numbered.items() if not each.builtin}
         start = self._sum.last[0] + 1
 
@@ -163,7 +163,7 @@ class SpoolHistory(History):
     def attachments(self) -> dict[str, bytes]:
         return self._attachments
 
-    def _parts(self, window: Window, *, reverse: bool = False) -> Iterator[History]:
+    def _parts(self, window: Window, *, reverse: bool = False) -> Iterator[Records]:
         recorders, first, last = window
         numbers = set(self._numbered if recorders is None else map(self._numbers.get, recorders))
 
@@ -194,13 +194,13 @@ class SpoolHistory(History):
             self.note(f"{file.path} is damaged: {lost:,} of its records are lost")
         return entries
 
-    def _read_slice(self, file: SegmentFile, index: int) -> History | None:
+    def _read_slice(self, file: SegmentFile, index: int) -> Records | None:
         entry = file.entries()[index]
         try:
             kept = self._reader.unpack(file.block(entry), entry.first, entry.last)
             if any(piece.recorder not in self._numbered for piece in kept.pieces):
                 raise malformed("it names a recorder that is not described")
-            return SliceHistory(kept, self._abi, self._numbered, self.note)
+            return records_in(kept, self._abi, self._numbered, self.note)
         except UnreadableError as error:
             self._note_loss(file, entry, str(error))
             return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from flightrec.base.errors import UnreadableError
@@ -73,12 +73,28 @@ class _Level(NamedTuple):
     whole: bool  # it reaches back to the start
 
 
-class Clock:
-    """The store's clock table. Each level is read when it is first needed."""
+def read_level(tables: Tables, address: int, depth: int) -> tuple[list[Segment], bool]:
+    """Of the clock table at that address in a store."""
+    level = tables.uncached(structs.CLOCK_LEVEL, address + depth * structs.CLOCK_LEVEL.size)
+    if not 0 < level.capacity <= _MOST_SEGMENTS:
+        return [], False
+    size = min(level.count, level.capacity) * structs.SEGMENT.size
+    data = tables.memory.read(level.segments, size)
+    segments = [Segment(*row) for row in struct.iter_unpack(tables.abi.endian + "QQqqQQ", data)]
+    if level.count < level.capacity:
+        return segments, True
+    next_written = level.count % level.capacity
+    return segments[next_written + 1 :] + segments[:next_written], False
 
-    def __init__(self, tables: Tables, address: int) -> None:
-        self._tables = tables
-        self._address = address
+
+class Clock:
+    """A clock table. Each level is read when it is first needed."""
+
+    def __init__(
+        self, read_level: Callable[[int], tuple[list[Segment], bool]], note: Callable[[str], None]
+    ) -> None:
+        """`read_level` gives the segments at a depth, and whether they reach back to the start."""
+        self._read_level, self._note = read_level, note
         self._levels: dict[int, _Level] = {}
 
     def _level(self, depth: int) -> _Level:
@@ -91,18 +107,6 @@ class Clock:
             upsets = list(filter(None, map(_upset_between, segments, segments[1:])))
             self._levels[depth] = _Level(segments, handovers, upsets, whole)
         return self._levels[depth]
-
-    def _read_level(self, depth: int) -> tuple[list[Segment], bool]:
-        read, abi, shape = self._tables.memory.read, self._tables.abi, structs.CLOCK_LEVEL
-        level = shape.unpack(read(self._address + depth * shape.size, shape.size), abi)
-        if not 0 < level.capacity <= _MOST_SEGMENTS:
-            return [], False
-        data = read(level.segments, min(level.count, level.capacity) * structs.SEGMENT.size)
-        segments = [Segment(*row) for row in struct.iter_unpack(abi.endian + "QQqqQQ", data)]
-        if level.count < level.capacity:
-            return segments, True
-        next_written = level.count % level.capacity
-        return segments[next_written + 1 :] + segments[:next_written], False
 
     def _level_for(self, ticks: int) -> _Level | None:
         """The finest level that knows these ticks."""
@@ -119,7 +123,7 @@ class Clock:
         """The finest segment that knows these ticks, or one that follows it."""
         level = self._level_for(ticks)
         if level is None:
-            self._tables.note("the clock table is unreadable, so times are unknown")
+            self._note("the clock table is unreadable, so times are unknown")
             return Segment(0, 1 << 64, 0, 0, 0, _UNKNOWN_ERROR)
         index = bisect_right(level.handovers, ticks) + later_by
         return level.segments[min(index, len(level.segments) - 1)]
@@ -160,7 +164,7 @@ class Clock:
                     for each, error in zip(ticks, times.uncertainty_ns)
                 ]
                 if errors != times.uncertainty_ns:
-                    self._tables.note(
+                    self._note(
                         f"the system's clock jumped by {format_duration(size_ns)}, so the time of "
                         "day of the records around the jump may be off by that much"
                     )

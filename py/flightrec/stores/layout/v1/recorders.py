@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from types import SimpleNamespace
 
 from flightrec.base.errors import UnreadableError
 from flightrec.history.model import Process, RecorderInfo, Tally
 from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.lanes import Lane, keep_newest
+from flightrec.stores.layout.v1.rings import Rings
 from flightrec.stores.layout.v1.store import label
+from flightrec.stores.layout.v1.stored_lanes import StoredLane, keep_newest
 from flightrec.stores.layout.v1.tables import MOST_LISTED, Tables
 
 
@@ -37,6 +39,14 @@ def _follow(tables: Tables, address: int, onward: str, back: str) -> dict[int, S
         found[address] = raw
         previous, address = address, getattr(raw, onward)
     return found
+
+
+def list_lanes(
+    tables: Tables, recorder: SimpleNamespace, name: str
+) -> Iterator[tuple[int, SimpleNamespace]]:
+    """The address and header of each."""
+    for first in (recorder.lanes, recorder.shared_lane):
+        yield from tables.walk(structs.LANE, first, f"rings of {name}")
 
 
 class StoredRecorder:
@@ -67,20 +77,18 @@ class StoredRecorder:
         )
 
     @cached_property
-    def lanes(self) -> list[Lane]:
-        what = f"rings of {self.info.name}"
-        lanes = []
-        for first in (self._raw.lanes, self._raw.shared_lane):
-            for address, header in self._tables.walk(structs.LANE, first, what):
-                try:
-                    if header.recorder != self._address:
-                        raise UnreadableError("it belongs to another recorder")
-                    if outside := self._tables.records_outside_file(header):
-                        self._outside_file += outside
-                    elif header.head or address in self._busy:
-                        lanes.append(Lane(self._tables, address, header))
-                except UnreadableError as error:
-                    self._tables.note(f"a ring of {self.info.name} is left out: {error}")
+    def lanes(self) -> list[StoredLane]:
+        tables, lanes = self._tables, []
+        for address, header in list_lanes(tables, self._raw, self.info.name):
+            try:
+                if header.recorder != self._address:
+                    raise UnreadableError("it belongs to another recorder")
+                if outside := tables.records_outside_file(header):
+                    self._outside_file += outside
+                elif header.head or address in self._busy:
+                    lanes.append(StoredLane(Rings(tables, address, header, tables.memory.running)))
+            except UnreadableError as error:
+                tables.note(f"a ring of {self.info.name} is left out: {error}")
         if self._was_reused():
             return []
         size = max(self.info.size, 1)
@@ -94,8 +102,7 @@ class StoredRecorder:
             return False
         generation = self._raw.generation
         if self._tables.memory.running:
-            data = self._tables.memory.read(self._address, structs.RECORDER.size)
-            generation = structs.RECORDER.unpack(data, self._tables.abi).generation
+            generation = self._tables.uncached(structs.RECORDER, self._address).generation
         return bool(generation != self._raw.generation or generation % 2)
 
     @cached_property

@@ -6,18 +6,17 @@ from collections.abc import Iterator, Sequence
 from heapq import heapify, heappop, heappush
 
 from flightrec.stores.layout.v1.lanes import Lane
+from flightrec.stores.layout.v1.slots import Slots
 
 #: A jump wants a few records, and a dump wants them in bulk; so rounds grow.
 _FIRST_ROUND_SLOTS = 16
 _LARGEST_SHARE_SLOTS = 1 << 13
 LARGEST_ROUND_SLOTS = 4 * _LARGEST_SHARE_SLOTS
 _FEWEST_SLOTS_IN_LANE = 32
-#: More than the slots of one record, and than the notes that usually share its number.
+#: More than the slots of one record, and than the asides that usually share its number.
 _TIES = 512
-#: A running process's lane is read at once up to this many slots.
-_MOST_HELD = 1 << 21
 
-Pieces = list[tuple[Lane, bytes]]
+Pieces = list[tuple[Lane, Slots]]
 
 
 class _Span:
@@ -36,14 +35,16 @@ class _Span:
             return -self.lane.order_at(self.stop - 1 - ahead)
         return self.lane.order_at(self.start + ahead)
 
-    def take(self, bound: int, least: int, most: int) -> bytes:
+    def take(self, bound: int, least: int, most: int) -> Slots:
         """The next slots up to that rank, within these counts."""
         lane, start, stop = self.lane, self.start, self.stop
         if self._reverse:
-            self.stop = lane.search(-bound, max(stop - most, start), stop - least)
-            return lane.slots(self.stop, stop)
-        self.start = lane.search(bound + 1, start + least, min(start + most, stop))
-        return lane.slots(start, self.start)
+            start = self.stop = lane.search(-bound, max(stop - most, start), stop - least)
+        else:
+            stop = self.start = lane.search(bound + 1, start + least, min(start + most, stop))
+        slots = lane.slots(start, stop)
+        lane.was_lapped |= len(slots) < stop - start
+        return slots
 
 
 def rounds(
@@ -53,7 +54,6 @@ def rounds(
     largest: int,
     *,
     reverse: bool,
-    running: bool,
 ) -> Iterator[Pieces]:
     """The slots whose orders lie from `first` to `last`. Equal orders stay in one round."""
     spans = [_Span(lane, first, last, reverse) for lane in lanes]
@@ -61,10 +61,9 @@ def rounds(
     heapify(waiting)
     size = _FIRST_ROUND_SLOTS
     while waiting:
-        if running and not reverse and size == 4 * _FIRST_ROUND_SLOTS:
+        if not reverse and size == 4 * _FIRST_ROUND_SLOTS:
             for _, _, span in waiting:
-                if span.lane.end - span.start <= _MOST_HELD:
-                    span.lane.hold_from(span.start)
+                span.lane.hold_from(span.start)
         pieces = _take(waiting, size)
         yield pieces
         size = min(4 * size, _LARGEST_SHARE_SLOTS * len(pieces), largest)
@@ -83,8 +82,8 @@ def _take(waiting: list[tuple[int, int, _Span]], size: int) -> Pieces:
     pieces: Pieces = []
     for number, span, step in due:
         # The one that is behind gives its step whatever its orders are, so damage cannot loop.
-        data = span.take(bound, step if span is behind else 0, step + _TIES)
-        pieces.append((span.lane, data))
+        slots = span.take(bound, step if span is behind else 0, step + _TIES)
+        pieces.append((span.lane, slots))
         if span:
             heappush(waiting, (span.rank(0), number, span))
     return pieces

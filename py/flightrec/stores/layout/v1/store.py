@@ -3,79 +3,130 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from types import SimpleNamespace
 
 from flightrec.base.errors import UnreadableError
 from flightrec.history.model import Ancestor, Module, Process, Tweak
 from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.v1.clock import Clock, read_level
+from flightrec.stores.layout.v1.sites import Sites
+from flightrec.stores.layout.v1.structs import Abi
 from flightrec.stores.layout.v1.tables import Tables, decode
 from flightrec.target import Memory, Region
 
 _LARGEST_LOCK_TABLE = 1 << 16
 
 
-def read_threads(tables: Tables, address: int, store: SimpleNamespace) -> list[SimpleNamespace]:
-    count = min(store.thread_count, structs.MAX_THREADS)
-    threads = []
-    try:
-        for entry in tables.pointers(address + structs.STORE.offsets["threads"], count):
-            if entry:
-                threads.append(tables.structure(structs.THREAD, entry))
-    except UnreadableError:
-        tables.note("the table of threads is damaged; some names may be missing")
-    return threads
+class Store:
+    """Its header is as the last `refresh` found it, and all else is read when it is asked for."""
 
+    def __init__(self, memory: Memory, abi: Abi, address: int, note: Callable[[str], None]):
+        self.tables, self._address = Tables(memory, abi, note), address
+        self.refresh()
+        pages = address + structs.STORE.offsets["site_pages"]
+        self.sites = Sites(self.tables, pages, _custom_letters(self.header))
 
-def read_lock_tables(tables: Tables, threads: list[SimpleNamespace]) -> bytes:
-    """Each starts with its own size."""
-    found = []
-    for thread in threads:
+    def refresh(self) -> None:
+        """Raises UnreadableError if the process has gone."""
+        tables = self.tables
+        tables.forget()
+        data = bytes(tables.memory.read(self._address, structs.STORE.offsets["site_pages"]))
+        self.header = structs.STORE.unpack(data.ljust(structs.STORE.size, b"\0"), tables.abi)
+        tables.file_error = self.header.file_error
+
+    def clock(self) -> Clock:
+        address = self._address + structs.STORE.offsets["clock"]
+        return Clock(partial(read_level, self.tables, address), self.tables.note)
+
+    def threads(self) -> list[SimpleNamespace]:
+        tables, count = self.tables, min(self.header.thread_count, structs.MAX_THREADS)
+        threads = []
         try:
-            if thread.locks:
-                (size,) = struct.unpack(tables.abi.endian + "I", tables.read(thread.locks, 4))
-                if 4 <= size <= _LARGEST_LOCK_TABLE:
-                    found.append(tables.read(thread.locks, size))
+            for entry in tables.pointers(self._address + structs.STORE.offsets["threads"], count):
+                if entry:
+                    threads.append(tables.structure(structs.THREAD, entry))
         except UnreadableError:
-            tables.note(f"the locks of thread {thread.id} are unreadable")
-    return b"".join(found)
+            tables.note("the table of threads is damaged; some names may be missing")
+        return threads
 
+    def process(self) -> Process:
+        tables, store, abi = self.tables, self.header, self.tables.abi
+        ancestors = (
+            structs.ANCESTOR.unpack(store.ancestors, abi, index * structs.ANCESTOR.size)
+            for index in range(min(store.ancestor_count, structs.MAX_ANCESTORS))
+        )
+        modules = list(_modules(tables, store.modules))[::-1]
+        mappings = tuple(tables.memory.mappings())
+        process = Process(
+            pid=store.pid,
+            host=decode(store.host) or None,
+            program=decode(store.program) or None,
+            system=decode(store.system) or None,
+            boot_id=decode(store.boot_id) or None,
+            start_ns=store.start_ns,
+            identity=store.identity,
+            uptime_ns=store.uptime_ns or None,
+            word_size=abi.word_size,
+            byte_order=abi.byte_order,
+            layout=f"flightrec {structs.VERSION}",
+            clock=_clock_name(store.flags),
+            exact_order=not store.flags & structs.ORDER_FROM_CLOCK,
+            ancestors=tuple(
+                Ancestor(each.identity, each.fork_order, each.pid) for each in ancestors
+            ),
+            modules=(*modules, *_unlisted_modules(tables.memory, modules, mappings)),
+            mappings=mappings,
+            thread_names=_thread_names(tables.memory, store.pid, self.threads()),
+        )
+        if store.fault_signal:
+            process.fault_thread, process.fault_signal = store.fault_thread, store.fault_signal
+            process.fault_address = (
+                None if store.fault_address == 2**64 - 1 else store.fault_address
+            )
+        elif fault := tables.memory.fault():
+            process.fault_thread, process.fault_signal, process.fault_address = fault
+        else:
+            process.fault_known = tables.memory.shows_faults()
+        return process
 
-def read_process(tables: Tables, store: SimpleNamespace, threads: list[SimpleNamespace]) -> Process:
-    abi = tables.abi
-    ancestors = (
-        structs.ANCESTOR.unpack(store.ancestors, abi, index * structs.ANCESTOR.size)
-        for index in range(min(store.ancestor_count, structs.MAX_ANCESTORS))
-    )
-    modules = list(_modules(tables, store.modules))[::-1]
-    mappings = tuple(tables.memory.mappings())
-    process = Process(
-        pid=store.pid,
-        host=decode(store.host) or None,
-        program=decode(store.program) or None,
-        system=decode(store.system) or None,
-        boot_id=decode(store.boot_id) or None,
-        start_ns=store.start_ns,
-        identity=store.identity,
-        uptime_ns=store.uptime_ns or None,
-        word_size=abi.word_size,
-        byte_order=abi.byte_order,
-        layout=f"flightrec {structs.VERSION}",
-        clock=_clock_name(store.flags),
-        exact_order=not store.flags & structs.ORDER_FROM_CLOCK,
-        ancestors=tuple(Ancestor(each.identity, each.fork_order, each.pid) for each in ancestors),
-        modules=(*modules, *_unlisted_modules(tables.memory, modules, mappings)),
-        mappings=mappings,
-        thread_names=_thread_names(tables.memory, store.pid, threads),
-    )
-    if store.fault_signal:
-        process.fault_thread, process.fault_signal = store.fault_thread, store.fault_signal
-        process.fault_address = None if store.fault_address == 2**64 - 1 else store.fault_address
-    elif fault := tables.memory.fault():
-        process.fault_thread, process.fault_signal, process.fault_address = fault
-    else:
-        process.fault_known = tables.memory.shows_faults()
-    return process
+    def expect_modules(self, process: Process) -> None:
+        """Tells the source where constant strings can be found."""
+        self.tables.memory.expect_modules(
+            (each.path, each.start, each.end, each.bias, each.build_id)
+            for each in process.modules
+            if each.unloaded_order is None
+        )
+
+    def tweaks(self) -> list[Tweak]:
+        """Those of the library's first instance come first, so they shape the output."""
+        tables = self.tables
+        entries = [raw for _, raw in tables.walk(structs.TWEAK, self.header.tweaks, "tweaks")]
+        entries.reverse()
+        return [
+            Tweak(
+                label(tables, raw.name),
+                label(tables, raw.description),
+                tables.value(raw),
+                bool(raw.flags & structs.RECORDER_BUILTIN),
+                raw.value or None,
+            )
+            for raw in sorted(entries, key=lambda raw: not raw.value)
+        ]
+
+    def attachments(self) -> dict[str, bytes]:
+        """Each thread's table of locks starts with its own size."""
+        tables, found = self.tables, []
+        for thread in self.threads():
+            try:
+                if thread.locks:
+                    (size,) = struct.unpack(tables.abi.endian + "I", tables.read(thread.locks, 4))
+                    if 4 <= size <= _LARGEST_LOCK_TABLE:
+                        found.append(tables.read(thread.locks, size))
+            except UnreadableError:
+                tables.note(f"the locks of thread {thread.id} are unreadable")
+        return {"locks": b"".join(found)} if found else {}
 
 
 def _thread_names(memory: Memory, pid: int, threads: list[SimpleNamespace]) -> dict[int, str]:
@@ -123,23 +174,7 @@ def label(tables: Tables, address: int) -> str:
         return "?"
 
 
-def read_tweaks(tables: Tables, store: SimpleNamespace) -> list[Tweak]:
-    """Those of the first copy of the library come first, so they shape the output."""
-    entries = [raw for _, raw in tables.walk(structs.TWEAK, store.tweaks, "tweaks")]
-    entries.reverse()
-    return [
-        Tweak(
-            label(tables, raw.name),
-            label(tables, raw.description),
-            tables.value(raw),
-            bool(raw.flags & structs.RECORDER_BUILTIN),
-            raw.value or None,
-        )
-        for raw in sorted(entries, key=lambda raw: not raw.value)
-    ]
-
-
-def custom_letters(store: SimpleNamespace) -> str:
+def _custom_letters(store: SimpleNamespace) -> str:
     bits = int.from_bytes(store.custom_letters, "little")
     return "".join(chr(code) for code in range(256) if bits >> code & 1)
 

@@ -68,9 +68,13 @@ class Tables:
         size = shape.size if shape.size < 256 else shape.offsets[last] + 8
         return shape.unpack(self.read(address, size), self.abi)
 
+    def uncached(self, shape: Structure, address: int) -> SimpleNamespace:
+        """As it is now, in a running process."""
+        return shape.unpack(self.memory.read(address, shape.size), self.abi)
+
     def pointers(self, address: int, count: int) -> list[int]:
         rows = struct.iter_unpack(self.abi.endian + self.abi.pointer, self.read(address, 8 * count))
-        return [row[0] for row in rows]
+        return [pointer for (pointer,) in rows]
 
     def text(self, address: int) -> str:
         return decode(read_string(self.read, address)) if address else ""

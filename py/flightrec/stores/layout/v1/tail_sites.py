@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from flightrec.base.errors import UnreadableError
 from flightrec.base.values import Kind
 from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.groups import Block, Group, split_by_site
+from flightrec.stores.layout.v1.groups import Group, split_by_site
 from flightrec.stores.layout.v1.lanes import Lane
 from flightrec.stores.layout.v1.sites import Sites, StoredSite
+from flightrec.stores.layout.v1.slots import Slots
 from flightrec.stores.layout.v1.tables import Tables, read_string
 
 _WIDE_UNIT = 4
@@ -29,13 +30,12 @@ class Statements:
         self._permanent: dict[int, list[tuple[int, int]]] = {}  # by site: argument, character size
         self._constants: dict[int, bytes] = {}
 
-    def groups(self, slots: bytes) -> Iterator[Group]:
-        """They have no lane, so only their stored words can be read."""
-        tables = self._tables
-        return split_by_site(cast(Lane, None), slots, tables.abi, self._sites, tables.note)
+    def groups(self, slots: Slots) -> Iterator[Group]:
+        """Their stored words can be read, but not their copies."""
+        return split_by_site(Lane(slots), slots, self._sites.numbered, self._tables.note)
 
-    def used_by(self, slots: bytes) -> Used:
-        column = Block(slots, self._tables.abi).column("I", structs.SLOT.offsets["site"])
+    def used_by(self, slots: Slots) -> Used:
+        column = slots.field("site")
         is_uniform = column.tobytes() == column[:1].tobytes() * len(column)
         used = Used(set(column[:1] if is_uniform else column), {}, {})
         for number in {word & structs.SITE_NUMBER for word in used.words}:

@@ -6,9 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.groups import Block
 from flightrec.stores.layout.v1.lanes import Lane
-from flightrec.stores.layout.v1.structs import Abi
 
 #: The library times one fast record in this many.
 _LONGEST_RUN = 256 + structs.MAX_PARTS
@@ -17,18 +15,15 @@ _LONGEST_RUN = 256 + structs.MAX_PARTS
 class Neighbours:
     """The timed records around some untimed ones, in all owned lanes."""
 
-    def __init__(self, lanes: Sequence[Lane], abi: Abi, orders: Sequence[int]) -> None:
+    def __init__(self, lanes: Sequence[Lane], orders: Sequence[int]) -> None:
         """`orders` is sorted."""
         ticks_by_order: dict[int, int] = {}
         for lane in lanes:
-            lapped = lane.lapped
             for start, stop in _ranges_near(lane, orders):
-                block = Block(lane.slots(start, stop), abi)
-                rows = zip(block.column("Q", 0), block.column("Q", 8), block.column("I", 16))
+                rows = zip(*map(lane.slots(start, stop).field, ("order", "ticks", "site")))
                 ticks_by_order.update(
                     (order, ticks) for order, ticks, word in rows if not word & structs.SLOT_UNTIMED
                 )
-            lane.lapped = lapped
         ticks_by_order.pop(0, None)
         self._orders = sorted(ticks_by_order)
         self._ticks = [ticks_by_order[order] for order in self._orders]

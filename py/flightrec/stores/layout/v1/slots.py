@@ -1,0 +1,95 @@
+"""What the bytes of slots mean. Fields come as columns: that is what makes plain Python fast."""
+
+from __future__ import annotations
+
+import sys
+from array import array
+from collections.abc import Iterable
+from functools import cached_property
+
+from flightrec.history.model import Key
+from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.v1.structs import SLOT, SLOT_NOTE, SLOT_SIZE, Abi
+
+
+class Slots:
+    """Slots of one lane, as the target stored them. A row is a slot's place among these."""
+
+    def __init__(self, data: bytes | bytearray, abi: Abi) -> None:
+        self.data, self.abi = data, abi
+        self._numbers: dict[str, array[int]] = {}
+        self._columns: dict[tuple[str, int], array[int]] = {}
+
+    def __len__(self) -> int:
+        return len(self.data) // SLOT_SIZE
+
+    def __getitem__(self, rows: slice) -> Slots:
+        start, stop, _ = rows.indices(len(self))
+        return Slots(self.data[start * SLOT_SIZE : stop * SLOT_SIZE], self.abi)
+
+    def picked(self, rows: Iterable[int]) -> Slots:
+        data = self.data
+        return Slots(b"".join([data[r * SLOT_SIZE : (r + 1) * SLOT_SIZE] for r in rows]), self.abi)
+
+    def field(self, name: str) -> array[int]:
+        """That member of `struct frec_slot`, for each row."""
+        return self.column(SLOT.codes[name], SLOT.offsets[name])
+
+    def column(self, code: str, offset: int) -> array[int]:
+        """What lies at that offset in each row, read by an `array` type code."""
+        column = self._columns.get((code, offset))
+        if column is None:
+            if code in "qd":  # the same bits as the unsigned column
+                column = array(code, self.column("Q", offset).tobytes())
+            else:
+                numbers = self._as_numbers(code)
+                column = numbers[offset // numbers.itemsize :: SLOT_SIZE // numbers.itemsize]
+            self._columns[code, offset] = column
+        return column
+
+    def _as_numbers(self, code: str) -> array[int]:
+        if code not in self._numbers:
+            numbers = self._numbers[code] = array(code)
+            numbers.frombytes(self.data)
+            if self.abi.byte_order != sys.byteorder:
+                numbers.byteswap()
+        return self._numbers[code]
+
+    @cached_property
+    def only_tag(self) -> int | None:
+        """The thread and depth of all its slots, if they have the same."""
+        tags = self.field("thread")
+        return tags[0] if tags == tags[:1] * len(tags) else None
+
+    def parts(self, start: int = 0, stop: int | None = None) -> bytes:
+        """For each of these rows, 0 if a record begins there, and else which slot of it this is."""
+        top_byte = SLOT.offsets["site"] + 3 * (self.abi.byte_order == "little")
+        end = None if stop is None else stop * SLOT_SIZE
+        return bytes(self.data[start * SLOT_SIZE + top_byte : end : SLOT_SIZE])
+
+    def count_records(self, start: int = 0, stop: int | None = None) -> int:
+        """How many begin in these rows."""
+        return self.parts(start, stop).count(0)
+
+    def order_at(self, row: int) -> int:
+        data = self.data[row * SLOT_SIZE : row * SLOT_SIZE + 8]
+        return int.from_bytes(data, "little" if self.abi.byte_order == "little" else "big")
+
+    def key_at(self, row: int) -> Key:
+        slot = SLOT.unpack(bytes(self[row : row + 1].data), self.abi)
+        return slot.order, slot.extra if slot.site & SLOT_NOTE else 0
+
+    def sorted_by_key(self, rows: Iterable[int]) -> Slots:
+        """These rows of a shared lane, which its writers reach a little out of order."""
+        orders, words, extras = (self.field(name).tolist() for name in ("order", "site", "extra"))
+        shift = structs.SLOT_PART_SHIFT
+        row_of = {
+            (orders[row], extras[row] if words[row] & SLOT_NOTE else 0, words[row] >> shift): row
+            for row in rows
+        }
+        # Later parts without their first would take the place of a record that can be shown.
+        return self.picked(
+            row
+            for (order, suborder, part), row in sorted(row_of.items())
+            if not part or (order, suborder, 0) in row_of
+        )
