@@ -12,8 +12,9 @@ from flightrec.base.errors import UsageError
 from flightrec.base.levels import level_number
 from flightrec.commands.embedded import Front
 from flightrec.commands.selecting import bounded
-from flightrec.history.base import History, Window
+from flightrec.history.base import History
 from flightrec.history.model import Process, Record, RecorderInfo, Tally
+from flightrec.history.numbers import record_at
 from flightrec.history.selection import Selection, argument_names, compile_grep, window_of
 from flightrec.report.output.json_lines import record_object
 from flightrec.report.output.text import LineStyle
@@ -85,8 +86,7 @@ class Recording:
 
     def record(self, order: int, suborder: int = 0) -> Record | None:
         """The record of that number, if it is kept."""
-        key = order, suborder
-        return self._history().oldest(Window(None, key, key))
+        return record_at(self._history(), (order, suborder))
 
     def tally(self, pattern: str = "all") -> Tally:
         """What became of the records of the matching recorders, in sum."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from flightrec.history.base import History, Window
 from flightrec.history.model import RecorderInfo
@@ -10,6 +10,15 @@ from flightrec.history.numbers import LAST_SUBORDER
 from flightrec.history.stand_ins import DESTROYED, is_stand_in
 
 _MOST_NAMED = 3
+
+
+def records_text(count: int) -> str:
+    return f"{count:,} {'record' if count == 1 else 'records'}"
+
+
+def first_names(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
 
 
 def describe_losses(history: History, recorders: Iterable[RecorderInfo]) -> str | None:
@@ -20,12 +29,8 @@ def describe_losses(history: History, recorders: Iterable[RecorderInfo]) -> str 
         counts = [(getattr(tally, fate), name) for name, tally in tallies]
         losers = sorted(((count, name) for count, name in counts if count > 0), reverse=True)
         if losers:
-            total = sum(count for count, _ in losers)
-            names = ", ".join(name for _, name in losers[:_MOST_NAMED])
-            more = f" and {len(losers) - _MOST_NAMED} more" if len(losers) > _MOST_NAMED else ""
-            parts.append(
-                f"{total:,} {'record' if total == 1 else 'records'} {fate} ({names}{more})"
-            )
+            numbers, names = zip(*losers)
+            parts.append(f"{records_text(sum(numbers))} {fate} ({first_names(names)})")
     return "; ".join(parts) or None
 
 

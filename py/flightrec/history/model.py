@@ -78,7 +78,7 @@ class Process:
     def pid_at(self, order: int, thread: int | None = None) -> int | None:
         """Which process took that record: this one, or one that it inherited it from.
 
-        A child's first notes follow its parent's last record; their thread tells them apart.
+        A child's first asides follow its parent's last record; their thread tells them apart.
         """
         pid = self.pid
         for ancestor in self.ancestors:

@@ -31,16 +31,19 @@ def parse_key(text: str) -> Key | None:
 
 
 def spell_key(key: Key) -> str:
-    return f"{key[0]}.{key[1]}" if key[1] else str(key[0])
+    order, suborder = key
+    return f"{order}.{suborder}" if suborder else str(order)
 
 
 def key_after(key: Key) -> Key:
     """In a merged history, a key's second part lies above every suborder."""
-    return (key[0], key[1] + 1) if key[1] != LAST_SUBORDER else (key[0] + 1, 0)
+    order, suborder = key
+    return (order, suborder + 1) if suborder != LAST_SUBORDER else (order + 1, 0)
 
 
 def key_before(key: Key) -> Key:
-    return (key[0], key[1] - 1) if key[1] else (key[0] - 1, LAST_SUBORDER)
+    order, suborder = key
+    return (order, suborder - 1) if suborder else (order - 1, LAST_SUBORDER)
 
 
 def record_at(history: History, key: Key) -> Record | None:

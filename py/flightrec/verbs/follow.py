@@ -30,13 +30,8 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
     from flightrec.control.following.choosing import Chooser
     from flightrec.control.following.feeds import open_feed
     from flightrec.control.following.opening import live_memory
-    from flightrec.control.following.watching import (
-        VANISHED,
-        Misses,
-        Pace,
-        records_text,
-        stop_requests,
-    )
+    from flightrec.control.following.watching import VANISHED, Misses, Pace, stop_requests
+    from flightrec.history.losses import records_text
     from flightrec.history.stand_ins import DESTROYED, is_stand_in
 
     feed, misses = open_feed(live_memory(host, arguments.source)), Misses(host.note)
@@ -48,7 +43,7 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
         writer = RecordWriter(output, described, arguments, chooser.selection.names)
         misses.report(described, chooser.recorders)
         writer.write(chooser.records(backlog, is_backlog=True))
-        chooser.passed(backlog)
+        chooser.check_for_end(backlog)
         del backlog
         is_last, pace = False, Pace(feed.poll_seconds)
         while not (is_last or chooser.is_done):
@@ -58,9 +53,9 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
                     _print(writer, chooser, part)
             pause = pace.pause(is_idle=part is None and feed.is_idle)
             if part is None:
-                chooser.passed(None)
+                chooser.check_for_end(None)
                 _pause(pause, watch_pipe=arguments.output in (None, "-"))
-            misses.take_leave(chooser.forget(feed.release()))
+            misses.count_gone(chooser.forget(feed.release()))
             misses.report(described, chooser.recorders)
             for note in described.notes[notes_shown:]:
                 host.note(note)
@@ -82,7 +77,7 @@ def _print(writer: RecordWriter, chooser: Chooser, part: History) -> None:
         writer.write_rounds(part.rounds(chooser.window))
     else:
         writer.write(chooser.records(part))
-    chooser.passed(part)
+    chooser.check_for_end(part)
 
 
 def _pause(seconds: float, *, watch_pipe: bool) -> None:

@@ -90,7 +90,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
 
 
 def _summary(writer: SpoolWriter, misses: Misses) -> str:
-    from flightrec.control.following.watching import records_text
+    from flightrec.history.losses import records_text
 
     directory = writer.directory
     return (
@@ -117,8 +117,8 @@ def _keep_up(tail: Tail, writer: SpoolWriter, misses: Misses, stop: list[int]) -
         ):
             writer.add(kept)
             flushed = started
-        writer.tend()
-        misses.take_leave(tail.ledger.release())
+        writer.maintain()
+        misses.count_gone(tail.ledger.release())
         misses.report(tail, tail.recorders)
         time.sleep(max(started + _POLL_SECONDS - time.monotonic(), 0))
 

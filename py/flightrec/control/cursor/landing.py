@@ -42,16 +42,17 @@ def land_on_key(history: History, key: Key) -> Landing:
     oldest, newest = ends_of(history)
     before = history.newest(Window(last=min(key, LAST_KEY)))
     after = history.oldest(Window(first=key)) if key < newest.key else None
-    # Notes from the program's start outlast its records, but are not what a number is after.
+    order, suborder = key
+    # Asides from the program's start outlast its records, but are not what a number is after.
     nearest = min(
         filter(None, (before, after)),
-        key=lambda record: (record.order == 0 != key[0], abs(record.order - key[0])),
+        key=lambda record: (record.order == 0 != order, abs(record.order - order)),
         default=oldest,  # a damaged index may hide records from a search
     )
     number = spell_key(key)
-    if key[0] > newest.order:
+    if order > newest.order:
         reason = f"record {number} is in the future: the program has not come that far"
-    elif key[1] or not key[0] or not history.process.exact_order:
+    elif suborder or not order or not history.process.exact_order:
         reason = f"the history has no record {number}"
     elif key < oldest.key or not _has_other_losses(history):
         reason = f"record {number} was overwritten"
@@ -251,7 +252,7 @@ def _loss_beside(history: History, record: Record, after: bool) -> list[str]:
 
 
 def _programs_period(history: History) -> Interval | None:
-    """Without the library's notes, which reach back to the start however long ago that was."""
+    """Without the library's asides, which reach back to the start however long ago that was."""
     window = Window([recorder for recorder in history.recorders if not recorder.builtin])
     first, last = history.oldest(window), history.newest(window)
     return Interval(wall_clock(first), wall_clock(last) + 1) if first and last else None

@@ -136,7 +136,7 @@ class Control:
 
 
 def find_control(memory: Memory, anchors: list[Anchor] | None = None) -> Control | None:
-    """None until a copy of the library has started."""
+    """None until an instance of the library has started."""
     started = (anchor for anchor in anchors or find_anchors(memory, scan=False) if anchor.control)
     return next((Control(memory, anchor) for anchor in started), None)
 
@@ -157,7 +157,7 @@ def takes_writes(memory: Memory) -> bool:
 
 
 def start_flags(memory: Memory) -> list[int]:
-    """For each copy of the library, a word that it sets before its first record."""
+    """For each instance of the library, a word that it sets before its first record."""
     return [place + structs.ANCHOR.offsets["control"] for place in anchor_places(memory)]
 
 

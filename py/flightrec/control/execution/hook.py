@@ -12,13 +12,13 @@ from flightrec.commands.host import Host
 from flightrec.control.cursor.variables import follow_stops
 from flightrec.control.execution import control as words
 from flightrec.control.execution.control import Control, find_control
-from flightrec.control.execution.copies import Copy, copies_in
 from flightrec.control.execution.frames import (
     depth_after_return,
     depth_for,
     statement_depth,
     way_out,
 )
+from flightrec.control.execution.instances import Instance, instances_in
 from flightrec.control.execution.service import Execution, State
 from flightrec.history.model import Key, Record
 from flightrec.history.patterns import matching_names
@@ -153,13 +153,13 @@ class Hook:
             self._announced.clear()
         if control and not control.watches_breaks:  # a process that was attached since
             control.watch_breaks(True)
-        return self._request_at_start(memory, _copies_in(memory, module_starts))
+        return self._request_at_start(memory, _instances_in(memory, module_starts))
 
-    def _request_at_start(self, memory: Memory, copies: Collection[Copy]) -> list[int]:
+    def _request_at_start(self, memory: Memory, instances: Collection[Instance]) -> list[int]:
         request = (self._goal or 0) | (STARTUP_BREAKS if self.patterns else 0)
-        for copy in copies:
-            copy.request_at_start(memory, request)
-        return [copy.hook for copy in copies]
+        for instance in instances:
+            instance.request_at_start(memory, request)
+        return [instance.hook for instance in instances]
 
     def _update(self) -> Control | None:
         """Bring traps and start-up requests in line with what is wanted."""
@@ -173,13 +173,15 @@ class Hook:
             anchors = find_anchors(memory, scan=False)
             starts = (region.start for region in memory.regions() if not region.file_offset)
             # An emulator's stub lists no modules, but there symbols lead to the anchors.
-            copies = {Copy(a.stop_hook, a.startup, a.abi.endian) for a in anchors if a.stop_hook}
-            hooks = self._request_at_start(memory, copies | _copies_in(memory, starts))
+            instances = {
+                Instance(a.stop_hook, a.startup, a.abi.endian) for a in anchors if a.stop_hook
+            }
+            hooks = self._request_at_start(memory, instances | _instances_in(memory, starts))
             control = find_control(memory, anchors)
         if wanted:
             self._execution.trap_hooks(self, hooks)
         return control
 
 
-def _copies_in(memory: Memory, module_starts: Iterable[int]) -> set[Copy]:
-    return {copy for start in module_starts for copy in copies_in(memory, start)}
+def _instances_in(memory: Memory, module_starts: Iterable[int]) -> set[Instance]:
+    return {instance for start in module_starts for instance in instances_in(memory, start)}

@@ -39,6 +39,10 @@ class Goal(NamedTuple):
     record: Record | None = None
     line: Line | None = None
 
+    @property
+    def order(self) -> int:
+        return self.key[0]
+
 
 class _Stop(NamedTuple):
     order: int
@@ -86,7 +90,7 @@ def travel(host: Host, goal: Goal, arguments: SimpleNamespace) -> None:
     execution = _execution(host, goal)
     goal = _runnable(host, goal)
     path = _path_to(host.history(), goal.record) if goal.record else {}
-    journey = _Journey(host, execution, goal.key[0], arguments)
+    journey = _Journey(host, execution, goal.order, arguments)
     with following_paused(host):
         stop = journey.go()
     if stop is None:
@@ -124,7 +128,7 @@ def _execution(host: Host, goal: Goal) -> Execution:
         debugger, goto = ("lldb", "fr goto") if host.name == "lldb" else ("gdb", "fr-goto")
         raise FlightrecError(
             f"{why}: load the program alone with `flightrec {debugger} PROGRAM`, give it the same"
-            f" arguments and input, and `{goto} {goal.key[0]} --run` starts it and stops there"
+            f" arguments and input, and `{goto} {goal.order} --run` starts it and stops there"
         )
     if execution.state() is State.RUNNING:
         raise FlightrecError("the program is running: interrupt it first")
@@ -145,9 +149,9 @@ def _runnable(host: Host, goal: Goal) -> Goal:
 
 
 def _difference(goal: Goal, reached: Record) -> str | None:
-    if reached.order != goal.key[0]:
+    if reached.order != goal.order:
         why = "never came" if reached.origin.process.exact_order else "is a reading of the clock"
-        return f"{goal.key[0]} {why}: stopped at the first record after it, {reached.order}"
+        return f"{goal.order} {why}: stopped at the first record after it, {reached.order}"
     asked = goal.record
     if goal.line and goal.line.doubtful and not goal.line.recorder and not is_mark(reached):
         return (

@@ -81,7 +81,7 @@ class Chooser:
                 self.is_done |= not self._left
             yield record
 
-    def passed(self, part: History | None) -> None:
+    def check_for_end(self, part: History | None) -> None:
         """Notices whether the end has come, with this part or with none."""
         if self._until_ns is not None:
             self.is_done |= time.time_ns() > self._until_ns + _LINGER_NS and part is None

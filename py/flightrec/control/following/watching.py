@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from flightrec.history.base import History
+from flightrec.history.losses import first_names, records_text
 from flightrec.history.model import RecorderInfo, Tally
 
 _REPORT_SECONDS = 1.0
-_MOST_NAMED = 3
 #: While nothing comes, a pause is this share of the silence so far; but no longer than keeps the
 #: polls to that share of a core, nor than so many seconds.
 _SHARE_OF_SILENCE, _SHARE_OF_CORE, _LONGEST_PAUSE = 0.2, 0.005, 1.0
@@ -64,10 +64,6 @@ class Pace:
         return max(wanted, self._shortest)
 
 
-def records_text(count: int) -> str:
-    return f"{count:,} {'record' if count == 1 else 'records'}"
-
-
 class Misses:
     """Tells of records that were overwritten or dropped, at most once a second."""
 
@@ -78,7 +74,7 @@ class Misses:
         self._untold: Counter[str] = Counter()
         self._next_report = 0.0
 
-    def take_leave(self, gone: Mapping[RecorderInfo, Tally]) -> None:
+    def count_gone(self, gone: Mapping[RecorderInfo, Tally]) -> None:
         """Of recorders that no report will be asked about again."""
         for recorder, tally in gone.items():
             if (more := tally.written - tally.kept - self._told.pop(recorder, 0)) > 0:
@@ -99,7 +95,6 @@ class Misses:
         if new:
             count = sum(new.values())
             self.total += count
-            names = ", ".join(name for name, _ in new.most_common(_MOST_NAMED))
-            others = f" and {len(new) - _MOST_NAMED} more" if len(new) > _MOST_NAMED else ""
-            self._tell(f"missed {records_text(count)} ({names}{others})")
+            names = first_names([name for name, _ in new.most_common()])
+            self._tell(f"missed {records_text(count)} ({names})")
             self._next_report = time.monotonic() + _REPORT_SECONDS

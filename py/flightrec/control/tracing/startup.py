@@ -6,7 +6,6 @@ import struct
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 from flightrec.base.errors import FlightrecError, UnreadableError
 from flightrec.control.tracing.mailbox import SIZE, Mailbox, encoded
@@ -52,20 +51,15 @@ class Startup(ABC):
         return forgotten
 
     def deliver(self, memory: Memory, module_starts: Iterable[int]) -> None:
-        """Write to each copy of the library in these modules that has not started."""
+        """Write to each instance of the library in these modules that has not started."""
         for start in module_starts:
             with suppress(UnreadableError):  # a module that is not wholly mapped is seen again
-                for copy in _unstarted_copies(memory, start):
-                    Mailbox(memory, copy.startup + _STARTUP_MAILBOX, copy.endian).fill(self.specs)
+                for mailbox in _unstarted_mailboxes(memory, start):
+                    mailbox.fill(self.specs)
 
 
-class _Copy(NamedTuple):
-    startup: int
-    endian: str
-
-
-def _unstarted_copies(memory: Memory, start: int) -> Iterator[_Copy]:
-    """From the module's notes, which hold distances: no pointer may have been relocated yet."""
+def _unstarted_mailboxes(memory: Memory, start: int) -> Iterator[Mailbox]:
+    """From the module's ELF notes, which hold distances: no pointer may be relocated yet."""
     module = elf.read_module(memory.read, start)
     if module is None:
         return
@@ -74,4 +68,4 @@ def _unstarted_copies(memory: Memory, start: int) -> Iterator[_Copy]:
         anchor = memory.read(note.subject, _ANCHOR_CONTROL + 8)
         (version,) = struct.unpack_from(endian + "H", anchor, _ANCHOR_VERSION)
         if version == structs.VERSION and not any(anchor[_ANCHOR_CONTROL:]):
-            yield _Copy(note.startup, endian)
+            yield Mailbox(memory, note.startup + _STARTUP_MAILBOX, endian)

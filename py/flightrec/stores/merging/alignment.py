@@ -29,7 +29,7 @@ def placers(
 ) -> dict[Strand, Placer]:
     """Each group reads one counter. `offsets` are added to wall clocks."""
     boots = dict(enumerate(groups))
-    anchors = {
+    points = {
         boot: sorted(
             (record.ticks or 0, wall_ns(record) + offsets[strand])
             for strand in members
@@ -37,14 +37,14 @@ def placers(
         )
         for boot, members in boots.items()
     }
-    times = [time for pairs in anchors.values() for _, time in pairs] or [0]
+    times = [time for pairs in points.values() for _, time in pairs] or [0]
     start = min(times)
     shift = min(max(60 - (max(times) - start).bit_length(), 0), _FINEST_SHIFT)
     base = FIRST_POSITION + (1 << 60) - (start << shift)
     found: dict[Strand, Placer] = {}
     for boot, members in boots.items():
         if has_ticks(members[0]):
-            placer = _by_ticks([(ticks, base + (time << shift)) for ticks, time in anchors[boot]])
+            placer = _by_ticks([(ticks, base + (time << shift)) for ticks, time in points[boot]])
         else:
             placer = _by_wall_clock(base + (offsets[members[0]] << shift), shift)
         found.update(dict.fromkeys(members, placer))
@@ -71,10 +71,10 @@ def _by_wall_clock(base: int, shift: int) -> Placer:
     return lambda record: base + (wall_ns(record) << shift)
 
 
-def _by_ticks(anchors: list[tuple[int, int]]) -> Placer:
-    """Straight lines between the anchors. Where the clock went back, it all but stands still."""
-    ticks, positions = [anchors[0][0]], [anchors[0][1]]
-    for at, position in anchors:
+def _by_ticks(points: list[tuple[int, int]]) -> Placer:
+    """Straight lines between the points. Where the clock went back, it all but stands still."""
+    ticks, positions = ([first] for first in points[0])
+    for at, position in points:
         if at > ticks[-1]:
             positions.append(max(position, positions[-1] + at - ticks[-1]))
             ticks.append(at)

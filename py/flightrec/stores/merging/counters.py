@@ -86,7 +86,7 @@ def _boot_of(strand: Strand, offset: int) -> object:
     # A program's own clock comes with no uncertainty, and is common to nobody.
     is_checked = any(each.uncertainty_ns is not None for each in strand.ends)
     if process.boot_id and is_checked and has_ticks(strand):
-        return process.boot_id, _counts_nanoseconds(strand.ends[0]), offset
+        return process.boot_id, _counts_nanoseconds(strand.ends.oldest), offset
     return strand
 
 
@@ -98,11 +98,13 @@ def _split(strands: Sequence[Strand]) -> list[list[Strand]]:
     rate = Rate.of(strands)
     groups: list[list[Strand]] = []
     latest: list[Strand] = []  # of each group: it may have run through a step of the wall clock
-    for strand in sorted(strands, key=lambda each: each.ends[0].ticks or 0):
+    for strand in sorted(strands, key=lambda each: each.ends.oldest.ticks or 0):
         for index, group in enumerate(groups):
             if any(_agree(each, strand, rate) for each in (group[-1], latest[index])):
                 group.append(strand)
-                latest[index] = max(latest[index], strand, key=lambda each: each.ends[1].ticks or 0)
+                latest[index] = max(
+                    latest[index], strand, key=lambda each: each.ends.newest.ticks or 0
+                )
                 break
         else:
             groups.append([strand])
@@ -114,7 +116,7 @@ def _agree(earlier: Strand, later: Strand, rate: Rate) -> bool:
     pairs = product(earlier.ends, later.ends)
     if any(rate.allows(one, other, wall_ns(other) - wall_ns(one)) for one, other in pairs):
         return True
-    one, other = earlier.ends[0], later.ends[0]
+    one, other = earlier.ends.oldest, later.ends.oldest
     then, now = _since_boot(one), _since_boot(other)
     if then is not None and now is not None:
         return rate.allows(one, other, now - then)

@@ -64,14 +64,14 @@ def _divided(line: Sequence[Part]) -> list[_Share]:
     if len(line) == 1 or process.ring_file:  # a child's ring file starts empty
         return [own, *({} for _ in line[1:])]
     kept: list[Counter[RecorderInfo]] = [Counter() for _ in line]
-    notes = [0] * len(line)
+    asides = [0] * len(line)
     for generation, part in enumerate(line[1:], 1):
         for record in part.records(EVERYTHING, False):
             kept[generation][record.origin] += 1
-            notes[generation] += bool(record.suborder)
+            asides[generation] += bool(record.suborder)
     kept[0] = Counter({r: t.kept - sum(counts[r] for counts in kept[1:]) for r, t in own.items()})
     builtin = Window([each for each in own if each.builtin])
-    notes[0] = sum(bool(record.suborder) for record in line[0].records(builtin, False))
+    asides[0] = sum(bool(record.suborder) for record in line[0].records(builtin, False))
     unplaced = {each: tally.overwritten for each, tally in own.items() if tally.overwritten > 0}
     shares = []
     for generation, part in enumerate(line):
@@ -82,7 +82,7 @@ def _divided(line: Sequence[Part]) -> list[_Share]:
             if each.scheme == "per-thread" or not any(k[each] for k in kept[generation + 1 :])
         }
         if generation + 1 < len(line) and process.exact_order:
-            found = sum(kept[generation].values()) - notes[generation]
+            found = sum(kept[generation].values()) - asides[generation]
             losers = _scaled(losers, _numbers_in(part) - found)
         unplaced = {each: count - losers.get(each, 0) for each, count in unplaced.items()}
         counts = kept[generation]
@@ -96,8 +96,9 @@ def _divided(line: Sequence[Part]) -> list[_Share]:
 def _numbers_in(part: Part) -> int:
     """How many order numbers the writer had taken, as far as this source knows."""
     assert part.first
-    newest = part.last or next(part.records(EVERYTHING, True), part.first)
-    return newest[0] - part.first[0]
+    first, _ = part.first
+    last, *_ = part.last or next(part.records(EVERYTHING, True), part.first)
+    return last - first
 
 
 def _scaled(counts: dict[RecorderInfo, int], total: int) -> dict[RecorderInfo, int]:

@@ -24,7 +24,7 @@ def origins_of(
 ) -> dict[Strand, int]:
     """The time at which each strand's elapsed time was 0. Each group reads one counter."""
     return {
-        strand: _origin(strand.ends[0]) + correction + offsets[strand]
+        strand: _origin(strand.ends.oldest) + correction + offsets[strand]
         for members in groups
         for strand, correction in zip(members, _corrections(members))
     }
@@ -37,7 +37,7 @@ def _origin(record: Record) -> int:
 def _corrections(strands: Sequence[Strand]) -> Iterator[int]:
     """For each strand of one counter, what undoes the steps before its first record."""
     rate, doubt = Rate.of(strands)
-    correction, before = 0, strands[0].ends[0]
+    correction, before = 0, strands[0].ends.oldest
     witnessed: set[int] = set()  # exact, as a process ran through the step
     for oldest, newest in (each.ends for each in strands):
         passed = int(ticks_between(before, oldest) * rate)

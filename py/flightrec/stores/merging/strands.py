@@ -8,20 +8,18 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from heapq import merge
-from operator import itemgetter
 from typing import NamedTuple
 
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.model import Key, Process, Record, RecorderInfo
-from flightrec.history.numbers import LAST_SUBORDER
+from flightrec.history.numbers import LAST_SUBORDER, own_key
 from flightrec.stores.snapshot import SnapshotHistory
 
-_KEY = itemgetter(0, 1)
 _FORKED = " forked from "
 
 
 def recorders_by_process(history: History) -> list[list[RecorderInfo]]:
-    """Only a saved timeline has several. Copies of the library in one process count as one."""
+    """Only a saved timeline has several. A process's instances of the library count as one."""
     if not isinstance(history, SnapshotHistory):
         return [list(history.recorders)] if history.recorders else []
     found: dict[Process, list[RecorderInfo]] = {}
@@ -60,22 +58,27 @@ class Part(NamedTuple):
         records = self.history.records(Window(chosen, first, last), reverse=reverse)
         if not self.process.ancestors:
             return records
-        edges = {key[0] for key in (self.first, self.last) if key}
-        return (r for r in records if r[0] not in edges or _generation(r) == self.generation)
+        edges = {order for order, _ in filter(None, (self.first, self.last))}
+        return (r for r in records if r.order not in edges or _generation(r) == self.generation)
 
 
 def _generation(record: Record) -> int:
-    """A child's first notes are numbered after its parent's last record, but are its own."""
+    """A child's first asides are numbered after its parent's last record, but are its own."""
     process = record.origin.process
     pid = process.pid
     for generation, ancestor in enumerate(process.ancestors):
-        is_first_note = record.suborder and record.order == ancestor.fork_order - 1
+        is_first_aside = record.suborder and record.order == ancestor.fork_order - 1
         # In a new pid namespace, the child can have its parent's id.
         is_childs = record.thread == pid and (pid != ancestor.pid or _FORKED in record.site.format)
-        if record.order >= ancestor.fork_order or (is_first_note and is_childs):
+        if record.order >= ancestor.fork_order or (is_first_aside and is_childs):
             return generation
         pid = ancestor.pid
     return len(process.ancestors)
+
+
+class Ends(NamedTuple):
+    oldest: Record
+    newest: Record
 
 
 class Strand:
@@ -90,14 +93,14 @@ class Strand:
             if (oldest := next(part.records(EVERYTHING, False), None))
         ]
         self._ranges = [(part, oldest.key, newest.key) for part, oldest, newest in ends]
-        self.oldest = min((end[1] for end in ends), key=_KEY, default=None)
-        self.newest = max((end[2] for end in ends), key=_KEY, default=None)
+        self.oldest = min((oldest for _, oldest, _ in ends), key=own_key, default=None)
+        self.newest = max((newest for _, _, newest in ends), key=own_key, default=None)
 
     @property
-    def ends(self) -> tuple[Record, Record]:
+    def ends(self) -> Ends:
         """Of a strand that has records."""
         assert self.oldest and self.newest
-        return self.oldest, self.newest
+        return Ends(self.oldest, self.newest)
 
     def records(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Record]:
         streams = [
@@ -107,7 +110,7 @@ class Strand:
         ]
         if len(streams) == 1:
             return streams[0]
-        return _once(merge(*streams, key=_KEY, reverse=reverse))
+        return _without_repeats(merge(*streams, key=own_key, reverse=reverse))
 
     def set_namesake(self, number: int) -> None:
         """A child that has its parent's pid goes by its own number."""
@@ -127,12 +130,12 @@ class Strand:
         )
 
 
-def _once(records: Iterable[Record]) -> Iterator[Record]:
+def _without_repeats(records: Iterable[Record]) -> Iterator[Record]:
     key: object = None
-    threads: set[int | None] = set()  # notes that two processes numbered alike differ in that
+    threads: set[int | None] = set()  # asides that two processes numbered alike differ in that
     for record in records:
-        if record[:2] != key:
-            key, threads = record[:2], set()
+        if own_key(record) != key:
+            key, threads = own_key(record), set()
         if record.thread not in threads:
             threads.add(record.thread)
             yield record
@@ -157,7 +160,8 @@ def parts_of(history: History) -> Iterator[tuple[object, Part]]:
 
 
 def _name_of(writer: tuple[int | None, int | None], process: Process) -> object:
-    if writer[0] is not None:
+    identity, _ = writer
+    if identity is not None:
         return writer
     known = process.host, process.pid, process.program, process.start_ns
     return known if process.start_ns and process.pid else process

@@ -11,7 +11,7 @@ from typing import Any
 
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.model import Key, Process, Record, RecorderInfo, Tally
-from flightrec.history.numbers import LAST_SUBORDER, key_before
+from flightrec.history.numbers import LAST_SUBORDER, key_before, own_key
 from flightrec.stores.merging.alignment import FIRST_POSITION, Placer, placers
 from flightrec.stores.merging.counters import counters_of
 from flightrec.stores.merging.counts import Counts
@@ -73,7 +73,7 @@ class _Member:
         if self._offset and record.time_ns is not None:
             record = record._replace(time_ns=record.time_ns + self._offset)
         placed = tuple.__new__(PlacedRecord, record)
-        placed.key = position, self._tiebreak | record[0] << _SUBORDER_BITS | record[1]
+        placed.key = position, self._tiebreak | record.order << _SUBORDER_BITS | record.suborder
         return placed
 
     def _before(self, window: Window) -> Iterator[Record]:
@@ -96,7 +96,7 @@ class _Member:
         ahead = deque(islice(records, _LOOK_BACK + 1))
         positions = deque(map(self._place, ahead))
         earliest = self.end
-        while ahead and not (window.first and ahead[0][:2] < window.first):
+        while ahead and not (window.first and own_key(ahead[0]) < window.first):
             earliest = min(earliest, max(self.start, *positions))
             positions.popleft()
             yield self._placed(ahead.popleft(), earliest)
@@ -197,7 +197,7 @@ class MergedHistory(History):
 
     def records(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Record]:
         """A process is read only from the moment when the timeline reaches it."""
-        first, last = (key[0] if key and key[0] >= FIRST_POSITION else None for key in window[1:])
+        first, last = (end if end and end >= FIRST_POSITION else None for end in window.orders)
         if window.recorders is not None:
             window = window._replace(recorders=frozenset(window.recorders))
         sign = -1 if reverse else 1
@@ -228,7 +228,7 @@ class MergedHistory(History):
         """Elapsed times count from the first process's start, and wall times lose their steps."""
         origins, start_ns, new = self._origins, self._start_ns, tuple.__new__
         for record in records:
-            now = record[3] + origins[record[5].process]
+            now = record.elapsed_ns + origins[record.origin.process]
             yield new(Record, (*record[:2], now, now - start_ns, *record[4:]))
 
     def time_breaks(self) -> Sequence[Key]:

@@ -44,7 +44,10 @@ def pack_block(kept: Slice) -> bytes:
             for piece in kept.pieces
         ],
         "sites": [
-            [number, pack_site(stored.site), *stored[1:5], list(stored.blob_types.items())]
+            [
+                *(number, pack_site(stored.site), stored.kinds, stored.copied, stored.wide),
+                *(stored.uses_errno, list(stored.blob_types.items())),
+            ]
             for number, stored in kept.sites.items()
         ],
         "type_origins": [

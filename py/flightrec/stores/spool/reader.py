@@ -27,10 +27,11 @@ def open_spool(directory: str) -> list[History]:
     """Its runs, oldest first. What concerns the whole directory is among the first one's notes."""
     notes: list[str] = []
     runs: dict[int, list[SegmentFile]] = {}
-    files = segments.segment_files(directory)
-    for (number, path), (before, _) in zip(files, [(files[0][0] - 1, ""), *files] if files else ()):
-        if number > before + 1:
+    before = None
+    for number, path in segments.segment_files(directory):
+        if before is not None and number > before + 1:
             notes.append(f"{directory} lacks {number - before - 1} segments before {path}")
+        before = number
         try:
             segment = SegmentFile(path)
         except UnreadableError as error:
@@ -54,7 +55,7 @@ def open_spool(directory: str) -> list[History]:
 
 
 def _trouble_with(segment: SegmentFile, directory: str) -> list[str]:
-    count = sum(segment.sum.counts.values())
+    count = segment.sum.records
     if segment.path.endswith(segments.UNFINISHED) and not segment.has_holes:
         if _has_spooler(directory):
             return []
@@ -148,7 +149,8 @@ class SpoolHistory(History):
         def reaches_back(entry: Entry) -> bool:
             nonlocal start
             count = sum(count for number, count in entry.counts.items() if number in own)
-            is_whole = start - count == entry.first[0] + bool(entry.first[1])
+            order, suborder = entry.first
+            is_whole = start - count == order + bool(suborder)
             start -= count * is_whole
             return is_whole or not entry.counts
 
@@ -185,12 +187,8 @@ class SpoolHistory(History):
         except UnreadableError as error:
             self._note_loss(file, file.sum, str(error))
             return []
-        lost = (
-            sum(file.sum.counts.values()) - sum(sum(e.counts.values()) for e in entries)
-            if file.was_walked
-            else 0
-        )
-        if lost > 0:
+        lost = file.sum.records - sum(entry.records for entry in entries)
+        if file.was_walked and lost > 0:
             self.note(f"{file.path} is damaged: {lost:,} of its records are lost")
         return entries
 
@@ -210,6 +208,6 @@ class SpoolHistory(History):
             self.note(f"{file.path} was removed while the spool was being read")
             return
         self.note(
-            f"{file.path} is damaged: {sum(entry.counts.values()):,} records from "
+            f"{file.path} is damaged: {entry.records:,} records from "
             f"{entry.first[0]} to {entry.last[0]} are lost, as their block is unreadable: {cause}"
         )

@@ -52,7 +52,7 @@ def segment_path(directory: str, number: int, state: str) -> str:
 def segment_files(directory: str) -> list[tuple[int, str]]:
     """The number and path of each, oldest first.
 
-    A copy that was brought up to date may have a segment under both names: the finished one counts.
+    A mirror that was updated may have a segment under both names: the finished one counts.
     """
     names = filter(None, map(_NAME.fullmatch, sorted(os.listdir(directory), reverse=True)))
     return sorted({int(name[1]): os.path.join(directory, name[0]) for name in names}.items())
@@ -82,8 +82,14 @@ class Entry(NamedTuple):
     checksum: int = 0
     offset: int = 0
 
+    @property
+    def records(self) -> int:
+        return sum(self.counts.values())
+
     def pack(self) -> list[Any]:
-        return [*self[:2], list(self.counts.items()), list(self.totals.items()), *self[4:]]
+        counts, totals = list(self.counts.items()), list(self.totals.items())
+        place = self.size, self.checksum, self.offset
+        return [self.first, self.last, counts, totals, self.time_breaks, *place]
 
     @classmethod
     def unpack(cls, stored: Any) -> Entry:

@@ -92,12 +92,12 @@ class SpoolWriter:
                     self.directory.keep(path, 0)
                 continue
             if not path.endswith(UNFINISHED):
-                self.directory.keep(path, sum(segment.sum.counts.values()))
+                self.directory.keep(path, segment.sum.records)
             elif not self._mend(segment):
                 continue
             if segment.identity == self._tail.process.identity and segment.sum.totals:
                 self.last = max(self.last or (0, 0), segment.sum.last)
-                given.update((which, total[0]) for which, total in segment.sum.totals.items())
+                given.update((which, kept) for which, (kept, *_) in segment.sum.totals.items())
                 with suppress(UnreadableError):
                     self._origin_ns = segment.about().get("origin_ns")
         self.directory.await_disk()
@@ -108,7 +108,7 @@ class SpoolWriter:
 
     def _mend(self, segment: SegmentFile) -> bool:
         """Finishes a segment whose spooler could not; false if nothing of it is left."""
-        path, count = segment.path, sum(segment.sum.counts.values())
+        path, count = segment.path, segment.sum.records
         self._tell(
             f"{path} was left unfinished by a spooler that was killed or could not write: "
             f"{count:,} records in it are whole, and are kept"
@@ -153,9 +153,9 @@ class SpoolWriter:
         self._append(frame + block)
         self._entries.append(entry._replace(offset=self._size - len(block)))
         self._totals.update(totals)
-        self._records += sum(counts.values())
+        self._records += entry.records
         self._index_size += len(frame)
-        self.spooled += sum(counts.values())
+        self.spooled += entry.records
         self.last, self._unstored = kept.last, None
         self._stored_total = self._tail.ledger.total()
         if counts:  # the index, the sum and the last counts each take about as much as the entries
@@ -167,7 +167,7 @@ class SpoolWriter:
         if total.written and total != self._stored_total:
             self.add(Slice(last, last, [], {}, [], {}, b""))
 
-    def tend(self) -> None:
+    def maintain(self) -> None:
         """Applies the age limit, and keeps the description fresh; to be called often."""
         now = time.monotonic()
         if now > self._next_check:

@@ -140,7 +140,7 @@ class _Search:
         return size > 0 and reader <= writer and commit <= writer
 
     def _consider(self, ring_address: int, region: Region) -> int:
-        """Take note of the recorder with that ring, if any. Returns how far to skip."""
+        """Remember the recorder with that ring, if any. Returns how far to skip."""
         self._look_alikes += 1
         if self._look_alikes > _MOST_LOOK_ALIKES:
             return region.end

@@ -38,7 +38,7 @@ LIMITS_NOTE = (
 
 
 class ClassicHistory(History):
-    """The rings are copied at the first need, all at once, since none of them is sorted."""
+    """The rings are read at the first need, all at once, since none of them is sorted."""
 
     def __init__(self, found: Found) -> None:
         self._target = found.target
@@ -178,7 +178,7 @@ class ClassicHistory(History):
             line.add(which, ring.column(ORDER), ring.stamps(), ring.borrowed(), self._marks(ring))
         line.finish(10**9 // self._clock.tick_ns)
         if line.repeats:
-            self.note("order numbers repeat, as with two copies of the library: repeats are N.k")
+            self.note("order numbers repeat, as with two instances of the library: repeats are N.k")
         self._take_memory_notes()
         return line
 

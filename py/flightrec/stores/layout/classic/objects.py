@@ -48,23 +48,23 @@ class Recorder(NamedTuple):
 
 def read_node(target: Target, address: int) -> Node | None:
     """None unless the name is an identifier, or is not there to be read."""
-    words = target.words(address, 4)
-    if words is None or not words[1]:
+    value, name_at, description_at, following = target.words(address, 4) or (0, 0, 0, 0)
+    if not name_at:
         return None
-    name = target.text(words[1])
+    name = target.text(name_at)
     if name is not None and not _IDENTIFIER.fullmatch(name):
         return None
-    description = target.text(words[2])
-    texts = [None if text is None else str(text) for text in (name, description)]
-    return Node(address, target.signed(words[0]), texts[0], texts[1], words[3])
+    texts = [None if text is None else str(text) for text in (name, target.text(description_at))]
+    return Node(address, target.signed(value), texts[0], texts[1], following)
 
 
 def read_recorder(target: Target, address: int, ring_word: int) -> Recorder | None:
     """The recorder there, if there is one of that layout. Its size is not checked."""
     ring_address = address + ring_word * target.word_size
     ring = target.words(ring_address, RING_HEADER_WORDS)
-    if ring is None or ring[1] != SLOT_WORDS * target.word_size:
+    size, slot_size, _, writer, *_ = ring or (0, 0, 0, 0)
+    if slot_size != SLOT_WORDS * target.word_size:
         return None
     node = read_node(target, address)
     slots_address = ring_address + RING_HEADER_WORDS * target.word_size
-    return node and Recorder(node, ring_word, ring_address, slots_address, ring[0], ring[3])
+    return node and Recorder(node, ring_word, ring_address, slots_address, size, writer)

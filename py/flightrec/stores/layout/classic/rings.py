@@ -1,4 +1,4 @@
-"""A copy of one ring, and which of its slots start whole records."""
+"""One ring as it was read, and which of its slots start whole records."""
 
 from __future__ import annotations
 
@@ -155,7 +155,7 @@ class Ring:
         size, slot_size = recorder.size, SLOT_WORDS * self._target.word_size
         present = min(size, held // slot_size)
         if self._target.memory.running:
-            data, writer, safe_from = self._copy(recorder, present * slot_size)
+            data, writer, safe_from = self._read_slots(recorder, present * slot_size)
         else:
             data, writer, safe_from = None, recorder.writer, recorder.writer - size
         self.first_index = min(writer, max(0, safe_from))
@@ -170,7 +170,7 @@ class Ring:
                 )
         self.missing = wanted - len(self.words) // SLOT_WORDS
 
-    def _copy(self, recorder: Recorder, size: int) -> tuple[memoryview, int, int]:
+    def _read_slots(self, recorder: Recorder, size: int) -> tuple[memoryview, int, int]:
         """The slots, the writer's index before, and the first index not overwritten since."""
         target = self._target
         header = RING_HEADER_WORDS * target.word_size

@@ -85,7 +85,7 @@ class Timeline:
         """Where the records of those rings are, between two keys that are both included."""
         low, high = 0, len(self.orders)
         if first is not None:
-            low = self._count_below(first[0], first[1])
+            low = self._count_below(*first)
         if last is not None:
             high = self._count_below(last[0], last[1] + 1)
         chosen = self._ring_numbers if rings is None else self._ring_numbers.intersection(rings)

@@ -49,7 +49,7 @@ class Times(NamedTuple):
     uncertainty_ns: Sequence[int | None]
 
 
-class _Upset(NamedTuple):
+class _Jump(NamedTuple):
     """The clock was set, or the machine slept, somewhere between two comparisons."""
 
     after: int  # ticks
@@ -57,19 +57,19 @@ class _Upset(NamedTuple):
     size_ns: int
 
 
-def _upset_between(one: Segment, other: Segment) -> _Upset | None:
+def _jump_between(one: Segment, other: Segment) -> _Jump | None:
     miss_ns = abs(one.wall(other.ticks) - other.wall_ns)
     silence_ns = max(other.ticks - one.until, 0) * one.rate >> 32
     drifted = miss_ns <= one.error_ns + other.error_ns + silence_ns // _MOST_DRIFT
     if not one.rate or (drifted and one.origin_ns == other.origin_ns):
         return None
-    return _Upset(one.until, other.ticks, max(miss_ns, abs(other.origin_ns - one.origin_ns)))
+    return _Jump(one.until, other.ticks, max(miss_ns, abs(other.origin_ns - one.origin_ns)))
 
 
 class _Level(NamedTuple):
     segments: list[Segment]
     handovers: list[int]
-    upsets: list[_Upset]
+    jumps: list[_Jump]
     whole: bool  # it reaches back to the start
 
 
@@ -104,8 +104,8 @@ class Clock:
             except UnreadableError:
                 segments, whole = [], False
             handovers = [min(one.end, other.ticks) for one, other in zip(segments, segments[1:])]
-            upsets = list(filter(None, map(_upset_between, segments, segments[1:])))
-            self._levels[depth] = _Level(segments, handovers, upsets, whole)
+            jumps = list(filter(None, map(_jump_between, segments, segments[1:])))
+            self._levels[depth] = _Level(segments, handovers, jumps, whole)
         return self._levels[depth]
 
     def _level_for(self, ticks: int) -> _Level | None:
@@ -153,11 +153,11 @@ class Clock:
         return self._widened(times, ticks, least, most)
 
     def _widened(self, times: Times, ticks: Sequence[int], least: int, most: int) -> Times:
-        """Nothing tells on which side of an upset the records just before a comparison lie."""
+        """Nothing tells on which side of a jump the records just before a comparison lie."""
         level = self._level_for(least)
-        upsets = level.upsets if level else []
-        first = max(bisect_right(upsets, (least,)) - 1, 0)
-        for after, before, size_ns in upsets[first : bisect_right(upsets, (most,))]:
+        jumps = level.jumps if level else []
+        first = max(bisect_right(jumps, (least,)) - 1, 0)
+        for after, before, size_ns in jumps[first : bisect_right(jumps, (most,))]:
             if least < before:
                 errors = [
                     error + size_ns if error is not None and after < each < before else error

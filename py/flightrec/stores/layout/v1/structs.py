@@ -31,7 +31,6 @@ RECORDER_BUILTIN = 1
 RECORDER_DYNAMIC = 2
 SITE_ERRNO = 1
 SITE_PAGE = 1024
-SITE_PAGES = 1024
 MAX_THREADS = 4096
 MAX_ANCESTORS = 8
 CLOCK_LEVELS = 3
@@ -83,17 +82,11 @@ class Structure:
         shape = self._shapes.get(abi) or self._shape(abi)
         return SimpleNamespace(**dict(zip(self._attributes, shape.unpack_from(data, offset))))
 
-    def pack_field(self, name: str, value: int, abi: Abi) -> bytes:
-        """The bytes to write at `offsets[name]`."""
-        return struct.pack(abi.endian + self._code(name, abi), value)
-
-    def _code(self, name: str, abi: Abi) -> str:
-        return abi.pointer if self.codes[name] == "P" else self.codes[name]
-
     def _shape(self, abi: Abi) -> struct.Struct:
         codes = abi.endian
         for name, offset in self.offsets.items():
-            codes += f"{offset - struct.calcsize(codes)}x{self._code(name, abi)}"
+            code = abi.pointer if self.codes[name] == "P" else self.codes[name]
+            codes += f"{offset - struct.calcsize(codes)}x{code}"
         shape = self._shapes[abi] = struct.Struct(codes)
         return shape
 

@@ -16,7 +16,7 @@ from flightrec.stores.layout.v1.rings import CHECK_SIZE, Extent, Rings
 from flightrec.stores.layout.v1.slices import Piece
 from flightrec.stores.layout.v1.slots import Slots
 from flightrec.stores.layout.v1.structs import COPY_POSITION, COPY_PRESENT, SLOT_SIZE
-from flightrec.stores.layout.v1.tail_sites import Statements
+from flightrec.stores.layout.v1.tail_sites import References
 
 #: Few enough to stay in the cache through all the passes over them.
 _READ_SLOTS = 1 << 12
@@ -36,12 +36,12 @@ class Cut(NamedTuple):
 class LaneTail:
     """Holds what has been read, rising in order, until it is cut off."""
 
-    def __init__(self, rings: Rings, statements: Statements, generation: int) -> None:
+    def __init__(self, rings: Rings, references: References, generation: int) -> None:
         #: Of the held slots.
         self.orders: array[int] = array("Q")
         #: Records that were overwritten before they could be read.
         self.overwritten = 0
-        self._rings, self._statements, self._generation = rings, statements, generation
+        self._rings, self._references, self._generation = rings, references, generation
         self._abi = rings.tables.abi
         self._slots = bytearray()
         self._extents: list[Extent] = []
@@ -155,7 +155,7 @@ class LaneTail:
     def _hold(self, slots: Slots) -> None:
         if not slots:
             return
-        self._statements.used_by(slots)  # read now, while the process is there
+        self._references.used_by(slots)  # read now, while the process is there
         self._bytes_head = self._rings.now().bytes_head
         if span := self._span(slots):
             self._extents = _laid_over(self._extents, self._rings.intact_copies(*span))
@@ -171,7 +171,7 @@ class LaneTail:
         if not head:
             return None
         spans = []
-        for group in self._statements.groups(slots):
+        for group in self._references.groups(slots):
             for index in range(len(group.stored.kinds)):
                 if group.stored.copied >> index & 1:
                     spans += _spans_of_copies(group.words(index), head)
@@ -191,7 +191,7 @@ class LaneTail:
     def _drop(self, start: int, stop: int) -> None:
         del self._slots[start * SLOT_SIZE : stop * SLOT_SIZE], self.orders[start:stop]
 
-    def numbered(self, after: int, through: int) -> int:
+    def count_numbered(self, after: int, through: int) -> int:
         """How many held records took a number in this range."""
         start, stop = bisect_right(self.orders, after), bisect_right(self.orders, through)
         if start >= stop:

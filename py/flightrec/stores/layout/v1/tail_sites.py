@@ -1,4 +1,4 @@
-"""The statements and constant strings that slots refer to, kept for when the process is gone."""
+"""The sites and constant strings that slots refer to, kept for when the process is gone."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Used(NamedTuple):
     constants: dict[int, bytes]
 
 
-class Statements:
+class References:
     def __init__(self, tables: Tables, sites: Sites) -> None:
         self._tables, self._sites = tables, sites
         self._permanent: dict[int, list[tuple[int, int]]] = {}  # by site: argument, character size

@@ -30,7 +30,7 @@ from flightrec.stores.layout.v1.store import Store, label
 from flightrec.stores.layout.v1.structs import Abi
 from flightrec.stores.layout.v1.tail_counts import Ledger
 from flightrec.stores.layout.v1.tail_lanes import LaneTail, timed_slot
-from flightrec.stores.layout.v1.tail_sites import Statements
+from flightrec.stores.layout.v1.tail_sites import References
 from flightrec.target import Memory
 
 #: How long a missing number holds later ones back: when nothing explains its absence; when losses
@@ -56,7 +56,7 @@ class Tail(EmptyHistory):
         super().__init__(store.process(), self.notes)
         store.expect_modules(self.process)
         self.tweaks = store.tweaks()
-        self._statements = Statements(store.tables, store.sites)
+        self._references = References(store.tables, store.sites)
         self.process.fault_known = False  # it may crash at any time, and tell nobody
         self.ledger = Ledger(self.process)
         self.recorders, self._followed = self.ledger.recorders, self.ledger.followed
@@ -166,7 +166,7 @@ class Tail(EmptyHistory):
             try:
                 if place not in followed.lanes and header.head and header.recorder == address:
                     rings = Rings(tables, place, header, running=True)
-                    followed.lanes[place] = LaneTail(rings, self._statements, entry.generation)
+                    followed.lanes[place] = LaneTail(rings, self._references, entry.generation)
                 if lane := followed.lanes.get(place):
                     lane.read(final=final)
                     followed.passed_over += lane.discard(self._last)
@@ -197,12 +197,13 @@ class Tail(EmptyHistory):
 
     def _settle(self, polled: float) -> None:
         """Of the marks of earlier polls, accepts those before which nothing is still to come."""
+        lanes = self._lanes()
         while self._marks:
             when, order = self._marks[0]
             after = max(self.settled, self._last[0])
             if not self.process.exact_order:
                 grace = _CLOCK_GRACE_SECONDS
-            elif sum(lane.numbered(after, order) for lane in self._lanes()) >= order - after:
+            elif sum(lane.count_numbered(after, order) for lane in lanes) >= order - after:
                 grace = 0.0
             elif self.settled < 0 or self._lossy_at > when - _LOSSY_GRACE_SECONDS:
                 grace = _LOSSY_GRACE_SECONDS
@@ -244,7 +245,7 @@ class Tail(EmptyHistory):
         ticks: list[int] = []
         for piece in pieces:
             self._followed[piece.recorder].given += piece.records
-            used = self._statements.used_by(Slots(piece.slots, self.abi))
+            used = self._references.used_by(Slots(piece.slots, self.abi))
             words |= used.words
             sites.update(used.sites)
             constants.update(used.constants)
