@@ -61,3 +61,25 @@ def test_random_statements(lab, arch):
     assert lab.flightrec("dump", source, "A").lines == printed
     # A filter takes the reader off its column-by-column path.
     assert lab.flightrec("dump", source, "A", "--grep", "^").lines == printed
+
+
+def test_an_empty_string_outlasts_the_copies_around_it(lab):
+    program = lab.compile(
+        """
+        #include <string.h>
+        #include "flightrec.h"
+        RECORDER(A, 512, "");
+        static char text[100];
+        int main(void)
+        {
+            memset(text, 'x', sizeof text - 1);
+            for (int i = 0; i < 500; i++)
+                record(A, "[%s] %s %s %s", text + 99, text, text, text);
+            recorder_dump_for("A");
+            return flightrec_save("saved");
+        }"""
+    )
+    for scheme in ("adaptive", "shared"):
+        printed = lab.run(program, env={"FLIGHTREC_SCHEME": scheme}).stderr.splitlines()
+        assert printed[0].endswith("[] <overwritten> <overwritten> <overwritten>")
+        assert lab.flightrec("dump", "saved", "A").lines == printed

@@ -168,3 +168,26 @@ def test_code_of_the_first_release_shares_the_history(lab, build, old, order):
             (i, "old" if i % 2 else "new") for i in range(4000)
         ]
         assert len({record.thread for record in own_records}) == 1
+
+
+def test_instances_that_cannot_find_each_other_are_merged_by_time(lab, build):
+    plugin = build(PLUGIN, plugin=True, name="plugin.so")
+    host = """#include <sys/resource.h>
+        RECORDER(HOST, 8, "");
+        int main(int argc, char **argv) {
+            int spare = dup(0); // enough for the loader, but a search across namespaces needs two
+            close(spare);
+            setrlimit(RLIMIT_NOFILE, &(struct rlimit){spare + 1, spare + 1});
+            void (*work)(long) = dlsym(dlmopen(LM_ID_NEWLM, argv[1], RTLD_NOW), "work");
+            for (long step = 0; step < 6; step++, usleep(2000)) {
+                if (step % 3) work(step);
+                else record(HOST, "%ld", step);
+            }
+            READY();
+        }"""
+    recording = flightrec.open(lab.start(build(host), plugin).pid)
+    records = list(recording.records("HOST", "PLUGIN"))
+    assert [record.args[0] for record in records] == list(range(6))
+    assert [record.order for record in records] == [1, 1, 1, 2, 2, 2]
+    assert recording.tally("PLUGIN").kept == 4
+    assert any("2 instances of the library" in note for note in recording.notes)

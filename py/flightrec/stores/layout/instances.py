@@ -1,4 +1,4 @@
-"""Instances of the library that could not join each other, as after `dlmopen`, merged by time."""
+"""Instances of the library that could not find each other, merged by time."""
 
 from __future__ import annotations
 
