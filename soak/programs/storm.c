@@ -16,6 +16,7 @@
 #include "base/atomics.h"
 #include "checked.h"
 #include "read/history.h"
+#include "store/common.h"
 
 #ifndef QUOTA
 #define QUOTA 8192

@@ -1,4 +1,5 @@
-// The hooks that -finstrument-functions calls. py/flightrec/report/analysis/spans.py knows these records.
+// The hooks that -finstrument-functions calls. py/flightrec/report/analysis/spans.py knows these
+// records.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif

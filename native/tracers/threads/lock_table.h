@@ -1,5 +1,6 @@
 // What each thread holds and waits for. It lies outside the rings, so nothing overwrites it.
-// A stored format, mirrored by py/flightrec/report/analysis/lock_tables.py; byte order is the target's.
+// A stored format, mirrored by py/flightrec/report/analysis/lock_tables.py; byte order is the
+// target's.
 #ifndef FLIGHTREC_LOCK_TABLE_H
 #define FLIGHTREC_LOCK_TABLE_H
 
