@@ -5,12 +5,14 @@ PYTHON ?= python3
 VENV ?= .venv-dev
 BIN := $(VENV)/bin
 DEVELOPMENT := $(VENV)/ready
+# Without bytecode, each worker would parse every test and the whole reader again.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n auto --dist loadfile
 SYSTEM_PACKAGES := PYTHON='$(PYTHON)' bash .ci/system-packages
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check
 SHIPPED := pyproject.toml CMakeLists.txt \
     $(shell find native py gdbext lldbext examples -name __pycache__ -prune -o -type f -print)
 
-.PHONY: library demo test bench lint wheel system-packages clean help
+.PHONY: library demo quick test bench lint wheel system-packages clean help
 
 library: ## Build the libraries into build/lib, and build/bin/flightrec, which runs the checkout
 library: $(DEVELOPMENT)
@@ -21,9 +23,14 @@ demo: .venv/ready
 	@$(SYSTEM_PACKAGES) demo
 	.venv/bin/flightrec demo --keep build/demo
 
+quick: ## Lint, and run the cheap tests: no debugger, one toolchain, few shell commands
+quick: FILES := --changed
+quick: lint system-packages $(DEVELOPMENT)
+	$(PYTEST) -q -r fE --quick $(or $(ARGS),-m quick)
+
 test: ## Run the tests; ARGS='-k dump' goes to pytest
 test: system-packages $(DEVELOPMENT)
-	$(BIN)/python -m pytest -n auto --dist loadfile $(ARGS)
+	$(PYTEST) $(ARGS)
 
 bench: ## Measure speed beside the peers; ARGS goes to bench/run.py
 bench: $(DEVELOPMENT)

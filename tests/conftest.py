@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from support import DEBUGGERS, FRONT_ENDS, Lab
 from support.foreign import ARCHITECTURES, ForeignLab, why_left_out
 from support.processes import Result
+from support.quick import QuickLab, is_quick, names_a_debugger
 
 settings.register_profile(
     "seeded",
@@ -21,17 +22,24 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--arch", choices=ARCHITECTURES, help="build for that one, and run in qemu")
+    parser.addoption("--quick", action="store_true", help="no debuggers, and one toolchain")
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m looks at the markers
 def pytest_collection_modifyitems(config, items):
     for item in items:
+        if is_quick(item):
+            item.add_marker(pytest.mark.quick)
+        if config.getoption("quick") and names_a_debugger(item):
+            item.add_marker(pytest.mark.skip(reason="it needs a debugger"))
         if reason := why_left_out(item.name, config.getoption("arch")):
             item.add_marker(pytest.mark.skip(reason=reason))
 
 
 def _new_lab(config, directory):
-    arch = config.getoption("arch")
-    return ForeignLab(directory, arch) if arch else Lab(directory)
+    if arch := config.getoption("arch"):
+        return ForeignLab(directory, arch)
+    return QuickLab(directory) if config.getoption("quick") else Lab(directory)
 
 
 @pytest.fixture
@@ -61,9 +69,9 @@ def front_end(request):
 
 
 @pytest.fixture(scope="session")
-def story(tmp_path_factory):
+def story(pytestconfig, tmp_path_factory):
     """tests/programs/story.c, its core, and the lines of its own recorder_dump()."""
-    with Lab(tmp_path_factory.mktemp("story")) as lab:
+    with _new_lab(pytestconfig, tmp_path_factory.mktemp("story")) as lab:
         program = lab.compile("story.c", name="story")
         core, died = lab.crash(program, "crash")
         yield SimpleNamespace(program=program, core=core, own_lines=died.stderr.splitlines())

@@ -84,7 +84,7 @@ class Lab:
         output = self.directory / name if name else self._fresh("program")
         files = [self._source(text, output, index, cxx) for index, text in enumerate(sources)]
         cxx = cxx or any(file.suffix in (".cc", ".cpp") for file in files)
-        toolchain = Toolchain(compiler, arch, sanitize, tuple(library_flags))
+        toolchain = self._toolchain(compiler, arch, sanitize, tuple(library_flags))
         words = [*toolchain.command(cxx), "-O1", "-g", "-pthread", *WARNINGS, *include_flags()]
         words += ["-iquote", PROGRAMS, *(["-shared", "-fPIC"] if plugin else [])]
         words += ["-static"] if arch and link != "shared" and not (plugin or dynamic) else []
@@ -101,6 +101,9 @@ class Lab:
             # Else the cross loader may take the host's 32-bit libc, with which threads hang.
             self._emulators[output] = [emulator, "-L", root, "-E", f"LD_LIBRARY_PATH={root}/lib"]
         return output if check else result
+
+    def _toolchain(self, *choices):
+        return Toolchain(*choices)
 
     def _source(self, source, output, index, cxx):
         if isinstance(source, Path) or not ("\n" in source or "{" in source):
