@@ -37,13 +37,15 @@ def test_includes_point_only_backwards():
 def test_symbols_point_only_backwards():
     build_library()
     homes, uses = {}, []
-    for source in [*library_sources(), *NATIVE.glob("tracers/*/*.c")]:
-        compiled = Toolchain().directory / "objects" / source.relative_to(NATIVE).with_suffix(".o")
-        for line in run([tool("nm"), "--extern-only", compiled]).stdout.splitlines():
-            kind, name = line.split()[-2:]
-            if kind == "U":
-                uses.append((source, name))
-            elif re.match("frec_|flightrec_|recorder_", name):
-                homes[name] = source
+    sources = [*library_sources(), *NATIVE.glob("tracers/*/*.c")]
+    objects = {str(source.relative_to(NATIVE).with_suffix(".o")): source for source in sources}
+    listing = [tool("nm"), "--extern-only", "--print-file-name", *objects]
+    for line in run(listing, cwd=Toolchain().directory / "objects").lines:
+        source = objects[line.partition(":")[0]]
+        kind, name = line.split()[-2:]
+        if kind == "U":
+            uses.append((source, name))
+        elif re.match("frec_|flightrec_|recorder_", name):
+            homes[name] = source
     forwards = {name for source, name in uses if depth(homes.get(name, source)) > depth(source)}
     assert forwards == {THE_WAY_BACK}

@@ -95,21 +95,25 @@ def _text(data):
     return data.decode(errors="surrogateescape")
 
 
-def _spawn(command, cwd, env, cores, **streams):
+def _spawn(command, cwd, env, cores, *, attachable=False, **streams):
+    hard = resource.getrlimit(resource.RLIMIT_CORE)[1]
+    resource.setrlimit(resource.RLIMIT_CORE, (0, hard))
+    # A shell ignores these in its background jobs, and children would inherit that.
+    ignored = [n for n in (signal.SIGINT, signal.SIGQUIT) if signal.getsignal(n) == signal.SIG_IGN]
+
     def prepare():
-        hard = resource.getrlimit(resource.RLIMIT_CORE)[1]
         resource.setrlimit(resource.RLIMIT_CORE, (hard if cores else 0, hard))
         # Under Yama, a debugger that is no ancestor may attach only if it is invited.
         _prctl(_PR_SET_PTRACER, ctypes.c_ulong(-1), 0, 0, 0)
-        # A shell ignores these in its background jobs, and children would inherit that.
-        for number in (signal.SIGINT, signal.SIGQUIT):
+        for number in ignored:
             signal.signal(number, signal.SIG_DFL)
 
     return subprocess.Popen(
         [str(word) for word in command],
         cwd=cwd,
         env=environment(env),
-        preexec_fn=prepare,
+        # With a hook, Python must fork this large process: that costs more than most programs do.
+        preexec_fn=prepare if cores or attachable or ignored else None,
         start_new_session=True,
         **streams,
     )
@@ -156,9 +160,8 @@ class Running:
         self._out, self._err = Path(f"{logs}.out"), Path(f"{logs}.err")
         self._seen = {}
         with self._out.open("wb") as out, self._err.open("wb") as err:
-            self.process = _spawn(
-                command, cwd, env, cores, stdin=subprocess.PIPE, stdout=out, stderr=err, bufsize=0
-            )
+            streams = {"stdin": subprocess.PIPE, "stdout": out, "stderr": err, "bufsize": 0}
+            self.process = _spawn(command, cwd, env, cores, attachable=True, **streams)
         self.pid = self.process.pid
 
     @property
