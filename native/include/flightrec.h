@@ -1,4 +1,10 @@
 // What flightrec adds to the interface of recorder.h. docs/reference/c-interface.md is the manual.
+
+// Variadic macros are an extension in C++98, and no other pragma keeps GCC from saying so.
+#if defined(__cplusplus) && __cplusplus < 201103L
+#pragma GCC system_header
+#endif
+
 #ifndef FLIGHTREC_H
 #define FLIGHTREC_H
 
@@ -120,8 +126,8 @@ int flightrec_save(const char *path);
 #define flightrec_order()                                                                          \
     __extension__({                                                                                \
         FLIGHTREC_SITE_(0, 0, 0, "mark");                                                          \
-        uint64_t flightrec_order_ = flightrec_record_numbered(RECORDER_INFO(recorder_marks),       \
-                                                              &flightrec_site_, FLIGHTREC_NULL_);  \
+        uint64_t FLIGHTREC_OWN_(order) = flightrec_record_numbered(                                \
+            RECORDER_INFO(recorder_marks), &flightrec_site_, FLIGHTREC_NULL_);                     \
         __asm__ volatile("");                                                                      \
         flightrec_order_;                                                                          \
     })
@@ -129,7 +135,7 @@ int flightrec_save(const char *path);
 // Like `record`, for a pointer. A null recorder records nothing.
 #define flightrec_record(recorder, ...)                                                            \
     __extension__({                                                                                \
-        recorder_info *flightrec_info_ = (recorder);                                               \
+        recorder_info *FLIGHTREC_OWN_(info) = (recorder);                                          \
         flightrec_info_ ? FLIGHTREC_STATEMENT_(0, flightrec_info_, __VA_ARGS__) : __UINTPTR_MAX__; \
     })
 #endif

@@ -2,6 +2,11 @@
 #ifndef FLIGHTREC_SPANS_H
 #define FLIGHTREC_SPANS_H
 
+// Variadic macros are an extension in C++98, and no other pragma keeps GCC from saying so.
+#if defined(__cplusplus) && __cplusplus < 201103L
+#pragma GCC system_header
+#endif
+
 #include "recorder.h"
 
 #ifdef __cplusplus
@@ -51,6 +56,7 @@ FLIGHTREC_INLINE_ void flightrec_finish_span_(const struct flightrec_begun_span_
 #define FLIGHTREC_SHORT_CALL_NUMBERED_(info, count, ...)                                           \
     FLIGHTREC_CALL_WITH_(FLIGHTREC_ORDER_OF_(info, &flightrec_site_, flightrec_words_), 0, count,  \
                          __VA_ARGS__)
+#define FLIGHTREC_OVERLONG_CALL_NUMBERED_(...) FLIGHTREC_OVERLONG_CALL_(~, 0, __VA_ARGS__)
 #define FLIGHTREC_LONG_CALL_NUMBERED_ FLIGHTREC_SHORT_CALL_NUMBERED_
 
 #define FLIGHTREC_SPAN_NAME_(number) flightrec_span_##number##_

@@ -12,10 +12,12 @@
 #define RECORDER_LOWER_CASE_
 #include "recorder_ring.h"
 #define recorder_order (*flightrec_order_counter_())
+#ifndef FLIGHTREC_NO_SHORT_NAMES
 #define record(name, ...)                                                                          \
     FLIGHTREC_STATEMENT_(0, &FLIGHTREC_OBJECT_(recorder_info_for_##name, name), __VA_ARGS__)
 #define record_fast(name, ...)                                                                     \
     FLIGHTREC_FAST_STATEMENT_(&FLIGHTREC_OBJECT_(recorder_info_for_##name, name), __VA_ARGS__)
+#endif
 #endif
 
 #ifndef RECORDER_H
@@ -112,8 +114,17 @@ void flightrec_tweak_activate_(recorder_tweak *tweak);
         deactivate(&(object));                                                                     \
     }
 
+// Some warnings want a declaration before each definition, and another objects to a second one.
+// clang-format off
+#define FLIGHTREC_DECLARE_AGAIN_(type, object)                                                     \
+    _Pragma("GCC diagnostic push")                                                                 \
+    _Pragma("GCC diagnostic ignored \"-Wredundant-decls\"")                                        \
+    extern type object;                                                                            \
+    _Pragma("GCC diagnostic pop")
+// clang-format on
+
 #define FLIGHTREC_DEFINE_(object, name, size, text, scheme, flags)                                 \
-    extern recorder_info object;                                                                   \
+    FLIGHTREC_DECLARE_AGAIN_(recorder_info, object)                                                \
     FLIGHTREC_LIFETIME_(object, flightrec_activate_, flightrec_deactivate_)                        \
     recorder_info object = {0,                                                                     \
                             name,                                                                  \
@@ -126,7 +137,7 @@ void flightrec_tweak_activate_(recorder_tweak *tweak);
                             scheme,                                                                \
                             flags}
 #define FLIGHTREC_DEFINE_TWEAK_(object, name, value, text, flags)                                  \
-    extern recorder_tweak object;                                                                  \
+    FLIGHTREC_DECLARE_AGAIN_(recorder_tweak, object)                                               \
     recorder_tweak object = {value, name, text, FLIGHTREC_NULL_, FLIGHTREC_NULL_, flags};          \
     FLIGHTREC_LIFETIME_(object, flightrec_tweak_activate_, flightrec_tweak_deactivate_)
 
@@ -328,22 +339,24 @@ RECORDER(printf, 32, "Calls of printf");
 #define printf(...) FLIGHTREC_STATEMENT_(0, &recorder_info_for_printf, __VA_ARGS__)
 #endif
 
-// Compilers warn of a static variable in a C function that is inline but not static, since each
-// file may get its own. That does a statement no harm. GCC spares only what a system header names,
-// so this comes last, and nothing else of the header is spared.
+// The name of a statement's own variable, where that is declared. Compilers warn when it hides that
+// of an enclosing statement, and of a static one in a C function that is inline but not static,
+// since each file may get its own. Neither does any harm. They spare what a system header names, so
+// this comes last, and nothing else of the header is spared.
+#if __INCLUDE_LEVEL__
+#pragma GCC system_header
+#endif
+#define FLIGHTREC_OWN_(name) flightrec_##name##_
 #if defined(__clang__) && !defined(__cplusplus)
 // clang-format off
 #define FLIGHTREC_STATIC_(tag, name)                                                               \
     _Pragma("clang diagnostic push")                                                               \
     _Pragma("clang diagnostic ignored \"-Wstatic-local-in-inline\"")                               \
-    static struct tag flightrec_##name##_ _Pragma("clang diagnostic pop")
+    static struct tag FLIGHTREC_OWN_(name) _Pragma("clang diagnostic pop")
 // clang-format on
 #define FLIGHTREC_STATIC_SITE_ FLIGHTREC_STATIC_(flightrec_site, site)
 #define FLIGHTREC_STATIC_TOTALS_ FLIGHTREC_STATIC_(flightrec_timing_, totals)
 #else
-#if !defined(__cplusplus) && __INCLUDE_LEVEL__
-#pragma GCC system_header
-#endif
 #define FLIGHTREC_STATIC_SITE_ static struct flightrec_site flightrec_site_
 #define FLIGHTREC_STATIC_TOTALS_ static struct flightrec_timing_ flightrec_totals_
 #endif

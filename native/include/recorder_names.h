@@ -11,17 +11,19 @@
 #endif
 
 // Each takes the result for the name as written, which only the outermost macro can make.
+// With their error about an unknown recorder, compilers quote one of the lines that say "needs".
 #ifdef FLIGHTREC_NAMES_AS_WRITTEN
-#define FLIGHTREC_OBJECT_(written, ...) written
+#define FLIGHTREC_OBJECT_(written, ...) written // needs RECORDER or RECORDER_DECLARE
 #define FLIGHTREC_NAME_(written, ...) written
 #else
 #define FLIGHTREC_OBJECT_(written, ...)                                                            \
-    FLIGHTREC_NAMED_(FLIGHTREC_OBJECT_OF_, written, FLIGHTREC_UNLESS_GROUP_(__VA_ARGS__))
+    FLIGHTREC_NAMED_(FLIGHTREC_OBJECT_OF_, /* needs RECORDER or RECORDER_DECLARE */                \
+                     written, FLIGHTREC_UNLESS_GROUP_(__VA_ARGS__))
 #define FLIGHTREC_NAME_(written, ...)                                                              \
     FLIGHTREC_NAMED_(FLIGHTREC_NAME_OF_, written, FLIGHTREC_UNLESS_GROUP_(__VA_ARGS__))
 #endif
 
-#define FLIGHTREC_OBJECT_OF_(name) recorder_info_for_##name
+#define FLIGHTREC_OBJECT_OF_(name) recorder_info_for_##name // needs RECORDER or RECORDER_DECLARE
 #define FLIGHTREC_NAME_OF_(name) #name
 #define FLIGHTREC_NAMED_(make, written, name) FLIGHTREC_NAMED_AS_(make, written, name)
 #define FLIGHTREC_NAMED_AS_(make, written, name)                                                   \

@@ -118,7 +118,7 @@ FLIGHTREC_INLINE_ uint64_t flightrec_double_bits_(double value)
 // The instruction after the call keeps it from becoming a jump, and has the statement's own line
 // and variables. So a debugger can stop there, in the caller's frame.
 #define FLIGHTREC_KEEP_FRAME_(call)                                                                \
-    uintptr_t flightrec_index_ = call;                                                             \
+    uintptr_t FLIGHTREC_OWN_(index) = call;                                                        \
     __asm__ volatile("nop");                                                                       \
     flightrec_index_
 
@@ -442,6 +442,53 @@ FLIGHTREC_INLINE_ uint64_t flightrec_pointer_bits_(const volatile void *value)
     (&(const struct flightrec_blob){data, size, type_name, NULL})
 #endif
 
+// ---------------------------------------------------------------- misuse
+
+// Each misuse gives one error. Where there is no static assertion, a type's name tells it.
+#if defined(__cplusplus) && __cplusplus >= 201103L
+#define FLIGHTREC_REQUIRE_(condition, rule, way) static_assert(condition, #rule ": use " #way)
+#elif !defined(__cplusplus) && (__STDC_VERSION__ >= 201112L || !defined(__STRICT_ANSI__))
+#define FLIGHTREC_REQUIRE_(condition, rule, way) _Static_assert(condition, #rule ": use " #way)
+#else
+#define FLIGHTREC_REQUIRE_(condition, rule, way)                                                   \
+    typedef char FLIGHTREC_OWN_(rule##_so_use_##way)[(condition) ? 1 : -1] __attribute__((unused))
+#endif
+
+// Never called. It keeps what a misused statement names from counting as unused.
+char flightrec_unused_(struct recorder_info *info, ...);
+
+// No format at all is an empty one, and one in parentheses is no literal.
+#define FLIGHTREC_FORMAT_(format) FLIGHTREC_OR_EMPTY_(FLIGHTREC_UNLESS_GROUP_(format))
+#define FLIGHTREC_OR_EMPTY_(format) FLIGHTREC_SECOND_(FLIGHTREC_EMPTY_ format(), format, ~)
+#define FLIGHTREC_EMPTY_() ~, ""
+
+// FLIGHTREC_LITERAL_ makes "" of anything else, so that no second error follows.
+#ifndef __cplusplus
+#define FLIGHTREC_IS_LITERAL_(format)                                                              \
+    __builtin_choose_expr(__builtin_types_compatible_p(__typeof__(format), char[]),                \
+                          __builtin_constant_p(format), 0)
+#define FLIGHTREC_LITERAL_(format) __builtin_choose_expr(FLIGHTREC_IS_LITERAL_(format), format, "")
+#else
+template <size_t N> flightrec_tag_<1> *flightrec_is_array_(const char (&)[N]);
+flightrec_tag_<0> *flightrec_is_array_(...);
+#define FLIGHTREC_IS_LITERAL_(format)                                                              \
+    (sizeof *::flightrec_is_array_(format) > 1 && __builtin_constant_p(format))
+#if __cplusplus >= 201103L
+template <size_t N>
+constexpr FLIGHTREC_INLINE_ const char *flightrec_literal_(const char (&text)[N])
+{
+    return text;
+}
+template <class T> constexpr FLIGHTREC_INLINE_ const char *flightrec_literal_(const T &)
+{
+    return "";
+}
+#define FLIGHTREC_LITERAL_(format) ::flightrec_literal_(format)
+#else // a call there would make the site's initialisation dynamic
+#define FLIGHTREC_LITERAL_(format) format
+#endif
+#endif
+
 // ---------------------------------------------------------------- the statement
 
 #define FLIGHTREC_PACK_1(of, bits, a) of(a)
@@ -485,23 +532,33 @@ FLIGHTREC_INLINE_ uint64_t flightrec_pointer_bits_(const volatile void *value)
 #define FLIGHTREC_SPREAD_3 FLIGHTREC_SPREAD_2, flightrec_words_[2]
 #define FLIGHTREC_SPREAD_4 FLIGHTREC_SPREAD_3, flightrec_words_[3]
 
-#define FLIGHTREC_PICK_(f, a, b, c, d, e, g, h, i, j, k, l, m, n, o, p, q, picked, ...) picked
+#define FLIGHTREC_PICK_(f, a, b, c, d, e, g, h, i, j, k, l, m, picked, ...) picked
 #define FLIGHTREC_COUNT_(...)                                                                      \
-    FLIGHTREC_PICK_(__VA_ARGS__, MANY, MANY, MANY, MANY, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, \
-                    ~)
+    FLIGHTREC_PICK_(__VA_ARGS__, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, ~)
+// With too many arguments, one of those is picked, and expands to no pair.
 #define FLIGHTREC_SHAPE_(...)                                                                      \
-    FLIGHTREC_PICK_(__VA_ARGS__, record_takes_at_most_12_arguments,                                \
-                    record_takes_at_most_12_arguments, record_takes_at_most_12_arguments,          \
-                    record_takes_at_most_12_arguments, FLIGHTREC_LONG_CALL_, FLIGHTREC_LONG_CALL_, \
-                    FLIGHTREC_LONG_CALL_, FLIGHTREC_LONG_CALL_, FLIGHTREC_LONG_CALL_,              \
-                    FLIGHTREC_LONG_CALL_, FLIGHTREC_LONG_CALL_, FLIGHTREC_LONG_CALL_,              \
-                    FLIGHTREC_SHORT_CALL_, FLIGHTREC_SHORT_CALL_, FLIGHTREC_SHORT_CALL_,           \
-                    FLIGHTREC_SHORT_CALL_, FLIGHTREC_BARE_CALL_, ~)
+    FLIGHTREC_SHAPE_OR_MISUSE_(FLIGHTREC_PICK_(                                                    \
+        __VA_ARGS__, FLIGHTREC_IS_LONG_, FLIGHTREC_IS_LONG_, FLIGHTREC_IS_LONG_,                   \
+        FLIGHTREC_IS_LONG_, FLIGHTREC_IS_LONG_, FLIGHTREC_IS_LONG_, FLIGHTREC_IS_LONG_,            \
+        FLIGHTREC_IS_LONG_, FLIGHTREC_IS_SHORT_, FLIGHTREC_IS_SHORT_, FLIGHTREC_IS_SHORT_,         \
+        FLIGHTREC_IS_SHORT_, FLIGHTREC_IS_BARE_, ~))
+#define FLIGHTREC_SHAPE_OR_MISUSE_(picked) FLIGHTREC_SECOND_(picked(), FLIGHTREC_OVERLONG_CALL_, ~)
+#define FLIGHTREC_IS_BARE_() ~, FLIGHTREC_BARE_CALL_
+#define FLIGHTREC_IS_SHORT_() ~, FLIGHTREC_SHORT_CALL_
+#define FLIGHTREC_IS_LONG_() ~, FLIGHTREC_LONG_CALL_
 
 #define FLIGHTREC_SITE_(flags, count, kinds, format)                                               \
-    FLIGHTREC_STATIC_SITE_ = {0,        flags,    count,    kinds,          "" format,             \
-                              __FILE__, __func__, __LINE__, FLIGHTREC_NULL_}
+    FLIGHTREC_SITE_WITH_(flags, count, kinds, FLIGHTREC_FORMAT_(format))
+#define FLIGHTREC_SITE_WITH_(flags, count, kinds, format)                                          \
+    FLIGHTREC_REQUIRE_(FLIGHTREC_IS_LITERAL_(format), record_needs_a_literal_format,               \
+                       flightrec_logf);                                                            \
+    FLIGHTREC_STATIC_SITE_ = {                                                                     \
+        0,        flags,    count,    kinds,          FLIGHTREC_LITERAL_(format),                  \
+        __FILE__, __func__, __LINE__, FLIGHTREC_NULL_}
 
+#define FLIGHTREC_OVERLONG_CALL_(entry, flags, info, count, ...)                                   \
+    FLIGHTREC_REQUIRE_(0, record_takes_at_most_12_arguments, flightrec_logf);                      \
+    sizeof flightrec_unused_(info, __VA_ARGS__)
 #define FLIGHTREC_BARE_CALL_(entry, flags, info, count, format)                                    \
     FLIGHTREC_SITE_(flags, 0, 0, format);                                                          \
     FLIGHTREC_KEEP_FRAME_(entry##0(info, &flightrec_site_))
@@ -516,7 +573,7 @@ FLIGHTREC_INLINE_ uint64_t flightrec_pointer_bits_(const volatile void *value)
 // have GDB show the call at the user's line, not in one of the conversions above.
 #define FLIGHTREC_CALL_WITH_(call, flags, count, format, ...)                                      \
     FLIGHTREC_SITE_(flags, count, FLIGHTREC_KINDS_(count, __VA_ARGS__), format);                   \
-    uint64_t flightrec_words_[count];                                                              \
+    uint64_t FLIGHTREC_OWN_(words)[count];                                                         \
     FLIGHTREC_KEEP_FRAME_((FLIGHTREC_WORDS_##count(count, __VA_ARGS__), ({                         \
                                (void)0;                                                            \
                                (void)0;                                                            \
@@ -532,13 +589,18 @@ FLIGHTREC_INLINE_ uint64_t flightrec_pointer_bits_(const volatile void *value)
 
 // Another thread or a debugger may change the value at any time, so each statement reads it anew.
 #define FLIGHTREC_ENABLED_(info) (__atomic_load_n(&(info)->trace, __ATOMIC_RELAXED) != -1)
-#define FLIGHTREC_IF_ENABLED_(info, call)                                                          \
-    (__builtin_expect(FLIGHTREC_ENABLED_(info), 1) ? call : __UINTPTR_MAX__)
+// `info` stands here once, so that an unknown recorder is one error.
+#define FLIGHTREC_IF_ENABLED_(entry, flags, info, ...)                                             \
+    __extension__({                                                                                \
+        struct recorder_info *const FLIGHTREC_OWN_(recorder) = info;                               \
+        __builtin_expect(FLIGHTREC_ENABLED_(flightrec_recorder_), 1)                               \
+            ? FLIGHTREC_CALL_(entry, flags, flightrec_recorder_, __VA_ARGS__)                      \
+            : __UINTPTR_MAX__;                                                                     \
+    })
 
 #define FLIGHTREC_STATEMENT_(flags, info, ...)                                                     \
-    FLIGHTREC_IF_ENABLED_(info, FLIGHTREC_CALL_(flightrec_record_timed, flags, info, __VA_ARGS__))
+    FLIGHTREC_IF_ENABLED_(flightrec_record_timed, flags, info, __VA_ARGS__)
 #define FLIGHTREC_FAST_STATEMENT_(info, ...)                                                       \
-    FLIGHTREC_IF_ENABLED_(                                                                         \
-        info, FLIGHTREC_CALL_(flightrec_record_fast, FLIGHTREC_SITE_FAST, info, __VA_ARGS__))
+    FLIGHTREC_IF_ENABLED_(flightrec_record_fast, FLIGHTREC_SITE_FAST, info, __VA_ARGS__)
 
 #endif
