@@ -47,7 +47,6 @@ struct dump_printer {
     struct frec_text waiting;
     size_t batch; // most bytes in a write of several lines; 0 to pass each line on at once
     struct frec_line line;
-    struct frec_bytes copies[FREC_MAX_ARGS];
     struct frec_readable readable; // forgotten after output, which may have taken long
     const struct frec_segment *time_hint;
 };
@@ -95,19 +94,6 @@ static void dump_flush(struct dump_printer *printer, size_t size)
     memmove(waiting->bytes, waiting->bytes + size, waiting->length);
 }
 
-static unsigned dump_take_copies(const struct frec_record *record, struct frec_bytes *copies)
-{
-    unsigned copied = 0;
-    for (unsigned rest = record->site->copied; rest; rest &= rest - 1) {
-        int index = __builtin_ctz(rest);
-        const struct frec_copy *copy = &record->copies[index];
-        copies[index] =
-            (struct frec_bytes){copy->data, copy->size, copy->state == FREC_COPIED_IN_PART};
-        copied |= copy->state == FREC_NOT_COPIED ? 0 : 1U << index;
-    }
-    return copied;
-}
-
 static void dump_record(struct dump_printer *printer, const struct frec_record *record)
 {
     struct frec_line *line = &printer->line;
@@ -118,8 +104,8 @@ static void dump_record(struct dump_printer *printer, const struct frec_record *
     line->depth = record->depth;
     line->time = frec_time_of(record->ticks, &printer->time_hint);
     line->message.words = record->args;
-    line->message.copies = printer->copies;
-    line->message.copied = dump_take_copies(record, printer->copies);
+    line->message.copies = record->copies;
+    line->message.copied = record->copied;
     line->message.error = record->error;
     if (!printer->batch) {
         frec_line_print(&printer->hooks, line);

@@ -126,11 +126,6 @@ static void add_recorder(struct frec_history *history, const struct frec_recorde
 
 // ---------------------------------------------------------------- merging
 
-static uint32_t suborder_of(const struct frec_slot *slot)
-{
-    return slot->site & FREC_SLOT_NOTE ? slot->extra : 0;
-}
-
 // Reads on to the first slot of a record. False at the end of the lane.
 static bool advance_reader(struct frec_history *history, struct lane_reader *reader)
 {
@@ -145,18 +140,13 @@ static bool advance_reader(struct frec_history *history, struct lane_reader *rea
     return false;
 }
 
-static bool reads_earlier(const struct lane_reader *a, const struct lane_reader *b)
-{
-    return a->slot.order != b->slot.order ? a->slot.order < b->slot.order
-                                          : suborder_of(&a->slot) < suborder_of(&b->slot);
-}
-
 static void sift_down(struct frec_history *history, size_t place)
 {
     struct lane_reader **heap = history->heap, *moving = heap[place];
     for (size_t child; (child = 2 * place + 1) < history->waiting; place = child) {
-        child += child + 1 < history->waiting && reads_earlier(heap[child + 1], heap[child]);
-        if (!reads_earlier(heap[child], moving))
+        child += child + 1 < history->waiting &&
+                 frec_slot_comes_before(&heap[child + 1]->slot, &heap[child]->slot);
+        if (!frec_slot_comes_before(&heap[child]->slot, &moving->slot))
             break;
         heap[place] = heap[child];
     }
@@ -255,30 +245,30 @@ static size_t copy_size(uint64_t word)
 
 static size_t copy_room(uint64_t word)
 {
-    return word & FREC_COPY_PRESENT ? (copy_size(word) / COPY_PADDING + 2) * COPY_PADDING : 0;
+    return (copy_size(word) / COPY_PADDING + 2) * COPY_PADDING;
 }
 
 static void read_copies(struct frec_history *history, const struct frec_lane *lane)
 {
     struct frec_record *record = &history->record;
-    size_t needed = 0;
-    for (unsigned rest = record->site->copied; rest; rest &= rest - 1)
-        needed += copy_room(record->args[__builtin_ctz(rest)]);
-    bool has_room = make_room_for_copies(history, needed);
-    size_t used = 0;
+    size_t needed = 0, used = 0;
     for (unsigned rest = record->site->copied; rest; rest &= rest - 1) {
+        int index = __builtin_ctz(rest);
+        if (record->args[index] & FREC_COPY_PRESENT) {
+            record->copied |= 1U << index;
+            needed += copy_room(record->args[index]);
+        }
+    }
+    bool has_room = make_room_for_copies(history, needed);
+    for (unsigned rest = record->copied; rest; rest &= rest - 1) {
         uint64_t word = record->args[__builtin_ctz(rest)];
-        struct frec_copy *copy = &record->copies[__builtin_ctz(rest)];
+        struct frec_bytes *copy = &record->copies[__builtin_ctz(rest)];
         size_t size = copy_size(word);
-        if (!(word & FREC_COPY_PRESENT)) {
-            *copy = (struct frec_copy){NULL, 0, FREC_NOT_COPIED};
-        } else if (has_room &&
-                   frec_read_bytes(lane, word & FREC_COPY_POSITION, size, history->copies + used)) {
+        *copy = (struct frec_bytes){NULL, 0, false};
+        if (has_room &&
+            frec_read_bytes(lane, word & FREC_COPY_POSITION, size, history->copies + used)) {
             memset(history->copies + used + size, 0, COPY_PADDING);
-            *copy = (struct frec_copy){history->copies + used, (uint32_t)size,
-                                       word & FREC_COPY_CUT ? FREC_COPIED_IN_PART : FREC_COPIED};
-        } else {
-            *copy = (struct frec_copy){NULL, 0, FREC_COPY_OVERWRITTEN};
+            *copy = (struct frec_bytes){history->copies + used, size, word & FREC_COPY_CUT};
         }
         used += copy_room(word);
     }
@@ -316,11 +306,12 @@ static bool read_record(struct frec_history *history, const struct lane_reader *
         memcpy(&record->args[(size_t)part * FREC_SLOT_ARGS], more.args, sizeof more.args);
     }
     record->order = first->order;
-    record->suborder = suborder_of(first);
+    record->suborder = frec_suborder_of(first);
     record->ticks = first->site & FREC_SLOT_UNTIMED ? place_untimed(history, first) : first->ticks;
     record->thread_id = first->thread & ((1U << FREC_THREAD_BITS) - 1);
     record->depth = first->thread >> FREC_THREAD_BITS;
     record->error = record->site->flags & FREC_SITE_ERRNO ? first->error : 0;
+    record->copied = 0;
     if (record->site->copied)
         read_copies(history, reader->view.lane);
     record->recorder_name = read_name(history, reader);

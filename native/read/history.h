@@ -4,23 +4,10 @@
 #define FLIGHTREC_HISTORY_H
 
 #include "../include/flightrec.h"
+#include "../print/printf.h"
 #include "../store/layout.h"
 
 #pragma GCC visibility push(hidden)
-
-enum frec_copy_state {
-    FREC_NOT_COPIED, // the argument is what `args` says
-    FREC_COPIED,
-    FREC_COPIED_IN_PART,
-    FREC_COPY_OVERWRITTEN,
-};
-
-// A string (of wchar_t if the site says so) or a blob. Zeros follow it.
-struct frec_copy {
-    const void *data;
-    uint32_t size;
-    enum frec_copy_state state;
-};
 
 struct frec_record {
     const char *recorder_name;
@@ -32,8 +19,9 @@ struct frec_record {
     uint32_t depth;
     uint32_t slots;
     int error;
-    uint64_t args[FREC_MAX_ARGS];           // site->arg_count of them
-    struct frec_copy copies[FREC_MAX_ARGS]; // set only where site->copied has the bit
+    uint64_t args[FREC_MAX_ARGS]; // site->arg_count of them
+    unsigned copied;              // bit n: argument n is copies[n], which zeros follow
+    struct frec_bytes copies[FREC_MAX_ARGS];
 };
 
 struct frec_history;

@@ -82,25 +82,17 @@ size_t frec_still_size(const struct frec_lane *lane)
     return sizeof *lane + (size_t)(lane->capacity * sizeof(struct frec_slot) + lane->byte_capacity);
 }
 
-static bool slot_comes_before(const struct frec_slot *a, const struct frec_slot *b)
-{
-    uint32_t a_note = a->site & FREC_SLOT_NOTE ? a->extra : 0;
-    uint32_t b_note = b->site & FREC_SLOT_NOTE ? b->extra : 0;
-    if (a->order != b->order)
-        return a->order < b->order;
-    return a_note != b_note ? a_note < b_note : a->site < b->site;
-}
-
 // Shell sort: it needs no memory, and the slots are nearly sorted already.
 static void sort_slots(struct frec_slot *slots, size_t count)
 {
     for (size_t gap = count / 64 + 1;; gap = gap / 3 + 1) {
         for (size_t i = gap; i < count; i++) {
-            if (!slot_comes_before(&slots[i], &slots[i - gap]))
+            if (!frec_slot_comes_before(&slots[i], &slots[i - gap]))
                 continue;
             struct frec_slot moving = slots[i];
             size_t place = i;
-            for (; place >= gap && slot_comes_before(&moving, &slots[place - gap]); place -= gap)
+            for (; place >= gap && frec_slot_comes_before(&moving, &slots[place - gap]);
+                 place -= gap)
                 slots[place] = slots[place - gap];
             slots[place] = moving;
         }
@@ -109,7 +101,7 @@ static void sort_slots(struct frec_slot *slots, size_t count)
     }
 }
 
-FREC_RACES static bool copy_shared_slot(struct frec_slot *slot, struct frec_slot *copy,
+FREC_RACES static bool copy_shared_slot(struct frec_slot *slot, struct frec_slot *still,
                                         bool mark_printed)
 {
     // Pairs with the release of `state` in write_shared.
@@ -117,12 +109,12 @@ FREC_RACES static bool copy_shared_slot(struct frec_slot *slot, struct frec_slot
     if (state == FREC_SLOT_DONE && mark_printed)
         FREC_SWAP_IF(slot->state, state, FREC_SLOT_PRINTED);
     struct frec_slot again;
-    copy_racing(copy, slot, sizeof *slot);
+    copy_racing(still, slot, sizeof *slot);
     finish_copying();
     bool finished = FREC_LOAD(slot->state, ACQUIRE) >= FREC_SLOT_DONE;
     copy_racing(&again, slot, sizeof *slot);
-    copy->state = again.state = state;
-    return state >= FREC_SLOT_DONE && finished && memcmp(copy, &again, sizeof again) == 0;
+    still->state = again.state = state;
+    return state >= FREC_SLOT_DONE && finished && memcmp(still, &again, sizeof again) == 0;
 }
 
 // Later parts without their first would take the place of a record that can be shown.
@@ -136,23 +128,23 @@ static uint64_t drop_stray_parts(struct frec_slot *sorted, uint64_t count)
     return kept;
 }
 
-static uint64_t copy_shared_slots(struct frec_lane *lane, struct frec_slot *copies,
+static uint64_t copy_shared_slots(struct frec_lane *lane, struct frec_slot *stills,
                                   bool mark_printed)
 {
     uint64_t head = FREC_LOAD(lane->head, ACQUIRE), count = 0;
     for (uint64_t index = head > lane->capacity ? head - lane->capacity : 0; index < head;
          index++) {
-        if (!copy_shared_slot(&lane->slots[index % lane->capacity], &copies[count], mark_printed))
+        if (!copy_shared_slot(&lane->slots[index % lane->capacity], &stills[count], mark_printed))
             continue;
         if (index < lane->printed) // inherited at a fork
-            copies[count].state = FREC_SLOT_PRINTED;
+            stills[count].state = FREC_SLOT_PRINTED;
         count++;
     }
-    sort_slots(copies, (size_t)count);
-    uint64_t kept = drop_stray_parts(copies, count);
+    sort_slots(stills, (size_t)count);
+    uint64_t kept = drop_stray_parts(stills, count);
     // A snapshot stores all slots, so none may remain that was dropped or torn while it was copied.
     uint64_t used = count < lane->capacity ? count + 1 : count;
-    memset(copies + kept, 0, (size_t)(used - kept) * sizeof *copies);
+    memset(stills + kept, 0, (size_t)(used - kept) * sizeof *stills);
     return kept;
 }
 

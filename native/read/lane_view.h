@@ -10,7 +10,8 @@
 // These read memory that may be changing, and find out afterwards.
 #define FREC_RACES __attribute__((no_sanitize("thread")))
 
-// Slots [first, end) of `lane`, rising in order. The lane is the real one, or a still copy of it.
+// Slots [first, end) of `lane`, rising in order. The lane is the real one, or a still:
+// a duplicate that no writer changes.
 struct frec_lane_view {
     const struct frec_lane *lane;
     uint64_t first, end;
@@ -27,11 +28,25 @@ static inline const struct frec_slot *frec_slot_at(const struct frec_lane *lane,
     return &lane->slots[index % lane->capacity];
 }
 
+static inline uint32_t frec_suborder_of(const struct frec_slot *slot)
+{
+    return slot->site & FREC_SLOT_NOTE ? slot->extra : 0;
+}
+
+// By order number, and within one record by part.
+static inline bool frec_slot_comes_before(const struct frec_slot *a, const struct frec_slot *b)
+{
+    if (a->order != b->order)
+        return a->order < b->order;
+    uint32_t a_suborder = frec_suborder_of(a), b_suborder = frec_suborder_of(b);
+    return a_suborder != b_suborder ? a_suborder < b_suborder : a->site < b->site;
+}
+
 struct frec_lane_view frec_view_in_place(const struct frec_lane *owned);
 // How much memory frec_view_still needs.
 size_t frec_still_size(const struct frec_lane *lane);
 // Copies an owned lane from slot `from` on, or a shared lane's whole records, sorted. With
-// `mark_printed`, the copy of a shared slot has the state that the slot had before.
+// `mark_printed`, the still of a shared slot has the state that the slot had before.
 struct frec_lane_view frec_view_still(struct frec_lane *lane, void *memory, uint64_t from,
                                       bool mark_printed);
 // The first slot of the view whose order is at least this.

@@ -21,7 +21,7 @@ struct frec_string_set {
     } places[FREC_STRING_PLACES];
 };
 
-// The view must be of a still copy.
+// The view must be of a still.
 void frec_find_strings(struct frec_string_set *set, const struct frec_lane_view *view);
 // What the records can show of a string, with its terminator if they reach it. Size 0: nothing.
 struct frec_bytes frec_found_string(struct frec_string_set *set, unsigned number);

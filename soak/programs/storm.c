@@ -115,14 +115,14 @@ static void require_whole(const struct frec_record *record, bool may_lose_text)
     REQUIRE(args[0] < WRITERS && args[2] >> COUNT_BITS < WRITERS);
     REQUIRE(record->site->arg_count == (shape_of(seal) == LONG ? 12 : 4));
     for (unsigned i = 3; i < record->site->arg_count; i++) {
-        const struct frec_copy *copy = &record->copies[i];
+        const struct frec_bytes *copy = &record->copies[i];
         char text[TEXT_ROOM];
         if (!(record->site->copied >> i & 1))
             REQUIRE(args[i] == seal + i);
-        else if (copy->state == FREC_COPIED)
-            REQUIRE(copy->size == text_of(seal, text) && !memcmp(copy->data, text, copy->size));
+        else if (record->copied >> i & 1 && copy->bytes && !copy->cut)
+            REQUIRE(copy->size == text_of(seal, text) && !memcmp(copy->bytes, text, copy->size));
         else
-            REQUIRE(may_lose_text && copy->state == FREC_COPY_OVERWRITTEN);
+            REQUIRE(may_lose_text && record->copied >> i & 1 && !copy->bytes);
     }
 }
 

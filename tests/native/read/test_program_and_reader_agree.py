@@ -1,8 +1,10 @@
-"""Random record statements in a real program: its own dump against the reader's."""
+"""Random statements and histories in a real program: its own dump against the reader's."""
 
 import random
 
 import pytest
+
+import flightrec
 
 PARTS = r"""
     %d %5u %-#8lx %lld %hhd %c %lc %p %020p %f %.3g %#a %10.2e %y %t, %m %n %% %b %O
@@ -83,3 +85,68 @@ def test_an_empty_string_outlasts_the_copies_around_it(lab):
         printed = lab.run(program, env={"FLIGHTREC_SCHEME": scheme}).stderr.splitlines()
         assert printed[0].endswith("[] <overwritten> <overwritten> <overwritten>")
         assert lab.flightrec("dump", "saved", "A").lines == printed
+
+
+HISTORIES = r"""
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include "flightrec.h"
+RECORDER(FAST, 200, "");
+static recorder_info *recorders[6];
+static char text[200];
+
+static void *work(void *start) {
+    unsigned seed = (unsigned)(uintptr_t)start;
+    for (int n = rand_r(&seed) % 3000; n > 0; n--) {
+        recorder_info *to = recorders[rand_r(&seed) % 6];
+        const char *some = text + rand_r(&seed) % sizeof text;
+        switch (rand_r(&seed) % 7) {
+        case 0: flightrec_record(to, "%d %d %d %d %d %s", n, 2, 3, 4, 5, some); break;
+        case 1: flightrec_record(to, "%d%d%d%d%d%d%d%d %d", 1, 2, 3, 4, 5, 6, 7, 8, n); break;
+        case 2: flightrec_record(to, "%s|%s", some, text + 190); break;
+        case 3: flightrec_record(to, ">in %d", n); break;
+        case 4: flightrec_record(to, "<out %d", n); break;
+        case 5: record_fast(FAST, "%d", n); break;
+        default: flightrec_record(to, "%d", n);
+        }
+    }
+    return NULL;
+}
+
+int main(int count, char **words) {
+    static const char *const names[] = {"r0", "r1", "r2", "r3", "r4", "r5"};
+    pthread_t threads[4];
+    srand(atoi(words[count - 1]));
+    memset(text, 'x', sizeof text - 1);
+    recorder_trace_set("recorder_time_precision=9");
+    for (int i = 0; i < 6; i++)
+        recorders[i] = flightrec_create(names[i], 1 + rand() % 300, "", 1 + i % 4);
+    for (int round = 0; round < 2; round++) {
+        for (int i = 0; i < 4; i++)
+            pthread_create(&threads[i], NULL, work, (void *)(uintptr_t)rand());
+        for (int i = 0; i < 4; i++)
+            pthread_join(threads[i], NULL);
+        recorder_trace_set("r0=0"); // takes an aside
+    }
+    work((void *)(uintptr_t)rand());
+    recorder_dump();
+    return flightrec_save("saved");
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def histories(module_lab):
+    return module_lab.compile(HISTORIES)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_histories(lab, histories, seed):
+    """Wrapped lanes of every scheme, long and untimed records, lost copies, and asides."""
+    printed = lab.run(histories, seed, env={"FLIGHTREC_DIR": "."}).stderr.splitlines()
+    assert len(printed) > 200
+    [ring_file] = lab.directory.glob("*.ring")
+    for source in (lab.directory / "saved", ring_file):
+        with flightrec.open(source) as history:
+            assert list(history.lines()) == printed
