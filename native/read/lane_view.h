@@ -30,7 +30,7 @@ static inline const struct frec_slot *frec_slot_at(const struct frec_lane *lane,
 
 static inline uint32_t frec_suborder_of(const struct frec_slot *slot)
 {
-    return slot->site & FREC_SLOT_NOTE ? slot->extra : 0;
+    return slot->site & FREC_SLOT_ASIDE ? slot->extra : 0;
 }
 
 // By order number, and within one record by part.

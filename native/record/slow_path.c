@@ -47,7 +47,7 @@ static void stage_record(struct staged_record *staged, const struct frec_call *c
     const struct frec_site *site = call->site;
     staged->call = call;
     staged->words = call->args;
-    staged->site = site->number | (call->suborder ? FREC_SLOT_NOTE : 0);
+    staged->site = site->number | (call->suborder ? FREC_SLOT_ASIDE : 0);
     staged->thread = frec_follow_mark(thread, site->mark);
     staged->extra = call->suborder;
     staged->parts = frec_parts(site->arg_count);

@@ -31,7 +31,7 @@ enum {
 // A slot's site word: a site number and these flags.
 #define FREC_SITE_NUMBER 0x000FFFFFU
 #define FREC_SLOT_UNTIMED 0x00100000U // `ticks` is only a lower bound
-#define FREC_SLOT_NOTE 0x00200000U    // numbered order.extra
+#define FREC_SLOT_ASIDE 0x00200000U   // numbered order.extra
 #define FREC_SLOT_EXTRAS 0x00400000U  // `extra` is the position of a frec_extras block
 #define FREC_SLOT_PART_SHIFT 24       // 1 or 2: the slot only continues the arguments
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
     from flightrec.base.escaping import escape
+    from flightrec.history.losses import records_text
     from flightrec.report.analysis.bulk import collector_paused
     from flightrec.stores.snapshot import write_snapshot
 
@@ -39,7 +40,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
         records = _counting(records, formats)
     with collector_paused():
         count = write_snapshot(path, history, records, names, arguments.redact, host.inputs())
-    report = f"saved {count:,} {'record' if count == 1 else 'records'} to {escape(path)}"
+    report = f"saved {records_text(count)} to {escape(path)}"
     if path.startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/")):
         host.note(report)
     else:

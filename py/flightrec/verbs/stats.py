@@ -17,6 +17,7 @@ from flightrec.commands.host import Host
 from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, note_losses, open_output
 from flightrec.commands.selecting import SELECTING_FLAGS, count, selection_from
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
+from flightrec.history.losses import records_text
 from flightrec.report.output.columns import aligned
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ def _counter_warnings(history: History) -> list[str]:
 
 
 def _text(summary: Plain, most: int) -> Iterator[str]:
-    total = f"{summary['count']:,} {'record' if summary['count'] == 1 else 'records'}"
+    total = records_text(summary["count"])
     if summary["rate"] is None:
         yield f"{total}\n"
     else:

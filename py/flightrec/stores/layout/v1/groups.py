@@ -26,7 +26,7 @@ class Group:
         self.lane = lane
         self.stored = stored
         self.untimed = bool(word & structs.SLOT_UNTIMED)
-        self.is_aside = bool(word & structs.SLOT_NOTE)
+        self.is_aside = bool(word & structs.SLOT_ASIDE)
         self.has_extras = bool(word & structs.SLOT_EXTRAS)
         self.count = len(rows)
         self._slots = slots

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from flightrec.history.model import Key
 from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.structs import SLOT, SLOT_NOTE, SLOT_SIZE, Abi
+from flightrec.stores.layout.v1.structs import SLOT, SLOT_ASIDE, SLOT_SIZE, Abi
 
 
 class Slots:
@@ -77,14 +77,14 @@ class Slots:
 
     def key_at(self, row: int) -> Key:
         slot = SLOT.unpack(bytes(self[row : row + 1].data), self.abi)
-        return slot.order, slot.extra if slot.site & SLOT_NOTE else 0
+        return slot.order, slot.extra if slot.site & SLOT_ASIDE else 0
 
     def sorted_by_key(self, rows: Iterable[int]) -> Slots:
         """These rows of a shared lane, which its writers reach a little out of order."""
         orders, words, extras = (self.field(name).tolist() for name in ("order", "site", "extra"))
         shift = structs.SLOT_PART_SHIFT
         row_of = {
-            (orders[row], extras[row] if words[row] & SLOT_NOTE else 0, words[row] >> shift): row
+            (orders[row], extras[row] if words[row] & SLOT_ASIDE else 0, words[row] >> shift): row
             for row in rows
         }
         # Later parts without their first would take the place of a record that can be shown.

@@ -198,7 +198,7 @@ class LaneTail:
             return 0
         if not self._rings.shared:
             return self._held.count_records(start, stop)
-        other = structs.SLOT_NOTE | 3 << structs.SLOT_PART_SHIFT
+        other = structs.SLOT_ASIDE | 3 << structs.SLOT_PART_SHIFT
         return sum(not word & other for word in self._held[start:stop].field("site"))
 
     def held_records(self) -> int:
@@ -256,7 +256,7 @@ def timed_slot(slots: Slots, *, last: bool) -> Slots | None:
     slots = slots[-_LONGEST_UNTIMED:] if last else slots[:_LONGEST_UNTIMED]
     words = slots.field("site")
     for row in reversed(range(len(words))) if last else range(len(words)):
-        if not words[row] & (structs.SLOT_UNTIMED | structs.SLOT_NOTE):
+        if not words[row] & (structs.SLOT_UNTIMED | structs.SLOT_ASIDE):
             return slots[row : row + 1]
     return None
 
