@@ -44,14 +44,15 @@
 // The branch that is never taken gives the types: unlike decltype, it may contain a lambda.
 #define FLIGHTREC_BRACES_(info, level, ...)                                                        \
     __extension__({                                                                                \
-        if (__builtin_expect(FLIGHTREC_ENABLED_(info), 1)) {                                       \
+        ::recorder_info *const flightrec_recorder_ = info;                                         \
+        if (__builtin_expect(FLIGHTREC_ENABLED_(flightrec_recorder_), 1)) {                        \
             static constexpr ::std::string_view flightrec_format_must_be_a_constant_ =             \
                 FLIGHTREC_FORMAT_OF_(__VA_ARGS__, ~);                                              \
             static constexpr auto *flightrec_types_ =                                              \
                 true ? nullptr : ::flightrec::detail::types_of(__VA_ARGS__);                       \
             using flightrec_pack_ = ::std::remove_pointer_t<decltype(flightrec_types_)>;           \
             FLIGHTREC_BRACES_SITE_(flightrec_format_must_be_a_constant_, level);                   \
-            FLIGHTREC_BRACES_CALL_(info, __VA_ARGS__);                                             \
+            FLIGHTREC_BRACES_CALL_(flightrec_recorder_, __VA_ARGS__);                              \
         }                                                                                          \
     })
 
@@ -61,7 +62,7 @@
         ::flightrec::detail::translate<1>(format, flightrec_pack_::list);                          \
     static constexpr auto flightrec_texts_ =                                                       \
         ::flightrec::detail::translate<flightrec_draft_.size>(format, flightrec_pack_::list);      \
-    check_format(::flightrec::detail::found<flightrec_draft_.problem>());                          \
+    ::flightrec::detail::check_format(::flightrec::detail::found<flightrec_draft_.problem>());     \
     static ::flightrec_site flightrec_site_ = {                                                    \
         0,                                                                                         \
         ::flightrec::detail::site_flags<level, flightrec_draft_.problem>,                          \

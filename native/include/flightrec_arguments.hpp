@@ -120,7 +120,7 @@ template <class T>
 inline constexpr bool has_format_as<T, std::void_t<formatted_as<T>>> =
     std::is_class_v<T> || std::is_union_v<T> || std::is_enum_v<T>;
 
-enum class passed { as_it_is, as_view, converted };
+enum class passed : char { as_it_is, as_view, converted };
 
 template <class T>
 constexpr passed passing = has_format_as<T>                                  ? passed::converted

@@ -13,7 +13,7 @@ namespace flightrec::detail
 
 // ---------------------------------------------------------------- formats that do not fit
 
-enum class misfit {
+enum class misfit : char {
     none,
     brace,
     syntax,
@@ -75,9 +75,11 @@ constexpr bool is_one_of(char letter, const char *letters)
 constexpr int absent = -1;
 
 struct field {
-    int argument = absent, precision = absent, precision_argument = absent;
-    bool has_sign_or_prefix = false, has_zeros = false;
-    char letter = 0;
+    int argument = absent;
+    int width = absent, width_argument = absent;
+    int precision = absent, precision_argument = absent;
+    char fill = 0, align = 0, sign = 0, letter = 0;
+    bool alternate = false, zeros = false;
 };
 
 struct format_reader {
@@ -124,36 +126,41 @@ struct format_reader {
         return problem == misfit::none ? chosen : 0;
     }
 
-    // After the { of a width or precision.
-    constexpr int amount_argument()
+    // A width or precision: a number, an argument in braces, or nothing.
+    constexpr void amount(int &fixed, int &chosen)
     {
-        int chosen = argument();
+        if (!accept("{")) {
+            fixed = number();
+            return;
+        }
+        chosen = argument();
         const described &about = list.each[chosen];
         require((about.what == type::integer || about.what == type::natural) && !about.numerator,
                 misfit::amount);
         require(accept("}"), misfit::syntax);
-        return chosen;
     }
 
-    constexpr void alignment()
+    constexpr void alignment(field &read)
     {
         size_t fill_size = 1;
         while (fill_size < 4 && (peek() & 0xC0) == 0xC0 && (peek(fill_size) & 0xC0) == 0x80)
             fill_size++;
-        if (peek() && !is_one_of(peek(), "{}") && is_one_of(peek(fill_size), "<^>"))
+        if (peek() && !is_one_of(peek(), "{}") && is_one_of(peek(fill_size), "<^>")) {
+            read.fill = peek();
             at += fill_size;
-        accept("<^>");
+        }
+        read.align = accept("<^>");
     }
 
     constexpr void layout(field &read)
     {
-        alignment();
-        read.has_sign_or_prefix = accept("+- ");
-        read.has_sign_or_prefix |= accept("#") != 0;
-        read.has_zeros = accept("0");
-        accept("{") ? amount_argument() : number();
+        alignment(read);
+        read.sign = accept("+- ");
+        read.alternate = accept("#");
+        read.zeros = accept("0");
+        amount(read.width, read.width_argument);
         if (accept(".")) {
-            accept("{") ? read.precision_argument = amount_argument() : read.precision = number();
+            amount(read.precision, read.precision_argument);
             require(read.precision != absent || read.precision_argument != absent, misfit::syntax);
         }
         accept("L");
@@ -175,7 +182,7 @@ struct format_reader {
         bool is_number = read.letter ? !is_one_of(read.letter, "cpPs?")
                                      : is_one_of(what, "iufd") && !about.numerator;
         require(!read.letter || is_one_of(read.letter, letters), misfit::letter);
-        require(is_number || !(read.has_sign_or_prefix || (read.has_zeros && what != 'p')),
+        require(is_number || !(read.sign || read.alternate || (read.zeros && what != 'p')),
                 misfit::flags);
         require(is_one_of(what, "fds") ||
                     (read.precision == absent && read.precision_argument == absent),
@@ -286,22 +293,43 @@ template <size_t Room> struct site_texts {
         add(read.letter ? read.letter : has_precision && about.numerator ? 'f' : 'g');
     }
 
-    // Without the layout. A string is copied whole, since printf's precision counts bytes.
+    // Layout can carry meaning, as in "{}.{:03}", so printf gets as much of it as it knows.
+    constexpr void add_layout(const field &read, bool is_text)
+    {
+        if (is_one_of(read.sign, "+ "))
+            add(read.sign);
+        if (read.alternate)
+            add('#');
+        if (read.width <= 0 && read.width_argument == absent)
+            return;
+        if (read.align == '<' || (!read.align && is_text))
+            add('-');
+        else if (read.align ? read.align == '>' && read.fill == '0' : read.zeros)
+            add('0');
+        if (read.width > 0)
+            add_number(read.width);
+        else
+            add_position("*", read.width_argument);
+    }
+
+    // A string has no precision and is copied whole, since printf would count bytes.
     constexpr void add_conversion(const field &read, const argument_list &list)
     {
         const described &about = list.each[read.argument];
         char what = static_cast<char>(about.what);
+        bool has_base = is_one_of(read.letter, "bBoxX");
+        bool is_character = read.letter == 'c' || (what == 'c' && !has_base && read.letter != 'd');
         add_position("%", read.argument);
-        if (is_one_of(what, "fd"))
+        add_layout(read, is_character || is_one_of(what, "sx"));
+        if (is_one_of(what, "fd")) {
             add_real_conversion(read, about);
-        else if (is_one_of(what, "sxp"))
-            add(what == 'p' ? 'p' : 's');
-        else if (read.letter == 'c' || (what == 'c' && !is_one_of(read.letter, "bBdoxX")))
-            add('c');
-        else if (is_one_of(read.letter, "bBoxX"))
-            add(read.letter);
-        else
-            add(what == 'u' ? 'u' : 'd');
+        } else if (is_character || is_one_of(what, "sxp")) {
+            add(is_character ? 'c' : what == 'p' ? 'p' : 's');
+        } else {
+            if (about.kind == FLIGHTREC_KIND_INT64 || about.kind == FLIGHTREC_KIND_UINT64)
+                add("ll");
+            add(has_base ? read.letter : what == 'u' ? 'u' : 'd');
+        }
         add_unit(about);
     }
 

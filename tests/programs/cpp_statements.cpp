@@ -94,6 +94,7 @@ int main()
     FLIGHTREC_INFO(net, "{:{}.{}f}|", 3.14159, 7, size_t{2}); //    3.14|
     FLIGHTREC_INFO(net, "{}{}{}{}{}{}{}{}{}{}{}{}", 1, 2, 3, 4, 5, 6, 7, 8, 9, "a"sv, 'b', "c"); // 123456789abc
     FLIGHTREC_INFO(net, "> 100% {{literal}} %s {}\n", calls); // > 100% {literal} %s 1
+    FLIGHTREC_INFO(net, "{}.{:03} {:0>2}:{:#o} {:<3}|{:+}", 1, 5, 7, 8, 2, 1LL << 40); // 1.005 07:010 2  |+1099511627776
     FLIGHTREC_INFO(net, shared, 1); // a constant: 1
     FLIGHTREC_LOG(RECORDER_INFO(net), FLIGHTREC_LEVEL_ERROR, "by {}", "pointer"); // by pointer
     FLIGHTREC_LOG(nullptr, FLIGHTREC_LEVEL_ERROR, "never {}", ++calls);

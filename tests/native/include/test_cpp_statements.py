@@ -3,12 +3,12 @@
 import csv
 import json
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import flightrec
+from flightrec.base.printf import parse_format
 from support import ROOT, tool
 
 SOURCE = ROOT / "tests/programs/cpp_statements.cpp"
@@ -80,15 +80,12 @@ def test_snapshots_merges_and_exports(module_lab, core):
 def test_a_reader_without_braces_shows_the_same_values(core):
     with flightrec.open(core) as recording:
         shown = [
-            replace(each.site, format=each.site.printf_format, printf_format=None).parsed.render(
-                each.args
-            )
+            parse_format(each.site.printf_format).render(each.args)
             for each in recording.records("net")
         ]
-    assert shown[:3] == [MESSAGES[0], "255 a ff", "1 0 1 200"]
-    assert shown[7:9] == ["before|été|alpha and a long temporary", "un|ab||a\0b"]
-    assert shown[10] == MESSAGES[10]
-    assert shown[16:] == MESSAGES[16:]
+    assert shown[1:5] == ["255 a 0xff", "1 0 1 200", f"{-(2**63)} ffffff01", f"{2**64 - 1}"]
+    assert shown[7:9] == ["   before|été|alpha and a long temporary", "un|  ab||a\0b"]
+    assert [shown[0], *shown[9:11], *shown[12:]] == [MESSAGES[0], *MESSAGES[9:11], *MESSAGES[12:]]
 
 
 # ---------------------------------------------------------------- compiling
