@@ -11,7 +11,7 @@ from fuzz import commands
 from fuzz.running import NAMES, fuzz
 from fuzz.samples import make_samples
 
-_TEXT_TARGETS = {"formats.py", "specifications.py", "command_lines.py"}
+_TEXT_TARGETS = {"braces.py", "formats.py", "specifications.py", "command_lines.py"}
 
 
 @pytest.mark.parametrize("name", NAMES)
