@@ -149,8 +149,8 @@ def departs_from_fmt(case):
     layout = case.layout
     if any(case.type in types and re.search(pattern, layout) for types, pattern in DEPARTURES):
         return True
-    if case.type in "fd" and not math.isfinite(case.value):  # it aligns these to the left
-        return not re.search("[<^>]|^$", layout)
+    if case.type in "fd" and not math.isfinite(case.value):
+        return not re.match("[^0]?[<^>]|$", layout)  # it aligns these left, and never fills with 0
     return case.type == "i" and "c" in layout and case.value < 0  # it drops the sign
 
 
