@@ -248,7 +248,7 @@ static uintptr_t take_listed(struct frec_call *call, struct flightrec_site *site
     struct frec_open_record untracked = {.frame = 0}, *open = &thread->open;
     if (FREC_UNLIKELY(open->frame) &&
         !(open = frec_find_open_level(thread, frec_own_frame(), &level)))
-        open = &untracked, level = FREC_NESTED_RECORDS + 1;
+        open = &untracked;
     frec_open_record(open);
 
     // Pairs with hold_writers in ring_file.c, which supplies the fence for both sides.

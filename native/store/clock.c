@@ -9,6 +9,7 @@
 #endif
 #include "clock.h"
 #include "../base/atomics.h"
+#include "../base/manners.h"
 #include "../include/flightrec.h"
 #include "arena.h"
 #include "clock_source.h"
@@ -20,8 +21,6 @@
 #include "thread_place.h"
 #include "values.h"
 
-#include <sched.h>
-
 enum {
     SHORTEST_WINDOW_NS = 10000,
     LONGEST_WINDOW_NS = 10000000,
@@ -30,6 +29,7 @@ enum {
     TRUSTED_BASELINE_NS = 50000,
     LONGEST_HORIZON_SHIFT = 42, // ticks; some twenty minutes
     COUNTER_RESET_TICKS = 1 << 22,
+    STUCK_TICKS = 1 << 28, // a tenth to a quarter of a second
 };
 
 static const struct {
@@ -59,6 +59,19 @@ uint64_t frec_read_counter(void)
 uint64_t frec_start_ticks(void)
 {
     return clock_state()->start_ticks;
+}
+
+// Outside a record we may wait a little. A holder that has not finished by then never will.
+static void seize_comparison(struct frec_clock_state *state)
+{
+    enum { PATIENCE = 500 };
+    uint32_t idle = 0;
+    // Pairs with the release of `updating`.
+    for (unsigned attempt = 0; attempt < PATIENCE; attempt++, idle = 0) {
+        if (FREC_SWAP_IF(state->updating, idle, frec_clock_updater(0)))
+            return;
+        frec_give_way(attempt);
+    }
 }
 
 static void append_segment(struct frec_clock_level *level, struct frec_segment segment)
@@ -310,12 +323,7 @@ void frec_check_counter_access(void)
     struct frec_clock_state *state = clock_state();
     if (FREC_LOAD(state->by_system_call, RELAXED) || !frec_counter_is_forbidden())
         return;
-    uint32_t idle = 0;
-    for (int turn = 0; turn < 1000 && !FREC_SWAP_IF(state->updating, idle, frec_clock_updater(0));
-         turn++) {
-        idle = 0;
-        sched_yield();
-    }
+    seize_comparison(state);
     FREC_STORE(state->by_system_call, true, RELAXED);
     __atomic_fetch_or(&frec_store()->flags, FREC_COUNTER_IS_CLOCK | FREC_COUNTER_FORBIDDEN,
                       __ATOMIC_RELAXED);
@@ -356,6 +364,18 @@ void frec_clock_forked(void)
     clock_state()->updating = 0;
 }
 
+// The release of `window_seen` pairs with its acquire: `seen_at` is then no older than it.
+bool frec_comparison_is_stuck(uint64_t counter)
+{
+    static _Alignas(8) uint64_t window_seen, seen_at;
+    uint64_t window = FREC_LOAD(clock_state()->counter, RELAXED);
+    if (FREC_LOAD(window_seen, ACQUIRE) == window)
+        return (int64_t)(counter - FREC_LOAD(seen_at, RELAXED)) > STUCK_TICKS;
+    FREC_STORE(seen_at, counter, RELAXED);
+    FREC_STORE(window_seen, window, RELEASE);
+    return false;
+}
+
 void frec_abandon_comparison(uint32_t thread_id)
 {
     uint32_t own = frec_clock_updater(thread_id);
@@ -369,7 +389,7 @@ uint64_t frec_thread_ticks(struct frec_thread *thread)
     return frec_move_window(thread);
 }
 
-static uint64_t ticks_outside_record(bool must_compare)
+uint64_t frec_ticks_now(void)
 {
     if (!frec_control())
         return 0;
@@ -378,21 +398,19 @@ static uint64_t ticks_outside_record(bool must_compare)
     bool opens = thread && !thread->open.frame;
     if (opens)
         frec_open_record(&thread->open);
-    struct frec_clock_window window = frec_current_window(thread ? thread->id : 0, must_compare);
+    struct frec_clock_window window = frec_current_window(thread ? thread->id : 0);
     if (opens)
         frec_close_record(&thread->open);
     return window.counter + window.bias;
 }
 
-uint64_t frec_ticks_now(void)
-{
-    return ticks_outside_record(false);
-}
-
 void frec_close_clock_window(void)
 {
     frec_check_counter_access();
-    ticks_outside_record(true);
+    seize_comparison(clock_state());
+    frec_compare_clocks();
+    // Pairs with the swap in frec_current_window.
+    FREC_STORE(clock_state()->updating, 0, RELEASE);
 }
 
 #ifndef FREC_CLIENT_CLOCK

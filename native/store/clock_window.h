@@ -58,6 +58,10 @@ extern struct frec_clock_way {
 // The long way: it makes new segments where they are needed. Returns the counter that it compared.
 uint64_t frec_compare_clocks(void);
 
+// For a thread that finds another comparing: true if that has been so for long, as when a signal
+// handler has jumped out of the comparison and its thread has not recorded since.
+bool frec_comparison_is_stuck(uint64_t counter);
+
 FREC_INLINE uint32_t frec_clock_updater(uint32_t thread_id)
 {
     return thread_id << 1 | 1;
@@ -116,17 +120,18 @@ FREC_INLINE bool frec_confirm_segment(struct frec_clock_state *state, uint64_t c
     return true;
 }
 
-FREC_INLINE struct frec_clock_window frec_current_window(uint32_t thread_id, bool must_compare)
+FREC_INLINE struct frec_clock_window frec_current_window(uint32_t thread_id)
 {
     struct frec_clock_state *state = frec_clock_way.state;
     uint64_t base = FREC_LOAD(state->counter, ACQUIRE), span = FREC_LOAD(state->span, RELAXED);
     uint64_t bias = FREC_LOAD(state->bias, RELAXED), counter = frec_counter_of(state);
-    if (FREC_UNLIKELY(counter - base < span && !must_compare))
+    if (FREC_UNLIKELY(counter - base < span))
         return (struct frec_clock_window){counter, base + span - counter, bias};
 
     // Nobody waits here: readers time a loser's record by the winner's segment.
-    uint32_t idle = 0;
-    if (FREC_UNLIKELY(!FREC_SWAP_IF(state->updating, idle, frec_clock_updater(thread_id))))
+    uint32_t holder = 0, own = frec_clock_updater(thread_id);
+    if (FREC_UNLIKELY(!FREC_SWAP_IF(state->updating, holder, own)) &&
+        !(frec_comparison_is_stuck(counter) && FREC_SWAP_IF(state->updating, holder, own)))
         return (struct frec_clock_window){counter, 0, FREC_LOAD(state->bias, RELAXED)};
     if (FREC_UNLIKELY(!frec_confirm_segment(state, counter)))
         counter = frec_compare_clocks();
@@ -150,7 +155,7 @@ FREC_INLINE void frec_prefetch_clock(void)
 // The present, with the thread's window moved to cover it.
 FREC_INLINE uint64_t frec_move_window(struct frec_thread *thread)
 {
-    struct frec_clock_window window = frec_current_window(thread->id, false);
+    struct frec_clock_window window = frec_current_window(thread->id);
     thread->clock_span = thread->clock_window = 0;
     FREC_COMPILER_FENCE();
     thread->clock_base = window.counter;

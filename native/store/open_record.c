@@ -1,61 +1,17 @@
 #include "open_record.h"
 #include "../base/atomics.h"
-#include "../base/memory.h"
 #include "clock.h"
+#include "common.h"
 #include "lanes.h"
 #include "layout.h"
 #include "shared_slots.h"
 #include "slots.h"
+#include "stack_evidence.h"
 #include "thread_state.h"
+#include "threads.h"
 
-enum {
-    LESS_THAN_A_SIGNAL_FRAME = 768,
-    SMALLEST_PAGE = 4096,
-    DOUBTS_PER_QUESTION = 64, // few handlers take so many records, and asking is a system call
-};
-
-#if defined(__x86_64__) && defined(__LP64__)
-
-static uintptr_t frame_address(uintptr_t frame)
-{
-    return frame & ((UINT64_C(1) << FREC_FRAME_ADDRESS_BITS) - 1);
-}
-
-// The frame may have been on a coroutine's stack that is gone.
-__attribute__((no_sanitize("address"))) static bool is_overwritten(uintptr_t frame, uintptr_t here,
-                                                                   bool may_ask)
-{
-    uintptr_t place = frame_address(frame) - sizeof(void *);
-    if (place / SMALLEST_PAGE != here / SMALLEST_PAGE) {
-        if (!may_ask)
-            return false;
-        if (!frec_can_read(place))
-            return true;
-    }
-    return *(const volatile uint16_t *)place != frame >> FREC_FRAME_ADDRESS_BITS;
-}
-
-#else
-
-static uintptr_t frame_address(uintptr_t frame)
-{
-    return frame;
-}
-
-static bool is_overwritten(uintptr_t frame, uintptr_t here, bool may_ask)
-{
-    (void)frame, (void)here, (void)may_ask;
-    return false;
-}
-
-#endif
-
-static bool was_left(const struct frec_open_record *open, uintptr_t frame, bool may_ask)
-{
-    uintptr_t there = frame_address(open->frame), here = frame_address(frame);
-    return (there < here ? here - there : there - here) < LESS_THAN_A_SIGNAL_FRAME ||
-           is_overwritten(open->frame, here, may_ask);
-}
+// Few handlers take so many records in the middle of another.
+enum { DOUBTS_PER_SEARCH = 16, DOUBTS_PER_SYSTEM_CALL = 64 };
 
 static void give_back_slots(struct frec_open_record *open, uint16_t claimant)
 {
@@ -77,6 +33,21 @@ static void end_nested_record(struct frec_thread *thread, struct frec_thread_sta
     frec_close_record(&state->nested[level - 1]);
 }
 
+// Nothing noted where these records were, so every shared slot has to be looked at.
+static void give_back_untracked_slots(const struct frec_thread *thread)
+{
+    uint32_t own = frec_claim_word(frec_claimant(thread, FREC_UNTRACKED_LEVEL), FREC_SLOT_BUSY);
+    // The acquiring loads pair with the publication of a recorder and of its shared lane.
+    for (const struct frec_recorder *recorder = FREC_LOAD(frec_store()->recorders, ACQUIRE);
+         recorder; recorder = recorder->next) {
+        const struct frec_lane *lane = FREC_LOAD(recorder->shared_lane, ACQUIRE);
+        uint64_t head = lane ? FREC_LOAD(lane->head, RELAXED) : 0;
+        for (uint64_t i = 0; i < head && i < lane->capacity; i++)
+            if (FREC_LOAD(lane->slots[i].claim, RELAXED) == own)
+                frec_finish_slot(&lane->slots[i], 0, FREC_SLOT_EMPTY);
+    }
+}
+
 void frec_abandon_records(struct frec_thread *thread)
 {
     if (!thread->open.frame)
@@ -84,8 +55,10 @@ void frec_abandon_records(struct frec_thread *thread)
     struct frec_thread_state *state = frec_state_of(thread);
     for (unsigned level = 1; state && level <= FREC_NESTED_RECORDS; level++)
         end_nested_record(thread, state, level);
+    if (state && state->untracked_frame)
+        give_back_untracked_slots(thread);
     if (state)
-        state->collects_extras = false;
+        state->collects_extras = false, state->untracked_frame = 0;
     give_back_slots(&thread->open, frec_claimant(thread, 0));
     frec_abandon_comparison(thread->id);
     if (frec_abandon_lane(thread)) {
@@ -95,34 +68,59 @@ void frec_abandon_records(struct frec_thread *thread)
     }
 }
 
-static bool may_ask_kernel(const struct frec_thread *thread, struct frec_thread_state *state)
+void frec_abandon_own_records(void)
+{
+    struct frec_thread *thread = frec_listed_thread();
+    if (thread)
+        frec_abandon_records(thread);
+}
+
+// How many records in a row have found the same one open beneath them.
+static uint32_t count_doubt(const struct frec_thread *thread, struct frec_thread_state *state)
 {
     const struct frec_lane *lane = thread->writing ? thread->writing : thread->open.lane;
     uintptr_t doubted = thread->open.frame ^ (uintptr_t)thread->open.slot ^
                         (lane && !lane->shared ? (uintptr_t)lane->head : 0);
     state->doubts = state->doubted == doubted ? state->doubts + 1 : 1;
     state->doubted = doubted;
-    return state->doubts % DOUBTS_PER_QUESTION == 0 && thread->preparation != FREC_PREPARED_BY_CALL;
+    return state->doubts;
 }
 
 struct frec_open_record *frec_find_open_level(struct frec_thread *thread, uintptr_t frame,
                                               unsigned *level)
 {
     struct frec_thread_state *state = frec_state_of(thread);
-    bool may_ask = state && may_ask_kernel(thread, state);
-    if (thread->open.frame && was_left(&thread->open, frame, may_ask)) {
+    *level = FREC_UNTRACKED_LEVEL;
+    if (!state)
+        return NULL;
+    uint32_t doubts = count_doubt(thread, state);
+    struct frec_stack_question question = {.stack = state->stack,
+                                           .asker = frame,
+                                           .may_search = doubts % DOUBTS_PER_SEARCH == 1,
+                                           .may_ask_kernel =
+                                               doubts % DOUBTS_PER_SYSTEM_CALL == 0 &&
+                                               thread->preparation != FREC_PREPARED_BY_CALL};
+    bool any_goes_on =
+        state->untracked_frame && !frec_frame_was_left(state->untracked_frame, &question);
+    for (unsigned i = FREC_NESTED_RECORDS; i > 0; i--) {
+        const struct frec_open_record *open = &state->nested[i - 1];
+        if (open->frame && frec_frame_was_left(open->frame, &question))
+            end_nested_record(thread, state, i);
+        any_goes_on |= open->frame != 0;
+        *level = open->frame ? *level : i;
+    }
+    // A record that was taken for nested may still go on although the outermost was left.
+    if (!any_goes_on && thread->open.frame && frec_frame_was_left(thread->open.frame, &question)) {
         // A handler that comes now must not find it left as well, and start a record of its own.
         frec_open_record(&thread->open);
         frec_abandon_records(thread);
     }
-    *level = 0;
-    if (!thread->open.frame)
+    if (!thread->open.frame) {
+        *level = 0;
         return &thread->open;
-    for (unsigned i = FREC_NESTED_RECORDS; state && i > 0; i--) {
-        const struct frec_open_record *open = &state->nested[i - 1];
-        if (open->frame && was_left(open, frame, may_ask))
-            end_nested_record(thread, state, i);
-        *level = open->frame ? *level : i;
     }
-    return *level ? &state->nested[*level - 1] : NULL;
+    if (*level != FREC_UNTRACKED_LEVEL)
+        return &state->nested[*level - 1];
+    state->untracked_frame = frame;
+    return NULL;
 }

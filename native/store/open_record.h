@@ -12,7 +12,7 @@
 
 #pragma GCC visibility push(hidden)
 
-enum { FREC_NESTED_RECORDS = 3, FREC_FRAME_ADDRESS_BITS = 48 };
+enum { FREC_NESTED_RECORDS = 6, FREC_UNTRACKED_LEVEL = 7, FREC_FRAME_ADDRESS_BITS = 48 };
 
 // The calling function's frame. On x86-64 the low bits of its return address lie above that: they
 // stay on the stack through tail calls, and change with the next call from the same frame.
@@ -47,11 +47,15 @@ FREC_INLINE uint16_t frec_claimant(const struct frec_thread *thread, unsigned le
 }
 
 // For a thread that has a record open: ends those that were left by a jump. Returns where the new
-// record may keep its frame, with its level; or null if too many are open.
+// record may keep its frame, with its level; or null, and FREC_UNTRACKED_LEVEL, if too many are
+// open.
 struct frec_open_record *frec_find_open_level(struct frec_thread *thread, uintptr_t frame,
                                               unsigned *level);
 // Gives back all that a thread's open records hold. None of them will go on.
 void frec_abandon_records(struct frec_thread *thread);
+
+// For calls that no signal handler makes: whatever the calling thread has open was left.
+void frec_abandon_own_records(void);
 
 #pragma GCC visibility pop
 

@@ -121,7 +121,9 @@ static void ready_memory(struct frec_thread *thread, uint32_t preparation)
     if (!state)
         return;
     bool by_call = preparation == FREC_PREPARED_BY_CALL;
-    frec_state_of(thread);
+    struct frec_thread_state *own = frec_state_of(thread);
+    if (own)
+        own->stack = frec_own_stack(thread->id == frec_store()->pid);
     ready_all_recorders(state, preparation);
     if (FREC_LOAD(state->has_thread_lanes, RELAXED)) {
         frec_notice_ended_threads();
@@ -162,9 +164,11 @@ void frec_prepare_by_record(struct frec_thread *thread)
 int flightrec_prepare_thread(void)
 {
     int saved = errno;
+    if (frec_control()) {
+        frec_abandon_own_records();
+        frec_make_due_ring_file();
+    }
     struct frec_thread *thread = frec_await_store() ? frec_this_thread() : NULL;
-    if (thread)
-        frec_abandon_records(thread);
     bool prepared = thread && prepare(thread, FREC_PREPARED_BY_CALL);
     if (prepared)
         frec_thread_ticks(thread);

@@ -14,6 +14,7 @@
 #include "image_file.h"
 #include "lanes.h"
 #include "layout.h"
+#include "open_record.h"
 #include "store_users.h"
 #include "threads.h"
 #include "values.h"
@@ -301,6 +302,7 @@ int flightrec_keep_in(const char *directory)
     struct frec_ring_file *file = frec_ring_file();
     if (!file || !directory || !*directory)
         return file ? EINVAL : ENOMEM;
+    frec_abandon_own_records();
     frec_make_due_ring_file();
     int saved = errno, cancel_state = frec_hold_cancellation();
     frec_lock(&file->lock);

@@ -7,7 +7,7 @@
 
 #include <sys/mman.h>
 
-enum { STATES_PER_BLOCK = 256 };
+enum { STATES_PER_BLOCK = 128 };
 
 // Only for a thread that the table has no room for.
 __attribute__((noinline)) static struct frec_thread_state *state_of_unlisted(void)

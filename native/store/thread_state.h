@@ -5,6 +5,7 @@
 
 #include "layout.h"
 #include "open_record.h"
+#include "stack_evidence.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -21,6 +22,8 @@ struct frec_thread_state {
     bool collects_extras;
     // Records of signal handlers, and how often they have found the same one open beneath them.
     struct frec_open_record nested[FREC_NESTED_RECORDS];
+    uintptr_t untracked_frame; // of the newest that found no level free
+    struct frec_stack_bounds stack;
     uintptr_t doubted;
     uint32_t doubts;
     struct frec_export_line export_line;

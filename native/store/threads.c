@@ -15,6 +15,7 @@
 #include "slots.h"
 #include "store_users.h"
 #include "thread_place.h"
+#include "thread_state.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -263,6 +264,9 @@ static void renumber_thread(struct frec_store *store, struct thread_table *table
         memcpy(former->name, thread->name, sizeof former->name);
         table->ids[former->index] = former->id = thread->id;
     }
+    struct frec_thread_state *state = frec_state_of(thread);
+    if (state)
+        state->id = store->pid;
     table->ids[thread->index] = thread->id = store->pid;
     frec_set_depth(thread, thread->depth);
 }

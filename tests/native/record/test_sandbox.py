@@ -114,3 +114,21 @@ def test_log_functions_make_no_system_call_up_to_their_limits_and_beyond(recorde
         env=SETTINGS[setting],
         statements=statements,
     )
+
+
+def test_a_child_that_prepares_itself_has_made_its_ring_file(lab, build):
+    source = SANDBOX.replace("SITES_HERE", "").replace("int main(void)", "int unused(void)")
+    program = build(
+        source
+        + """ int main(void) {
+            int status;
+            if (fork()) return wait(&status) < 0 || WTERMSIG(status) != SIGILL;
+            flightrec_prepare_thread();
+            forbid_system_calls();
+            record(MAIN, "in the child");
+            __builtin_trap();
+        }""",
+        flags=["-DPREPARE=", "-DTHREADS=1", "-DSIGNALS=0"],
+    )
+    lab.run(program, env={"FLIGHTREC_DIR": "rings"})
+    assert "in the child" in lab.flightrec("dump", "rings", "MAIN").stdout

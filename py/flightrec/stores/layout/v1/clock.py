@@ -177,7 +177,9 @@ class Clock:
         distance_ns = max(segment.ticks - ticks, ticks - segment.end, 0) * segment.rate >> 32
         # Far before the oldest segment, steps of the clock are forgotten.
         forgotten = ticks < segment.ticks and distance_ns > 100 * _WINDOW_NS
-        known = segment.error_ns != _UNKNOWN_ERROR and not forgotten
+        # And far after the newest comparison, they have not been looked for.
+        unchecked = ticks > segment.end and distance_ns > _WINDOW_NS
+        known = segment.error_ns != _UNKNOWN_ERROR and not (forgotten or unchecked)
         error = segment.error_ns + distance_ns // _WANDER + 1 if known else None
         return Times([wall_ns], [max(wall_ns - segment.origin_ns, 0)], [error])
 
