@@ -106,8 +106,8 @@ class Site:
     #: 1 for trace, up to 6 for critical, as in `enum flightrec_level`; 0 for none.
     level: int = 0
     #: Where `format` is a {} format: a printf format for the same values, and their types.
-    printf_format: str | None = None
-    argument_types: str = ""
+    printf_format: str | None = field(default=None, repr=False)
+    argument_types: str = field(default="", repr=False)
 
     @cached_property
     def parsed(self) -> Format:
