@@ -67,8 +67,7 @@ def direct_if_possible(seen: Memory, exe: str | None, sysroot: str | None) -> Me
 
 def _is_traced_by_us(pid: int) -> bool:
     """By this process, or by the lldb-server that it started; so the id is not a remote one."""
-    tracer_id = proc.status(f"/proc/{pid}").get("TracerPid", "0")
-    tracer = proc.status(f"/proc/{tracer_id}")
+    tracer = proc.status(proc.status(pid).get("TracerPid", 0))
     us = str(os.getpid())
     is_our_server = tracer.get("PPid") == us and "lldb-server" in tracer["Name"]
     return tracer.get("Tgid") == us or is_our_server

@@ -29,9 +29,9 @@ def contents(path: str) -> bytes:
         return b""
 
 
-def status(directory: str) -> dict[str, str]:
-    """The fields of a process's or thread's `status`."""
-    lines = contents(f"{directory}/status").decode(errors="replace").split("\n")
+def status(task: object) -> dict[str, str]:
+    """The fields of a process, by its id, or of a thread, as PID/task/ID."""
+    lines = contents(f"/proc/{task}/status").decode(errors="replace").split("\n")
     return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
 
 
@@ -52,7 +52,7 @@ def thread_names(pid: int, own_pid: int) -> dict[int, str]:
 
     There are none unless it knows itself as `own_pid`.
     """
-    ids = _ids(f"/proc/{pid}", pid)
+    ids = _ids(pid, pid)
     if ids[-1] != own_pid:
         return {}
     try:
@@ -61,9 +61,9 @@ def thread_names(pid: int, own_pid: int) -> dict[int, str]:
         return {}
     names = {}
     for thread in threads:
-        directory = f"/proc/{pid}/task/{thread}"
-        own = _ids(directory, int(thread))[-1] if len(ids) > 1 else int(thread)
-        if name := contents(f"{directory}/comm")[:-1]:
+        task = f"{pid}/task/{thread}"
+        own = _ids(task, int(thread))[-1] if len(ids) > 1 else int(thread)
+        if name := contents(f"/proc/{task}/comm")[:-1]:
             names[own] = name.decode("utf-8", "surrogateescape")
     return names
 
@@ -74,6 +74,6 @@ def lock_holders(inode: int) -> list[int]:
     return [int(pid) for pid, number in locks if int(number) == inode]
 
 
-def _ids(directory: str, ours: int) -> list[int]:
+def _ids(task: object, ours: int) -> list[int]:
     """A thread's id in each pid namespace, from ours inwards."""
-    return [int(each) for each in status(directory).get("NSpid", "").split()] or [ours]
+    return [int(each) for each in status(task).get("NSpid", "").split()] or [ours]

@@ -124,9 +124,9 @@ class ProcessMemory(Memory):
                 "give a running process, a core, a snapshot or a ring file"
             ) from None
         for thread in (str(self.pid), *threads):
-            directory = f"/proc/{self.pid}/task/{thread}"
-            if "VmSize" in proc.status(directory):
-                return directory
+            task = f"{self.pid}/task/{thread}"
+            if "VmSize" in proc.status(task):
+                return f"/proc/{task}"
         raise FlightrecError(
             f"{self.label} has no memory, as it has ended or is a kernel thread: "
             "read its core or ring file instead"
@@ -141,7 +141,7 @@ class ProcessMemory(Memory):
             raise FlightrecError(f"cannot open {self.label}: {error.strerror}") from None
 
     def _way_in(self) -> str:
-        users = proc.status(self._directory).get("Uid", "").split()
+        users = proc.status(self.pid).get("Uid", "").split()
         if os.geteuid() == 0:
             cause = "this needs CAP_SYS_PTRACE; grant that"
         elif any(int(user) != os.geteuid() for user in users):

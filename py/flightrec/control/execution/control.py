@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from flightrec.base.errors import FlightrecError, UnreadableError
 from flightrec.stores.layout.anchors import Anchor, anchor_places, find_anchors
 from flightrec.stores.layout.v1 import structs
-from flightrec.target import Memory
+from flightrec.target import Memory, proc
 
 NEVER = 2**64 - 1
 
@@ -108,12 +107,12 @@ class Control:
 
     def own_thread_id(self, thread: int) -> int:
         """What the program calls a thread: in a container, not what the debugger does."""
-        ids = _status(f"{self._words.memory.pid}/task/{thread}").get("NSpid")
+        ids = proc.status(f"{self._words.memory.pid}/task/{thread}").get("NSpid", "").split()
         return int(ids[-1]) if ids and _local_tracer(self._words.memory.pid) else thread
 
     def _name_tracer(self) -> None:
         pid = self._words.memory.pid
-        in_our_namespace = len(_status(pid).get("NSpid", ())) == 1
+        in_our_namespace = len(proc.status(pid).get("NSpid", "").split()) == 1
         tracer = _local_tracer(pid) if in_our_namespace else 0
         self._words.put(self._in_stop("state") + 8 * _TRACER, tracer)
 
@@ -182,17 +181,11 @@ def is_local(pid: int | None) -> bool:
 
 def started_by_debugger(pid: int) -> bool:
     tracer = _local_tracer(pid)
-    return bool(tracer) and _status(pid).get("PPid") == _status(tracer).get("Tgid")
+    return bool(tracer) and proc.status(pid).get("PPid") == proc.status(tracer).get("Tgid")
 
 
 def _local_tracer(pid: int | None) -> int:
     """The task through which we trace that process: our own, or our lldb-server's. Else 0."""
-    tracer = int(_status(pid).get("TracerPid", ["0"])[0])
-    fields = _status(tracer)
-    return tracer if [str(os.getpid())] in (fields.get("Tgid"), fields.get("PPid")) else 0
-
-
-def _status(task: object) -> dict[str, list[str]]:
-    with suppress(OSError), open(f"/proc/{task}/status", errors="replace") as file:
-        return {name: rest.split() for name, _, rest in (line.partition(":") for line in file)}
-    return {}
+    tracer = int(proc.status(pid).get("TracerPid", 0))
+    fields = proc.status(tracer)
+    return tracer if str(os.getpid()) in (fields.get("Tgid"), fields.get("PPid")) else 0

@@ -30,7 +30,7 @@ class Anchor(NamedTuple):
 
 
 def find_anchors(memory: Memory, *, scan: bool = True) -> list[Anchor]:
-    """Every anchor, also of copies that have not started; the executable's comes first."""
+    """Every anchor, also of instances that have not started; the executable's comes first."""
     places = anchor_places(memory)
     anchors = _anchors_at(memory, places)
     if not any(anchor.stop_hook for anchor in anchors):
@@ -94,7 +94,7 @@ def _anchors_at(memory: Memory, places: list[int]) -> list[Anchor]:
 
 
 def read_anchor(memory: Memory, address: int) -> Anchor | None:
-    """The anchor at this address; None for anything else, such as a stray copy of one."""
+    """The anchor at this address; None for anything else, such as a stray duplicate of one."""
     try:
         data = memory.read(address, structs.ANCHOR.size)
     except UnreadableError:

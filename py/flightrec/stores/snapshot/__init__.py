@@ -1,4 +1,7 @@
-"""Snapshots: a history in one file. docs/reference/file-formats.md has the format."""
+"""Snapshots from `save`: a history in one file. docs/reference/file-formats.md has the format.
+
+One from `flightrec_save` holds the store's memory instead, and target/pieces.py reads that.
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import struct
 import zlib
 from typing import NamedTuple
@@ -34,6 +35,10 @@ def pack_frame(kind: bytes, data: bytes) -> bytes:
         raise FlightrecError(f"a part of the history is over {MOST_BYTES >> 20} MB, the limit")
     packed = zlib.compress(data, 3)
     return _FRAME.pack(kind, len(packed), zlib.crc32(packed)) + packed
+
+
+def pack_json_frame(kind: bytes, value: object) -> bytes:
+    return pack_frame(kind, json.dumps(value, separators=(",", ":")).encode())
 
 
 def read_frame(content: Content, offset: int) -> Frame:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import json
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -145,5 +144,4 @@ class _Writer:
         }
 
     def _write_json(self, kind: bytes, value: object) -> None:
-        data = json.dumps(value, separators=(",", ":")).encode()
-        self._offset += self._file.write(frames.pack_frame(kind, data))
+        self._offset += self._file.write(frames.pack_json_frame(kind, value))

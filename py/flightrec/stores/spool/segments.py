@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import struct
@@ -65,10 +64,6 @@ def is_spool(directory: str) -> bool:
         return False
 
 
-def json_frame(kind: bytes, value: object) -> bytes:
-    return frames.pack_frame(kind, json.dumps(value, separators=(",", ":")).encode())
-
-
 class Entry(NamedTuple):
     """What the index says of a block. Recorders go by their numbers."""
 
@@ -110,14 +105,14 @@ def sum_of(entries: Sequence[Entry]) -> Entry:
 
 def pack_ending(offset: int, identity: int, about_at: int, entries: Sequence[Entry]) -> bytes:
     """What finishes a segment that has `offset` bytes so far."""
-    index = json_frame(INDEX, [entry.pack() for entry in entries])
+    index = frames.pack_json_frame(INDEX, [entry.pack() for entry in entries])
     whole = {
         "identity": identity,
         "about": about_at,
         "index": offset,
         "sum": sum_of(entries).pack(),
     }
-    return index + json_frame(CLOSING, whole) + frames.pack_trailer(offset + len(index))
+    return index + frames.pack_json_frame(CLOSING, whole) + frames.pack_trailer(offset + len(index))
 
 
 class SegmentFile:

@@ -16,6 +16,7 @@ from flightrec.history.model import Key, Tally
 from flightrec.stores.layout.v1.slices import Slice
 from flightrec.stores.layout.v1.tailing import Tail
 from flightrec.stores.snapshot import description
+from flightrec.stores.snapshot.frames import pack_json_frame
 from flightrec.stores.spool import segments
 from flightrec.stores.spool.blocks import pack_block
 from flightrec.stores.spool.directory import Directory, Limits, is_at
@@ -149,7 +150,7 @@ class SpoolWriter:
             self._describe()
         totals, breaks = self._new_totals(), self._time_breaks(kept) if counts else []
         entry = Entry(kept.first, kept.last, counts, totals, breaks, len(block), zlib.crc32(block))
-        frame = segments.json_frame(segments.ENTRY, entry.pack())
+        frame = pack_json_frame(segments.ENTRY, entry.pack())
         self._append(frame + block)
         self._entries.append(entry._replace(offset=self._size - len(block)))
         self._totals.update(totals)
@@ -289,7 +290,7 @@ class SpoolWriter:
             "attachments": {n: base64.b64encode(d).decode() for n, d in tail.attachments().items()},
             "origin_ns": self._origin_ns,
         }
-        frame = segments.json_frame(segments.ABOUT, about)
+        frame = pack_json_frame(segments.ABOUT, about)
         if frame != self._about:
             self._append(frame)
             self._about, self._about_at = frame, at
