@@ -46,9 +46,9 @@
     __extension__({                                                                                \
         ::recorder_info *const flightrec_recorder_ = info;                                         \
         if (__builtin_expect(FLIGHTREC_ENABLED_(flightrec_recorder_), 1)) {                        \
-            static constexpr ::std::string_view flightrec_format_must_be_a_constant_ =             \
+            constexpr ::std::string_view flightrec_format_must_be_a_constant_ =                    \
                 FLIGHTREC_FORMAT_OF_(__VA_ARGS__, ~);                                              \
-            static constexpr auto *flightrec_types_ =                                              \
+            constexpr auto *flightrec_types_ =                                                     \
                 true ? nullptr : ::flightrec::detail::types_of(__VA_ARGS__);                       \
             using flightrec_pack_ = ::std::remove_pointer_t<decltype(flightrec_types_)>;           \
             FLIGHTREC_BRACES_SITE_(flightrec_format_must_be_a_constant_, level);                   \
@@ -56,9 +56,10 @@
         }                                                                                          \
     })
 
-// The format is read twice: for the size of the site's texts, and then to write them.
+// The format is read twice: for the size of the site's texts, and then to write them. Little
+// is static, since Clang has debuggers list statics among the variables of the whole function.
 #define FLIGHTREC_BRACES_SITE_(format, level)                                                      \
-    static constexpr auto flightrec_draft_ =                                                       \
+    constexpr auto flightrec_draft_ =                                                              \
         ::flightrec::detail::translate<1>(format, flightrec_pack_::list);                          \
     static constexpr auto flightrec_texts_ =                                                       \
         ::flightrec::detail::translate<flightrec_draft_.size>(format, flightrec_pack_::list);      \
