@@ -19,20 +19,21 @@ RENAMING = r"""
 #include <unistd.h>
 RECORDER(app, 16, "");
 static pthread_barrier_t renamed;
-static void *work(void *unused) {
+static void *work(void *will_abort) {
     pthread_setname_np(pthread_self(), "young");
     record(app, "once");
     pthread_setname_np(pthread_self(), "old) \xc3\xa9");
     pthread_barrier_wait(&renamed);
+    if (will_abort) pause(); // under gdbserver the input ends at once
     getchar();
-    return unused;
+    return NULL;
 }
 int main(int count, char **words) {
     pthread_t worker;
     record(app, "once");
     pthread_setname_np(pthread_self(), "second");
     pthread_barrier_init(&renamed, NULL, 2);
-    pthread_create(&worker, NULL, work, words);
+    pthread_create(&worker, NULL, work, words[1]);
     pthread_barrier_wait(&renamed);
     if (count > 1) abort();
     puts("ready"), fflush(stdout);
