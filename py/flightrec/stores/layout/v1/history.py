@@ -15,7 +15,7 @@ from flightrec.history.stand_ins import stand_ins
 from flightrec.stores.layout.v1 import structs
 from flightrec.stores.layout.v1.arguments import Arguments
 from flightrec.stores.layout.v1.decoder import Decoder
-from flightrec.stores.layout.v1.lanes import Lane
+from flightrec.stores.layout.v1.lanes import Lane, first_where
 from flightrec.stores.layout.v1.recorders import StoredRecorder, list_recorders
 from flightrec.stores.layout.v1.store import Store
 from flightrec.stores.layout.v1.structs import Abi
@@ -160,10 +160,9 @@ class StoredHistory(History):
 
 
 def _first_from(lane: Lane, ticks: int) -> Key | None:
-    low, high = lane.first, lane.end
-    while low < high:
-        middle = (low + high) // 2
-        there = lane.slots(middle, middle + 1).field("ticks")
-        low, high = (low, middle) if there and there[0] >= ticks else (middle + 1, high)
-    slots = lane.slots(low, min(low + 1, lane.end))
+    def is_reached(index: int) -> bool:
+        return any(each >= ticks for each in lane.slots(index, index + 1).field("ticks"))
+
+    index = first_where(is_reached, lane.first, lane.end)
+    slots = lane.slots(index, min(index + 1, lane.end))
     return slots.key_at(0) if slots else None

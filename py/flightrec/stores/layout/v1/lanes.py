@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from flightrec.stores.layout.v1 import structs
 from flightrec.stores.layout.v1.rings import CHECK_SIZE, Extent
@@ -50,7 +50,7 @@ class Lane:
             return max(low, high)
         if self.order_at(low) >= order:
             return low
-        while low < high:
+        while low < high:  # as `first_where`, whose calls would slow every jump
             middle = (low + high) // 2
             low, high = (middle + 1, high) if self.order_at(middle) < order else (low, middle)
         return low
@@ -86,6 +86,14 @@ class Lane:
             piece = data[at : at + size]
             found.append(piece if len(piece) == size else None)
         return found
+
+
+def first_where(holds: Callable[[int], bool], low: int, high: int) -> int:
+    """The index from which on something holds; `high` if it does not before that."""
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if holds(middle) else (middle + 1, high)
+    return low
 
 
 def _without_check(data: bytes) -> bytes | None:

@@ -53,7 +53,7 @@ def records_in(
     for piece in kept.pieces:
         slots = Slots(piece.slots, abi)
         if piece.shared:
-            slots = slots.sorted_by_key(range(len(slots)))
+            slots = slots.sorted_by_key(slots.field("state"))
         lane = Lane(slots, piece.copies, shared=piece.shared)
         lanes.setdefault(recorders[piece.recorder], []).append(lane)
     clock = Clock(lambda _: (list(kept.clock), True), note)

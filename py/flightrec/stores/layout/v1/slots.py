@@ -6,10 +6,10 @@ import sys
 from array import array
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import compress, count
 
 from flightrec.history.model import Key
-from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.structs import SLOT, SLOT_ASIDE, SLOT_SIZE, Abi
+from flightrec.stores.layout.v1.structs import SLOT, SLOT_ASIDE, SLOT_DONE, SLOT_SIZE, Abi
 
 
 class Slots:
@@ -79,17 +79,12 @@ class Slots:
         slot = SLOT.unpack(bytes(self[row : row + 1].data), self.abi)
         return slot.order, slot.extra if slot.site & SLOT_ASIDE else 0
 
-    def sorted_by_key(self, rows: Iterable[int]) -> Slots:
-        """These rows of a shared lane, which its writers reach a little out of order."""
-        orders, words, extras = (self.field(name).tolist() for name in ("order", "site", "extra"))
-        shift = structs.SLOT_PART_SHIFT
-        row_of = {
-            (orders[row], extras[row] if words[row] & SLOT_ASIDE else 0, words[row] >> shift): row
-            for row in rows
-        }
+    def sorted_by_key(self, states: Iterable[int]) -> Slots:
+        """Those that are done, of a shared lane: its writers reach it a little out of order."""
+        words, extras = self.field("site"), self.field("extra")
+        suborders = [extra if word & SLOT_ASIDE else 0 for word, extra in zip(words, extras)]
+        keys = zip(self.field("order"), suborders, self.parts())
+        row_of = dict(compress(zip(keys, count()), map(SLOT_DONE.__le__, states)))
         # Later parts without their first would take the place of a record that can be shown.
-        return self.picked(
-            row
-            for (order, suborder, part), row in sorted(row_of.items())
-            if not part or (order, suborder, 0) in row_of
-        )
+        whole = [key for key in sorted(row_of) if not key[-1] or (*key[:-1], 0) in row_of]
+        return self.picked(map(row_of.__getitem__, whole))

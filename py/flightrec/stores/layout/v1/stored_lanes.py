@@ -8,10 +8,10 @@ from contextlib import suppress
 
 from flightrec.base.errors import UnreadableError
 from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.lanes import Lane, Place
+from flightrec.stores.layout.v1.lanes import Lane, Place, first_where
 from flightrec.stores.layout.v1.rings import Rings
 from flightrec.stores.layout.v1.slots import Slots
-from flightrec.stores.layout.v1.structs import COPY_POSITION, SLOT_BUSY, SLOT_DONE, SLOT_SIZE
+from flightrec.stores.layout.v1.structs import COPY_POSITION, SLOT_BUSY, SLOT_SIZE
 
 _PROBE_SLOTS = 16
 _BLOCK_SLOTS = 1 << 14
@@ -59,13 +59,16 @@ class StoredLane(Lane):
     def order_at(self, index: int) -> int:
         if index >= self._held_from:
             return self._held.order_at(index - self._held_from)
-        if index not in self._orders:
-            if len(self._orders) > 1 << 16:
-                self._orders.clear()
-            start = max(index - index % _PROBE_SLOTS, min(self.intact, index))
-            stop = min(start + _PROBE_SLOTS, self.end)
-            orders = self.slots(start, stop).field("order")
-            self._orders.update(zip(range(stop - len(orders), stop), orders))
+        return self._orders.get(index) or self._probe(index)
+
+    def _probe(self, index: int) -> int:
+        """Keeps the orders around that slot too, as a search will soon want them."""
+        if len(self._orders) > 1 << 16:
+            self._orders.clear()
+        start = max(index - index % _PROBE_SLOTS, min(self.intact, index))
+        stop = min(start + _PROBE_SLOTS, self.end)
+        orders = self.slots(start, stop).field("order")
+        self._orders.update(zip(range(stop - len(orders), stop), orders))
         return self._orders.get(index, 0)
 
     def _bytes_at(self, places: Sequence[Place]) -> list[bytes | None]:
@@ -116,11 +119,8 @@ class StoredLane(Lane):
             self._note_absence()
         if not self._can_read(self.end - 1):
             self._note_absence()
-            low, high = self.intact, self.end - 1
-            while low < high:
-                middle = (low + high) // 2
-                low, high = (middle + 1, high) if self._can_read(middle) else (low, middle)
-            self.end = self._held_from = low
+            absent = first_where(lambda index: not self._can_read(index), self.intact, self.end - 1)
+            self.end = self._held_from = absent
         self._skip_overwritten()
 
     def _skip_overwritten(self) -> None:
@@ -187,7 +187,7 @@ class StoredLane(Lane):
             # A claimed slot may still hold an old record's part, so only its place tells.
             before = [states[-1] if count == rings.capacity else 0, *states]
             self.unfinished = sum(one != SLOT_BUSY == other for one, other in zip(before, states))
-        self._held = slots.sorted_by_key(r for r, state in enumerate(states) if state >= SLOT_DONE)
+        self._held = slots.sorted_by_key(states)
         self.intact, self._held_from, self.end = 0, 0, len(self._held)
 
     # ------------------------------------------------------------ counting
