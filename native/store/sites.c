@@ -73,8 +73,11 @@ static void gather_texts(struct site_texts *texts, const struct flightrec_site *
 static uint32_t hash_site(const struct site_texts *texts, const struct flightrec_site *site)
 {
     uint32_t hash = (uint32_t)site->line + (site->flags & FREC_SITE_TRAITS);
-    for (size_t i = 0; i < texts->length[0]; i++)
-        hash = hash * 31 + (unsigned char)texts->text[0][i];
+    // Log calls may differ in nothing but their file, which the first release leaves out.
+    unsigned hashed = site->flags & FLIGHTREC_SITE_WHOLE ? 2 : 1;
+    for (unsigned text = 0; text < hashed; text++)
+        for (size_t i = 0; i < texts->length[text]; i++)
+            hash = hash * 31 + (unsigned char)texts->text[text][i];
     return hash;
 }
 
