@@ -1,7 +1,7 @@
 # Under emulation these take too long for `make test`.
 ARCHITECTURES ?= aarch64 i686 s390x
 LIBRARY_TESTS := $(addprefix tests/native/, base/test_generic_rings.py store record read/test_tails.py \
-    print/test_dumps_and_traces.py channels control/test_signals.py classic)
+    print/test_dumps_and_traces.py logging channels control/test_signals.py classic)
 
 .PHONY: test-foreign
 

@@ -6,7 +6,7 @@
 RECORDER(server_log, 4096, "");
 
 static bool formats;
-static char text[1024];
+static char text[1024], changeable[] = "Sent %ld bytes to client %d\n";
 static const char *volatile peer = "203.0.113.7:51234", *volatile key = "user:1000:profile";
 
 __attribute__((noinline, format(printf, 3, 4))) static void log_at(const char *file, int line,
@@ -25,6 +25,7 @@ __attribute__((noinline, format(printf, 3, 4))) static void log_at(const char *f
 
 TIMED_LOOP(integers, LOG("Sent %ld bytes to client %d\n", i, 17))
 TIMED_LOOP(string, LOG("Accepted %s as client %ld\n", peer, i))
+TIMED_LOOP(buffer, LOG(changeable, i, 17))
 TIMED_LOOP(mixed, LOG("%s read %s: %ld bytes in %.3f ms, flags %#x\n", peer, key, i, 0.125, 6U))
 
 int main(int argc, char **argv)
@@ -34,6 +35,7 @@ int main(int argc, char **argv)
     formats = strcmp(argv[1], "vsnprintf") == 0;
     timed_loop *loop = strcmp(argv[2], "integers") == 0 ? integers
                        : strcmp(argv[2], "string") == 0 ? string
+                       : strcmp(argv[2], "buffer") == 0 ? buffer
                                                         : mixed;
     printf("%f\n", in_threads(loop, 1, 1000000));
     if (formats)

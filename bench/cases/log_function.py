@@ -8,6 +8,7 @@ from harness import Row
 SHAPES = {
     "integers": ("two integers", "Sent 999999 bytes to client 17"),
     "string": ("a string and an integer", "Accepted 203.0.113.7:51234 as client 999999"),
+    "buffer": ("its format in a buffer", "Sent 999999 bytes to client 17"),
     "mixed": ("five mixed arguments", "profile: 999999 bytes in 0.125 ms, flags 0x6"),
 }
 

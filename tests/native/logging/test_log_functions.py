@@ -1,10 +1,12 @@
 """flightrec_logv, flightrec_logf and flightrec_log_text."""
 
 import random
+import re
 
 import pytest
 
 from flightrec.base.values import CutText
+from support.debuggers import spell
 
 LOG = """
     #include <wchar.h>
@@ -282,8 +284,29 @@ def test_threads_and_their_signal_handlers_share_formats_without_malloc(recorded
             IN_THREADS(3, work);
             signal(SIGPROF, SIG_IGN);
             READY();
-        }"""
+        }""",
     )
     halves = [message.split("=") for message in messages(recording)]
     assert len(halves) > 16000
     assert all(left == right for left, right in halves)
+
+
+def test_a_debugger_stops_in_the_caller(lab, build, debugger):
+    program = build(
+        LOG
+        + """int main(void) {
+            for (int i = 0; i < 2; i++)
+                LOG("%d", i);
+            LOG("%Lg", 1.5L);
+            TEXT("text", 4);
+            return 0;
+        }""",
+        flags=["-O0"],
+    )
+    frame = "frame" if debugger == "gdb" else "frame info"
+    stop_at_each = f"{spell(debugger, 'break')} LOG"
+    results = lab.debug(
+        debugger, "b main", "run", stop_at_each, *["continue", frame] * 4, program=program
+    )
+    lines = [int(re.search(r"[ `]main\b.*\.c:(\d+)", each.stdout)[1]) for each in results[4::2]]
+    assert [line - lines[0] for line in lines] == [0, 0, 1, 2]
