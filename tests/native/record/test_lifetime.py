@@ -120,7 +120,7 @@ def test_a_copy_that_cannot_join_is_labelled_and_merged_by_time(lab, build):
     assert [(r.recorder, r.args[0]) for r in records] == [
         (name, round_) for round_ in range(2) for name in ("MAIN", "PLUGIN")
     ]
-    assert ["copy 2" in record.origin.description for record in records[:2]].count(True) == 1
+    assert ["instance 2" in record.origin.description for record in records[:2]].count(True) == 1
 
 
 CONNECTIONS = """
