@@ -54,6 +54,9 @@ template <class T> inline constexpr bool is_duration = false;
 template <class Count, class Period>
 inline constexpr bool is_duration<std::chrono::duration<Count, Period>> = true;
 
+template <class T>
+constexpr bool is_wide = is_among<std::remove_cv_t<T>, wchar_t, char16_t, char32_t>;
+
 template <class T> constexpr described describe_integer()
 {
     if (sizeof(T) > 8)
@@ -68,6 +71,8 @@ template <class Given> constexpr described describe()
     using T = std::decay_t<Given>;
     if constexpr (is_among<T, bool, char>) {
         return {std::is_same_v<T, bool> ? type::boolean : type::character, FLIGHTREC_KIND_INT32};
+    } else if constexpr (is_wide<std::remove_pointer_t<T>>) {
+        return {}; // as in std::format: a number or an address would hide the text
     } else if constexpr (std::is_integral_v<T>) {
         return describe_integer<T>();
     } else if constexpr (std::is_enum_v<T>) {

@@ -320,7 +320,8 @@ template <size_t Room> struct site_texts {
         bool has_base = is_one_of(read.letter, "bBoxX");
         bool is_character = read.letter == 'c' || (what == 'c' && !has_base && read.letter != 'd');
         add_position("%", read.argument);
-        add_layout(read, is_character || is_one_of(what, "sx"));
+        if (!about.numerator) // padding would come between a duration's count and its unit
+            add_layout(read, is_character || is_one_of(what, "sx"));
         if (is_one_of(what, "fd")) {
             add_real_conversion(read, about);
         } else if (is_character || is_one_of(what, "sxp")) {

@@ -35,10 +35,8 @@ struct frec_line_in_hook {
 
 void frec_line_start(struct frec_line *line, struct frec_readable *readable)
 {
-    const struct frec_store *store = frec_store();
-    *line = (struct frec_line){.message = {.custom_letters = store ? store->custom_letters : NULL,
-                                           .custom_conversions = frec_custom_conversions(),
-                                           .readable = readable}};
+    *line = (struct frec_line){
+        .message = {.custom_conversions = frec_custom_conversions(), .readable = readable}};
 }
 
 void frec_line_set_site(struct frec_line *line, const struct frec_site *site)
@@ -46,6 +44,7 @@ void frec_line_set_site(struct frec_line *line, const struct frec_site *site)
     line->site = site;
     line->message.format = site->text;
     line->message.braces = frec_site_braces(site);
+    line->message.custom_letters = frec_custom_letters_for(site);
     line->message.kinds = site->kinds;
     line->message.count = site->arg_count;
 }

@@ -68,7 +68,7 @@ static uint64_t copy_blob(struct frec_lane *lane, const struct flightrec_blob *b
 
 // With a precision, the string need not end within it: never look further.
 static uint64_t copy_string(struct frec_lane *lane, uint64_t address, int32_t precision, bool wide,
-                            intptr_t longest)
+                            intptr_t longest, bool drops_newline)
 {
     size_t unit = wide ? sizeof(wchar_t) : 1;
     size_t limit = copy_limit(lane, longest);
@@ -80,6 +80,7 @@ static uint64_t copy_string(struct frec_lane *lane, uint64_t address, int32_t pr
     size_t most = precision >= 0 && (size_t)precision <= limit ? (size_t)precision : limit + 1;
     size_t length = wide ? wcsnlen(text, most) : most ? frec_length_within(text, most) : 0;
     size_t size = (length < limit ? length : limit) * unit;
+    size -= drops_newline && size && length <= limit && ((const char *)text)[size - 1] == '\n';
     return frec_copy_word(frec_keep_bytes(lane, text, size), size, length > limit);
 }
 
@@ -93,10 +94,15 @@ static bool is_surely_a_number(uint64_t word)
 void frec_copy_arguments(struct frec_lane *lane, const struct frec_site *site, const uint64_t *args,
                          uint64_t *words)
 {
-    intptr_t longest = site->flags & FLIGHTREC_SITE_WHOLE ? FLIGHTREC_LONGEST_TEXT
-                                                          : FREC_TWEAK(recorder_string_size);
+    enum { LEAST_SHARE = 64 };
+    intptr_t wanted = FREC_TWEAK(recorder_string_size);
+    wanted = wanted > 0 && site->flags & FLIGHTREC_SITE_WHOLE ? FLIGHTREC_LONGEST_TEXT : wanted;
+    // A record's strings share what one may take, or the last would overwrite the first.
+    intptr_t left = (intptr_t)copy_limit(lane, INTPTR_MAX);
     for (unsigned rest = site->copied; rest; rest &= rest - 1) {
         unsigned index = (unsigned)__builtin_ctz(rest);
+        intptr_t share = left > LEAST_SHARE ? left : LEAST_SHARE;
+        intptr_t longest = wanted < share ? wanted : share;
         const struct flightrec_blob *blob = (const void *)(uintptr_t)args[index];
         int32_t precision = site->precision[index];
         if (precision < -1)
@@ -111,6 +117,9 @@ void frec_copy_arguments(struct frec_lane *lane, const struct frec_site *site, c
             words[index] = (uint32_t)args[index];
         else
             words[index] =
-                copy_string(lane, args[index], precision, (site->wide >> index) & 1, longest);
+                copy_string(lane, args[index], precision, (site->wide >> index) & 1, longest,
+                            site->flags & FREC_SITE_ENDS_IN_STRING && index + 1 == site->arg_count);
+        if (words[index] & FREC_COPY_PRESENT)
+            left -= (intptr_t)(words[index] >> FREC_COPY_LENGTH_SHIFT & FREC_COPY_MAX_LENGTH);
     }
 }

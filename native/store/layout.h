@@ -132,7 +132,11 @@ struct frec_tweak {
 };
 
 // The traits are the same bits of the statement's flags. The first release knows only errno.
-enum frec_site_flag { FREC_SITE_ERRNO = 1, FREC_SITE_TRAITS = 0xFC };
+enum frec_site_flag {
+    FREC_SITE_ERRNO = 1,
+    FREC_SITE_ENDS_IN_STRING = 2, // a log call whose last argument may bring the final newline
+    FREC_SITE_TRAITS = 0xFC
+};
 
 // Followed by NUL-terminated texts: format (without its mark and final newline), file, function,
 // then the type name of each blob. With FLIGHTREC_SITE_BRACES, the last two are a {} format and

@@ -51,10 +51,15 @@ static void plan_string(struct frec_site *site, const struct frec_conversion *co
         uses->passing |= bit;
 }
 
-static struct plan_uses plan_read_format(struct frec_site *site)
+const unsigned char *frec_custom_letters_for(const struct frec_site *site)
 {
     const struct frec_store *store = frec_store();
-    struct frec_format_reader reader = {.custom_letters = store ? store->custom_letters : NULL};
+    return store && !(site->flags & FLIGHTREC_SITE_LITERAL) ? store->custom_letters : NULL;
+}
+
+static struct plan_uses plan_read_format(struct frec_site *site)
+{
+    struct frec_format_reader reader = {.custom_letters = frec_custom_letters_for(site)};
     struct plan_uses uses = {0};
     struct frec_conversion conversion;
     for (const char *at = site->text; (at = strchr(at, '%')); at = conversion.end) {
@@ -68,6 +73,9 @@ static struct plan_uses plan_read_format(struct frec_site *site)
             plan_string(site, &conversion, &uses);
         else
             uses.otherwise |= bit;
+        if (!*conversion.end && (site->flags & FLIGHTREC_SITE_WHOLE) && (uses.narrow & bit) &&
+            conversion.argument + 1 == site->arg_count)
+            site->flags |= FREC_SITE_ENDS_IN_STRING;
     }
     return uses;
 }

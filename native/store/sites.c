@@ -143,7 +143,7 @@ static struct frec_site *new_site(const struct flightrec_site *site, const struc
 
 int32_t frec_shortcut_for(const struct frec_site *entry)
 {
-    if ((entry->flags & FREC_SITE_ERRNO) || entry->mark)
+    if ((entry->flags & (FREC_SITE_ERRNO | FREC_SITE_ENDS_IN_STRING)) || entry->mark)
         return 0;
     if (!entry->copied)
         return (int32_t)entry->number;

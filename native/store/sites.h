@@ -21,6 +21,8 @@ bool flightrec_site_for(const char *format, const char *file, unsigned line, con
 // Fills in `copied`, `wide`, `precision` and FREC_SITE_ERRNO from the format and the kinds.
 void frec_plan_site(struct frec_site *site);
 
+// Those of recorder_configure_type; null for a log call, whose format is printf's alone.
+const unsigned char *frec_custom_letters_for(const struct frec_site *site);
 // Null for a number that no site has.
 const struct frec_site *frec_site_numbered(uint32_t number);
 enum flightrec_level frec_site_level(const struct frec_site *site);

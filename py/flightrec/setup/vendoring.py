@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 HEADERS = ("recorder.h", "recorder_ring.h", "flightrec.h", "flightrec.hpp")
+#: Each needs its own library, so none is part of another header.
+ADAPTERS = tuple(f"flightrec_{name}.hpp" for name in ("exceptions", "glog", "gtest", "spdlog"))
 RING = "recorder_ring.c"
 
 _BANNER = """\
@@ -65,6 +67,6 @@ def vendored_files(native: Path) -> dict[str, str]:
     texts = {
         "recorder.c": _joined(path for path in sources if path.name != RING),
         RING: _joined([native / "base" / RING]),
-        **{name: _inlined(native / "include" / name) for name in HEADERS},
+        **{name: _inlined(native / "include" / name) for name in HEADERS + ADAPTERS},
     }
     return {name: _BANNER + text for name, text in texts.items()}

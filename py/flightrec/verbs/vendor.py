@@ -1,8 +1,8 @@
-"""Write the library as six files to copy into a project.
+"""Write the library as a few files to copy into a project.
 
-They are recorder.c, recorder.h, recorder_ring.c, recorder_ring.h, flightrec.h and flightrec.hpp,
-and replace files of those names in DIR, such as the original recorder's. They need no
-configuration:
+They are recorder.c, recorder.h, recorder_ring.c, recorder_ring.h and flightrec.h, and for C++
+flightrec.hpp and the adapters. They replace files of those names in DIR, such as the original
+recorder's, and need no configuration:
 
     cc -O2 -IDIR prog.c DIR/recorder.c DIR/recorder_ring.c -pthread
 """

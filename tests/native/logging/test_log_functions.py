@@ -310,3 +310,47 @@ def test_a_debugger_stops_in_the_caller(lab, build, debugger):
     )
     lines = [int(re.search(r"[ `]main\b.*\.c:(\d+)", each.stdout)[1]) for each in results[4::2]]
     assert [line - lines[0] for line in lines] == [0, 0, 1, 2]
+
+
+def test_a_last_string_brings_no_newline_and_strings_share_their_room(recorded):
+    recording = recorded(
+        LOG
+        + r"""RECORDER(SMALL, 8, "");
+        int main(void) {
+            static char long_one[1501];
+            memset(long_one, 'x', sizeof long_one - 1);
+            for (int i = 0; i < 2; i++)
+                LOG("%s", "a\n"), LOG("%.*s", 2, "b\nc"), LOG("%s!", "c\n");
+            flightrec_logf(RECORDER_INFO(SMALL), FLIGHTREC_LEVEL_INFO, "", 0, "%s|%s|%s", long_one,
+                           long_one, long_one);
+            READY();
+        }"""
+    )
+    assert messages(recording) == ["a", "b", "c\n!"] * 2
+    (record,) = recording.records("SMALL")
+    assert record.args[0] == "x" * 1500
+    assert all(isinstance(each, CutText) and each for each in record.args[1:])
+
+
+def test_a_letter_that_is_registered_later_leaves_log_calls_alone(recorded):
+    recording = recorded(
+        LOG
+        + """static size_t show(intptr_t trace, const char *format, char *out, size_t room,
+                              uintptr_t word) {
+            (void)trace, (void)format, (void)room;
+            return *out = *(char *)word, 1;
+        }
+        int main(void) {
+            for (int i = 0; i < 2; i++) LOG("%E", 1.5), recorder_configure_type('E', show);
+            recorder_dump_for("LOG");
+            READY();
+        }"""
+    )
+    assert messages(recording) == ["1.500000E+00"] * 2
+    assert recording.errors.count("1.500000E+00") == 2
+
+
+def test_the_tweak_that_keeps_strings_out_holds_for_log_calls(recorded):
+    source = LOG + 'int main(void) { LOG("%s", "secret"); TEXT("secret", 6); READY(); }'
+    shown = messages(recorded(source, env={"RECORDER_TWEAKS": "recorder_string_size=0"}))
+    assert len(shown) == 2 and not any("secret" in each for each in shown)

@@ -1,10 +1,11 @@
-"""`flightrec vendor`: six files that build with one command."""
+"""`flightrec vendor`: a few files that build with one command."""
 
 import pytest
 
 from support import tool
 
 FILES = ["flightrec.h", "flightrec.hpp"]
+FILES += [f"flightrec_{name}.hpp" for name in ("exceptions", "glog", "gtest", "spdlog")]
 FILES += ["recorder.c", "recorder.h", "recorder_ring.c", "recorder_ring.h"]
 PROGRAM = """
 #include <stdlib.h>
@@ -44,7 +45,9 @@ def test_the_cpp_header_needs_only_the_other_files(lab):
     lab.flightrec("vendor", "vendored")
     source = """#include "vendored/flightrec.hpp"
         RECORDER(MAIN, 8, "");
-        void record(int number) { FLIGHTREC_INFO(MAIN, "{}", number); }"""
+        void record(int number) { FLIGHTREC_INFO(MAIN, "{}", number); }
+        #include "vendored/flightrec_exceptions.hpp"
+        """
     lab.run(tool("g++"), "-std=c++17", "-Werror", "-fsyntax-only", "-xc++", "-", input=source)
 
 

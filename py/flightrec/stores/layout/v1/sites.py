@@ -13,6 +13,7 @@ from flightrec.stores.layout.v1.tables import MOST_TEXT, Tables
 
 _KINDS = {kind.value: kind for kind in Kind}
 _LINKED_SHIFT = 61
+_LITERAL = 8
 _BRACES = 128
 _LEVEL_SHIFT = 4
 #: In the signature of flightrec_object_type_, as GCC and Clang write it.
@@ -77,7 +78,7 @@ class Sites:
             texts[2] or None,
             chr(raw.mark) if raw.mark in b"<=>" else "",
             tables.abi.word_size,
-            self._custom_letters,
+            "" if raw.flags & _LITERAL else self._custom_letters,
             sum(1 << index for index, kind in enumerate(kinds) if kind in long),
             bool(raw.kinds >> _LINKED_SHIFT & 1),
             level=(raw.flags >> _LEVEL_SHIFT & 7) % 7,  # 7 is no level
