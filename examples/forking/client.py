@@ -6,7 +6,7 @@ import sys
 
 import flightrec
 
-logging.basicConfig(level=logging.INFO, handlers=[flightrec.Handler()])
+logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[flightrec.Handler()])
 client = flightrec.Recorder("client", 64, "Questions and answers")
 
 number = int(sys.argv[2])

@@ -227,7 +227,7 @@ def test_the_forking_example_reads_as_one_timeline(lab):
         *("client: asking for twice 1", "server: accepted client 1", "worker: doubling 1"),
         "client: got 2",
         *("client: asking for twice 20", "server: accepted client 2", "worker: doubling 20"),
-        "logging: info: INFO:root:got b'40\\n'",
+        "logging: info: got b'40\\n'",
         *("client: asking for twice 300", "server: accepted client 3", "worker: doubling 300"),
         *("client: got 600", "client: hanging", "server: all workers have ended"),
     ]
