@@ -63,7 +63,8 @@ def test_tab_and_colour(lab, story, front_end):
         terminal.press("-l", "--", "--tai\t")
         terminal.wait_for("MAIN --tail")
         terminal.press("1", "Enter")
-        assert COLOURED.search(terminal.wait_for("MAIN: step 2"))
+        screen = terminal.wait_for("MAIN: step 2")
+        assert COLOURED.search(screen), screen.strip()
 
 
 def test_no_color(lab, story):
