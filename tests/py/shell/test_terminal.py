@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 
 import pytest
 
@@ -26,6 +27,8 @@ class Terminal:
             + ["-o", "settings set --exists show-statusline false"],  # it would follow the prompt
             "shell": ["bash", "--norc"],
         }[front_end]
+        # As `flightrec gdb` does: the debugger's own Python may have no Pygments.
+        env = {"FLIGHTREC_PYTHON": sys.executable, **(env or {})}
         self._tmux("new-session", "-d", "-x200", "-y60", shlex.join(map(str, command)), env=env)
         self.wait_for(r"[)>$#]\s*\Z")
 
