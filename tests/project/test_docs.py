@@ -49,6 +49,8 @@ def steps_of(page):
 
 def assert_shows(page, result, shown):
     def steady(line):
+        # A log takes its own time, any number of microseconds after the record's.
+        line = re.sub(r"message, recorded .* (before|after) its time", "message and time", line)
         line = VARYING.sub("", line)
         return MEASURED.sub("#", line).split() if page.name in TIMED else line
 
