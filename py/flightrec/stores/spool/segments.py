@@ -144,12 +144,14 @@ class SegmentFile:
             )
 
     def _open(self) -> PlainFile:
-        if self.path.endswith(UNFINISHED) and not os.path.exists(self.path):  # it has been finished
-            self.path = self.path.removesuffix(UNFINISHED) + FINISHED
         try:
             return PlainFile(self.path)
         except FlightrecError as error:
-            raise UnreadableError(str(error)) from None
+            if not self.path.endswith(UNFINISHED) or os.path.exists(self.path):
+                raise UnreadableError(str(error)) from None
+        # Its spooler has finished it, and may do so at any moment, so looking first would not do.
+        self.path = self.path.removesuffix(UNFINISHED) + FINISHED
+        return self._open()
 
     def about(self) -> Any:
         """The newest description of the process that is readable."""
