@@ -48,17 +48,23 @@ static void give_back_untracked_slots(const struct frec_thread *thread)
     }
 }
 
+static void end_nested_records(struct frec_thread *thread, struct frec_thread_state *state)
+{
+    for (unsigned level = 1; level <= FREC_NESTED_RECORDS; level++)
+        end_nested_record(thread, state, level);
+    if (state->untracked_frame)
+        give_back_untracked_slots(thread);
+    state->untracked_frame = 0;
+    state->collects_extras = false;
+}
+
 void frec_abandon_records(struct frec_thread *thread)
 {
     if (!thread->open.frame)
         return;
     struct frec_thread_state *state = frec_state_of(thread);
-    for (unsigned level = 1; state && level <= FREC_NESTED_RECORDS; level++)
-        end_nested_record(thread, state, level);
-    if (state && state->untracked_frame)
-        give_back_untracked_slots(thread);
     if (state)
-        state->collects_extras = false, state->untracked_frame = 0;
+        end_nested_records(thread, state);
     give_back_slots(&thread->open, frec_claimant(thread, 0));
     frec_abandon_comparison(thread->id);
     if (frec_abandon_lane(thread)) {
