@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import re
+from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -23,24 +24,65 @@ KINDS = {
     "ours": ("record,", "RECORD_FAST", "with a 32-byte"),
 }
 
+#: Rounds that differ by less than this share of their median are given without a range.
+STEADY = 0.1
+
 Result = dict[str, Any]
+Group = list[Result]
 
 
-def table(results: list[Result]) -> str:
-    lines = ["| Case | Median | Range | Ratio | Target |", "|---|--:|--:|--:|---|"]
-    for (title, unit), rows in groupby(results, lambda row: (row["title"], row["unit"])):
-        lines.append(f"| **{title}** | **{unit}** | | | |")
-        for row in rows:
-            spread = f"{number(row['least'])} to {number(row['most'])}"
-            cells = (
-                row["name"],
-                number(row["median"]),
-                spread if row["least"] != row["most"] else "",
-                f"{row['ratio']:.2f}" if row["ratio"] else "",
-                "; ".join(row["targets"]).replace("MISSED", "**missed**"),
-            )
-            lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines) + "\n"
+def figure_of(row: Result) -> str:
+    """The median, and the range of the rounds where that tells something."""
+    if row["most"] - row["least"] <= STEADY * abs(row["median"]):
+        return number(row["median"])
+    return f"{number(row['median'])} ({number(row['least'])}\N{EN DASH}{number(row['most'])})"
+
+
+def ratio_of(row: Result) -> str:
+    return f"{row['ratio']:.2f}" if row["ratio"] and row["ratio"] != 1 else ""
+
+
+def verdict_of(row: Result) -> str:
+    """A target that is met needs no more words than itself."""
+    targets = "; ".join(row["targets"]).replace(": met", "").replace("MISSED", "**missed**")
+    return targets.replace("<= ", "\N{LESS-THAN OR EQUAL TO}").replace(" x", "x")
+
+
+def markdown(heading: list[str], lines: Iterable[list[str]]) -> str:
+    ruler = ["---", *["--:"] * (len(heading) - 2), "---"]
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in (heading, ruler, *lines))
+
+
+def listed(groups: list[Group]) -> str:
+    lines = []
+    for rows in groups:
+        lines.append([f"**{rows[0]['title']}**", f"**{rows[0]['unit']}**", "", ""])
+        lines += [[row["name"], figure_of(row), ratio_of(row), verdict_of(row)] for row in rows]
+    return markdown(["Case", "Median", "Ratio", "Target"], lines)
+
+
+def side_by_side(groups: list[Group]) -> str:
+    """Groups that measure the same things in different settings: a line for each setting."""
+
+    def line(rows: Group) -> list[str]:
+        judged = [f"{ratio_of(row)} {verdict_of(row)}".strip() for row in rows if row["targets"]]
+        return [rows[0]["title"], *map(figure_of, rows), "; ".join(judged)]
+
+    names = [row["name"] for row in groups[0]]
+    judged = "; ".join(row["name"] for row in groups[0] if row["targets"])
+    return markdown(
+        [groups[0][0]["unit"], *names, judged and f"Target: {judged}"], map(line, groups)
+    )
+
+
+def tables(results: list[Result]) -> str:
+    groups = [list(rows) for _, rows in groupby(results, lambda row: (row["title"], row["unit"]))]
+    alike = groupby(groups, lambda rows: [(row["name"], row["unit"]) for row in rows])
+    parts = []
+    for repeated, found in groupby((list(run) for _, run in alike), lambda run: len(run) > 1):
+        runs = list(found)
+        parts += map(side_by_side, runs) if repeated else [listed([run[0] for run in runs])]
+    return "\n".join(parts)
 
 
 def chart(results: list[Result], path: Path) -> None:
@@ -66,7 +108,7 @@ def main() -> None:
     rows = [row for path in parser.parse_args().results for row in json.loads(path.read_text())]
     results = list({(row["title"], row["name"]): row for row in rows}.values())
     page = DOCS / "reference" / "performance.md"
-    page.write_text(TABLE.sub(lambda _: table(results), page.read_text()))
+    page.write_text(TABLE.sub(lambda _: tables(results), page.read_text()))
     chart(results, DOCS / "images" / "performance.png")
 
 
