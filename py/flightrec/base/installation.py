@@ -48,10 +48,6 @@ def include_directories() -> list[Path]:
     return [include / "recorder", include]
 
 
-def library_directory() -> Path:
-    return _built("lib")
-
-
 def library(name: str = "flightrec", *, shared: bool = False) -> Path:
     """A library by its name for -l, such as "flightrec" or "flightrec-threads"."""
     return _built(f"lib/lib{name}.{'so' if shared else 'a'}")
