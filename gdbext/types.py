@@ -25,7 +25,7 @@ _CODES_WITH_MEMBERS = (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION, gdb.TYPE_CODE_
 
 class GdbTypePrinter(TypePrinter):
     def __init__(self, host: Host) -> None:
-        super().__init__(host.note_once)
+        super().__init__(host)
         self._types: dict[TypeQuery, gdb.Type | None] = {}
         for event in (gdb.events.new_objfile, gdb.events.clear_objfiles, gdb.events.stop):
             event.connect(lambda _: self._types.clear())

@@ -26,12 +26,12 @@ class LldbCompanion(Companion):
 
     def on_each_stop(self, action: Callable[[], None]) -> None:
         target = self._host.target
-        if target not in self._followed and not is_core(target.GetProcess()):
+        if target.IsValid() and target not in self._followed and not is_core(target.GetProcess()):
             self._followed.append(target)
             call_at_stops(target, action)
 
     def publish(self, variables: Mapping[str, Variable]) -> None:
-        target = self._host.target
+        target = self._any_target()
         self._published |= variables.keys()
         # LLDB cannot delete a variable, nor declare it again with another type. This renames it.
         for name in self._published:
@@ -66,9 +66,14 @@ class LldbCompanion(Companion):
         # so those may lie before the file's start; only 0 and -1 have other meanings.
         before = max(line - LINES_BEFORE, 1) - _LISTED
         before = (-2 if before in (0, -1) else before) % 2**32
-        self._host.target.GetSourceManager().DisplaySourceLinesWithLineNumbers(
+        self._any_target().GetSourceManager().DisplaySourceLinesWithLineNumbers(
             lldb.SBFileSpec(path, False), before, 0, _LISTED - 1, "", lldb.SBStream()
         )
+
+    def _any_target(self) -> lldb.SBTarget:
+        """Without a program, as for a source that is open, expressions use the dummy target."""
+        target = self._host.target
+        return target if target.IsValid() else self._host.debugger.GetDummyTarget()
 
 
 def _mapped(unit: lldb.SBCompileUnit) -> str | None:

@@ -20,7 +20,7 @@ _KEYWORDS = ("struct", "union", "enum", "class")
 
 class LldbTypePrinter(TypePrinter):
     def __init__(self, host: LldbHost) -> None:
-        super().__init__(host.note_once)
+        super().__init__(host)
         self._host = host
         self._types: dict[TypeQuery, lldb.SBType] = {}
         self._moment: object = None

@@ -27,10 +27,7 @@ STANDARD_PATH = [sysconfig.get_path("stdlib"), sysconfig.get_config_var("DESTSHA
 PURE_PACKAGES = {"elftools", "pygments", "flightrec"}
 ADAPTED = {"gdb": "gdbext", "lldb": "lldbext"}
 # Only the shell's verbs load these, and only when they run.
-SHELL_ONLY = (
-    "flightrec.report.scope.",
-    *(f"flightrec.stores.spool.{m}" for m in ("blocks", "reader", "writer")),
-)
+SHELL_ONLY = ("flightrec.report.scope.", "flightrec.stores.spool.writer")
 
 
 class Import(NamedTuple):

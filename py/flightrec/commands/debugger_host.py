@@ -51,6 +51,8 @@ class DebuggerHost(Host):
 
     def begin(self, source: str | None, exe: str | None, sysroot: str | None) -> None:
         own_exe, own_sysroot = self.own_paths()
+        if opened := self.session.opened:
+            exe, sysroot = exe or opened.exe, sysroot or opened.sysroot
         exe = exe or (own_exe if own_exe and os.path.isfile(own_exe) else None)
         sysroot = sysroot or (own_sysroot if own_sysroot and os.path.isdir(own_sysroot) else None)
         if (exe, sysroot) != (self.exe, self.sysroot):
@@ -68,6 +70,8 @@ class DebuggerHost(Host):
 
     def history(self) -> History:
         self._notice_run()
+        if self.session.opened:
+            return self.session.opened.history
         if self._history is None:
             self._history = self._read_history()
         if self._overlaid is None or self._applied_overlays != self.session.overlays:
@@ -86,11 +90,12 @@ class DebuggerHost(Host):
         self._memory = None
 
     def kept_history(self) -> History | None:
-        return self._overlaid
+        return self.session.opened.history if self.session.opened else self._overlaid
 
     def inputs(self) -> Sequence[str]:
         core = self._memory.path if self._memory else None
-        return [*super().inputs(), *([core] if core else [])]
+        opened = self.session.opened.paths if self.session.opened else ()
+        return [*super().inputs(), *([core] if core else []), *opened]
 
     def find_service(self, kind: type[T]) -> T | None:
         service: T | None = self.service_named(kind.service)  # type: ignore[attr-defined]
@@ -119,7 +124,8 @@ class DebuggerHost(Host):
         if moment != self._moment:
             self._moment = moment
             self.forget_memory()
-            self._notes_shown.clear()
-            self.session.cursor = None
+            if not self.session.opened:
+                self.forget_notes_shown()
+                self.session.cursor = None
             for callback in self.on_run:
                 callback()

@@ -35,7 +35,7 @@ def run_installed(
     """Run `flightrec VERB SNAPSHOT ARGUMENTS`, and pass on what it prints and how it fails."""
     from flightrec.stores.snapshot import write_snapshot
 
-    command = _installed_command()
+    command = installed_command()
     with tempfile.TemporaryDirectory(prefix="flightrec-") as directory:
         snapshot = os.path.join(directory, "snapshot")
         write_snapshot(snapshot, history, records, host.session.names if names is None else names)
@@ -58,7 +58,7 @@ def run_installed(
         raise FlightrecError(failure or f"`flightrec {verb}` ended with status {done.returncode}")
 
 
-def _installed_command() -> list[str]:
+def installed_command() -> list[str]:
     """The command of the installation that this code belongs to, else the one on the PATH."""
     python = os.environ.get("FLIGHTREC_PYTHON")  # `flightrec gdb` leaves word of its own
     if python and checkout() is None and os.access(python, os.X_OK):
@@ -76,9 +76,13 @@ def _installed_command() -> list[str]:
     return [found]
 
 
+def own_environment() -> dict[str, str]:
+    """Without the home of the debugger's Python."""
+    return {name: value for name, value in os.environ.items() if name != "PYTHONHOME"}
+
+
 def _environment(host: Host) -> dict[str, str]:
-    environment = dict(os.environ)
-    environment.pop("PYTHONHOME", None)  # the debugger's, not ours
+    environment = own_environment()
     if host.session.timezone:
         environment["FLIGHTREC_TIMEZONE"] = host.session.timezone
     return environment

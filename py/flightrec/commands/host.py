@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -12,6 +13,7 @@ from flightrec.base.errors import FlightrecError
 from flightrec.commands import table
 
 if TYPE_CHECKING:
+    from flightrec.commands.opened import Opened
     from flightrec.history.base import History
     from flightrec.history.model import Key
     from flightrec.target import Memory
@@ -34,6 +36,8 @@ class Session:
     overlays: list[Callable[[History], History]] = field(default_factory=list)
     #: May give a history for the overlays to wrap when the target has none, or has exited.
     fallback: Callable[[], History | None] | None = None
+    #: What `open` reads in place of the target. The cursor is then in it, and runs leave it there.
+    opened: Opened | None = None
 
 
 class Host(ABC):
@@ -62,7 +66,20 @@ class Host(ABC):
 
     @abstractmethod
     def history(self) -> History:
-        """The target's history, kept until the program runs again or `forget` is called."""
+        """What is open, or else the target's history, kept until it runs or `forget` is called."""
+
+    @contextmanager
+    def reading_target(self) -> Iterator[None]:
+        """Within this, the history and the cursor are the target's, whatever is open."""
+        session = self.session
+        opened, cursor = session.opened, session.cursor
+        if opened:
+            session.opened = session.cursor = None
+        try:
+            yield
+        finally:
+            if opened:
+                session.opened, session.cursor = opened, cursor
 
     @abstractmethod
     def forget(self) -> None:
@@ -117,6 +134,9 @@ class Host(ABC):
 
     def mark_notes_shown(self, notes: Sequence[str]) -> None:
         self._notes_shown.update(notes)
+
+    def forget_notes_shown(self) -> None:
+        self._notes_shown.clear()
 
     def show_progress(self, text: str) -> None:
         """Replace the line of progress, on a terminal only. Any output erases it."""

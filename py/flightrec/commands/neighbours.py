@@ -2,6 +2,7 @@
 
 The debugger's Python is not the one that we were installed with. Adding our site-packages to its
 `sys.path` would change what other extensions import, so a finder of last resort serves only us.
+What the compiled ones unpack comes through the installed command.
 """
 
 from __future__ import annotations
@@ -29,7 +30,16 @@ _FINDER = _NeighbourFinder()
 
 def reach_neighbours() -> None:
     if _FINDER not in sys.meta_path:
+        from flightrec.target import unpacker
+
         sys.meta_path.append(_FINDER)
+        unpacker.installed = _installed
+
+
+def _installed() -> tuple[list[str], dict[str, str]]:
+    from flightrec.commands.handoff import installed_command, own_environment
+
+    return installed_command(), own_environment()
 
 
 def _site_directories() -> list[str]:

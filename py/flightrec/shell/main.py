@@ -60,8 +60,21 @@ def _dispatch(host: ShellHost, words: list[str]) -> int:
 
         host.write(bash.SCRIPT if first == "--completion" else bash.answer(host, rest))
         return 0
+    if first == "--unpack":
+        return _unpack_for_a_debugger(rest)
     _check_verb(first)
     return run_verb(host, first, rest)
+
+
+def _unpack_for_a_debugger(words: list[str]) -> int:
+    from flightrec.target import codecs, unpacker
+
+    for codec in codecs.CODECS:
+        if words == [codec.name]:
+            return unpacker.serve_stream(codec)
+    if words != ["blocks"]:
+        raise UsageError("--unpack is for the debuggers: give a compressed file as a SOURCE")
+    return unpacker.serve_blocks()
 
 
 def _check_verb(name: str) -> None:

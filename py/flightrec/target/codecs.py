@@ -6,6 +6,8 @@ import io
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from flightrec.target import unpacker
+
 
 class Codec(NamedTuple):
     name: str
@@ -16,6 +18,8 @@ class Codec(NamedTuple):
 
 
 def _zstd(file: io.BufferedReader) -> tuple[Any, type[Exception]]:
+    if unpacker.installed:
+        return unpacker.Stream("zstd", file), unpacker.DamageError
     import zstandard
 
     decompressor = zstandard.ZstdDecompressor(max_window_size=1 << 31)
@@ -24,6 +28,8 @@ def _zstd(file: io.BufferedReader) -> tuple[Any, type[Exception]]:
 
 
 def _lz4(file: io.BufferedReader) -> tuple[Any, type[Exception]]:
+    if unpacker.installed:
+        return unpacker.Stream("lz4", file), unpacker.DamageError
     import lz4.frame
 
     return lz4.frame.open(file), RuntimeError

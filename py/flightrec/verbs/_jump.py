@@ -10,6 +10,7 @@ from flightrec.commands.host import Host
 from flightrec.control.cursor.landing import Landing
 from flightrec.control.cursor.view import show_cursor
 from flightrec.history.base import History
+from flightrec.history.numbers import own_key
 
 
 def check_run_flags(arguments: SimpleNamespace) -> None:
@@ -31,8 +32,9 @@ def explain(host: Host, landing: Landing, arguments: SimpleNamespace) -> None:
 def jump(host: Host, history: History, landing: Landing, arguments: SimpleNamespace) -> None:
     explain(host, landing, arguments)
     if arguments.run:
-        from flightrec.control.execution.travel import Goal, travel
+        from flightrec.control.execution.goals import Goal
+        from flightrec.control.execution.travel import travel
 
-        travel(host, Goal(landing.record.key, landing.record), arguments)
+        travel(host, Goal(own_key(landing.record), landing.record), arguments)
     else:
         show_cursor(host, history, landing.record, arguments)

@@ -38,7 +38,8 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
         if hook.patterns:
             hook.break_at([p for p in hook.patterns if not deleted & {"all", p.lower()}])
     elif given:
-        _check(host, given, arguments.pending)
+        with host.reading_target():
+            _check(host, given, arguments.pending)
         hook.break_at(list(dict.fromkeys([*hook.patterns, *given])))
     if hook.patterns:
         host.write(f"Stopping at each record of: {' '.join(hook.patterns)}\n")

@@ -130,6 +130,8 @@ LIVE = ("fr-break", "fr-probe", "fr-trace", "fr-goto 41 --run")
 
 def test_in_a_debugger(lab, crashed, debugger):
     program, core, times = crashed
+    lab.run(program, env={"FLIGHTREC_DIR": "rings"})
+    lab.flightrec("save", core, "a.frec")
     live, postmortem = [], []
     for name in verbs_of(debugger):
         for command in shown(debugger, name):

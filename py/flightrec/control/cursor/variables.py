@@ -18,14 +18,16 @@ def follow_stops(host: Host) -> None:
 
 
 def follow_program(host: Host) -> None:
-    companion = _companion(host)
-    if companion.paused:
-        return
+    if not _companion(host).paused and not host.session.opened:
+        publish_cursor(host)
+
+
+def publish_cursor(host: Host) -> None:
     record = None
     with suppress(FlightrecError):  # in a new run, the library may not have started yet
         history = host.history()  # notices the run, and resets the cursor
         record = record_under(history, host.session.cursor)
-    companion.publish(variables_of(record) if record else {})
+    _companion(host).publish(variables_of(record) if record else {})
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from itertools import islice
 
 from flightrec.base.errors import FlightrecError
 from flightrec.commands.host import Host
+from flightrec.control.cursor.companion import Companion, variables_of
 from flightrec.control.cursor.variables import follow_stops
 from flightrec.control.execution import control as words
 from flightrec.control.execution.control import Control, find_control
@@ -113,7 +114,10 @@ class Hook:
             depth = statement_depth(self._execution, memory, thread)
         if self._execution.replay():  # it may pass the same record again
             self._announced.clear()
-        record = self._announce(thread, own_id)
+        with self._host.reading_target():
+            record = self._announce(thread, own_id)
+        if record and self._host.session.opened:  # else the variables follow the cursor
+            self._host.service(Companion).publish(variables_of(record))  # type: ignore[type-abstract]
         self._execution.select(thread, depth_for(self._execution, thread, depth, record))
         self._execution.show_selected_frame()
 

@@ -6,11 +6,10 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 from flightrec.base.errors import FlightrecError
-from flightrec.base.escaping import escape
 from flightrec.base.times.parse import quoted
 from flightrec.base.times.zones import zone_named
 from flightrec.commands.host import Host
-from flightrec.control.cursor.landing import is_mark, land_on_lines_time
+from flightrec.control.cursor.landing import land_on_lines_time
 from flightrec.control.cursor.lines import Line, read_line
 from flightrec.control.cursor.variables import follow_program, following_paused
 from flightrec.control.cursor.view import show_cursor
@@ -22,26 +21,12 @@ from flightrec.control.execution.frames import (
     statement_depth,
     way_out,
 )
+from flightrec.control.execution.goals import Expectation, Goal, saved_record
 from flightrec.control.execution.hook import hook_of
 from flightrec.control.execution.service import Execution, Replay, Replayed, State
-from flightrec.history.base import History, Window
-from flightrec.history.model import Key, Record
+from flightrec.history.base import History
 from flightrec.history.numbers import ends_of, record_at, spell_key
 from flightrec.stores.layout.v1.structs import STARTUP_BREAKS
-
-_PATH_COMPARED = 32
-
-
-class Goal(NamedTuple):
-    """Where to go, and what is known of that record from this run or from a pasted line."""
-
-    key: Key
-    record: Record | None = None
-    line: Line | None = None
-
-    @property
-    def order(self) -> int:
-        return self.key[0]
 
 
 class _Stop(NamedTuple):
@@ -54,6 +39,7 @@ def travel_by_number(host: Host, text: str, arguments: SimpleNamespace) -> bool:
     """Run to the order number in `text`, which no history needs to hold. False if it has none."""
     execution = host.find_service(Execution)  # type: ignore[type-abstract]
     not_started = execution is not None and execution.state() is State.NOT_STARTED
+    not_started &= not host.session.opened
     history = None if not_started else _history_so_far(host)
     line = read_line(text, {recorder.name for recorder in history.recorders} if history else ())
     if line.key is None and not_started:
@@ -65,7 +51,7 @@ def travel_by_number(host: Host, text: str, arguments: SimpleNamespace) -> bool:
         line = read_line("1")
     if line.key is None:
         return False
-    record = record_at(history, line.key) if history else None
+    record = saved_record(host, history, line.key, line.pid) if history else None
     if line.doubtful and history and (record or _has_time_in(history, line, arguments)):
         return False  # the history can tell whose number that is
     if not line.is_number:
@@ -89,13 +75,22 @@ def _has_time_in(history: History, line: Line, arguments: SimpleNamespace) -> bo
 def travel(host: Host, goal: Goal, arguments: SimpleNamespace) -> None:
     execution = _execution(host, goal)
     goal = _runnable(host, goal)
-    path = _path_to(host.history(), goal.record) if goal.record else {}
-    journey = _Journey(host, execution, goal.order, arguments)
+    expectation = Expectation(host, goal)
+    with host.reading_target():
+        has_arrived = _run_to(host, execution, expectation, arguments)
+    if has_arrived and host.session.opened and goal.record:
+        host.session.cursor = goal.record.key
+
+
+def _run_to(
+    host: Host, execution: Execution, expectation: Expectation, arguments: SimpleNamespace
+) -> bool:
+    journey = _Journey(host, execution, expectation.goal.order, arguments)
     with following_paused(host):
         stop = journey.go()
     if stop is None:
         follow_program(host)
-        return
+        return False
     history = host.history()
     reached = record_at(history, (stop.order, 0))
     depth = 0 if arguments.exact else depth_for(execution, stop.thread, stop.depth, reached)
@@ -104,12 +99,11 @@ def travel(host: Host, goal: Goal, arguments: SimpleNamespace) -> None:
         execution.show_selected_frame()
     if reached is None:
         host.note(f"stopped at record {stop.order}, but the history does not hold it")
-        return
-    if difference := _difference(goal, reached) or _detour(path, _path_to(history, reached)):
-        host.note(difference)
-    elif journey.restarted and not goal.record and not (goal.line and goal.line.recorder):
-        host.note(f"the earlier record {stop.order} was overwritten, so the runs were not compared")
+        return True
+    for note in expectation.notes(history, reached, restarted=journey.restarted):
+        host.note(note)
     show_cursor(host, history, reached, arguments)
+    return True
 
 
 def _history_so_far(host: Host) -> History | None:
@@ -139,59 +133,20 @@ def _runnable(host: Host, goal: Goal) -> Goal:
     order, suborder = goal.key
     if order >= STARTUP_BREAKS:
         raise FlightrecError(f"no program takes as many as {order} records")
+    if host.session.opened:
+        process = goal.record.origin.process if goal.record else host.history().process
+        if not process.exact_order:
+            raise FlightrecError(
+                "that history was taken with FLIGHTREC_ORDER=clock, so its numbers never come"
+                f" again: stop at the statement with `{host.spell('break')}`"
+            )
     if order and not suborder:
         return goal
     host.note(
         f"{spell_key(goal.key)} is no statement of the program: running to record {order or 1}"
     )
-    history = goal.record and host.history()
-    return Goal((order or 1, 0), record_at(history, (order or 1, 0)) if history else None)
-
-
-def _difference(goal: Goal, reached: Record) -> str | None:
-    if reached.order != goal.order:
-        why = "never came" if reached.origin.process.exact_order else "is a reading of the clock"
-        return f"{goal.order} {why}: stopped at the first record after it, {reached.order}"
-    asked = goal.record
-    if goal.line and goal.line.doubtful and not goal.line.recorder and not is_mark(reached):
-        return (
-            f"flightrec_order() did not give record {reached.order}, so {quoted(goal.line.read)}"
-            " may be a number of the program's own"
-        )
-    if goal.line and goal.line.contradicts(reached):
-        before = f"{goal.line.recorder}: {goal.line.message}"
-    elif asked and _essence(asked) != _essence(reached):
-        before = _described(asked)
-    else:
-        return None
-    return escape(
-        f"this run went differently: record {reached.order} was `{before}`,"
-        f" and now is `{_described(reached)}`"
-    )
-
-
-def _path_to(history: History, record: Record) -> dict[int, str]:
-    """The statements of the last few records, whose values may well differ between runs."""
-    window = Window(first=(max(record.order - _PATH_COMPARED, 1), 0), last=record.key)
-    return {r.order: f"{r.file}:{r.line}" for r in history.records(window) if not r.suborder}
-
-
-def _detour(before: dict[int, str], now: dict[int, str]) -> str | None:
-    for order, place in before.items():
-        if now.get(order, place) != place:
-            return (
-                f"this run went differently: the record is the same, but on the way to it"
-                f" record {order} came from {now[order]}, not {place}"
-            )
-    return None
-
-
-def _essence(record: Record) -> object:
-    return record.recorder, record.file, record.line, record.message
-
-
-def _described(record: Record) -> str:
-    return f"{record.recorder}: {record.message} ({record.file}:{record.line})"
+    key = order or 1, 0
+    return Goal(key, goal.record and saved_record(host, host.history(), key, goal.record.pid))
 
 
 class _Journey:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import NamedTuple
 
 from flightrec.base.errors import FlightrecError, UsageError
@@ -12,6 +11,7 @@ from flightrec.base.escaping import escape
 from flightrec.base.printf import custom
 from flightrec.base.printf.spec import CUT_MARK
 from flightrec.base.values import Blob, origin_of
+from flightrec.commands.host import Host
 
 _LINE_BREAK = re.compile(r"\s*\n\s*")
 _TYPE_NAME = re.compile(r"([^*]*?|.*>[\w:]*)([* ]*)((?:\[\d{1,9}\] ?)*)")
@@ -54,11 +54,17 @@ class TypePrinter(ABC):
 
     service = "types"
 
-    def __init__(self, note: Callable[[str], None]) -> None:
+    def __init__(self, host: Host) -> None:
         global _printer
         _printer = self
-        self._note = note
+        self._note = host.note_once
+        self._session = host.session
         custom.register_blob_printer(self._show_blob)
+
+    @property
+    def follows_addresses(self) -> bool:
+        """Those in an opened source mean nothing in the debugger's target."""
+        return not self._session.opened
 
     @abstractmethod
     def size_of(self, query: TypeQuery) -> int | None:
@@ -152,7 +158,9 @@ class TypeFormatter:
     def __call__(self, word: int) -> str | None:
         if not self._is_pointer and self._printer.is_word(self._target):
             return _one_line(self._printer.show_word(self._target, word))
-        return _one_line(self._printer.show_at(self._target, word)) if word else None
+        if not word or not self._printer.follows_addresses:
+            return None
+        return _one_line(self._printer.show_at(self._target, word))
 
 
 def bind_type(letter: str, c_type: str) -> None:

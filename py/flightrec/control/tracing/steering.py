@@ -42,7 +42,7 @@ def apply(host: Host, spec: str, *, later: bool = False) -> None:
             host.forget()
         host.write(report.of_outcome(outcome, history, memory))
     else:
-        _refuse_all_but_names(steps)
+        _refuse_all_but_names(host, steps)
         host.write(report.of_names(steps))
         if host.name == "shell":
             host.note("names last only in a debugger: here, give --names to the verb that reads")
@@ -68,6 +68,8 @@ def forget_startup(host: Host) -> None:
 
 def _process_memory(host: Host) -> Memory | None:
     """None for a core, a snapshot or a ring file."""
+    if host.session.opened:
+        return None
     try:
         memory = host.memory()
     except FlightrecError:
@@ -78,7 +80,7 @@ def _process_memory(host: Host) -> Memory | None:
 def _startup_if_due(host: Host) -> Startup | None:
     """The debugger's start-up service, if the library has yet to start."""
     startup = host.find_service(Startup)  # type: ignore[type-abstract]
-    if startup is None:
+    if startup is None or host.session.opened:
         return None
     try:
         memory = host.memory()
@@ -114,11 +116,12 @@ def _apply_at_start(host: Host, startup: Startup, spec: str, later: bool) -> Non
         host.note(f"nothing in the executable matches '{step.item.word}'; a library's names may")
 
 
-def _refuse_all_but_names(steps: list[Step]) -> None:
+def _refuse_all_but_names(host: Host, steps: list[Step]) -> None:
+    way_back = f", after `{host.spell('open')} --close`" if host.session.opened else ""
     for step in steps:
         if step.action is not Action.EXPORT:
             raise FlightrecError(
-                f"'{step.item.text}' needs a live process; "
+                f"'{step.item.text}' needs a live process{way_back}; "
                 "here `trace` only names arguments, as in RECORDER=NAME,NAME"
             )
 

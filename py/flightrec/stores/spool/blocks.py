@@ -7,8 +7,6 @@ from array import array
 from collections.abc import Iterator
 from typing import Any
 
-import zstandard
-
 from flightrec.base.values import Kind, TypeSpelling, origin_of
 from flightrec.history.model import Key
 from flightrec.stores.layout.v1.clock import Segment
@@ -19,8 +17,8 @@ from flightrec.stores.layout.v1.structs import MAX_ARGS, SLOT_SIZE
 from flightrec.stores.snapshot.columns import TYPE_ORIGIN
 from flightrec.stores.snapshot.description import pack_site, unpack_site
 from flightrec.stores.snapshot.shapes import SIGNED, UNSIGNED, Maybe, malformed, split_outline
+from flightrec.target.unpacker import DamageError, unpack_block
 
-_MOST_BYTES = 1 << 31
 _OUTLINE = {
     "pieces": [(int, object, UNSIGNED, UNSIGNED, [(UNSIGNED, UNSIGNED)])],
     "sites": [(UNSIGNED, list, [range(len(Kind))], UNSIGNED, UNSIGNED, object, [(UNSIGNED, str)])],
@@ -32,6 +30,8 @@ _OUTLINE = {
 
 
 def pack_block(kept: Slice) -> bytes:
+    import zstandard
+
     outline = {
         "pieces": [
             [
@@ -86,10 +86,8 @@ class BlockReader:
 
     def unpack(self, packed: bytes, first: Key, last: Key) -> Slice:
         try:
-            if not 0 <= zstandard.frame_content_size(packed) <= _MOST_BYTES:
-                raise malformed("its size is absurd")
-            return self._unpack(zstandard.ZstdDecompressor().decompress(packed), first, last)
-        except zstandard.ZstdError as error:
+            return self._unpack(unpack_block(packed), first, last)
+        except DamageError as error:
             raise malformed(str(error)) from None
         finally:
             self._data = memoryview(b"")
