@@ -11,7 +11,7 @@ from typing import Any, Union
 from flightrec.base.errors import UsageError
 from flightrec.base.levels import level_number
 from flightrec.commands.embedded import Front
-from flightrec.commands.selecting import bounded
+from flightrec.commands.selecting import bounded, duration
 from flightrec.history.base import History
 from flightrec.history.model import Process, Record, RecorderInfo, Tally
 from flightrec.history.numbers import record_at
@@ -62,12 +62,14 @@ class Recording:
         grep: str | re.Pattern[str] | None = None,
         timezone: str | None = None,
         level: str | None = None,
+        slower_than: str | None = None,
     ) -> Iterator[Record]:
         """The records that `dump` prints for these patterns and flags."""
         if (tail is None and per_thread) or min(head or 0, tail or 0) < 0:
             raise UsageError("head and tail are counts, 0 or more, and per_thread needs a tail")
         try:
             least_level = 0 if level is None else level_number(level)
+            limit_ns = None if slower_than is None else duration(slower_than)
         except ValueError as error:
             raise UsageError(str(error)) from None
         history = self._history()
@@ -79,6 +81,7 @@ class Recording:
             threads=() if thread is None else (str(thread),),
             grep=compile_grep(grep) if isinstance(grep, str) else grep,
             level=least_level,
+            slower_than_ns=limit_ns,
             head=head,
             tail=tail,
             per_thread=per_thread,

@@ -1,4 +1,4 @@
-// The hooks that -finstrument-functions calls. py/flightrec/report/analysis/spans.py knows these
+// The hooks that -finstrument-functions calls. py/flightrec/history/spans.py knows these
 // records.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE

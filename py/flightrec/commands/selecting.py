@@ -27,6 +27,18 @@ def count(text: str) -> int:
     return min(int(text), sys.maxsize)
 
 
+def duration(text: str) -> int:
+    """Converts a flag's value that is a length of time, to nanoseconds."""
+    from flightrec.base.times.parse import parse_length
+
+    # A bare number could be meant in any unit.
+    has_unit = text[-1:].isalpha() or text == "0"
+    length_ns = parse_length(text) if has_unit and not text.startswith("-") else None
+    if length_ns is None:
+        raise ValueError(f"'{text}' is not a length of time: write it with a unit, as in 10ms")
+    return length_ns
+
+
 THREAD_FLAG = Flag(("--thread",), "only this thread; may be repeated", "TID|NAME", repeats=True)
 GREP_FLAG = Flag(("--grep",), "only messages in which Python's REGEX is found", "REGEX")
 LEVEL_FLAG = Flag(
@@ -51,6 +63,12 @@ SELECTING_FLAGS = (
     THREAD_FLAG,
     GREP_FLAG,
     LEVEL_FLAG,
+    Flag(
+        ("--slower-than",),
+        "only spans that took longer, with their thread's records inside them",
+        "TIME",
+        duration,
+    ),
     NAMES_FLAG,
 )
 
@@ -76,6 +94,7 @@ def selection_from(
         threads=threads,
         grep=None if given("grep") is None else compile_grep(arguments.grep),
         level=given("level") or 0,
+        slower_than_ns=given("slower_than"),
         head=given("head"),
         tail=given("tail"),
         per_thread=bool(given("per_thread")),

@@ -192,7 +192,10 @@ class Round:
 
     def locate(self, place: int) -> tuple[Batch, int]:
         """The batch and the row of `records()[place]`."""
-        index = self.sequence[place] if len(self.batches) > 1 else place
+        return self.batch_at(self.sequence[place] if len(self.batches) > 1 else place)
+
+    def batch_at(self, index: int) -> tuple[Batch, int]:
+        """The batch and the row of an index into the batches laid end to end."""
         number = bisect_right(self._starts, index) - 1
         return self.batches[number], index - self._starts[number]
 

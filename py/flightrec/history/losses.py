@@ -43,12 +43,12 @@ def complete_from(history: History) -> int | None:
     is_one_run = len({each.process for each in history.recorders}) == 1
     if is_one_run and history.process.exact_order:
         known = history.gapless_from()
-        if known is not None or any(_may_have_gaps(history, each) for each in losers):
+        if known is not None or any(may_have_gaps(history, each) for each in losers):
             return _after_last_gap(history, known)
     return max(_unbroken_from(history, each) for each in losers)
 
 
-def _may_have_gaps(history: History, recorder: RecorderInfo) -> bool:
+def may_have_gaps(history: History, recorder: RecorderInfo) -> bool:
     """A ring loses only its oldest. What holds more than the ring was put together from several."""
     is_joined = recorder.scheme != "per-thread" and history.tally(recorder).kept > recorder.size
     return is_joined or is_stand_in(recorder, DESTROYED)

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress, islice
+from typing import TYPE_CHECKING
 
 from flightrec.base.errors import UsageError
 from flightrec.base.levels import reaches
@@ -14,6 +15,9 @@ from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.batches import Batch, Round, records_of, rounds_of
 from flightrec.history.model import Key, Record
 from flightrec.history.patterns import select_recorders
+
+if TYPE_CHECKING:
+    from flightrec.history.slow_spans import SlowSpans
 
 #: Argument names, by recorder name.
 Names = Mapping[str, tuple[str, ...]]
@@ -32,6 +36,8 @@ class Selection:
     grep: re.Pattern[str] | None = None
     #: The number of the least level that is wanted; 0 for all.
     level: int = 0
+    #: Only spans that took longer than this, with their threads' records inside them.
+    slower_than_ns: int | None = None
     head: int | None = None
     tail: int | None = None
     per_thread: bool = False
@@ -39,11 +45,13 @@ class Selection:
     #: Wraps each pass over the history, to show progress even while nothing matches.
     watch: Callable[[Iterator[Record]], Iterator[Record]] = iter
     watch_rounds: Callable[[Iterator[Round]], Iterator[Round]] = iter
+    #: The slow spans of each history that has been searched for them.
+    _slow: dict[History, SlowSpans] = field(default_factory=dict, repr=False)
 
     @property
     def filters(self) -> bool:
         """Whether some records of the window may be left out, apart from the head and the tail."""
-        return bool(self.threads or self.grep or self.level)
+        return bool(self.threads or self.grep or self.level) or self.slower_than_ns is not None
 
     @property
     def is_whole_window(self) -> bool:
@@ -73,9 +81,11 @@ class Selection:
             return rounds_of(history.on_one_clock(self.records(history)))
         return self.rounds(history)
 
-    def filtered(self, records: Iterable[Record]) -> Iterator[Record]:
-        """Those that the filters let through."""
-        return records_of(self._passed(rounds_of(records)))
+    def filtered(
+        self, records: Iterable[Record], history: History | None = None
+    ) -> Iterator[Record]:
+        """Those that the filters let through. Only a `history` can tell which spans were slow."""
+        return records_of(self._passed(history, rounds_of(records)))
 
     def matching(self, history: History, window: Window, back: bool = False) -> Iterator[Record]:
         """The records of any window that the filters let through."""
@@ -86,9 +96,14 @@ class Selection:
     def _matching_rounds(
         self, history: History, window: Window, back: bool = False
     ) -> Iterator[Round]:
-        return self._passed(self.watch_rounds(history.rounds(window, reverse=back)), back)
+        return self._passed(history, self.watch_rounds(history.rounds(window, reverse=back)), back)
 
-    def _passed(self, rounds: Iterator[Round], back: bool = False) -> Iterator[Round]:
+    def _passed(
+        self, history: History | None, rounds: Iterator[Round], back: bool = False
+    ) -> Iterator[Round]:
+        if history and self.slower_than_ns is not None:
+            slow = self._slow_spans(history, self.slower_than_ns)
+            rounds = (each.picked(slow.rows_inside) for each in (rounds if slow.runs else ()))
         if self.level:
             rounds = (each.picked(self._rows_of_level) for each in rounds)
         if self.threads:
@@ -97,6 +112,18 @@ class Selection:
             parts = (part for each in rounds for part in each.printable_parts(reverse=back))
             rounds = (part.picked(self._rows_found) for part in parts)
         return (each for each in rounds if each.count)
+
+    def _slow_spans(self, history: History, limit_ns: int) -> SlowSpans:
+        """They are sought in the whole history, as a span may reach into any window."""
+        from flightrec.history.slow_spans import SlowSpans, wants_calls
+
+        if history not in self._slow:
+            slow = SlowSpans(history, limit_ns, with_calls=wants_calls(self.window.recorders))
+            for taken in self.watch_rounds(history.rounds()):
+                slow.add(taken)
+            slow.finish()
+            self._slow[history] = slow
+        return self._slow[history]
 
     def _rows_of_level(self, batch: Batch) -> Sequence[int]:
         return range(batch.count if reaches(batch.site.level, self.level) else 0)

@@ -14,17 +14,16 @@ from flightrec.commands.printing import OUTPUT_FLAGS, note_losses, print_selecti
 from flightrec.commands.selecting import SELECTING_FLAGS, selection_from
 from flightrec.commands.verb import Completes, Operands, Verb
 
-#: Its records hold bare addresses.
-_FUNCTION_TRACER = "functions", "Entries to and exits from functions"
-
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
+    from flightrec.history.spans import is_function_tracer
+
     history = host.history()
     selection = selection_from(host, history, arguments, arguments.operands)
     print_selection(host, history, selection, arguments)
     note_losses(host, history, selection)
     recorders = selection.window.recorders or history.recorders
-    tracers = [each for each in recorders if (each.name, each.description) == _FUNCTION_TRACER]
+    tracers = filter(is_function_tracer, recorders)
     if arguments.format == "text" and any(history.tally(each).kept for each in tracers):
         host.note(f"`{host.spell('calls')}` shows the function records as a tree, with names")
 
@@ -38,6 +37,7 @@ VERB = Verb(
         ("MAIN 'net.*' --tail 20", "the last 20 records of some recorders"),
         ("--tail 3 --per-thread --threads", "what each thread did last"),
         ("--since 100 --until 200 --location", "a range, with files and lines"),
+        ("--slower-than 10ms", "the slow spans, and what their threads did inside them"),
         ("--grep 'fail|error' --format json", "matching messages, for a script"),
     ),
 )

@@ -102,7 +102,7 @@ def _records(history: History, selection: Selection) -> tuple[Iterator[Record], 
     restored = [
         record
         for record in selection.filtered(
-            overwritten_uses(lock_tables(history), rings[0], oldest.order)
+            overwritten_uses(lock_tables(history), rings[0], oldest.order), history
         )
         if (window.first or record.key) <= record.key <= (window.last or record.key)
     ]

@@ -3,6 +3,7 @@
 SOURCE is a process id or a ring file. What the rings already hold comes first; --tail limits that
 part only. It ends with the program, at Ctrl-C, or when --head or --until is reached, and counts
 the records that were overwritten before it could read them. The program never waits for it.
+With --slower-than, a record is held back until its span has ended or has lasted that long.
 """
 
 from __future__ import annotations
@@ -51,7 +52,10 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
             for part in feed.news(last=is_last):
                 if not chooser.is_done:
                     _print(writer, chooser, part)
-            pause = pace.pause(is_idle=part is None and feed.is_idle)
+            is_idle = part is None and feed.is_idle
+            is_over = is_last or chooser.is_done
+            writer.write(chooser.overdue(is_idle=is_idle and not is_last, is_last=is_over))
+            pause = pace.pause(is_idle=is_idle)
             if part is None:
                 chooser.check_for_end(None)
                 _pause(pause, watch_pipe=arguments.output in (None, "-"))
@@ -67,6 +71,8 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
             host.note(f"destroyed recorders, whose names may have matched, lost {missed} more")
     if feed.has_vanished and not chooser.is_done:
         host.note(VANISHED)
+    if chooser.given_up:
+        host.note(f"{records_text(chooser.given_up)} could not wait to see if their span was slow")
     if misses.total:
         host.note(f"{records_text(misses.total)} in all could not be read: a larger ring helps")
     return 128 + signal.SIGINT if signal.SIGINT in stop else 0

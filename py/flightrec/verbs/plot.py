@@ -59,8 +59,9 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
 def _series_in_file(arguments: SimpleNamespace) -> list[Series]:
     from flightrec.stores.channels.series import series_in_file
 
-    for name in ("since", "until", "thread", "per_thread", "grep", "level", "names", "cursor"):
-        if getattr(arguments, name):
+    selecting = "since", "until", "thread", "per_thread", "grep", "level", "slower_than"
+    for name in (*selecting, "names", "cursor"):
+        if getattr(arguments, name) or (name == "slower_than" and arguments.slower_than == 0):
             flag = "--" + name.replace("_", "-")
             raise UsageError(f"{flag} needs records, and a channel file has only samples")
     return series_in_file(arguments.source, arguments.operands, arguments.tail)

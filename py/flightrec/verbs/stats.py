@@ -3,15 +3,20 @@
 Rates are per second of the period that the selected records cover. A span's self time leaves out
 the spans and calls inside it, and recursion counts once in its total. SLOWEST is the order number
 at which the slowest one began, for `goto`. Counters are summed over the finished spans.
+
+--slowest and --by print their own tables in place of the usual ones, and add the keys `slowest`,
+`still_open` and `by` to the JSON.
 """
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from flightrec.base.errors import UsageError
 from flightrec.base.times.units import format_duration
 from flightrec.commands.host import Host
 from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, note_losses, open_output
@@ -22,8 +27,11 @@ from flightrec.report.output.columns import aligned
 
 if TYPE_CHECKING:
     from flightrec.history.base import History
+    from flightrec.history.selection import Names
 
 Plain = dict[str, Any]
+
+_MOST_ARGUMENTS = 12
 
 
 class Column(NamedTuple):
@@ -34,6 +42,7 @@ class Column(NamedTuple):
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
     from flightrec.history.batches import rounds_of
+    from flightrec.report.analysis.groups import Groups
     from flightrec.report.analysis.naming import AddressNames
     from flightrec.report.analysis.spans import records_with_ends
     from flightrec.report.analysis.statistics import Statistics
@@ -41,17 +50,34 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
 
     history = host.history()
     selection = selection_from(host, history, arguments, arguments.operands)
+    groups = None if arguments.by is None else Groups(arguments.by, selection.names)
+    _check_name(arguments.by, selection.names)
     with AddressNames(host.exe, host.sysroot) as names:
         if selection.grep:
             rounds = rounds_of(history.on_one_clock(records_with_ends(selection, history)))
         else:
             rounds = selection.rounds_on_one_clock(history)
-        summary = Statistics(rounds, names).summary()
+        summary = Statistics(rounds, names, arguments.slowest, groups).summary()
         notes = list(names.notes())
     with open_output(host, arguments.output) as output:
         as_json = arguments.format == "json"
         output.write(json_line(summary) if as_json else "\n".join(_text(summary, arguments.top)))
     note_losses(host, history, selection, *notes, *_counter_warnings(history))
+
+
+def _argument(text: str) -> int | str:
+    if not text.lstrip("+-").isdecimal():
+        return text
+    if not 1 <= int(text) <= _MOST_ARGUMENTS:
+        raise ValueError(f"arguments are numbered from 1 to {_MOST_ARGUMENTS}")
+    return int(text)
+
+
+def _check_name(argument: int | str | None, names: Names) -> None:
+    known = sorted({label for labels in names.values() for label in labels if label})
+    if isinstance(argument, str) and argument not in known:
+        others = f", or one of {', '.join(known)}" if known else ", or name it with --names"
+        raise UsageError(f"--by: no argument is called '{argument}': give its number{others}")
 
 
 def _counter_warnings(history: History) -> list[str]:
@@ -68,21 +94,57 @@ def _text(summary: Plain, most: int) -> Iterator[str]:
         yield f"{total}\n"
     else:
         yield f"{total} in {format_duration(summary['period_ns'])}, {_rate(summary)} a second\n"
+    if "slowest" in summary:
+        yield from _slowest_tables(summary)
+    if "by" in summary:
+        yield from _group_tables(summary["by"], most)
+    if not summary.keys() & {"slowest", "by"}:
+        yield from _usual_tables(summary, most)
+    if orphans := summary["ends_without_beginning"]:
+        yield f"Left out: {orphans:,} that began before the selected records.\n"
+
+
+def _slowest_tables(summary: Plain) -> Iterator[str]:
+    if summary["slowest"]:
+        yield _table(_SLOWEST, summary["slowest"], 0)
+    elif not summary["spans"] and not summary["functions"]:
+        yield "These records hold no spans or calls: FLIGHTREC_SPAN marks one.\n"
+    if summary["still_open"]:
+        yield _table(_STILL_OPEN, summary["still_open"], 0)
+
+
+def _group_tables(tables: list[Plain], most: int) -> Iterator[str]:
+    for table in tables[: most or None]:
+        rows = table["groups"]
+        title = _span_name({**table, "name": table["format"].lstrip(">")})
+        value = Column(f"ARGUMENT {table['argument']} OF {title}", False, _key("text"))
+        if table["is_span"]:
+            yield _table([*_duration_columns(rows, _SPREAD), value], rows, most)
+        else:
+            share = Column("SHARE", True, partial(_share, table["count"]))
+            yield _table([_COUNT, share, value], rows, most)
+    if 0 < most < len(tables):
+        yield f"and {len(tables) - most:,} more statements: --top 0 shows all\n"
+    if not tables:
+        yield "None of these records has that argument.\n"
+
+
+def _usual_tables(summary: Plain, most: int) -> Iterator[str]:
+    span, function = Column("SPAN", False, _span_name), Column("FUNCTION", False, _key("name"))
     for name, columns in (
         ("recorders", _RECORDERS),
         ("sites", _SITES),
         ("threads", _THREADS),
         ("silences", _SILENCES),
-        ("spans", _duration_columns(summary["spans"], "SPAN", _span_name)),
-        ("functions", _duration_columns(summary["functions"], "FUNCTION", _key("name"))),
+        ("spans", [*_duration_columns(summary["spans"], _DURATIONS), span]),
+        ("functions", [*_duration_columns(summary["functions"], _DURATIONS), function]),
     ):
         if summary[name]:
-            yield _table(columns, summary[name], most or len(summary[name]))
-    if orphans := summary["ends_without_beginning"]:
-        yield f"Left out: {orphans:,} that began before the selected records.\n"
+            yield _table(columns, summary[name], most)
 
 
 def _table(columns: Sequence[Column], rows: list[Plain], most: int) -> str:
+    most = most or len(rows)
     cells = [[column.cell(row) for column in columns] for row in rows[:most]]
     shown = [["-" if cell is None else str(cell) for cell in row] for row in cells]
     numeric = [index for index, column in enumerate(columns) if column.is_numeric]
@@ -124,22 +186,24 @@ def _counter(name: str) -> Callable[[Plain], object]:
     return cell
 
 
-def _duration_columns(
-    rows: list[Plain], heading: str, name: Callable[[Plain], object]
-) -> list[Column]:
-    counters = dict.fromkeys(counter for row in rows for counter in row["counters"])
+def _share(whole: int, row: Plain) -> str:
+    return f"{row['count'] / whole:.1%}"
+
+
+def _duration_columns(rows: list[Plain], times: Sequence[str]) -> list[Column]:
+    counters = dict.fromkeys(counter for row in rows for counter in row.get("counters", ()))
     unfinished = [Column("UNFINISHED", True, lambda row: row["unfinished"] or None)]
     return [
         _COUNT,
         *unfinished * any(row["unfinished"] for row in rows),
-        *(Column(key.upper(), True, _time(f"{key}_ns")) for key in _DURATIONS),
+        *(Column(key.upper(), True, _time(f"{key}_ns")) for key in times),
         Column("SLOWEST", True, _key("slowest_order")),
         *(Column(counter.upper(), True, _counter(counter)) for counter in counters),
-        Column(heading, False, name),
     ]
 
 
 _DURATIONS = ("total", "self", "median", "p99", "max")
+_SPREAD = ("total", "median", "p90", "p99", "max")
 _COUNT = Column("COUNT", True, lambda row: f"{row['count']:,}")
 _COUNTED = [_COUNT, Column("PER SECOND", True, _rate)]
 _RECORDERS = [*_COUNTED, Column("RECORDER", False, _key("recorder"))]
@@ -160,11 +224,32 @@ _SILENCES = [
     Column("UNTIL", True, _key("until_order")),
     Column("LAST RECORD BEFORE IT", False, lambda row: f"{row['recorder']}: {row['message']}"),
 ]
+_ORDER = Column("ORDER", True, _key("order"))
+_SINGLE = [
+    Column("THREAD", False, lambda row: f"{row['thread'] or '?'} {row['thread_name'] or ''}"),
+    Column(
+        "SPAN",
+        False,
+        lambda row: f"{row['recorder']}: " * (row["kind"] == "span") + row["message"],
+    ),
+]
+_SLOWEST = [
+    Column("DURATION", True, _time("duration_ns")),
+    Column("SELF", True, _time("self_ns")),
+    _ORDER,
+    Column("UNTIL", True, _key("end_order")),
+    *_SINGLE,
+]
+_STILL_OPEN = [Column("STILL OPEN AFTER", True, _time("duration_ns")), _ORDER, *_SINGLE]
 
 VERB = Verb(
     run,
     Operands("[PATTERN...]", 0, None, Completes.RECORDERS),
     (
+        Flag(("--slowest",), "list the N slowest single spans and calls", "N", count),
+        Flag(
+            ("--by",), "group each statement by its argument N, from 1, or by name", "N", _argument
+        ),
         *SELECTING_FLAGS,
         Flag(
             ("--top",), "rows in each table of the text, 20 at first; 0 for all", "N", count, (), 20
@@ -175,6 +260,8 @@ VERB = Verb(
     examples=(
         ("", "everything"),
         ("functions --top 10", "the ten functions that took longest"),
+        ("--slowest 5", "the five slowest spans or calls, with their order numbers"),
+        ("net --by 1", "counts, and percentiles of spans, for each value of the first argument"),
         ("'net.*' --since 1000 --format json", "some recorders' recent past, for a script"),
     ),
 )

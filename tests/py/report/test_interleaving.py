@@ -6,8 +6,8 @@ from random import Random
 import pytest
 
 from flightrec.history.model import Process, Record, RecorderInfo, Site
+from flightrec.history.spans import SpanStacks
 from flightrec.report.analysis.naming import AddressNames
-from flightrec.report.analysis.spans import SpanStacks
 from flightrec.report.exports import Timeline, write_export
 from support import build_library, perfetto_importer, tool
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from flightrec.commands.host import Host
 from flightrec.history.model import Record
+from flightrec.history.spans import function_of
 from flightrec.report.analysis.operations import operation_of
-from flightrec.report.analysis.spans import function_of
 
 
 def traced_caller(record: Record) -> int | None:

@@ -5,16 +5,18 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 from types import SimpleNamespace
 
 from flightrec.base.times.stamps import Interval
 from flightrec.commands.host import Host
 from flightrec.commands.selecting import selection_from
+from flightrec.control.following.slow import SlowGate
 from flightrec.history.base import History, Window
 from flightrec.history.model import Record, RecorderInfo, Tally
 from flightrec.history.numbers import parse_key
 from flightrec.history.patterns import matching_names
+from flightrec.history.slow_spans import wants_calls
 
 #: After the time of --until, records from before it may still be on their way.
 _LINGER_NS = 1_500_000_000
@@ -36,6 +38,10 @@ class Chooser:
         since = None if self._first else _moment(backlog, arguments.since, arguments.timezone)
         until = None if self._last else _moment(backlog, arguments.until, arguments.timezone)
         self._since_ns, self._until_ns = since and since.start, until and until.end
+        self._gate: SlowGate | None = None
+        if arguments.slower_than is not None:
+            with_calls = wants_calls(self.selection.window.recorders)
+            self._gate = SlowGate(backlog, arguments.slower_than, with_calls=with_calls)
 
     @property
     def recorders(self) -> list[RecorderInfo]:
@@ -70,7 +76,33 @@ class Chooser:
             before = (r for r in part.records(reverse=True) if self._is_before_end(r))
             window = window._replace(last=next((record.key for record in before), (0, 0)))
         quiet = replace(self.selection, window=window, tail=tail, watch=iter, watch_rounds=iter)
-        found = quiet.records(part)
+        if self._gate is None:
+            return self._limited(quiet.records(part))
+        for taken in part.rounds():
+            self._gate.add(taken)
+        quiet = replace(quiet, slower_than_ns=None, tail=None)
+        late, self._gate.late = self._gate.late, []
+        candidates = quiet.records(part)
+        if tail is not None:
+            found = replace(quiet, slower_than_ns=self._gate.limit_ns, tail=tail).records(part)
+            undecided = self._gate.undecided(candidates)
+            return self._limited(chain(found, self._gate.passed(undecided)))
+        begun = quiet.filtered(filter(window.holds, late))
+        return self._limited(chain(begun, self._gate.passed(candidates)))
+
+    def overdue(self, *, is_idle: bool, is_last: bool) -> Iterator[Record]:
+        """With --slower-than: records that waited, and whose span is slow by now."""
+        if self._gate is None:
+            return iter(())
+        if is_idle:
+            self._gate.notice_silence()
+        return self._limited(self._gate.passed((), is_last=is_last))
+
+    @property
+    def given_up(self) -> int:
+        return self._gate.given_up if self._gate else 0
+
+    def _limited(self, found: Iterator[Record]) -> Iterator[Record]:
         if self._since_ns is not None:
             found = (record for record in found if (record.time_ns or 0) >= self._since_ns)
         if self._until_ns is not None:

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from flightrec.history.model import Record
+from flightrec.history.spans import SpanStack, SpanStacks, function_of
 from flightrec.report.analysis.bulk import collector_paused
 from flightrec.report.analysis.naming import AddressNames
-from flightrec.report.analysis.spans import SpanStack, SpanStacks, function_of
 
 
 @dataclass

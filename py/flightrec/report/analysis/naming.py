@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flightrec.history.model import Process, Record
+from flightrec.history.spans import function_of
 from flightrec.report.symbols import Symbolizer
 
 
@@ -22,11 +23,18 @@ class AddressNames:
         return self._symbolizers[process]
 
     def function(self, record: Record, address: int) -> str:
-        process = record.origin.process
+        return self.function_at(record.origin.process, address, record.order)
+
+    def called_function(self, record: Record) -> str | None:
+        """The function that a record of the function tracer enters or leaves."""
+        address = function_of(record)
+        return None if address is None else self.function(record, address)
+
+    def function_at(self, process: Process, address: int, order: int) -> str:
         name = self._functions.get((process, address))
         if name is None:
             symbols = self.symbolizer(process)
-            name = symbols.function_name(address, record.order)
+            name = symbols.function_name(address, order)
             if symbols.is_timeless(address):
                 self._functions[process, address] = name
         return name

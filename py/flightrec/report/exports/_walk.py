@@ -11,9 +11,9 @@ from operator import itemgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from flightrec.history.model import Process, Record, RecorderInfo, Site
+from flightrec.history.spans import SpanStacks, function_of
 from flightrec.report.analysis.bulk import collector_paused
 from flightrec.report.analysis.operations import Operation, operation_of
-from flightrec.report.analysis.spans import SpanStacks, function_of
 from flightrec.report.exports import Timeline
 
 #: An exporter's own object for a thread.

@@ -10,8 +10,8 @@ from typing import Any
 
 from flightrec.base.escaping import escape
 from flightrec.history.model import Process, Record
+from flightrec.history.spans import Span, SpanStack
 from flightrec.report.analysis.operations import ENDING_A_WAIT, Operation
-from flightrec.report.analysis.spans import Span, SpanStack
 from flightrec.report.analysis.wakeups import Wakeups
 from flightrec.report.exports import Timeline
 from flightrec.report.exports._draft import Draft

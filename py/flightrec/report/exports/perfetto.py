@@ -7,9 +7,9 @@ from contextlib import closing
 from json.encoder import encode_basestring
 
 from flightrec.history.model import Process, Record
+from flightrec.history.spans import Span, SpanStack, function_of
 from flightrec.report.analysis.counters import counter_name
 from flightrec.report.analysis.operations import ENDING_A_WAIT, Operation
-from flightrec.report.analysis.spans import Span, SpanStack, function_of
 from flightrec.report.analysis.wakeups import Wakeups
 from flightrec.report.exports import Timeline
 from flightrec.report.exports._draft import Draft
