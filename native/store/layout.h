@@ -100,6 +100,10 @@ enum frec_recorder_flag {
     // Five bits: new lanes have at least 2 to this power of bytes. The first release ignores them.
     FREC_RECORDER_ROOM_SHIFT = 8,
     FREC_RECORDER_ROOM = 31 << FREC_RECORDER_ROOM_SHIFT,
+    // Five bits: which rule of FLIGHTREC_SAVE_ON names it, counted from 1.
+    FREC_RECORDER_RULE_SHIFT = 16,
+    FREC_RECORDER_RULE = 31 << FREC_RECORDER_RULE_SHIFT,
+    FREC_RECORDER_IS_INCIDENT = 1 << 21, // each of its records is one
 };
 
 struct frec_recorder {
@@ -311,7 +315,8 @@ struct frec_store {
     // counter. 0 where it cannot: in a time namespace, the monotonic clock is shifted too.
     int64_t uptime_ns;
     uint64_t file_error; // the errno with which the ring file last failed to grow, or 0
-    uint64_t reserved[11];
+    FREC_REF(struct frec_incidents, incidents); // null unless they are saved
+    uint64_t reserved[10];
     uint32_t unused;
     uint32_t newer_instances; // those of `instance_count` that are not of the first release
     struct {
@@ -337,6 +342,8 @@ union frec_attention {
     struct {
         uint8_t mailbox, breaks, paused;
         uint8_t file_due; // a child of fork that has not recorded yet
+        uint8_t unused[3];
+        uint8_t frozen; // writers preserve what they overwrite: see freeze.h
     };
     _Alignas(8) uint64_t any;
 };
