@@ -41,6 +41,7 @@ enum frec_part {
     FREC_PART_LAST_WORDS,
     FREC_PART_LOW_ADDRESSES,
     FREC_PART_INCIDENTS,
+    FREC_PART_KERNEL,
     FREC_PART_COUNT = 32
 };
 void *frec_common(enum frec_part part, size_t size);

@@ -201,7 +201,8 @@ struct frec_thread {
     uint32_t searches_left;          // before its place is set again
     uint8_t preparation;             // enum frec_preparation
     uint8_t has_ended;               // set when another thread has found that out
-    uint16_t unused;
+    uint8_t collects;                // the kernel's events, whenever its window has to move
+    uint8_t unused;
     uint64_t reserved[2];
 
     struct {
@@ -238,6 +239,44 @@ struct frec_clock_level {
     FREC_REF(struct frec_segment, segments);
     uint64_t capacity;
     uint64_t count;
+};
+
+// ---------------------------------------------------------------- the kernel's events
+
+enum frec_run_state {
+    FREC_RUN_UNKNOWN,
+    FREC_RUN_RUNNING,
+    FREC_RUN_PREEMPTED,
+    FREC_RUN_BLOCKED,
+    FREC_RUN_WAS_BLOCKED, // already when watching began
+    FREC_RUN_ENDED,
+};
+
+// A thread's last switch, which the ring may have lost long ago. Times are elapsed nanoseconds.
+struct frec_kernel_thread {
+    _Alignas(8) int64_t since_ns;
+    int64_t wait_began_ns, wait_ended_ns; // the last time that it was blocked and ran again
+    uint32_t id;                          // 0 in an entry that was never used
+    uint32_t state;                       // enum frec_run_state
+    char name[FREC_THREAD_NAME];
+};
+
+enum { FREC_KERNEL_THREADS = 4096 };
+
+struct frec_kernel_table {
+    _Alignas(8) int64_t began_ns;
+    int64_t unbroken_ns;        // no event since then was lost
+    int64_t collected_ns;       // later events are still with the kernel
+    int64_t collected_wall_ns;  // that moment as a time of day,
+    uint64_t collected_perf_ns; // and as the kernel's buffers have it
+    uint64_t settled_order;     // later events come after this record
+    uint32_t is_on;
+    uint32_t unwatched; // threads that the kernel refused
+    uint32_t keeper;    // the thread whose descriptors, from 0 on, are those of the buffers
+    uint32_t buffer_count;
+    uint64_t buffer_size;           // of each mapping
+    FREC_REF(void *const, buffers); // in private memory
+    struct frec_kernel_thread threads[FREC_KERNEL_THREADS];
 };
 
 // ---------------------------------------------------------------- the process
@@ -316,7 +355,8 @@ struct frec_store {
     int64_t uptime_ns;
     uint64_t file_error; // the errno with which the ring file last failed to grow, or 0
     FREC_REF(struct frec_incidents, incidents); // null unless they are saved
-    uint64_t reserved[10];
+    FREC_REF(struct frec_kernel_table, kernel); // null unless the kernel's events are recorded
+    uint64_t reserved[9];
     uint32_t unused;
     uint32_t newer_instances; // those of `instance_count` that are not of the first release
     struct {

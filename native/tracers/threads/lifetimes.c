@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #endif
 #include "../../base/atomics.h"
+#include "../../base/own_threads.h"
 #include "../../store/layout.h"
 #include "operations.h"
 
@@ -169,6 +170,8 @@ int frec_create_thread(const struct frec_operation *operation, pthread_t *thread
 FREC_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                                void *(*function)(void *), void *argument)
 {
+    if (frec_is_for_own_thread(attributes))
+        return FREC_REAL(pthread_create)(thread, attributes, function, argument);
     return frec_create_thread(FREC_OPERATION(FREC_THREAD, 0), thread, attributes, function, NULL,
                               argument);
 }

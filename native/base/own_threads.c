@@ -1,0 +1,29 @@
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include "own_threads.h"
+#include "manners.h"
+
+#include <errno.h>
+
+#ifndef RECORDER_STANDALONE
+int frec_start_own_thread(void *(*run)(void *), void *argument)
+{
+    enum { MOST_STEPS = 256 };
+    pthread_t thread;
+    pthread_attr_t attributes;
+    sigset_t before;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    frec_hold_signals(&before);
+    int error = EINVAL;
+    // The program's thread-local variables must fit on the stack too.
+    for (size_t steps = 0; error == EINVAL && steps < MOST_STEPS; steps = 2 * steps + 1) {
+        pthread_attr_setstacksize(&attributes, FREC_OWN_STACK + steps * FREC_OWN_STACK_STEP);
+        error = pthread_create(&thread, &attributes, run, argument);
+    }
+    frec_allow_signals(&before);
+    pthread_attr_destroy(&attributes);
+    return error;
+}
+#endif

@@ -1,0 +1,26 @@
+// Threads of the library's own. They take none of the program's signals, and the thread tracer
+// leaves them out, so that they use up no order numbers.
+#ifndef FLIGHTREC_OWN_THREADS_H
+#define FLIGHTREC_OWN_THREADS_H
+
+#include <pthread.h>
+#include <stdbool.h>
+
+#pragma GCC visibility push(hidden)
+
+// A tracer has a copy of the library to itself, so it knows these threads by their odd stack size.
+enum { FREC_OWN_STACK = 0x7FEC0, FREC_OWN_STACK_STEP = 1 << 20 };
+
+// The thread is detached. Returns 0, or an errno.
+int frec_start_own_thread(void *(*run)(void *), void *argument);
+
+static inline bool frec_is_for_own_thread(const pthread_attr_t *attributes)
+{
+    size_t size = 0;
+    return attributes && pthread_attr_getstacksize(attributes, &size) == 0 &&
+           size % FREC_OWN_STACK_STEP == FREC_OWN_STACK;
+}
+
+#pragma GCC visibility pop
+
+#endif
