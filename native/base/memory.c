@@ -13,9 +13,14 @@
 
 void *frec_map(size_t size)
 {
+    return frec_map_near(0, size);
+}
+
+void *frec_map_near(uintptr_t address, size_t size)
+{
     int error = errno;
     frec_begin_unwatched(); // the sanitizer takes a mapping for a write to all of it
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+    void *memory = mmap((void *)address, size, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     frec_end_unwatched();
     errno = error;

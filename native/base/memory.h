@@ -8,6 +8,8 @@
 
 // Zeroed private pages, or null.
 void *frec_map(size_t size);
+// At that address if it is free, and else wherever the kernel likes.
+void *frec_map_near(uintptr_t address, size_t size);
 // Takes the pages at once, which is quicker than a fault for each. Old kernels ignore it.
 void frec_fault_in(void *pages, size_t size);
 // Asks the kernel, which says no where a read would get a signal.

@@ -4,6 +4,7 @@
 #endif
 #include "arena.h"
 #include "../base/atomics.h"
+#include "../base/low_addresses.h"
 #include "../base/memory.h"
 #include "../base/unwatched.h"
 #include "../include/flightrec.h"
@@ -60,7 +61,7 @@ static struct frec_chunk *map_chunk(size_t size, bool holds_rings)
     bool in_file = chunk != NULL;
     // A ring outside the file costs the file one lane; a list outside it would cost everything.
     if (!chunk && (holds_rings || !frec_has_ring_file()))
-        chunk = frec_map(size);
+        chunk = frec_map_low(frec_store_addresses(), size);
     if (chunk)
         *chunk = (struct frec_chunk){.self = chunk,
                                      .size = size,

@@ -96,14 +96,25 @@ void frec_settle_unattributed(void)
     frec_leave_store();
 }
 
+struct frec_low_addresses *frec_store_addresses(void)
+{
+    return frec_common(FREC_PART_LOW_ADDRESSES, sizeof(struct frec_low_addresses));
+}
+
 struct frec_control *frec_make_common(void)
 {
     size_t page_size = getauxval(AT_PAGESZ);
-    char *memory = frec_map(page_size + sizeof *common);
+    struct frec_low_addresses supply = frec_find_low_addresses();
+    char *memory = frec_map_low(&supply, page_size + sizeof *common);
     if (!memory)
         return NULL;
     frec_fault_in(memory, page_size + sizeof *common - COMMON_ROOM / 4);
     common = (struct common_block *)(memory + page_size);
+    // LLDB takes a core's lowest file for the program, so a ring file must not lie beneath that.
+    const char *ring_directory = frec_getenv("FLIGHTREC_DIR");
+    if (ring_directory && *ring_directory)
+        supply.ranges[FREC_BENEATH_PROGRAM].end = 0;
+    *frec_store_addresses() = supply;
     return &common->control;
 }
 

@@ -4,6 +4,7 @@
 #define FLIGHTREC_COMMON_H
 
 #include "../base/compiler.h"
+#include "../base/low_addresses.h"
 #include "layout.h"
 
 #pragma GCC visibility push(hidden)
@@ -45,6 +46,9 @@ enum frec_part {
     FREC_PART_COUNT = 32
 };
 void *frec_common(enum frec_part part, size_t size);
+
+// Where chunks go, so that a core that is cut short has them.
+struct frec_low_addresses *frec_store_addresses(void);
 
 // For the few jobs that are no part of `record`, and so may wait. A lock dies with its process.
 void frec_lock(uint32_t *lock);

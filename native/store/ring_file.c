@@ -86,7 +86,10 @@ void *frec_map_in_file(size_t size)
     int error = reopened && !frec_is_ring_file(file, descriptor)
                     ? ENOENT
                     : reserve_space(descriptor, offset, size);
-    void *memory = error ? NULL : map_file(NULL, size, descriptor, offset);
+    void *place = error ? NULL : frec_map_low(frec_store_addresses(), size);
+    void *memory = place ? map_file(place, size, descriptor, offset) : NULL;
+    if (place && !memory)
+        munmap(place, size);
     if (reopened && descriptor >= 0)
         close(descriptor);
     if (!memory) {
