@@ -17,7 +17,10 @@ BACKTICK_WARNING = (
     "LLDB runs text in backticks as an expression, even inside quotes.\n"
     "Pass an operand that you did not write yourself as --base64 TEXT."
 )
-_SOURCE = "SOURCE is a core, a snapshot, a ring file, a spool directory or a process id."
+_SOURCE = (
+    "SOURCE is a core, a snapshot, a ring file, a spool directory or a process id.\n"
+    "`last` is the newest core that this system has kept, and `last:PROGRAM` that of one program."
+)
 
 
 def overview(front_end: str) -> str:

@@ -35,6 +35,8 @@ def _as_in_a_shell(word: str) -> list[str]:
 def _read_one(host: Host, path: str) -> History:
     with Progress(host, "opening", unit="bytes") as progress:
         source = Source(path, Options(host.exe, host.sysroot, progress.update))
+        for remark in source.remarks:
+            host.note(remark)
         try:
             return source.history()
         except BaseException:

@@ -31,7 +31,7 @@ shell, with the same output in all three. The examples here are GDB's where it h
 ## Writing a command
 
 - **SOURCE** is a core, snapshot, ring file or spool directory, told apart by content, or a process
-  id (all digits, and no such file).
+  id (all digits, and no such file). `last` or `last:PROGRAM` is the newest core that is kept.
 - **PATTERN** is a POSIX extended regular expression, matched against a recorder's whole name in any
   letter case. Several are a union; none, or `all`, is everything. One that matches nothing is an
   error. Back references are not supported.

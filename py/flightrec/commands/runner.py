@@ -10,7 +10,9 @@ from flightrec.base.errors import FlightrecError, UsageError
 from flightrec.commands import table
 from flightrec.commands.host import Host
 from flightrec.commands.parser import HelpWanted, parse, takes_source
+from flightrec.commands.progress import Progress
 from flightrec.commands.verb import Verb
+from flightrec.target import debuginfod
 
 
 def run_verb(host: Host, name: str, words: Sequence[str]) -> int:
@@ -46,6 +48,7 @@ def _run(host: Host, name: str, words: Sequence[str]) -> int:
         raise UsageError(f"{error}; see `{host.spell(name)} --help`") from None
     _check_common_flags(arguments)
     arguments.timezone = arguments.timezone or host.session.timezone
+    debuginfod.watch = lambda: Progress(host, "fetching from debuginfod", unit="bytes").update
     host.begin(arguments.source, arguments.exe, arguments.sysroot)
     return _run_and_report(host, verb, arguments)
 

@@ -66,6 +66,10 @@ class Process:
     modules: tuple[Module, ...] = field(default=(), repr=False)
     mappings: tuple[Region, ...] = field(default=(), repr=False)
     thread_names: dict[int, str] = field(default_factory=dict)
+    #: For a process in a container: the host's id for each of its own, where the source tells.
+    host_ids: dict[int, int] = field(default_factory=dict, repr=False)
+    #: Where its files may be on this machine, as `Memory.places` says. It is never saved.
+    places: tuple[str, ...] = field(default=(), repr=False)
     #: In a timeline, for its own pid or an ancestor's: 2 if it is the second with that label.
     namesakes: dict[int, int] = field(default_factory=dict, repr=False)
 
@@ -74,6 +78,10 @@ class Process:
         namesake = self.namesakes.get(pid or -1)
         name = (self.program or "").rpartition("/")[2]
         return f"{name}#{namesake}" if namesake else name
+
+    def own_id(self, thread: int) -> int:
+        """What the process itself calls the thread that the host calls so."""
+        return next((own for own, host in self.host_ids.items() if host == thread), thread)
 
     def pid_at(self, order: int, thread: int | None = None) -> int | None:
         """Which process took that record: this one, or one that it inherited it from.

@@ -130,7 +130,9 @@ class Selection:
 
     def _rows_of_threads(self, batch: Batch) -> Sequence[int]:
         wanted: set[object] = {*self.threads, *(int(t) for t in self.threads if t.isdecimal())}
-        threads, names = batch.column("thread"), batch.origin.process.thread_names
+        process = batch.origin.process
+        threads, names = batch.column("thread"), process.thread_names
+        wanted |= {process.own_id(t) for t in wanted if isinstance(t, int) and t not in names}
         chosen = {each for each in set(threads) if each in wanted or names.get(each) in wanted}
         return list(compress(range(batch.count), map(chosen.__contains__, threads)))
 

@@ -107,10 +107,10 @@ def check_core_pattern(pattern: str | None) -> Finding:
         where = "" if pattern[0] == "/" else " in the program's working directory"
         return Finding(State.OK, subject, f"written to {pattern}{where}")
     if "systemd-coredump" in pattern:
-        fetch = "`coredumpctl dump -o core` fetches the newest"
+        fetch = "the SOURCE `last` is the newest, and `coredumpctl dump -o core` unpacks it"
         return Finding(State.OK, subject, f"kept by systemd: {fetch}")
     if "apport" in pattern:
-        here = f"look in /var/lib/apport/coredump; or {here}"
+        here = f"`flightrec crashes` lists /var/crash and /var/lib/apport/coredump; or {here}"
     return Finding(State.NOTE, subject, f"handed to {pattern[1:].strip().split(' ')[0]}", here)
 
 

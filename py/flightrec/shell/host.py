@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from flightrec.base.errors import FlightrecError, UsageError
@@ -43,6 +44,9 @@ class ShellHost(Host):
     def kept_history(self) -> History | None:
         return self._history
 
+    def inputs(self) -> Sequence[str]:
+        return [*super().inputs(), *([self._opened.path] if self._opened else [])]
+
     def write(self, text: str) -> None:
         self.clear_progress()
         data = memoryview(text.encode("utf-8", "backslashreplace"))
@@ -74,4 +78,6 @@ class ShellHost(Host):
         if self._opened is None:
             progress = Progress(self, f"reading {one_line(self.source)}", unit="bytes")
             self._opened = Source(self.source, Options(self.exe, self.sysroot, progress.update))
+            for remark in self._opened.remarks:
+                self.note(remark)
         return self._opened

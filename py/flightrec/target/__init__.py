@@ -57,6 +57,8 @@ class Memory(ABC):
     path: str | None = None
     #: The process id, where the source itself tells.
     pid: int | None = None
+    #: The file ends early, so what cannot be found may have been cut off.
+    is_cut: bool = False
     #: Set for a ring file or a program's own snapshot, which need no search for an anchor.
     image: ImageInfo | None = None
 
@@ -94,12 +96,20 @@ class Memory(ABC):
         return True
 
     def fault(self) -> Fault | None:
-        """The faulting thread, if the source records one."""
+        """The faulting thread, by the source's id, if the source records one."""
         return None
 
     def thread_names(self, own_pid: int) -> Mapping[int, str]:
         """The latest names that the source knows, by the ids that the process itself sees."""
         return {}
+
+    def host_ids(self, own_pid: int) -> Mapping[int, int]:
+        """For a process in a container: the source's id for each that the process itself sees."""
+        return {}
+
+    def places(self) -> Sequence[str]:
+        """Directories that may be the process's root, and files that may be its program."""
+        return ()
 
     def notes(self) -> Sequence[str]:
         """What is wrong with the source itself, such as a truncated core."""

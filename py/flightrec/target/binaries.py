@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
 from flightrec.base.errors import FlightrecError, UnreadableError
-from flightrec.target import ModuleFields, Region, elf
+from flightrec.target import ModuleFields, Region, debuginfod, elf
+from flightrec.target.elf.sections import has_section, read_section
 from flightrec.target.elf.symbols import SymbolTable
 from flightrec.target.files import PlainFile
+from flightrec.target.places import by_build_id, container_roots, under_root
 
 DELETED = " (deleted)"
 
@@ -48,7 +50,18 @@ class Binary:
         if module is None:
             raise FlightrecError(f"{path} is not an ELF executable or shared library")
         self.elf = module
-        self.build_id = module.build_id()
+        self.build_id = module.build_id() or self._build_id_in_section()
+
+    def _build_id_in_section(self) -> str | None:
+        """The program headers of eu-strip's debug files are the binary's, and lead nowhere."""
+        return self.elf.header.build_id(self._section(b".note.gnu.build-id"))
+
+    def _section(self, name: bytes) -> bytes:
+        try:
+            section = read_section(self.elf, name)
+        except UnreadableError:  # reading the symbols reports the damage
+            return b""
+        return section.data if section else b""
 
     def address_of(self, name: str) -> int | None:
         found = (table.address_of(name) for table in self._symbol_tables)
@@ -62,9 +75,19 @@ class Binary:
                 tables.append(SymbolTable(self.elf, section))
         return tables
 
+    @cached_property
+    def has_only_debug_information(self) -> bool:
+        """Such a file has its binary's build id, and may even claim to have its segments."""
+        return has_section(self.elf, b".shstrtab") and not any(
+            has_section(self.elf, name) for name in (b".text", b".rodata", b".dynamic")
+        )
+
+    def debug_link(self) -> str:
+        return os.fsdecode(self._section(b".gnu_debuglink").partition(b"\0")[0])
+
     def read_constant(self, address: int, size: int) -> bytes:
         """Bytes of a read-only segment: the file's writable ones are not the process's."""
-        for segment in self.elf.loads:
+        for segment in () if self.has_only_debug_information else self.elf.loads:
             inside = address - segment.address
             if not segment.flags & elf.PF_W and 0 <= inside <= segment.file_size - size:
                 return self.file.read(segment.offset + inside, size)
@@ -75,21 +98,26 @@ class Binaries:
     """Finds each module's file, and lends its bytes only if the build ids are equal.
 
     A module without a build id is taken from `exe` alone, on the user's word and with a note.
+    `places` are directories that may be the process's root or hold its files, and such files.
     """
 
     def __init__(
-        self, modules: Iterable[Loaded], exe: str | None = None, sysroot: str | None = None
+        self,
+        modules: Iterable[Loaded],
+        exe: str | None = None,
+        sysroot: str | None = None,
+        places: Iterable[str] = (),
     ) -> None:
         self.modules = list(modules)
         self.notes: list[str] = []
-        #: An address in the main program, and directories where files may have moved to.
+        #: An address in the main program.
         self.entry: int | None = None
-        self.directories: list[str] = []
+        given = (sysroot, exe and (os.path.dirname(exe) or "."))
+        self.places = list(dict.fromkeys([*filter(None, given), *places]))
         self._exe = Binary(exe) if exe else None
-        self._sysroot = sysroot
         self._files: dict[Loaded, Binary | None] = {}
-        if exe:
-            self.directories.append(os.path.dirname(exe))
+        self._debug_files: dict[Loaded, Binary | None] = {}
+        self._sought_afar: set[Loaded] = set()
 
     def learn(self, modules: Iterable[ModuleFields]) -> None:
         """Take in the library's own list, which has build ids where a core has no ELF headers."""
@@ -123,23 +151,37 @@ class Binaries:
 
     def symbol(self, name: str) -> int | None:
         for module in self.modules:
-            binary = self.file_of(module, quietly=True)
+            binary = self._nearby_file(module)
             value = binary.address_of(name) if binary else None
             if value is not None:
                 return module.bias + value
         return None
 
-    def file_of(self, module: Loaded, *, quietly: bool = False) -> Binary | None:
-        """The module's file. If there is none, a note says why, unless `quietly`."""
-        if module not in self._files:
-            self._files[module] = next(self._matching(module), None)
-        found = self._files[module]
-        if not quietly and (found is None or module.build_id is None):
+    def file_of(self, module: Loaded, *, or_debug_file: bool = False) -> Binary | None:
+        """The module's file. If there is none, a note says why."""
+        found = self._nearby_file(module)
+        if found is None and module.build_id and module not in self._sought_afar:
+            self._sought_afar.add(module)
+            found = self._files[module] = self._distant_file(module.path, module.build_id)
+        if found is None and or_debug_file:
+            found = self.debug_file_of(module)
+        if found is None or module.build_id is None:
             self._explain(module, found)
         return found
 
+    def debug_file_of(self, module: Loaded) -> Binary | None:
+        """The module's separate debug file, if it needs one."""
+        if module not in self._debug_files:
+            binary, found = self._nearby_file(module), None
+            build_id = binary.build_id if binary else module.build_id
+            if build_id and not (binary and has_section(binary.elf, b".debug_info")):
+                found = _first_with(build_id, self._debug_places(module, build_id, binary))
+                found = found or self._fetch(build_id, "debuginfo")
+            self._debug_files[module] = found
+        return self._debug_files[module]
+
     def close(self) -> None:
-        for binary in (self._exe, *self._files.values()):
+        for binary in (self._exe, *self._files.values(), *self._debug_files.values()):
             if binary is not None:
                 binary.file.close()
 
@@ -148,11 +190,26 @@ class Binaries:
             return module is min(self.modules, key=lambda each: each.start)
         return module.start <= self.entry < module.end
 
+    def _nearby_file(self, module: Loaded) -> Binary | None:
+        if module not in self._files:
+            self._files[module] = next(self._matching(module), None)
+        return self._files[module]
+
+    def _distant_file(self, path: str, build_id: str) -> Binary | None:
+        roots = container_roots() if _is_usable(path) else ()
+        found = _first_with(build_id, (under_root(root, path) for root in roots))
+        return found or self._fetch(build_id, "executable")
+
+    def _fetch(self, build_id: str, kind: str) -> Binary | None:
+        path = debuginfod.fetch(
+            build_id, kind, lambda each: bool(_first_with(build_id, [each])), self._note
+        )
+        return Binary(path) if path else None
+
     def _matching(self, module: Loaded) -> Iterator[Binary]:
         if module.build_id is not None:
-            yield from (
-                each for each in self._candidates(module) if each.build_id == module.build_id
-            )
+            same = (each for each in self._candidates(module) if each.build_id == module.build_id)
+            yield from (each for each in same if not each.has_only_debug_information)
         elif (
             self._exe is not None
             and self._is_program(module)
@@ -165,20 +222,32 @@ class Binaries:
             self._is_program(module) or self._exe.build_id == module.build_id
         ):
             yield self._exe
-        for path in self._places(module.path):
-            try:
-                yield Binary(path)
-            except FlightrecError:
-                continue
+        yield from _opened(self._places_of(module.path))
+        if module.build_id:
+            others = [*self.places, *by_build_id(module.build_id, self.places, debug=False)]
+            yield from filter(None, [_first_with(module.build_id, others)])
 
-    def _places(self, path: str) -> Sequence[str]:
-        if not path or "\0" in path:
-            return ()
-        name = os.path.basename(path)
-        places = [path]
-        if self._sysroot:
-            places[:0] = [os.path.join(self._sysroot, each) for each in (path.lstrip("/"), name)]
-        return places + [os.path.join(directory, name) for directory in self.directories]
+    def _places_of(self, path: str) -> Iterator[str]:
+        if not _is_usable(path):
+            return
+        yield path
+        for place in self.places:
+            if os.path.isdir(place):
+                yield under_root(place, path)
+                yield os.path.join(place, os.path.basename(path))
+
+    def _debug_places(self, module: Loaded, build_id: str, binary: Binary | None) -> Iterator[str]:
+        yield from by_build_id(build_id, self.places, debug=True)
+        paths = [binary.path] if binary else []
+        for path in filter(_is_usable, [*paths, module.path]):
+            directory, name = os.path.split(path)
+            name = (binary and binary.debug_link()) or name + ".debug"
+            for home in (directory, f"{directory or '.'}/.debug", f"/usr/lib/debug{directory}"):
+                yield from self._places_of(os.path.join(home, name))
+
+    def _note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
 
     def _explain(self, module: Loaded, found: Binary | None) -> None:
         name = module.path or f"the module at {module.start:#x}"
@@ -188,7 +257,9 @@ class Binaries:
         elif module.build_id is None:
             note = f"no build id is known for {name}, so no text is taken from its file"
             note += "; vouch for the file with --exe FILE" if self._is_program(module) else ""
-        elif (other := next(self._candidates(module), None)) is not None:
+        elif other := next(
+            (each for each in self._candidates(module) if each.build_id != module.build_id), None
+        ):
             note = (
                 f"{other.path} does not match the binary that ran (build id "
                 f"{(other.build_id or 'none')[:12]}, not {module.build_id[:12]}), "
@@ -196,5 +267,18 @@ class Binaries:
             )
         else:
             note = f"{name} (build id {module.build_id[:12]}) was not found; give it with {flag}"
-        if note not in self.notes:
-            self.notes.append(note)
+        self._note(note)
+
+
+def _is_usable(path: str) -> bool:
+    return bool(path) and "\0" not in path
+
+
+def _opened(paths: Iterable[str]) -> Iterator[Binary]:
+    for path in paths:
+        with suppress(FlightrecError):
+            yield Binary(path)
+
+
+def _first_with(build_id: str, paths: Iterable[str]) -> Binary | None:
+    return next((each for each in _opened(paths) if each.build_id == build_id), None)

@@ -6,6 +6,7 @@ unnamed temporary file; any other block that is asked for later costs another pa
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 
 from flightrec.base.errors import FlightrecError, UnreadableError
+from flightrec.base.permissions import cannot_read
 from flightrec.target.codecs import codec_of
 from flightrec.target.files import Content, read_exactly
 
@@ -28,6 +30,8 @@ _ZEROS = bytes(BLOCK)
 
 #: Told how many compressed bytes have been read, and of how many.
 Progress = Callable[[int, int], None]
+#: Gives the compressed bytes in a file that holds more, from that file's start.
+Unwrap = Callable[[io.BufferedReader], io.BufferedReader]
 
 
 class _Spill:
@@ -77,7 +81,9 @@ class _Spill:
 class CompressedFile(Content):
     """`size` is known once `survey` has run; until then, only `read_up_to` is of use."""
 
-    def __init__(self, path: str, progress: Progress | None = None) -> None:
+    def __init__(
+        self, path: str, progress: Progress | None = None, unwrap: Unwrap = lambda file: file
+    ) -> None:
         self.path = path
         self.size = sys.maxsize
         #: A sentence on why the stream ended early, if it did.
@@ -85,13 +91,13 @@ class CompressedFile(Content):
         self.passes = 0
         #: A read was refused for want of another pass.
         self.gave_up = False
-        self._progress = progress
+        self._progress, self._unwrap = progress, unwrap
         try:
             self._file = open(path, "rb")  # noqa: SIM115 - closed by close()
             self._spill = _Spill()
+            codec = codec_of(unwrap(self._file).read(16))
         except OSError as error:
-            raise FlightrecError(f"cannot read {path}: {error.strerror}") from None
-        codec = codec_of(self._file.read(16))
+            raise cannot_read(path, error) from None
         if codec is None:
             raise FlightrecError(f"{path} is not compressed in any way that flightrec knows")
         self._codec = codec
@@ -157,7 +163,7 @@ class CompressedFile(Content):
     def _rewind(self) -> None:
         self._file.seek(0)
         try:
-            self._stream, self._codec_error = self._codec.open(self._file)
+            self._stream, self._codec_error = self._codec.open(self._unwrap(self._file))
         except ImportError:
             raise FlightrecError(
                 f"{self.path} is compressed with {self._codec.name}, which needs the Python "

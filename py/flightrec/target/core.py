@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -12,6 +13,9 @@ from flightrec.target.binaries import Binaries, loaded_modules
 from flightrec.target.elf.core_tables import read_facts, read_tables
 from flightrec.target.extents import Extent, Extents
 from flightrec.target.file_memory import FileMemory
+from flightrec.target.thread_ids import match_threads
+
+_MOST_NAMED = 3
 
 
 class CoreMemory(FileMemory):
@@ -26,6 +30,7 @@ class CoreMemory(FileMemory):
         self._files = sorted(self._facts.files)
         self._file_starts = [file.start for file in self._files]
         self._notes = list(self._truncation(segments))
+        self.is_cut = bool(self._notes)
 
     def read(self, address: int, size: int) -> bytes:
         return self._extents.read(address, size)
@@ -58,6 +63,13 @@ class CoreMemory(FileMemory):
 
     def thread_names(self, own_pid: int) -> Mapping[int, str]:
         return {own_pid: self._facts.name} if self._facts.name else {}
+
+    def host_ids(self, own_pid: int) -> Mapping[int, int]:
+        """The kernel writes the process's own ids, and a debugger those that it sees."""
+        if self.pid is None or self.pid == own_pid:
+            return {}
+        descriptors = self._facts.descriptors
+        return match_threads(self.read, self.header.endian, descriptors, self.pid, own_pid)
 
     def notes(self) -> Sequence[str]:
         return self._notes + self._binaries.notes
@@ -92,13 +104,26 @@ class CoreMemory(FileMemory):
         lost = [each for each in cut if each.type == elf.PT_LOAD]
         if lost:
             first = min(each.address + max(0, size - each.offset) for each in lost)
-            missing.append(f"memory from {first:#x} on")
+            missing.append(f"memory from {first:#x} on{self._landmarks(lost)}")
         if len(lost) < len(cut):
             missing.append("its ELF notes on threads and files")
         yield (
             f"{self.label} is truncated: it has {size:,} of {expected:,} bytes, "
             f"and lacks {' and '.join(missing)}"
         )
+
+    def _landmarks(self, lost: Sequence[elf.Segment]) -> str:
+        """What a debugger will miss."""
+        written = (each.address for each in lost if each.flags & elf.PF_W)
+        paths = {self._region(address, address, True).path for address in written} - {""}
+        names = sorted(os.path.basename(path) for path in paths)
+        if len(names) > _MOST_NAMED:
+            names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1:,} more files"]
+        parts = [f"the variables of {', '.join(names)}"] if names else []
+        stack = self._facts.stack or -1
+        if any(0 <= stack - each.address < each.memory_size for each in lost):
+            parts.insert(0, "the main stack, which its backtrace needs")
+        return f" ({'; '.join(parts)})" if parts else ""
 
 
 def _extent(load: elf.Segment) -> Extent:

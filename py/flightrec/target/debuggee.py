@@ -5,13 +5,16 @@ from __future__ import annotations
 import signal
 from abc import abstractmethod
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
+from typing import TypeVar
 
 from flightrec.base.errors import FlightrecError, UnreadableError
 from flightrec.target import Memory, ModuleFields, Region, proc
 from flightrec.target.binaries import Binaries, loaded_modules
+
+T = TypeVar("T")
 
 ANCHOR_SYMBOL = "flightrec_anchor"
 #: A live process that stopped with another signal has not faulted.
@@ -73,19 +76,28 @@ class DebuggeeMemory(Memory):
 
     def thread_names(self, own_pid: int) -> Mapping[int, str]:
         if self.path:
-            from flightrec.target.core import CoreMemory
-
-            try:
-                with closing(CoreMemory(self.path)) as core:
-                    return core.thread_names(own_pid)
-            except FlightrecError:  # it has been removed, or only the debugger can read it
-                return {}
+            return self._ask_core(self.path, lambda core: core.thread_names(own_pid))
         if not (self.live and self.pid):
             return {}
         if self.pid == own_pid:
             return self.list_threads()
         # The process is in a pid namespace that the debugger is outside of.
         return proc.thread_names(self.pid, own_pid)
+
+    def host_ids(self, own_pid: int) -> Mapping[int, int]:
+        if self.path:
+            return self._ask_core(self.path, lambda core: core.host_ids(own_pid))
+        return proc.host_ids(self.pid, own_pid) if self.pid and self.pid != own_pid else {}
+
+    @staticmethod
+    def _ask_core(path: str, ask: Callable[[Memory], Mapping[int, T]]) -> Mapping[int, T]:
+        from flightrec.target.core import CoreMemory
+
+        try:
+            with closing(CoreMemory(path)) as core:
+                return ask(core)
+        except FlightrecError:  # it has been removed, or only the debugger can read it
+            return {}
 
     def notes(self) -> Sequence[str]:
         return self.binaries.notes if "binaries" in vars(self) else ()

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from flightrec.target import Memory, ModuleFields
 from flightrec.target.binaries import Binaries
 from flightrec.target.files import Content, PlainFile
+from flightrec.target.places import directories_above
 
 
 class FileMemory(Memory):
@@ -27,12 +27,17 @@ class FileMemory(Memory):
         self.path = self.label = path
         self._content = content or PlainFile(path)
         self._read_tables()
-        self._binaries = Binaries((), exe, sysroot)
-        self._binaries.directories.append(os.path.dirname(path))
+        self._binaries = Binaries((), exe, sysroot, self._own_places())
 
     @abstractmethod
     def _read_tables(self) -> None:
         """Find out where the file holds which addresses."""
+
+    def _own_places(self) -> list[str]:
+        return directories_above(self.label)
+
+    def places(self) -> Sequence[str]:
+        return self._binaries.places
 
     @property
     def binaries(self) -> Binaries:

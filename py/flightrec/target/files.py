@@ -7,6 +7,7 @@ import stat
 from abc import ABC, abstractmethod
 
 from flightrec.base.errors import FlightrecError, UnreadableError
+from flightrec.base.permissions import cannot_read
 
 
 class Content(ABC):
@@ -40,7 +41,7 @@ class PlainFile(Content):
                 raise FlightrecError(f"cannot read {path}: it is not a regular file")
             self._descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
         except OSError as error:
-            raise FlightrecError(f"cannot read {path}: {error.strerror}") from None
+            raise cannot_read(path, error) from None
         self.size = os.fstat(self._descriptor).st_size
 
     def fileno(self) -> int:

@@ -122,6 +122,16 @@ class ImageMemory(FileMemory):
                 self._names.update(next(filter(None, found), {}))
         return self._names
 
+    def host_ids(self, own_pid: int) -> Mapping[int, int]:
+        found = (
+            (proc.host_ids(pid, own_pid) for pid in self._likely_writers) if self.running else ()
+        )
+        return next(filter(None, found), {})
+
+    def _own_places(self) -> list[str]:
+        writers = self._likely_writers if self.running else ()
+        return [*(f"/proc/{pid}/root" for pid in writers), *super()._own_places()]
+
     @cached_property
     def _likely_writers(self) -> list[int]:
         """By their ids here: the stored id may be another process's, outside its pid namespace."""

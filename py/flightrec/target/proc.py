@@ -48,24 +48,32 @@ def parse_maps(text: bytes) -> list[Mapping]:
 
 
 def thread_names(pid: int, own_pid: int) -> dict[int, str]:
-    """What threads are called now, by the ids that the process itself sees.
+    """What threads are called now, by the ids that the process itself sees."""
+    names = {}
+    for own, thread in _threads(pid, own_pid).items():
+        if name := contents(f"/proc/{pid}/task/{thread}/comm")[:-1]:
+            names[own] = name.decode("utf-8", "surrogateescape")
+    return names
 
-    There are none unless it knows itself as `own_pid`.
-    """
+
+def host_ids(pid: int, own_pid: int) -> dict[int, int]:
+    """Our id for each that the process itself sees, if it is in another pid namespace."""
+    return _threads(pid, own_pid) if len(_ids(pid, pid)) > 1 else {}
+
+
+def _threads(pid: int, own_pid: int) -> dict[int, int]:
+    """Our ids by the process's own. There are none unless it knows itself as `own_pid`."""
     ids = _ids(pid, pid)
     if ids[-1] != own_pid:
         return {}
     try:
-        threads = os.listdir(f"/proc/{pid}/task")
+        threads = [int(name) for name in os.listdir(f"/proc/{pid}/task")]
     except OSError:
         return {}
-    names = {}
-    for thread in threads:
-        task = f"{pid}/task/{thread}"
-        own = _ids(task, int(thread))[-1] if len(ids) > 1 else int(thread)
-        if name := contents(f"/proc/{task}/comm")[:-1]:
-            names[own] = name.decode("utf-8", "surrogateescape")
-    return names
+    if len(ids) == 1:
+        return {thread: thread for thread in threads}
+    found = (_ids(f"{pid}/task/{thread}", thread) for thread in threads)
+    return {each[-1]: each[0] for each in found if len(each) > 1}  # else it has just ended
 
 
 def lock_holders(inode: int) -> list[int]:

@@ -81,6 +81,12 @@ class ProcessMemory(Memory):
             self._names.update(names)
         return self._names
 
+    def host_ids(self, own_pid: int) -> Mapping[int, int]:
+        return proc.host_ids(self._pid, own_pid)
+
+    def places(self) -> Sequence[str]:
+        return f"{self._directory}/root", f"{self._directory}/exe"
+
     def close(self) -> None:
         if self._descriptor >= 0:
             os.close(self._descriptor)

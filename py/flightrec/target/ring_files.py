@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from flightrec.base.errors import FlightrecError, UnreadableError
 from flightrec.target import Fault, Memory, ModuleFields, Region
 from flightrec.target.files import PlainFile
 from flightrec.target.image import RING_FILE, ImageMemory, read_header
+from flightrec.target.places import container_roots, under_root
 
 _MOST_NEIGHBOURS = 2000
 
 
-def find_ring_file(path: str, identity: int, beside: str | None) -> ImageMemory:
-    """The ring file of that run: at `path`, or under any name in the directory of `beside`."""
+def find_ring_file(
+    path: str, identity: int, beside: str | None, roots: Iterable[str] = ()
+) -> ImageMemory:
+    """That run's ring file: at `path`, here or under a root, or by any name next to `beside`."""
     trouble = f"its ring file {path} was not found"
-    for place, is_named in _places(path, beside):
+    for place, is_named in _places(path, beside, roots):
         try:
             file = PlainFile(place)
             header = read_header(file, place)
@@ -33,22 +36,24 @@ def find_ring_file(path: str, identity: int, beside: str | None) -> ImageMemory:
 
 def with_ring_file(core: Memory, path: str, identity: int, store: int) -> Memory:
     """A core together with the ring file that it names; `store` is the address of the store."""
+    roots = chain(core.places(), container_roots())
     try:
-        return _CoreWithRingFile(core, find_ring_file(path, identity, core.path))
+        return _CoreWithRingFile(core, find_ring_file(path, identity, core.path, roots))
     except FlightrecError as trouble:
         try:
             core.read(store, 8)  # a core does hold a file that had been deleted
         except UnreadableError:
             raise FlightrecError(
                 f"the records of {core.label} are not in it, and {trouble}: "
-                f"put that run's {os.path.basename(path)} beside the core"
+                f"put that run's {os.path.basename(path)} beside the core, or give --sysroot"
             ) from None
     return core
 
 
-def _places(path: str, beside: str | None) -> Iterator[tuple[str, bool]]:
+def _places(path: str, beside: str | None, roots: Iterable[str]) -> Iterator[tuple[str, bool]]:
     """Each place, and whether it has the file's own name."""
     yield path, True
+    yield from ((under_root(root, path), False) for root in roots)
     if beside is None:
         return
     directory = os.path.dirname(beside) or "."
@@ -99,6 +104,12 @@ class _CoreWithRingFile(Memory):
 
     def thread_names(self, own_pid: int) -> Mapping[int, str]:
         return {**self._core.thread_names(own_pid), **self._file.thread_names(own_pid)}
+
+    def host_ids(self, own_pid: int) -> Mapping[int, int]:
+        return self._core.host_ids(own_pid)
+
+    def places(self) -> Sequence[str]:
+        return self._core.places()
 
     def notes(self) -> Sequence[str]:
         return [*self._core.notes(), *self._file.notes()]

@@ -2,7 +2,7 @@
 
 Shows the program, process, host and start time, the clock and stored format, the faulting thread,
 what is missing, the order number from which no recorder has overwritten anything, and the modules
-with their build ids.
+with their build ids. For a process in a container, it adds the host's id of each thread.
 """
 
 from __future__ import annotations
@@ -46,6 +46,11 @@ def _facts(history: History) -> dict[str, Any]:
     return {
         "program": process.program,
         "pid": process.pid,
+        "host_pid": process.host_ids.get(process.pid or 0),
+        "host_threads": [
+            {"thread": own, "host_thread": outer, "name": process.thread_names.get(own)}
+            for own, outer in sorted(process.host_ids.items())
+        ],
         "host": process.host,
         "system": process.system,
         "start_time": None if process.start_ns is None else rfc3339(process.start_ns),
@@ -89,6 +94,7 @@ def _fault(process: Process) -> dict[str, Any] | None:
     return {
         "thread": process.fault_thread,
         "thread_name": process.thread_names.get(process.fault_thread or 0),
+        "host_thread": process.host_ids.get(process.fault_thread or 0),
         "signal": process.fault_signal,
         "signal_name": {int(s): s.name for s in signal.Signals}.get(process.fault_signal or 0),
         "address": None if process.fault_address is None else hex(process.fault_address),
@@ -97,7 +103,9 @@ def _fault(process: Process) -> dict[str, Any] | None:
 
 def _rows(process: Process, facts: dict[str, Any], zone: tzinfo) -> Iterator[tuple[str, str]]:
     yield "Program:", process.program or "unknown"
-    yield "Pid:", str(process.pid or "unknown")
+    yield "Pid:", str(process.pid or "unknown") + _on_host(facts["host_pid"])
+    if len(facts["host_threads"]) > 1:
+        yield from _listed("Threads:", [_thread_text(each) for each in facts["host_threads"]])
     for ancestor in process.ancestors:
         yield "Forked from:", f"process {ancestor.pid}, before order {ancestor.fork_order}"
     yield "Host:", (process.host or "unknown") + (f" ({process.system})" if process.system else "")
@@ -141,7 +149,17 @@ def _fault_text(fault: dict[str, Any]) -> str:
         + (f" at {fault['address']}" if fault["address"] else "")
         + (f" in thread {fault['thread']}" if fault["thread"] else "")
         + (f" ({fault['thread_name']})" if fault["thread_name"] else "")
+        + _on_host(fault["host_thread"])
     )
+
+
+def _thread_text(thread: dict[str, Any]) -> str:
+    name = f" ({thread['name']})" if thread["name"] else ""
+    return f"{thread['thread']}{name}{_on_host(thread['host_thread'])}"
+
+
+def _on_host(number: int | None) -> str:
+    return f", which is {number} on the host" if number else ""
 
 
 def _records_text(facts: dict[str, Any]) -> str:

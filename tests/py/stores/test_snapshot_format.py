@@ -54,6 +54,7 @@ PROCESS = Process(
     uptime_ns=5,
     fault_known=False,
     namesakes={7: 2},
+    host_ids={7: 4711},
 )
 RECORDERS = [
     RecorderInfo("net", "Network", 8, PROCESS, -1, "shared", True, False, ("a", "b")),
@@ -188,7 +189,9 @@ def test_every_field_of_the_description_is_kept(saved):
         assert history.attachments() == {"locks": b"\0\xff"}
         assert len({record.site for record in history}) == 1
     # A field that the model gains must get a value above, so that it is seen to be kept.
-    assert all(getattr(PROCESS, f.name) != f.default for f in dataclasses.fields(Process))
+    # Only `places` is not: it describes the reader's machine, at the moment of reading.
+    stored = [f for f in dataclasses.fields(Process) if f.name != "places"]
+    assert all(getattr(PROCESS, f.name) != f.default for f in stored)
 
 
 def test_windows(saved):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from flightrec.history.model import Module, Process
@@ -22,8 +23,7 @@ class Symbolizer:
         self, process: Process, exe: str | None = None, sysroot: str | None = None
     ) -> None:
         self._modules = process.modules
-        self._sysroot = sysroot
-        self._binaries = Binaries((_loaded(each) for each in self._modules), exe, sysroot)
+        self._binaries = Binaries(map(_loaded, self._modules), exe, sysroot, process.places)
         self._binaries.entry = next(
             (each.start for each in self._modules if each.path == process.program), None
         )
@@ -115,13 +115,14 @@ class Symbolizer:
         return next((each for each in owners if each.unloaded_order is None), None)
 
     def _file_of(self, module: Module | None) -> ObjectFile | None:
-        binary = module and self._binaries.file_of(_loaded(module))
-        if binary is None:
+        binary = module and self._binaries.file_of(_loaded(module), or_debug_file=True)
+        if module is None or binary is None:
             return None
         if binary.path not in self._files:
             from flightrec.report.symbols.object_file import ObjectFile
 
-            self._files[binary.path] = ObjectFile(binary, self._sysroot)
+            find_debug_file = partial(self._binaries.debug_file_of, _loaded(module))
+            self._files[binary.path] = ObjectFile(binary, find_debug_file)
         return self._files[binary.path]
 
 

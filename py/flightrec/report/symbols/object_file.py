@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -15,7 +15,6 @@ from flightrec.report.symbols.demangling import demangle
 from flightrec.report.symbols.lines import LineTable
 from flightrec.report.symbols.location import Location
 from flightrec.target.binaries import Binary
-from flightrec.target.elf.sections import read_section
 from flightrec.target.elf.symbols import Symbol, SymbolTable
 
 _FRAME_PROLOGUE = re.compile(
@@ -33,12 +32,11 @@ class InSymbol(NamedTuple):
 class ObjectFile:
     """Answers by the file's own addresses. Damage costs names, and leaves a `note`."""
 
-    def __init__(self, binary: Binary, sysroot: str | None) -> None:
+    def __init__(self, binary: Binary, find_debug_file: Callable[[], Binary | None]) -> None:
         self.note: str | None = None
         self._binary = binary
         self._path = binary.path
-        self._debug = _debug_file(binary, sysroot)
-        self._lines = LineTable((self._debug or binary).path)
+        self._find_debug_file = find_debug_file  # only when it is needed: it may be a download
 
     def symbol_at(self, address: int) -> InSymbol | None:
         """The function or variable that covers an address, and how far into it that lies."""
@@ -82,9 +80,12 @@ class ObjectFile:
             return None
 
     def close(self) -> None:
-        self._lines.close()
-        if self._debug:
-            self._debug.file.close()
+        if "_lines" in vars(self):
+            self._lines.close()
+
+    @cached_property
+    def _lines(self) -> LineTable:
+        return LineTable((self._find_debug_file() or self._binary).path)
 
     @cached_property
     def _symbols(self) -> list[tuple[int, int, int, int]]:
@@ -92,8 +93,7 @@ class ObjectFile:
 
     @cached_property
     def _table(self) -> SymbolTable | None:
-        places = [(self._binary, b".symtab"), (self._debug, b".symtab"), (self._binary, b".dynsym")]
-        for binary, section in places:
+        for binary, section in self._symbol_places():
             try:
                 if binary and (table := SymbolTable(binary.elf, section)):
                     return table
@@ -101,32 +101,7 @@ class ObjectFile:
                 self.note = f"a symbol table of {self._path} is damaged, so names may be missing"
         return None
 
-
-def _debug_file(binary: Binary, sysroot: str | None) -> Binary | None:
-    for path in _debug_places(binary, sysroot):
-        try:
-            candidate = Binary(path)
-        except FlightrecError:
-            continue
-        if candidate.build_id == binary.build_id:
-            return candidate
-        candidate.file.close()
-    return None
-
-
-def _debug_places(binary: Binary, sysroot: str | None) -> Iterator[str]:
-    if build_id := binary.build_id:
-        for root in filter(None, (sysroot, "/")):
-            yield os.path.join(root, f"usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug")
-        directory, name = os.path.split(binary.path)
-        name = _debug_link(binary) or name + ".debug"
-        yield os.path.join(directory, name)
-        yield os.path.join(directory, ".debug", name)
-
-
-def _debug_link(binary: Binary) -> str | None:
-    try:
-        section = read_section(binary.elf, b".gnu_debuglink")
-    except UnreadableError:  # reading the symbols reports the damage
-        return None
-    return os.fsdecode(section.data.partition(b"\0")[0]) if section else None
+    def _symbol_places(self) -> Iterator[tuple[Binary | None, bytes]]:
+        yield self._binary, b".symtab"
+        yield self._find_debug_file(), b".symtab"
+        yield self._binary, b".dynsym"

@@ -37,6 +37,11 @@ def read_history(memory: Memory) -> History:
 
 
 def _read_anchored(memory: Memory, anchors: list[Anchor]) -> History:
+    if not anchors and memory.is_cut:
+        raise FlightrecError(
+            f"no flight recorder is in what is left ({memory.notes()[0]}): raise the limit on "
+            "the size of cores, or run the program with FLIGHTREC_DIR=DIR"
+        )
     if not anchors:
         cause = "".join(f" ({note})" for note in memory.notes()[:1])
         raise FlightrecError(

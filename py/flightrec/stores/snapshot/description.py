@@ -87,6 +87,7 @@ _PROCESS_LISTS = {
     "modules": list,
     "mappings": list,
     "thread_names": [(UNSIGNED, str)],
+    "host_ids": Maybe([(UNSIGNED, UNSIGNED)]),
     "namesakes": Maybe([(UNSIGNED, UNSIGNED)]),
 }
 
@@ -128,6 +129,7 @@ def pack_process(process: Process) -> dict[str, Any]:
         "modules": [_pack(each, MODULE) for each in process.modules],
         "mappings": [_pack(each, MAPPING) for each in process.mappings],
         "thread_names": list(process.thread_names.items()),
+        "host_ids": list(process.host_ids.items()),
         "namesakes": list(process.namesakes.items()),
     }
 
@@ -142,6 +144,7 @@ def unpack_process(stored: Any) -> Process:
         modules=tuple(_unpack(Module, each, MODULE) for each in stored["modules"]),
         mappings=tuple(_unpack(Region, each, MAPPING) for each in stored["mappings"]),
         thread_names=dict(stored["thread_names"]),
+        host_ids=dict(stored.get("host_ids") or ()),
         namesakes=dict(stored.get("namesakes") or ()),
     )
 

@@ -1,4 +1,4 @@
-"""Opens a SOURCE: a file or directory, told apart by content, or a process id.
+"""Opens a SOURCE: a file or directory, told apart by content, a process id, or `last[:PROGRAM]`.
 
 Each kind is one module here, with `recognises(path, head)`, where `head` is a file's first bytes
 or b"" for a directory, and with `open_history(path, options)`, `open_memory(path, options)` or
@@ -15,6 +15,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
 from flightrec.base.errors import FlightrecError
+from flightrec.base.permissions import cannot_read
 
 if TYPE_CHECKING:
     from flightrec.history.base import History
@@ -36,21 +37,23 @@ class Source:
     """A SOURCE whose kind is known. Its memory is opened once, and its history at each call."""
 
     def __init__(self, text: str, options: Options) -> None:
-        self._path = text
+        #: What to tell the user about the choice of file, if `text` left one.
+        self.remarks: list[str] = []
+        self.path = _file_meant(text, self.remarks)
         self._options = options
-        self._kind = _kind_of(text)
+        self._kind = _kind_of(self.path)
         self._memory: Memory | None = None
 
     def memory(self) -> Memory:
         if not hasattr(self._kind, "open_memory"):
-            raise FlightrecError(f"{self._path} holds only records: this needs a process or a core")
+            raise FlightrecError(f"{self.path} holds only records: this needs a process or a core")
         if self._memory is None:
-            self._memory = self._kind.open_memory(self._path, self._options)
+            self._memory = self._kind.open_memory(self.path, self._options)
         return self._memory
 
     def history(self) -> History:
         if hasattr(self._kind, "open_history"):
-            history: History = self._kind.open_history(self._path, self._options)
+            history: History = self._kind.open_history(self.path, self._options)
             return history
         from flightrec.stores.layout import read_history
 
@@ -70,6 +73,17 @@ def open_source(text: str, exe: str | None = None, sysroot: str | None = None) -
     except BaseException:
         source.close()
         raise
+
+
+def _file_meant(text: str, remarks: list[str]) -> str:
+    word, _, program = text.partition(":")
+    if word != "last" or os.path.lexists(text):
+        return text
+    from flightrec.target.crashes import newest_core
+
+    path = newest_core(program, remarks.append)
+    remarks.insert(0, f"{text} is {path}")
+    return path
 
 
 def _kind_of(path: str) -> ModuleType:
@@ -100,7 +114,7 @@ def _head_of(path: str) -> bytes:
     except FileNotFoundError:
         raise FlightrecError(f"there is no file {path}: {_KINDS}") from None
     except OSError as error:
-        raise FlightrecError(f"cannot read {path}: {error.strerror}") from None
+        raise cannot_read(path, error) from None
     if not head:
         raise FlightrecError(f"{path} is empty: if it is a core, check `ulimit -c` and the disk")
     return head

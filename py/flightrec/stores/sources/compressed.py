@@ -9,6 +9,7 @@ from flightrec.target import Memory
 
 if TYPE_CHECKING:
     from flightrec.stores.sources import Options
+    from flightrec.target.compressed import CompressedFile
 
 
 def recognises(path: str, head: bytes) -> bool:
@@ -18,11 +19,16 @@ def recognises(path: str, head: bytes) -> bool:
 
 
 def open_memory(path: str, options: Options) -> Memory:
-    from flightrec.target import elf, image
     from flightrec.target.compressed import CompressedFile
+
+    return memory_in(CompressedFile(path, options.progress), options)
+
+
+def memory_in(file: CompressedFile, options: Options) -> Memory:
+    from flightrec.target import elf, image
     from flightrec.target.compressed_core import CompressedCoreMemory
 
-    file = CompressedFile(path, options.progress)
+    path = file.path
     try:
         head = file.read_up_to(0, 64)
         if elf.is_core(head):

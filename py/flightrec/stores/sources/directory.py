@@ -6,6 +6,7 @@ import os
 from typing import TYPE_CHECKING
 
 from flightrec.base.errors import FlightrecError
+from flightrec.base.permissions import cannot_read
 from flightrec.history.base import History
 from flightrec.stores.sources import image
 
@@ -18,7 +19,7 @@ def ring_files_in(directory: str) -> list[str]:
     try:
         paths = [os.path.join(directory, name) for name in sorted(os.listdir(directory))]
     except OSError as error:
-        raise FlightrecError(f"cannot read {directory}: {error.strerror}") from None
+        raise cannot_read(directory, error) from None
     return [p for p in paths if os.path.isfile(p) and (p.endswith(".ring") or _is_image(p))]
 
 

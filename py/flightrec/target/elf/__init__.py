@@ -55,6 +55,7 @@ class Header(NamedTuple):
     word_size: int
     endian: str  # "<" or ">"
     type: int
+    machine: int
     entry: int
     table_offset: int
     segment_size: int
@@ -89,6 +90,12 @@ class Header(NamedTuple):
             yield ElfNote(owner, kind, data[start : start + size])
             at = (start + size + mask) & ~mask
 
+    def build_id(self, notes: bytes, alignment: int = 4) -> str | None:
+        for note in self.notes(notes, alignment):
+            if note.owner == b"GNU" and note.type == NT_GNU_BUILD_ID:
+                return note.data.hex()
+        return None
+
 
 def parse_header(data: bytes) -> Header | None:
     """The header that `data` starts with, or None if it has no whole and sound one."""
@@ -96,7 +103,7 @@ def parse_header(data: bytes) -> Header | None:
         return None
     wide = data[4] == 2
     endian = "<" if data[5] == 1 else ">"
-    shape = struct.Struct(endian + ("16xH6xQQ14xHH6x" if wide else "16xH6xII10xHH6x"))
+    shape = struct.Struct(endian + ("16xHH4xQQ14xHH6x" if wide else "16xHH4xII10xHH6x"))
     if len(data) < shape.size:
         return None
     header = Header(8 if wide else 4, endian, *shape.unpack_from(data))
@@ -145,11 +152,8 @@ class Module:
         self.end = self.bias + max(load.address + load.memory_size for load in self.loads)
 
     def build_id(self) -> str | None:
-        for segment, data in self._note_segments():
-            for note in self.header.notes(data, segment.alignment):
-                if note.owner == b"GNU" and note.type == NT_GNU_BUILD_ID:
-                    return note.data.hex()
-        return None
+        found = (self.header.build_id(data, each.alignment) for each, data in self._note_segments())
+        return next(filter(None, found), None)
 
     def instance_notes(self, owner: bytes) -> Iterator[InstanceNote]:
         for segment, data in self._note_segments():

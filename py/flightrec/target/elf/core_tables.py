@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from flightrec.base.errors import FlightrecError
 from flightrec.target import Fault, Region, elf
+from flightrec.target.thread_ids import Descriptor
 
 #: The kernel's default allows 65,530 mappings, and the largest common setting a million.
 MOST_SEGMENTS = 1 << 21
@@ -16,7 +17,10 @@ MOST_NOTE_BYTES = 1 << 28
 
 NT_PRSTATUS, NT_PRPSINFO, NT_AUXV = 1, 3, 6
 NT_SIGINFO, NT_FILE = 0x53494749, 0x46494C45
-AT_ENTRY = 9
+NT_ARM_TLS = 0x401
+AT_ENTRY, AT_RANDOM = 9, 25
+_EM_X86_64 = 62
+_X86_64_FS_BASE = 112 + 21 * 8
 _SIGSTOP = 19
 _SIGNALS_WITH_ADDRESS = (4, 7, 8, 11)
 _SI_KERNEL = 0x80
@@ -69,11 +73,17 @@ class CoreFacts:
     #: What the main thread was called, if not after the program.
     name: str | None = None
     has_status: bool = False
+    #: An address in the main thread's stack.
+    stack: int | None = None
+    command: str | None = None
+    descriptors: dict[int, Descriptor] = field(default_factory=dict)
 
 
 def read_facts(read: ShortReader, header: elf.Header, segments: Iterable[elf.Segment]) -> CoreFacts:
     first: dict[int, bytes] = {}  # the thread that took the signal comes first
     budget, is_gdbs = MOST_NOTE_BYTES, False
+    descriptors: dict[int, Descriptor] = {}
+    thread = 0  # a thread's other notes follow its status
     for segment in segments:
         if segment.type == elf.PT_NOTE and budget > 0:
             data = read(segment.offset, min(segment.file_size, budget))
@@ -82,14 +92,42 @@ def read_facts(read: ShortReader, header: elf.Header, segments: Iterable[elf.Seg
                 is_gdbs |= note.owner == b"GDB"
                 if note.owner == b"CORE":
                     first.setdefault(note.type, note.data)
+                    thread = _thread(header, note.data) if note.type == NT_PRSTATUS else thread
+                if descriptor := _descriptor(header, note):
+                    descriptors[thread] = descriptor
+    vector = _auxiliary_vector(header, first.get(NT_AUXV, b""))
     return CoreFacts(
         _pid(header, first.get(NT_PRPSINFO, b"")),
         _fault(header, first.get(NT_PRSTATUS, b""), first.get(NT_SIGINFO, b"")),
-        _entry(header, first.get(NT_AUXV, b"")),
+        vector.get(AT_ENTRY),
         _files(header, first.get(NT_FILE, b"")),
         None if is_gdbs else _name(first.get(NT_PRPSINFO, b"")),
         NT_PRSTATUS in first,
+        vector.get(AT_RANDOM),
+        os.fsdecode(first.get(NT_PRPSINFO, b"")[-96:-80].partition(b"\0")[0]) or None,
+        descriptors,
     )
+
+
+def _thread(header: elf.Header, status: bytes) -> int:
+    return _number(header, status, 16 + 2 * header.word_size, "i")
+
+
+def _descriptor(header: elf.Header, note: elf.ElfNote) -> Descriptor | None:
+    """On x86-64 it follows the thread pointer, and on AArch64 it ends there."""
+    if (note.owner, note.type, header.machine) == (b"CORE", NT_PRSTATUS, _EM_X86_64):
+        pointer = _number(header, note.data, _X86_64_FS_BASE, "Q")
+        return Descriptor(pointer, 1024) if pointer else None
+    if (note.owner, note.type) == (b"LINUX", NT_ARM_TLS):
+        pointer = _number(header, note.data, 0, "Q")
+        return Descriptor(pointer - 2304, 2304) if pointer else None
+    return None
+
+
+def _number(header: elf.Header, data: bytes, offset: int, code: str) -> int:
+    """0 if the data end before it."""
+    shape = struct.Struct(header.endian + code)
+    return int(shape.unpack_from(data, offset)[0]) if len(data) >= offset + shape.size else 0
 
 
 def _pid(header: elf.Header, info: bytes) -> int | None:
@@ -122,10 +160,9 @@ def _fault(header: elf.Header, status: bytes, info: bytes) -> Fault | None:
     return Fault(thread, signal)
 
 
-def _entry(header: elf.Header, vector: bytes) -> int | None:
+def _auxiliary_vector(header: elf.Header, vector: bytes) -> dict[int, int]:
     whole = vector[: len(vector) - len(vector) % (2 * header.word_size)]
-    pairs: dict[int, int] = dict(struct.iter_unpack(header.endian + 2 * header.word, whole))
-    return pairs.get(AT_ENTRY)
+    return dict(struct.iter_unpack(header.endian + 2 * header.word, whole))
 
 
 def _files(header: elf.Header, data: bytes) -> list[Region]:

@@ -266,6 +266,7 @@ def _describe_process(found: Found, clock: Clock) -> Process:
         clock="time of day",
         modules=tuple(Module(*module) for module in found.modules if module.path),
         mappings=tuple(memory.mappings()),
+        places=tuple(memory.places()),
     )
     if fault := memory.fault():
         process.fault_thread, process.fault_signal, process.fault_address = fault

@@ -79,6 +79,8 @@ class Store:
             modules=(*modules, *_unlisted_modules(tables.memory, modules, mappings)),
             mappings=mappings,
             thread_names=_thread_names(tables.memory, store.pid, self.threads()),
+            host_ids=dict(tables.memory.host_ids(store.pid)),
+            places=tuple(tables.memory.places()),
         )
         if store.fault_signal:
             process.fault_thread, process.fault_signal = store.fault_thread, store.fault_signal
@@ -87,6 +89,9 @@ class Store:
             )
         elif fault := tables.memory.fault():
             process.fault_thread, process.fault_signal, process.fault_address = fault
+            process.fault_thread = process.own_id(fault.thread)
+            if process.host_ids and process.fault_thread not in process.host_ids:
+                tables.note(f"the faulting thread is known only by the host's id, {fault.thread}")
         else:
             process.fault_known = tables.memory.shows_faults()
         return process

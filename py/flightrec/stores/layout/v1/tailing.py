@@ -181,6 +181,7 @@ class Tail(EmptyHistory):
         if process.modules != known.modules:
             store.expect_modules(process)
         known.thread_names.update(process.thread_names)
+        known.host_ids.update(process.host_ids)
         known.modules, known.mappings = process.modules, process.mappings or known.mappings
         known.fault_thread, known.fault_signal = process.fault_thread, process.fault_signal
         known.fault_address = process.fault_address
