@@ -10,6 +10,7 @@ import gdb
 from flightrec.base.errors import FlightrecError
 from flightrec.commands.host import Host
 from flightrec.control.execution.service import (
+    NEEDS_A_CALL,
     SIGNAL_FRAME,
     Execution,
     Frame,
@@ -22,6 +23,7 @@ from flightrec.gdbext.inlined import function_of
 from flightrec.gdbext.memory import GdbMemory
 
 _MOST_WATCHED = 2  # processors have few watchpoints
+_NO_TRUTH = (gdb.TYPE_CODE_VOID, gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION)
 
 
 class _Trap(gdb.Breakpoint):
@@ -130,6 +132,24 @@ class GdbExecution(Execution):
             frames.append(Frame(frame.pc(), name))
             frame = frame.older()
         return frames
+
+    def is_true(self, thread: int, depth: int, expression: str) -> bool:
+        self._switch(thread)
+        frame = gdb.newest_frame()
+        for _ in range(depth):
+            frame = frame.older() or frame
+        try:
+            frame.select()
+            with setting("may-call-functions", "off"):
+                value = gdb.parse_and_eval(expression)
+                if value.type.strip_typedefs().code in _NO_TRUTH:
+                    raise gdb.error("it is not a number or a pointer")
+                return bool(value != 0)
+        except gdb.error as error:
+            why = str(error).rstrip(".")
+            raise FlightrecError(NEEDS_A_CALL if "may-call-functions" in why else why) from None
+        finally:
+            gdb.newest_frame().select()
 
     def select(self, thread: int, depth: int) -> None:
         self._switch(thread)

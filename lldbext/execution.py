@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from functools import partial
@@ -12,11 +13,19 @@ import lldb
 
 from flightrec.base.errors import FlightrecError
 from flightrec.control.execution.control import is_local, started_by_debugger
-from flightrec.control.execution.service import SIGNAL_FRAME, Execution, Frame, Listener, State
+from flightrec.control.execution.service import (
+    NEEDS_A_CALL,
+    SIGNAL_FRAME,
+    Execution,
+    Frame,
+    Listener,
+    State,
+)
 from flightrec.lldbext.callbacks import call_at, call_at_stops, resolved_by
 from flightrec.lldbext.host import LldbHost
 from flightrec.lldbext.interrupts import on_ctrl_c
 from flightrec.lldbext.memory import LldbMemory, is_core
+from flightrec.lldbext.probing import without_running
 from flightrec.target import elf
 from flightrec.target.process import ProcessMemory
 
@@ -118,6 +127,16 @@ class LldbExecution(Execution):
             name = frame.GetFunctionName()
             frames.append(Frame(frame.GetPC(), SIGNAL_FRAME if name in _SIGNAL_RETURNS else name))
         return frames
+
+    def is_true(self, thread: int, depth: int, expression: str) -> bool:
+        frame = self._host.process.GetThreadByID(thread).GetFrameAtIndex(depth)
+        value = frame.EvaluateExpression(f"!!({expression})", without_running())
+        if value.GetError().Fail():
+            why = (value.GetError().GetCString() or "it has no value").strip()
+            first = re.search(r"<user expression \d+>:[\d:]+ (?:error: )?(.*)", why)
+            why = first[1] if first else why.partition("\n")[0].removeprefix("error: ")
+            raise FlightrecError(NEEDS_A_CALL if "without a running target" in why else why)
+        return bool(value.GetValueAsUnsigned())
 
     def select(self, thread: int, depth: int) -> None:
         process = self._host.process

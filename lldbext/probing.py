@@ -109,16 +109,20 @@ def _described(address: lldb.SBAddress) -> str:
     return f"{entry.GetFileSpec().basename}:{entry.GetLine()}" if entry else str(address)
 
 
+def without_running() -> lldb.SBExpressionOptions:
+    options = lldb.SBExpressionOptions()
+    options.SetAllowJIT(False)  # so it cannot call into the program
+    options.SetSuppressPersistentResult(True)
+    options.SetAutoApplyFixIts(False)
+    return options
+
+
 def _evaluate(frame: lldb.SBFrame, expression: str) -> Value:
     value = lldb.SBValue()
     if _VARIABLE_PATH.fullmatch(expression):
         value = frame.GetValueForVariablePath(expression, lldb.eNoDynamicValues)
     if not value.IsValid() or not value.GetType().IsValid():
-        options = lldb.SBExpressionOptions()
-        options.SetAllowJIT(False)  # so it cannot call into the program
-        options.SetSuppressPersistentResult(True)
-        options.SetAutoApplyFixIts(False)
-        value = frame.EvaluateExpression(expression, options)
+        value = frame.EvaluateExpression(expression, without_running())
     if value.GetType().IsReferenceType():
         value = value.Dereference()
     if value.GetError().Fail():

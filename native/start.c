@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #endif
 #include "base/atomics.h"
+#include "base/memory.h"
 #include "channels/export.h"
 #include "control/forks.h"
 #include "control/mailbox.h"
@@ -62,6 +63,8 @@ static void start_instance(void)
     frec_start_fast_path(control);
     if (!control->stop.hook)
         control->stop.hook = frec_stop_hook;
+    if (!control->break_rules) // only a debugger touches it
+        control->break_rules = frec_map(sizeof *control->break_rules);
     if (flightrec_startup.stop_at & ~FREC_STARTUP_BREAKS)
         control->stop.from = flightrec_startup.stop_at & ~FREC_STARTUP_BREAKS;
     if (flightrec_startup.stop_at & FREC_STARTUP_BREAKS)

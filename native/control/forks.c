@@ -53,6 +53,8 @@ static void become_child(struct frec_control *control)
     uint32_t parent = store->pid;
     frec_store_users_forked();
     frec_break_locks();
+    if (control->attention.breaks && control->break_rules)
+        control->break_rules->rule_count = control->break_rules->arriving = 0;
     control->attention.paused = control->attention.breaks = 0;
     control->stop = (struct frec_stop){.from = UINT64_MAX, .hook = control->stop.hook};
     frec_clock_forked();

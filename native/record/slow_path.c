@@ -202,6 +202,8 @@ static uintptr_t take_record(struct frec_call *call, struct flightrec_site *site
     struct frec_lane *lane =
         outermost && !aside ? frec_enter_lane(thread, call->info, call->recorder) : NULL;
     call->thread_id = thread->id;
+    if (FREC_UNLIKELY(FREC_LOAD(thread->control->attention.breaks, RELAXED)))
+        frec_stop_before(call);
     call->ticks = listed ? frec_thread_ticks(thread) : frec_ticks_now();
     if (aside)
         number_aside(call);
@@ -272,6 +274,8 @@ static uintptr_t conclude(struct frec_call *call, struct frec_control *control, 
         call->order = 0;
     else
         serve_record(call, control);
+    if (FREC_UNLIKELY(call->outlook == FREC_MAY_BREAK))
+        frec_stop_leave();
     errno = call->error;
     return index;
 }

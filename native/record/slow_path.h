@@ -18,7 +18,8 @@ struct frec_call {
     uint64_t ticks;
     uint32_t suborder;
     uint32_t thread_id;
-    int error; // errno at the statement
+    int error;                                                           // errno at the statement
+    enum { FREC_NOT_JUDGED, FREC_FITS_NO_RULE, FREC_MAY_BREAK } outlook; // under a debugger's break
 };
 
 // Later records get at least this number.

@@ -8,6 +8,8 @@
 #define _GNU_SOURCE
 #endif
 #include <fcntl.h>
+#include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -16,6 +18,7 @@
 #include "../store/anchor.h"
 #include "../store/common.h"
 #include "../store/layout.h"
+#include "../store/sites.h"
 #include "slow_path.h"
 #include "stop.h"
 
@@ -67,6 +70,8 @@ static void stop_withdraw_requests(struct frec_control *control)
 {
     FREC_STORE(control->stop.from, UINT64_MAX, RELAXED);
     FREC_STORE(control->attention.breaks, 0, RELAXED);
+    if (control->break_rules)
+        FREC_STORE(control->break_rules->rule_count, 0, RELAXED);
     // Acquire: pairs with the release that links a new recorder.
     for (struct frec_recorder *recorder = FREC_LOAD(control->store->recorders, ACQUIRE); recorder;
          recorder = recorder->next)
@@ -146,10 +151,49 @@ static void stop_call_hook(const struct frec_stop *stop)
     (hook ? hook : frec_stop_hook)();
 }
 
-static bool stop_is_break(struct frec_control *control, const struct frec_call *call)
+static void stop_sleep_a_millisecond(void)
 {
-    if (!FREC_LOAD(control->attention.breaks, RELAXED))
-        return false;
+    const long millisecond[2] = {0, 1000000};
+    syscall(SYS_nanosleep, millisecond, NULL);
+}
+
+// Until a recorder is decided, the debugger may not have listed it.
+static uint64_t stop_rules_of(const struct frec_break_rules *table,
+                              const struct frec_recorder *recorder)
+{
+    if (FREC_LOAD(recorder->stop_here, RELAXED) != STOP_YES)
+        return UINT64_MAX;
+    for (unsigned i = 0; i < table->recorder_count && i < FREC_BREAK_RECORDERS; i++)
+        if (table->recorders[i].recorder == recorder)
+            return table->recorders[i].rules;
+    return table->usual_rules;
+}
+
+// The thread's name is asked for each time, as another thread may have changed it.
+static bool stop_fits_a_rule(const struct frec_break_rules *table, const struct frec_call *call)
+{
+    // Relaxed: a debugger zeroes it while it rewrites the rules, and has the last word anyway.
+    const unsigned count = table ? FREC_LOAD(table->rule_count, RELAXED) : 0;
+    if (!count)
+        return true;
+    const uint64_t rules = stop_rules_of(table, call->recorder);
+    const unsigned given = frec_site_level(call->site);
+    const unsigned level = given ? given : FLIGHTREC_LEVEL_INFO;
+    char name[FREC_THREAD_NAME] = "";
+    for (unsigned i = 0; i < count && i < FREC_BREAK_RULES; i++) {
+        const struct frec_break_rule *rule = &table->rules[i];
+        if (!(rules >> i & 1) || level < rule->level ||
+            (rule->thread && rule->thread != call->thread_id))
+            continue;
+        if (!*rule->name || (!*name && prctl(PR_GET_NAME, name) != 0) ||
+            strncmp(name, rule->name, sizeof name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool stop_recorder_is_wanted(struct frec_control *control, const struct frec_call *call)
+{
     uint32_t *verdict = &call->recorder->stop_here;
     uint32_t undecided = STOP_UNDECIDED;
     uint32_t question = STOP_ASKED_BY_THREAD | call->thread_id;
@@ -163,11 +207,55 @@ static bool stop_is_break(struct frec_control *control, const struct frec_call *
         const uint32_t seen = FREC_LOAD(*verdict, RELAXED);
         if (!(seen & STOP_ASKED_BY_THREAD) || seen == (STOP_ASKED_BY_THREAD | call->thread_id))
             return seen == STOP_YES;
-        const long millisecond[2] = {0, 1000000};
-        syscall(SYS_nanosleep, millisecond, NULL);
+        stop_sleep_a_millisecond();
     }
     FREC_STORE(*verdict, STOP_UNDECIDED, RELAXED);
     return false;
+}
+
+// Records that pass would lap the ring while the debugger is still stopping for one that does not.
+// Relaxed: both words only make threads wait.
+static void stop_wait_for_others(struct frec_break_rules *table)
+{
+    for (int waited_ms = 0; waited_ms < STOP_HOLD_MS; waited_ms++) {
+        if (!FREC_LOAD(table->arriving, RELAXED) && !FREC_LOAD(table->stopping, RELAXED))
+            return;
+        stop_sleep_a_millisecond();
+    }
+    FREC_STORE(table->arriving, 0, RELAXED);
+    FREC_STORE(table->stopping, 0, RELAXED);
+}
+
+void frec_stop_before(struct frec_call *call)
+{
+    struct frec_break_rules *table = frec_control()->break_rules;
+    if (!table || FREC_LOAD(call->recorder->stop_here, RELAXED) == STOP_NO)
+        return;
+    call->outlook = stop_fits_a_rule(table, call) ? FREC_MAY_BREAK : FREC_FITS_NO_RULE;
+    if (call->outlook == FREC_MAY_BREAK)
+        FREC_ADD(table->arriving, 1, RELAXED);
+}
+
+void frec_stop_leave(void)
+{
+    struct frec_break_rules *table = frec_control()->break_rules;
+    uint32_t count = FREC_LOAD(table->arriving, RELAXED); // 0 if the others' patience ran out
+    while (count && !FREC_SWAP_IF(table->arriving, count, count - 1))
+        ;
+}
+
+static bool stop_is_break(struct frec_control *control, const struct frec_call *call)
+{
+    const uint32_t verdict = FREC_LOAD(call->recorder->stop_here, RELAXED);
+    if (!FREC_LOAD(control->attention.breaks, RELAXED) || verdict == STOP_NO)
+        return false;
+    if (call->outlook == FREC_FITS_NO_RULE) {
+        stop_wait_for_others(control->break_rules);
+        return false;
+    }
+    // The debugger's answer to a question comes with the recorder's own rules.
+    return (verdict == STOP_YES || stop_recorder_is_wanted(control, call)) &&
+           stop_fits_a_rule(control->break_rules, call);
 }
 
 void frec_stop_after(const struct frec_call *call)

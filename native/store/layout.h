@@ -397,6 +397,32 @@ struct frec_stop {
     uint64_t state[3];
 };
 
+enum { FREC_BREAK_RULES = 32, FREC_BREAK_RECORDERS = 192 };
+
+// A record fits a rule if it has at least that level, and the thread's id or name if one is given.
+struct frec_break_rule {
+    uint32_t level;
+    uint32_t thread;
+    char name[FREC_THREAD_NAME];
+};
+
+struct frec_break_recorder {
+    FREC_REF(const struct frec_recorder, recorder);
+    uint64_t rules; // a bit for each that holds for it
+};
+
+// Written by a debugger's `break`: of the records that `stop_here` lets stop, only those that fit a
+// rule do. The first release stops at them all, so the debugger checks again.
+struct frec_break_rules {
+    uint32_t rule_count; // 0: every record fits
+    uint32_t recorder_count;
+    uint32_t arriving; // threads on their way to the hook
+    uint32_t stopping; // set by the debugger, from the hook until it has stopped in the statement
+    _Alignas(8) uint64_t usual_rules; // those of a recorder that is not listed
+    struct frec_break_rule rules[FREC_BREAK_RULES];
+    struct frec_break_recorder recorders[FREC_BREAK_RECORDERS];
+};
+
 // What debuggers write to. It is private memory even when the store is in a file.
 struct frec_control {
     _Alignas(128) uint64_t next_order;
@@ -406,7 +432,8 @@ struct frec_control {
     uint64_t identity; // the store's, to recognise the right ring file
     uint64_t has_ring_file;
     FREC_REF(struct frec_missing_files, missing_files); // in that file, or null
-    uint64_t reserved[3];
+    FREC_REF(struct frec_break_rules, break_rules);     // null under the first release
+    uint64_t reserved[2];
     char ring_file[FREC_PATH_SIZE]; // without has_ring_file: an ancestor's, or empty
     struct frec_mailbox mailbox;
 };

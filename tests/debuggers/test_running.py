@@ -470,7 +470,7 @@ def test_an_editor_learns_when_a_run_under_mi_is_done(lab, steps):
 def test_a_condition_is_not_taken_for_patterns(lab, steps, debugger):
     conditions = ["fr-break disk if i == 3", "fr-break disk if(i)", "fr-break 'disk if i > -1'"]
     *refused, listed = lab.debug(debugger, *conditions, "fr-break", program=steps, check=False)
-    assert all("conditions are not taken" in each.stderr for each in refused)
+    assert all("goes after --if" in each.stderr for each in refused)
     assert "No record stops" in listed.stdout
 
 

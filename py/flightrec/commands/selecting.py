@@ -88,7 +88,7 @@ def selection_from(
             history, window, given("since"), given("until"), given("timezone"), host.session.cursor
         )
     threads = given("thread") or ()
-    _note_unknown_threads(host, history, threads)
+    note_unknown_threads(host, history, threads)
     return Selection(
         window=window,
         threads=threads,
@@ -124,7 +124,7 @@ def bounded(
     return window
 
 
-def _note_unknown_threads(host: Host, history: History, threads: Sequence[str]) -> None:
+def note_unknown_threads(host: Host, history: History, threads: Sequence[str]) -> None:
     from flightrec.history.patterns import near_names
 
     processes = {recorder.process for recorder in history.recorders} if threads else ()

@@ -17,11 +17,11 @@ from flightrec.base.escaping import escape
 from flightrec.base.printf import parse_format
 from flightrec.commands.host import Host
 from flightrec.commands.verb import Flag, Operands, Verb, Where
+from flightrec.control.execution.expressions import assigns
 from flightrec.control.execution.probes import Probe, Probes, probes_of
 from flightrec.control.execution.service import Execution, State
 
 _MOST_EXPRESSIONS = 12
-_ASSIGNMENT = re.compile(r"(?<![=!<>])=(?!=)|<<=|>>=|\+\+|--")
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
@@ -53,7 +53,7 @@ def _described(operands: Sequence[str], recorder: str) -> Probe:
     if wanted > _MOST_EXPRESSIONS:
         raise UsageError(f"a record takes at most {_MOST_EXPRESSIONS} values")
     for expression in expressions:
-        if _ASSIGNMENT.search(re.sub(r"'[^']*'|\"[^\"]*\"", "", expression)):
+        if assigns(expression):
             raise UsageError(f"'{expression}' would change the program: a probe only reads")
     if not re.fullmatch(r"[A-Za-z_]\w*", recorder):
         raise UsageError(f"'{recorder}' is no name for a recorder: use letters, digits and _")

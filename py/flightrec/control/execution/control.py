@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from flightrec.base.errors import FlightrecError, UnreadableError
@@ -29,6 +30,14 @@ class Arrival(NamedTuple):
     thread: int
 
 
+class Rule(NamedTuple):
+    """What the library itself asks of a record before it stops. 0 and "" stand for any."""
+
+    level: int
+    thread: int = 0
+    name: str = ""
+
+
 class _Words:
     """Integers in the target's byte order."""
 
@@ -52,6 +61,7 @@ class Control:
 
     def __init__(self, memory: Memory, anchor: Anchor) -> None:
         self._words = _Words(memory, anchor)
+        self._abi = anchor.abi
         self._address = anchor.control
         self._breaks = anchor.control + structs.CONTROL.offsets["attention.breaks"]
         self.next_order_address = anchor.control + structs.CONTROL.offsets["next_order"]
@@ -93,6 +103,36 @@ class Control:
             self._name_tracer()
         self._words.put(self._breaks, watching, 1)
 
+    def set_rules(self, rules: Sequence[Rule], held_by: Mapping[int, int]) -> None:
+        """`held_by` has each wanted recorder's entry, and a bit for each rule that holds for it.
+
+        What finds no room is left out in such a way that more records stop, never fewer.
+        """
+        if not (table := self._break_table()):
+            return
+        self._words.put(table, 0, 4)
+        if not 0 < len(rules) <= structs.BREAK_RULES:
+            return
+        usual = Counter(held_by.values()).most_common(1)[0][0] if held_by else 0
+        listed = [(entry, bits) for entry, bits in held_by.items() if bits != usual]
+        for _, bits in listed[structs.BREAK_RECORDERS :]:
+            usual |= bits
+        del listed[structs.BREAK_RECORDERS :]
+        abi, places = self._abi, structs.BREAK_TABLE.offsets
+        packed = (structs.BREAK_RULE.pack(abi, *rule[:2], os.fsencode(rule.name)) for rule in rules)
+        self._words.memory.write(table + places["rules"], b"".join(packed))
+        if listed:
+            packed = (structs.BREAK_RECORDER.pack(abi, *each) for each in listed)
+            self._words.memory.write(table + places["recorders"], b"".join(packed))
+        self._words.put(table + places["usual_rules"], usual)
+        self._words.put(table + places["recorder_count"], len(listed), 4)
+        self._words.put(table, len(rules), 4)
+
+    def set_stopping(self, stopping: bool) -> None:
+        """While this is set, threads whose records fit no rule wait, for two seconds at most."""
+        if table := self._break_table():
+            self._words.put(table + structs.BREAK_TABLE.offsets["stopping"], stopping, 4)
+
     def verdicts(self) -> Iterator[tuple[int, int]]:
         """Each recorder's entry and its stop_here."""
         for entry in self._entries():
@@ -109,6 +149,9 @@ class Control:
         """What the program calls a thread: in a container, not what the debugger does."""
         ids = proc.status(f"{self._words.memory.pid}/task/{thread}").get("NSpid", "").split()
         return int(ids[-1]) if ids and _local_tracer(self._words.memory.pid) else thread
+
+    def _break_table(self) -> int:
+        return self._words.pointer(self._address + structs.CONTROL.offsets["break_rules"])
 
     def _name_tracer(self) -> None:
         pid = self._words.memory.pid

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import islice
 
 from flightrec.base.errors import FlightrecError
 from flightrec.commands.host import Host
 from flightrec.control.cursor.companion import Companion, variables_of
 from flightrec.control.cursor.variables import follow_stops
 from flightrec.control.execution import control as words
+from flightrec.control.execution.breaks import Break, Breaks, Match
 from flightrec.control.execution.control import Control, find_control
 from flightrec.control.execution.frames import (
     depth_after_return,
@@ -21,8 +20,6 @@ from flightrec.control.execution.frames import (
 )
 from flightrec.control.execution.instances import Instance, instances_in
 from flightrec.control.execution.service import Execution, State
-from flightrec.history.model import Key, Record
-from flightrec.history.patterns import matching_names
 from flightrec.report.output.text import LineStyle
 from flightrec.stores.layout.anchors import find_anchors
 from flightrec.stores.layout.v1.structs import STARTUP_BREAKS
@@ -42,22 +39,27 @@ class Hook:
     def __init__(self, host: Host, execution: Execution) -> None:
         self._host = host
         self._execution = execution
-        #: The patterns of `break`.
-        self.patterns: Sequence[str] = ()
+        self._breaks = Breaks(host, execution)
         self._goal: int | None = None
         #: The thread that reached the goal of the last `running_to`.
         self.arrived: int | None = None
         #: Where each thread that met a `break` is to stop, on its way out of the library.
-        self._leaving: set[tuple[int, int]] = set()
-        #: A signal handler's record is announced before the older one that it interrupted.
-        self._announced: deque[tuple[int, Key]] = deque(maxlen=64)
+        self._leaving: dict[tuple[int, int], Match] = {}
+        #: Those that have no such place, and so stop in the library.
+        self._held: dict[int, Match] = {}
+        #: Breaks are numbered for the whole session.
+        self.last_number = 0
         #: What --run last saw of the program when it had arrived.
         self.parked: object = None
 
-    def break_at(self, patterns: Sequence[str]) -> None:
-        self.patterns = patterns
+    @property
+    def breaks(self) -> Sequence[Break]:
+        return self._breaks.all
+
+    def break_at(self, breaks: Sequence[Break]) -> None:
+        self._breaks.all = breaks
         if control := self._update():
-            control.watch_breaks(bool(patterns))
+            self._breaks.begin(control)
         follow_stops(self._host)
 
     @contextmanager
@@ -84,90 +86,79 @@ class Hook:
         if control is None:
             return False
         own_id = control.own_thread_id(thread)
-        if self._answer(control, own_id):
+        if any(verdict == words.ASKED_BY_THREAD | own_id for _, verdict in control.verdicts()):
+            self._breaks.instruct(control, asker=own_id)
             return False
         arrival = control.arrival
         reached = self._goal is not None and arrival.order >= self._goal
-        if reached and (arrival.thread == own_id or not self.patterns):
+        if reached and (arrival.thread == own_id or not self._breaks):
             self.arrived = thread
             return True
-        if not self.patterns:
+        with self._host.reading_target():
+            match = self._breaks.match(control, thread) if self._breaks else None
+        if match is None:
             return False
         outside = way_out(self._execution, self._host.memory(), thread)
-        # A signal handler that returns to the hook makes a debugger report it a second time.
         if outside is not None and (thread, outside) not in self._leaving:
-            self._leaving.add((thread, outside))
+            self._leaving[thread, outside] = match
+            control.set_stopping(True)
             self._execution.trap_once(self, thread, outside)
+        if outside is None:
+            self._held[thread] = match
         return outside is None
 
     def stopped(self, thread: int) -> None:
         if self.arrived == thread and self._goal is not None:
             return
-        memory = self._host.memory()
-        control = find_control(memory)
-        own_id = control.own_thread_id(thread) if control else thread
         here = thread, self._execution.stack(thread, 1)[0].pc
-        if here in self._leaving:
-            self._leaving.remove(here)
+        if match := self._leaving.pop(here, None):
             depth = depth_after_return(self._execution, thread)
         else:
-            depth = statement_depth(self._execution, memory, thread)
+            match = self._held.pop(thread, None)
+            depth = statement_depth(self._execution, self._host.memory(), thread)
+        if not self._leaving and (control := find_control(self._host.memory())):
+            control.set_stopping(False)
         if self._execution.replay():  # it may pass the same record again
-            self._announced.clear()
-        with self._host.reading_target():
-            record = self._announce(thread, own_id)
-        if record and self._host.session.opened:  # else the variables follow the cursor
-            self._host.service(Companion).publish(variables_of(record))  # type: ignore[type-abstract]
+            self._breaks.forget_records()
+        if match:
+            self._announce(match)
+        record = match.record if match else None
         self._execution.select(thread, depth_for(self._execution, thread, depth, record))
         self._execution.show_selected_frame()
 
-    def _answer(self, control: Control, thread: int) -> bool:
-        """Tell recorders whether to stop. True if that is all that this thread came for."""
-        asked = False
-        for entry, verdict in control.verdicts():
-            asking = verdict == words.ASKED_BY_THREAD | thread
-            if asking or (verdict == words.UNDECIDED and self.patterns):
-                wanted = self._is_wanted(control.name_of(entry))
-                control.decide(entry, words.STOP if wanted else words.PASS)
-            asked |= asking
-        return asked
-
-    def _is_wanted(self, name: str) -> bool:
-        return any(matching_names(pattern, [name]) for pattern in self.patterns)
-
-    def _announce(self, thread: int, own_id: int) -> Record | None:
-        from flightrec.history.base import Window
-
-        history = self._host.history()
-        wanted = [recorder for recorder in history.recorders if self._is_wanted(recorder.name)]
-        for record in islice(history.records(Window(wanted), reverse=True), 4096):
-            if record.thread == own_id and (thread, record.key) not in self._announced:
-                self._announced.append((thread, record.key))
-                self._host.session.cursor = record.key  # other threads may have newer ones
-                self._host.write(f"Stopped at {LineStyle.of(history).line(record)}\n")
-                return record
-        return None
+    def _announce(self, match: Match) -> None:
+        host, record = self._host, match.record
+        for each in match.breaks:
+            each.stops += 1
+        if record:
+            with host.reading_target():
+                host.write(f"Stopped at {LineStyle.of(host.history()).line(record)}\n")
+                host.session.cursor = record.key  # other threads may have newer ones
+            if host.session.opened:  # else the variables follow the cursor
+                host.service(Companion).publish(variables_of(record))  # type: ignore[type-abstract]
+        for note in match.notes:
+            host.note(note)
 
     # ------------------------------------------------------------ traps and requests
 
     def prepare(self, memory: Memory, module_starts: Iterable[int]) -> list[int]:
-        control = find_control(memory) if self.patterns else None
+        control = find_control(memory) if self._breaks else None
         if control is None:  # a new run, which under an emulator has the same thread ids
             self._leaving.clear()
-            self._announced.clear()
+            self._breaks.forget_records()
         if control and not control.watches_breaks:  # a process that was attached since
-            control.watch_breaks(True)
+            self._breaks.begin(control)
         return self._request_at_start(memory, _instances_in(memory, module_starts))
 
     def _request_at_start(self, memory: Memory, instances: Collection[Instance]) -> list[int]:
-        request = (self._goal or 0) | (STARTUP_BREAKS if self.patterns else 0)
+        request = (self._goal or 0) | (STARTUP_BREAKS if self._breaks else 0)
         for instance in instances:
             instance.request_at_start(memory, request)
         return [instance.hook for instance in instances]
 
     def _update(self) -> Control | None:
         """Bring traps and start-up requests in line with what is wanted."""
-        wanted = self._goal is not None or bool(self.patterns)
+        wanted = self._goal is not None or bool(self._breaks)
         if not wanted:
             self._execution.release_hooks()
             self._leaving.clear()

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 #: The function of the frame that the kernel makes for a signal handler.
 SIGNAL_FRAME = "<signal>"
+#: Why an expression has no value.
+NEEDS_A_CALL = "it needs a call into the program"
 
 
 class State(Enum):
@@ -95,6 +97,13 @@ class Execution(ABC):
     @abstractmethod
     def stack(self, thread: int, limit: int) -> list[Frame]:
         """A stopped thread's innermost frames."""
+
+    @abstractmethod
+    def is_true(self, thread: int, depth: int, expression: str) -> bool:
+        """From within `should_stop`: evaluate in that frame, without calling into the program.
+
+        A FlightrecError gives the debugger's reason why it cannot.
+        """
 
     @abstractmethod
     def select(self, thread: int, depth: int) -> None: ...

@@ -42,6 +42,8 @@ COUNTER_FORBIDDEN = 16
 MAILBOX_SIZE = 8192
 PATH_SIZE = 4096
 STARTUP_BREAKS = 1 << 63
+BREAK_RULES = 32
+BREAK_RECORDERS = 192
 
 #: By `enum flightrec_scheme`.
 SCHEMES = {1: "adaptive", 2: "shared", 3: "per-cpu", 4: "per-thread"}
@@ -82,6 +84,10 @@ class Structure:
         shape = self._shapes.get(abi) or self._shape(abi)
         return SimpleNamespace(**dict(zip(self._attributes, shape.unpack_from(data, offset))))
 
+    def pack(self, abi: Abi, *values: object) -> bytes:
+        """The fields in their order, up to the last one."""
+        return self._shape(abi).pack(*values)
+
     def _shape(self, abi: Abi) -> struct.Struct:
         codes = abi.endian
         for name, offset in self.offsets.items():
@@ -103,9 +109,16 @@ CONTROL = Structure(
     """next_order:Q@0 attention.mailbox:B@128 attention.breaks:B@129 attention.paused:B@130
     stop.from:Q@136 stop.hook:P@144 stop.order:Q@152 stop.caller:Q@160 stop.thread:Q@168
     stop.state:24s@176 store:P@200 identity:Q@208 has_ring_file:Q@216
-    missing_files:P@224 ring_file:4096s@256
+    missing_files:P@224 break_rules:P@232 ring_file:4096s@256
     mailbox.written:Q@4352 mailbox.applied:Q@4360 mailbox.bytes:8192s@4368""",
 )
+BREAK_TABLE = Structure(
+    "frec_break_rules",
+    3864,
+    "rule_count:I@0 recorder_count:I@4 stopping:I@12 usual_rules:Q@16 rules:0s@24 recorders:0s@792",
+)
+BREAK_RULE = Structure("frec_break_rule", 24, "level:I@0 thread:I@4 name:16s@8")
+BREAK_RECORDER = Structure("frec_break_recorder", 16, "recorder:P@0 rules:Q@8")
 STARTUP = Structure(
     "frec_startup",
     8216,
