@@ -18,6 +18,7 @@ from flightrec.history.numbers import record_at
 from flightrec.history.selection import Selection, argument_names, compile_grep, window_of
 from flightrec.report.output.json_lines import record_object
 from flightrec.report.output.text import LineStyle
+from flightrec.stores.logs.hints import LogHints
 from flightrec.stores.sources import open_source
 
 #: An order number, a time as --since takes it, a datetime, or a record.
@@ -127,8 +128,10 @@ def open(
     *,
     exe: str | os.PathLike[str] | None = None,
     sysroot: str | os.PathLike[str] | None = None,
+    log_zone: str | None = None,
+    log_date: str | None = None,
 ) -> Recording:
-    """Open a core, snapshot, ring file, spool or process id; with none, the debugger's target."""
+    """Open any SOURCE of the commands; with none, the debugger's target."""
     paths = [None if path is None else os.fspath(path) for path in (exe, sysroot)]
     front = Front.current
     if front is not None:
@@ -136,7 +139,9 @@ def open(
 
         reach_neighbours()
     if source is not None:
-        history = open_source(str(source) if isinstance(source, int) else os.fspath(source), *paths)
+        name = str(source) if isinstance(source, int) else os.fspath(source)
+        logs = LogHints([log_zone] if log_zone else (), [log_date] if log_date else ())
+        history = open_source(name, paths[0], paths[1], logs)
         return Recording(lambda: history, history.close)
     if front is None:
         raise UsageError("outside a debugger, give flightrec.open a core, snapshot or process id")

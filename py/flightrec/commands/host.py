@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from flightrec.base.errors import FlightrecError
 from flightrec.commands import table
+from flightrec.stores.logs.hints import LogHints
 
 if TYPE_CHECKING:
     from flightrec.commands.opened import Opened
@@ -52,6 +53,8 @@ class Host(ABC):
     #: --exe and --sysroot, or the debugger's own.
     exe: str | None = None
     sysroot: str | None = None
+    #: --log-zone and --log-date.
+    logs = LogHints()
     #: The shell's SOURCE, as it was typed.
     source: str | None = None
     _progress_shown = False

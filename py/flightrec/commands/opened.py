@@ -34,7 +34,7 @@ def _as_in_a_shell(word: str) -> list[str]:
 
 def _read_one(host: Host, path: str) -> History:
     with Progress(host, "opening", unit="bytes") as progress:
-        source = Source(path, Options(host.exe, host.sysroot, progress.update))
+        source = Source(path, Options(host.exe, host.sysroot, progress.update, host.logs))
         for remark in source.remarks:
             host.note(remark)
         try:
@@ -50,7 +50,8 @@ def _merge(host: Host, paths: Sequence[str]) -> History:
 
     complaints: list[str] = []
     with Progress(host, "opening") as progress:
-        found = Gatherer(complaints.append, host.exe, host.sysroot, progress.update).gather(paths)
+        gatherer = Gatherer(complaints.append, host.exe, host.sysroot, progress.update, host.logs)
+        found = gatherer.gather(paths)
     # As when it is given alone, a directory may hold some ring files that cannot be read.
     for complaint in complaints:
         if not found or any(complaint.startswith(f"left out {path}: ") for path in paths):

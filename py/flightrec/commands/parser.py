@@ -12,6 +12,21 @@ from typing import Any
 from flightrec.base.errors import UsageError
 from flightrec.commands.verb import Completes, Flag, Verb, Where
 
+
+def _log_zone(text: str) -> str:
+    from flightrec.base.times.zones import zone_named
+
+    zone_named(text.rpartition("=")[2])
+    return text
+
+
+def _log_date(text: str) -> str:
+    from flightrec.stores.logs.dating import first_day
+
+    first_day(text.rpartition("=")[2])
+    return text
+
+
 TIMEZONE_FLAG = Flag(
     ("--timezone",),
     "read and show times in this zone (else FLIGHTREC_TIMEZONE, else UTC)",
@@ -21,6 +36,21 @@ TIMEZONE_FLAG = Flag(
 SOURCE_FLAGS = (
     Flag(("--exe",), "the program's binary, if it moved", "FILE", completes=Completes.FILES),
     Flag(("--sysroot",), "where the target's files are", "DIR", completes=Completes.FILES),
+    Flag(
+        ("--log-zone",),
+        "the zone of a text log whose times have none (else as --timezone); may be repeated",
+        "[FILE=]ZONE",
+        _log_zone,
+        repeats=True,
+        completes=Completes.ZONES,
+    ),
+    Flag(
+        ("--log-date",),
+        "the year or date of a text log's first line, if it does not say; may be repeated",
+        "[FILE=]DATE",
+        _log_date,
+        repeats=True,
+    ),
 )
 _BASE64_FLAG = Flag(("--base64",), "an operand, encoded so that nothing interprets it", "TEXT")
 

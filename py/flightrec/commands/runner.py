@@ -12,6 +12,7 @@ from flightrec.commands.host import Host
 from flightrec.commands.parser import HelpWanted, parse, takes_source
 from flightrec.commands.progress import Progress
 from flightrec.commands.verb import Verb
+from flightrec.stores.logs.hints import LogHints
 from flightrec.target import debuginfod
 
 
@@ -49,6 +50,8 @@ def _run(host: Host, name: str, words: Sequence[str]) -> int:
     _check_common_flags(arguments)
     arguments.timezone = arguments.timezone or host.session.timezone
     debuginfod.watch = lambda: Progress(host, "fetching from debuginfod", unit="bytes").update
+    given = vars(arguments).get
+    host.logs = LogHints(given("log_zone", ()), given("log_date", ()), arguments.timezone)
     host.begin(arguments.source, arguments.exe, arguments.sysroot)
     return _run_and_report(host, verb, arguments)
 

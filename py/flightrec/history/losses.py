@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from flightrec.history.base import History, Window
-from flightrec.history.model import RecorderInfo
+from flightrec.history.model import TEXT_LOG, RecorderInfo
 from flightrec.history.numbers import LAST_SUBORDER
 from flightrec.history.stand_ins import DESTROYED, is_stand_in
 
@@ -23,7 +23,8 @@ def first_names(names: Sequence[str]) -> str:
 
 def describe_losses(history: History, recorders: Iterable[RecorderInfo]) -> str | None:
     """One line on what these recorders lost, if they lost anything."""
-    tallies = [(recorder.name, history.tally(recorder)) for recorder in recorders]
+    # A log loses nothing, and counting its records means reading it whole.
+    tallies = [(each.name, history.tally(each)) for each in recorders if each.scheme != TEXT_LOG]
     parts = []
     for fate in ("overwritten", "dropped", "unfinished"):
         counts = [(getattr(tally, fate), name) for name, tally in tallies]

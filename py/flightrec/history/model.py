@@ -15,6 +15,8 @@ from flightrec.target import Region
 
 #: A record's place in its history: (order, suborder).
 Key = tuple[int, int]
+#: The layout of a log's process, and the scheme of its recorder.
+TEXT_LOG = "text log"
 
 
 class Module(NamedTuple):

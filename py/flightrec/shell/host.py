@@ -77,7 +77,8 @@ class ShellHost(Host):
             raise UsageError("this command has no SOURCE to read")
         if self._opened is None:
             progress = Progress(self, f"reading {one_line(self.source)}", unit="bytes")
-            self._opened = Source(self.source, Options(self.exe, self.sysroot, progress.update))
+            options = Options(self.exe, self.sysroot, progress.update, self.logs)
+            self._opened = Source(self.source, options)
             for remark in self._opened.remarks:
                 self.note(remark)
         return self._opened

@@ -1,8 +1,8 @@
 """Print a running program's records as they come, in order.
 
-SOURCE is a process id or a ring file. What the rings already hold comes first; --tail limits that
-part only. It ends with the program, at Ctrl-C, or when --head or --until is reached, and counts
-the records that were overwritten before it could read them. The program never waits for it.
+SOURCE is a process id, a ring file or a text log. What it already holds comes first; --tail limits
+that part only. It ends with the program, at Ctrl-C, or when --head or --until is reached, and
+counts the records that were overwritten before it could read them. The program never waits for it.
 With --slower-than, a record is held back until its span has ended or has lasted that long.
 """
 
@@ -30,12 +30,15 @@ if TYPE_CHECKING:
 def run(host: Host, arguments: SimpleNamespace) -> int:
     from flightrec.control.following.choosing import Chooser
     from flightrec.control.following.feeds import open_feed
+    from flightrec.control.following.logs import LogFeed
     from flightrec.control.following.opening import live_memory
     from flightrec.control.following.watching import VANISHED, Misses, Pace, stop_requests
     from flightrec.history.losses import records_text
     from flightrec.history.stand_ins import DESTROYED, is_stand_in
+    from flightrec.stores.sources import is_log
 
-    feed, misses = open_feed(live_memory(host, arguments.source)), Misses(host.note)
+    source, misses = arguments.source, Misses(host.note)
+    feed = LogFeed(source, host.logs) if is_log(source) else open_feed(live_memory(host, source))
     while (backlog := feed.backlog()) is None:
         time.sleep(feed.poll_seconds)
     described, chooser = feed.history, Chooser(host, backlog, arguments)

@@ -1,9 +1,10 @@
 """Make one timeline from many processes and hosts.
 
-A SOURCE is a core, snapshot, ring file, spool, directory of ring files or process id. Each line
-is labelled HOST PROGRAM.PID. Each process keeps its own order; processes of one boot are aligned
-by their common counter, and hosts by wall clock. What a child inherited at fork appears once. A
-source that cannot be read is reported, the rest are merged, and the exit status is 1.
+A SOURCE is a core, snapshot, ring file, spool, directory of ring files, process id or text log.
+Each line is labelled HOST PROGRAM.PID, or with its log. Each process keeps its own order; processes
+of one boot are aligned by their common counter, and hosts and logs by wall clock. What a child
+inherited at fork appears once, and a rotated log's files are one log. A source that cannot be read
+is reported, the rest are merged, and the exit status is 1.
 """
 
 from __future__ import annotations
@@ -65,7 +66,7 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
         raise UsageError(f"--format {arguments.format} needs a file to write: give -o FILE")
     _check_output(arguments.output, arguments.operands)
     with Progress(host, "opening") as progress:
-        gatherer = Gatherer(host.note, host.exe, host.sysroot, progress.update)
+        gatherer = Gatherer(host.note, host.exe, host.sysroot, progress.update, host.logs)
         found = gatherer.gather(arguments.operands)
     if not found:
         raise FlightrecError("none of the sources can be read, so there is nothing to merge")
@@ -152,6 +153,7 @@ VERB = Verb(
     examples=(
         ("server.core rings/ 4711", "a core, a directory of ring files and a running process"),
         ("a.frec b.frec --offset db2=-1.5s --abstime", "the clock of host db2 was 1.5 s ahead"),
+        ("core app.log* --log-zone Europe/Paris", "with a rotated log whose times have no zone"),
         ("cores/* --format perfetto -o all.json", "for ui.perfetto.dev"),
         ("rings/ --format snapshot -o all.frec", "one file for a bug report"),
     ),

@@ -169,7 +169,8 @@ def _rate(row: Plain) -> str | None:
 
 
 def _place(row: Plain) -> str | None:
-    return f"{os.path.basename(row['file'])}:{row['line']}" if row["file"] else None
+    line = f":{row['line']}" if row["line"] else ""
+    return os.path.basename(row["file"]) + line if row["file"] else None
 
 
 def _span_name(row: Plain) -> str:

@@ -20,7 +20,7 @@ from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, open_outp
 from flightrec.commands.verb import Verb
 from flightrec.history.base import History
 from flightrec.history.losses import complete_from, describe_losses
-from flightrec.history.model import Module, Process
+from flightrec.history.model import TEXT_LOG, Module, Process
 from flightrec.report.output.columns import aligned
 from flightrec.report.output.json_lines import json_line, rfc3339
 
@@ -112,9 +112,11 @@ def _rows(process: Process, facts: dict[str, Any], zone: tzinfo) -> Iterator[tup
     yield "Started:", "unknown" if process.start_ns is None else format_time(process.start_ns, zone)
     for other in facts["other_processes"]:
         yield "Also:", f"{other['program']}, process {other['pid']} on {other['host']}"
-    ordering = "" if process.exact_order else "; order numbers come from it"
+    is_log = process.layout == TEXT_LOG
+    ordering = "" if process.exact_order or is_log else "; order numbers come from it"
     yield "Clock:", (process.clock or "unknown") + ordering
-    yield "Format:", f"{process.layout}, {8 * process.word_size}-bit, {process.byte_order}-endian"
+    machine = f"{8 * process.word_size}-bit, {process.byte_order}-endian"
+    yield "Format:", f"{process.layout}, {'numbered by line' if is_log else machine}"
     yield "Ring file:", process.ring_file or ""
     yield from _listed("Fault:", _fault_texts([facts, *facts["other_processes"]]))
     yield "Records:", _records_text(facts)

@@ -78,6 +78,7 @@ def test_in_the_shell(lab, shell, name):
         shell("env FLIGHTREC_DIR=rings ./prog").wait().check()
         shell("flightrec save core a.frec").wait().check()
         shutil.copy(lab.directory / "a.frec", lab.directory / "b.frec")
+        (lab.directory / "app.log").write_text("2026-04-29 16:23:26 started\n")
     (lab.directory / "big.tar").write_text("words")
     host = {"db2": os.uname().nodename}
     for command in shown("shell", name):

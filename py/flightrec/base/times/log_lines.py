@@ -20,6 +20,7 @@ _OWN_KEYS = (
     r"created|logged(at)?|when|at|msec|millis|sec|seconds|tvsec|starttime|startutc",
 )
 _LONGEST_KEY = 80
+_DATE_GAP = len('", "time": "')
 _FRACTION_KEYS = (
     ("nanoofsecond|nanos|nanoseconds|(?:tv_)?nsecs?", 1),
     ("micros|microseconds|(?:tv_)?usecs?", MICROSECOND),
@@ -56,6 +57,10 @@ class OwnTime(NamedTuple):
     read: str
     rest: str
     notes: tuple[str, ...] = ()
+    #: Where it stands, with a date that comes shortly before it.
+    span: tuple[int, int] = (0, 0)
+    #: False if it has a key, or a place, that speaks for some other time or number.
+    is_own: bool = True
 
 
 def own_time(line: str) -> OwnTime | None:
@@ -82,7 +87,10 @@ def own_time(line: str) -> OwnTime | None:
     stamp, date = _with_date(line, chosen, times)
     stamp, fraction = _with_fraction(line, chosen._replace(stamp=stamp), notes)
     read = " ".join(filter(None, (date, _with_key(line, chosen), fraction)))
-    return OwnTime(stamp, read, f"{line[: chosen.start]} {line[chosen.end :]}", tuple(notes))
+    rest = f"{line[: chosen.start]} {line[chosen.end :]}"
+    dated = line.rfind(date, max(0, chosen.start - len(date) - _DATE_GAP), chosen.start)
+    span = dated if date and dated >= 0 else chosen.start, chosen.end
+    return OwnTime(stamp, read, rest, tuple(notes), span, not _is_foreign(ranks[chosen]))
 
 
 # ---------------------------------------------------------------- which time

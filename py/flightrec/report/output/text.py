@@ -16,7 +16,7 @@ from flightrec.base.levels import level_name
 from flightrec.base.printf.spec import Field
 from flightrec.history.base import History
 from flightrec.history.batches import Batch, Column, Round
-from flightrec.history.model import Process, Record, Site
+from flightrec.history.model import TEXT_LOG, Process, Record, Site
 
 NANOSECONDS = 1_000_000_000
 #: Tweaks come from the target, so wider columns count as this.
@@ -168,6 +168,8 @@ def _thread(record: Record) -> str:
 
 @lru_cache(maxsize=4096)
 def process_label(process: Process, pid: int | None) -> str:
+    if process.layout == TEXT_LOG:
+        return "/".join((process.program or "").split("/")[-2:])
     return f"{process.host or '?'} {process.program_name(pid) or '?'}.{pid or '?'}"
 
 

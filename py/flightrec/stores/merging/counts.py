@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from flightrec.history.base import EVERYTHING, History, Window
-from flightrec.history.model import Key, Process, RecorderInfo, Tally
+from flightrec.history.model import TEXT_LOG, Key, Process, RecorderInfo, Tally
 from flightrec.history.numbers import FIRST_KEY, LAST_KEY, key_after, key_before
 from flightrec.history.stand_ins import DESTROYED, remainder
 from flightrec.stores.merging.strands import Part
@@ -34,9 +34,18 @@ class Counts:
     """Of a recorder's twins in other sources, one has the counts of all, and the others none."""
 
     def __init__(self, strands: Iterable[Sequence[Part]]) -> None:
-        self._strands = list(strands)
+        self._strands: list[Sequence[Part]] = []
+        #: Each is counted only when asked for, since that reads it whole.
+        self._logs: dict[RecorderInfo, History] = {}
+        for parts in strands:
+            if parts[0].process.layout == TEXT_LOG:
+                self._logs.update((r, part.history) for part in parts for r in part.all_recorders)
+            else:
+                self._strands.append(parts)
 
     def tally(self, recorder: RecorderInfo) -> Tally:
+        if recorder in self._logs:
+            return self._logs[recorder].tally(recorder)
         return self._tallies.get(recorder, Tally(0, 0))
 
     @cached_property

@@ -16,13 +16,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from flightrec.base.errors import FlightrecError
 from flightrec.base.permissions import cannot_read
+from flightrec.stores.logs.hints import LogHints
 
 if TYPE_CHECKING:
     from flightrec.history.base import History
     from flightrec.target import Memory
 
 _HEAD_SIZE = 4096
-_KINDS = "give a core, a snapshot, a ring file, a spool directory or a process id"
+_KINDS = "give a core, a snapshot, a ring file, a spool directory, a log or a process id"
 
 
 class Options(NamedTuple):
@@ -31,6 +32,7 @@ class Options(NamedTuple):
     exe: str | None = None
     sysroot: str | None = None
     progress: Callable[[int, int | None], None] | None = None
+    logs: LogHints = LogHints()
 
 
 class Source:
@@ -65,9 +67,11 @@ class Source:
             self._memory = None
 
 
-def open_source(text: str, exe: str | None = None, sysroot: str | None = None) -> History:
+def open_source(
+    text: str, exe: str | None = None, sysroot: str | None = None, logs: LogHints | None = None
+) -> History:
     """The history of a SOURCE. Close it when done."""
-    source = Source(text, Options(exe, sysroot))
+    source = Source(text, Options(exe, sysroot, logs=logs or LogHints()))
     try:
         return source.history()
     except BaseException:
@@ -86,11 +90,19 @@ def _file_meant(text: str, remarks: list[str]) -> str:
     return path
 
 
+def is_log(path: str) -> bool:
+    try:
+        return _kind_of(path).__name__.endswith(".text_log")
+    except FlightrecError:
+        return False
+
+
 def _kind_of(path: str) -> ModuleType:
     if path.isascii() and path.isdigit() and not os.path.lexists(path):
         return import_module(f"{__name__}.process")
     head = _head_of(path)
-    for file in sorted(os.listdir(os.path.dirname(__file__))):
+    files = os.listdir(os.path.dirname(__file__))
+    for file in sorted(files, key=lambda file: (file == "text_log.py", file)):
         if file.endswith(".py") and file[0].isalpha() and file != "process.py":
             kind = import_module(f"{__name__}.{file[:-3]}")
             if kind.recognises(path, head):
