@@ -7,12 +7,12 @@ columns pairs those. Only the others become records, and go through their thread
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, compress
-from operator import add
+from operator import add, itemgetter
 from typing import NamedTuple
 
-from flightrec.history.batches import Batch, Round, is_constant, picker
+from flightrec.history.batches import Batch, Column, Round, is_constant, picker
 from flightrec.history.model import Process, Record
 from flightrec.history.spans import DEEPEST, Span, SpanStack, SpanStacks, is_call_site
 
@@ -105,13 +105,13 @@ class Pairing:
         for batch, start, stop in zip(marked, starts, starts[1:]):
             if batch.site.mark != ">":
                 continue
-            columns = [each[start:stop] for each in (took, self._inner, repeated, ends)]
-            rows: Sequence[int] = range(batch.count)
-            if -1 in columns[-1]:
-                rows = list(compress(rows, map((-1).__ne__, columns[-1])))
-                columns = [list(picker(rows)(each)) for each in columns] if rows else []
+            rows = _ended(ends[start:stop])
+            if isinstance(rows, range):
+                pick: Callable[[Column], Column] = itemgetter(slice(start, start + len(rows)))
+            else:
+                pick = picker([start + row for row in rows])
             if rows:
-                self.on_nested(Nested(batch, rows, *columns))
+                self.on_nested(Nested(batch, rows, *map(pick, (took, self._inner, repeated, ends))))
 
     def _walk(self) -> tuple[list[int], list[int], list[int]]:
         steps: list[int] = []
@@ -129,7 +129,7 @@ class Pairing:
         visited = {thread: None}
         for index in self._round.sequence:
             step = steps[index]
-            if step != expected and step != -expected:
+            if step != expected != -step:
                 thread = self._threads[max(step, ~step) >> _DEPTH_BITS]
                 expected, pending, covered, spans = thread.state()
                 visited[thread] = None
@@ -138,7 +138,7 @@ class Pairing:
                 before[index] = covered[kinds[index]]
                 expected += 1
                 continue
-            if step == -expected and pending:
+            if pending and step == -expected:
                 begin, token = pending[-1], tokens[index]
                 if token == tokens[begin] or (not token and tokens[begin] > 0):
                     del pending[-1]
@@ -234,6 +234,14 @@ class Pairing:
     def open_spans(self) -> Iterator[Span]:
         """Those that still nest in their threads, each thread's outermost first."""
         return (span for stack in self.stacks.values() for span in stack.open)
+
+
+def _ended(ends: list[int]) -> Sequence[int]:
+    """The rows that have an end. Mostly just the last few have none."""
+    count = len(ends) - ends.count(-1)
+    if max(ends[count:], default=-1) < 0:
+        return range(count)
+    return list(compress(range(len(ends)), map((-1).__ne__, ends)))
 
 
 def functions_of(batch: Batch) -> Sequence[int] | None:

@@ -49,6 +49,8 @@ class StoredBatch(Batch):
             if group.untimed and self._neighbours:
                 ticks, self._doubts = self._neighbours.place(group.orders, ticks)
             return ticks
+        if field == "elapsed_ns" and (segment := self._covered()[2]):
+            return segment.elapsed(self.column("ticks"))
         self._columns.update(self._tags() if field in ("thread", "depth") else self._times())
         return self._columns[field]
 

@@ -40,6 +40,11 @@ class Segment(NamedTuple):
         distance = abs(ticks - self.ticks) * self.rate >> 32
         return self.wall_ns + distance if ticks >= self.ticks else self.wall_ns - distance
 
+    def elapsed(self, ticks: Sequence[int]) -> list[int]:
+        """For ticks from its own on."""
+        start, rate, base = self.ticks, self.rate, self.wall_ns - self.origin_ns
+        return [base + ((each - start) * rate >> 32) for each in ticks]
+
 
 class Times(NamedTuple):
     """Columns for a column of ticks."""
@@ -143,10 +148,8 @@ class Clock:
             half = len(ticks) // 2
             early, late = self.times(ticks[:half]), self.times(ticks[half:])
             return Times._make([*one, *other] for one, other in zip(early, late))
-        start, rate, wall_ns = segment.ticks, segment.rate, segment.wall_ns
-        base = wall_ns - segment.origin_ns
-        elapsed = [base + ((each - start) * rate >> 32) for each in ticks]
-        if not wall_ns:
+        elapsed = segment.elapsed(ticks)
+        if not segment.wall_ns:
             return Times([None] * len(ticks), elapsed, [None] * len(ticks))
         error = None if segment.error_ns == _UNKNOWN_ERROR else segment.error_ns
         times = Times(list(map(segment.origin_ns.__add__, elapsed)), elapsed, [error] * len(ticks))
