@@ -18,6 +18,7 @@ from __future__ import annotations
 import itertools
 import os
 import shlex
+import sys
 import tempfile
 from pathlib import Path
 
@@ -204,6 +205,8 @@ class Lab:
         """
         if debugger == "lldb":
             commands = [f"fr {c[3:]}" if c.startswith("fr-") else c for c in commands]
+        # As `flightrec gdb` says it, so that the commands find pyelftools.
+        options["env"] = {"FLIGHTREC_PYTHON": sys.executable, **(options.get("env") or {})}
         transcript = {"gdb": debuggers.run_gdb, "lldb": debuggers.run_lldb}[debugger](
             list(commands),
             program=program,

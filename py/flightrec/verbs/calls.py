@@ -4,6 +4,9 @@ Calls come from a program that was built with -finstrument-functions and started
 `flightrec run --functions`; spans from FLIGHTREC_SPAN, or from formats marked > and <. Other
 records stand where they were taken. In place of a duration, "open" had not ended when the selected
 records end, "left" was left by a jump, and "ended" began before them.
+
+--from takes a function's name, with or without its scope and parameters, or the first words of a
+span's message.
 """
 
 from __future__ import annotations
@@ -16,7 +19,7 @@ from typing import TYPE_CHECKING
 from flightrec.commands.host import Host
 from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, note_losses, open_output
 from flightrec.commands.progress import track
-from flightrec.commands.selecting import SELECTING_FLAGS, count, selection_from
+from flightrec.commands.selecting import SELECTING_FLAGS, count, duration, selection_from
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
 
 if TYPE_CHECKING:
@@ -26,7 +29,7 @@ _LEVELS_IN_A_LAP = 40
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec.report.analysis.call_tree import call_trees
+    from flightrec.report.analysis.call_tree import call_trees, names_of, rooted_at, without_short
     from flightrec.report.analysis.naming import AddressNames
     from flightrec.report.analysis.spans import records_with_ends
 
@@ -41,6 +44,13 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
             "these records hold no calls or spans: build with -finstrument-functions, "
             "and start the program with `flightrec run --functions`"
         )
+    if (start := getattr(arguments, "from")) is not None:
+        every_name = {name for tree in trees for node in tree for name in names_of(node)}
+        trees = [rooted_at(tree, start) for tree in trees]
+        if not any(trees):
+            notes.append(_no_such_function(start, every_name))
+    if arguments.min_time is not None:
+        trees = [without_short(tree, arguments.min_time) for tree in trees]
     if arguments.depth is not None:
         trees = [[node for node in tree if node.level < arguments.depth] for tree in trees]
     as_lines = _json_lines if arguments.format == "json" else _text_lines
@@ -49,6 +59,14 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
         while block := "".join(islice(lines, 512)):
             output.write(block)
     note_losses(host, history, selection, *notes)
+
+
+def _no_such_function(name: str, known: set[str]) -> str:
+    from flightrec.history.patterns import near_names
+
+    near = near_names(name, known)
+    hint = f"did you mean {', '.join(near)}?" if near else "`stats` lists them"
+    return f"these records hold no call or span named '{name}': {hint}"
 
 
 def _text_lines(trees: list[list[Node]]) -> Iterator[str]:
@@ -95,7 +113,13 @@ VERB = Verb(
     run,
     Operands("[PATTERN...]", 0, None, Completes.RECORDERS),
     (
-        Flag(("--depth",), "only the N outermost levels", "N", count),
+        Flag(
+            ("--from",),
+            "only the calls of this function, or these spans, and what is inside",
+            "NAME",
+        ),
+        Flag(("--depth",), "only the N outermost levels, counted from there", "N", count),
+        Flag(("--min-time",), "hide what took less, with all inside it", "TIME", duration),
         *SELECTING_FLAGS,
         REPORT_FORMAT_FLAG,
         FILE_FLAG,
@@ -103,6 +127,7 @@ VERB = Verb(
     examples=(
         ("", "every thread's tree"),
         ("functions --depth 3", "the outline, without other records"),
+        ("--from parse --depth 2 --min-time 1us", "the calls of one function that took some time"),
         ("--tail 40 --thread worker", "what led up to the end, in one thread"),
     ),
 )

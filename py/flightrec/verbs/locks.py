@@ -2,7 +2,9 @@
 
 The program must have been started by `flightrec run --threads`, or linked with
 libflightrec-threads. Holds and waits are kept outside the rings, so they show however long ago
-they began. Times are [ORDER SECONDS], as in `dump`.
+they began. The longest finished waits and holds come from the kept records. With debug
+information, a lock is named by its field, and on the heap by a pointer to it or by its owner's
+type. Times are [ORDER SECONDS], as in `dump`.
 """
 
 from __future__ import annotations
@@ -12,17 +14,19 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from flightrec.base.errors import FlightrecError
 from flightrec.commands.host import Host
+from flightrec.commands.naming import names_with_memory
 from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, open_output
+from flightrec.commands.progress import track
 from flightrec.commands.selecting import count
 from flightrec.commands.verb import Flag, Verb
 
 if TYPE_CHECKING:
-    from flightrec.history.model import Process
+    from flightrec.history.base import History
     from flightrec.report.analysis.locks import LockState, Step
 
 
 class _Reading(NamedTuple):
-    process: Process
+    history: History
     state: LockState
     deadlocks: list[list[Step]]
 
@@ -31,18 +35,22 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     from flightrec.base.escaping import escape
     from flightrec.base.times.zones import zone_named
     from flightrec.report.analysis.lock_report import LockReport
+    from flightrec.report.analysis.lock_spells import LongestSpells
     from flightrec.report.analysis.lock_text import lock_text
+    from flightrec.report.analysis.operations import lock_records
     from flightrec.report.output.json_lines import json_line
     from flightrec.report.output.text import process_label
-    from flightrec.report.symbols import Symbolizer
 
     zone = zone_named(arguments.timezone)
     as_json = arguments.format == "json"
     texts, notes = [], []
-    for process, state, deadlocks in _settled_readings(host):
-        with Symbolizer(process, host.exe, host.sysroot) as symbols:
-            report = LockReport(state, process, symbols).make(deadlocks, arguments.top or None)
-            notes += [*symbols.notes, *state.notes()]
+    for history, state, deadlocks in _settled_readings(host):
+        process, longest = history.process, LongestSpells(track(host, lock_records(history)))
+        with names_with_memory(host) as names:
+            report = LockReport(state, longest, process, names).make(
+                deadlocks, arguments.top or None
+            )
+            notes += [*names.notes(), *state.notes()]
         if as_json:
             texts.append(json_line({"host": process.host, "pid": process.pid, **report}))
         else:
@@ -71,7 +79,7 @@ def _may_be_running(host: Host, readings: list[_Reading]) -> bool:
     try:
         return host.memory().running
     except FlightrecError:
-        return any(each.process.ring_file is not None for each in readings)
+        return any(each.history.process.ring_file is not None for each in readings)
 
 
 def _readings(host: Host) -> list[_Reading]:
@@ -85,7 +93,7 @@ def _readings(host: Host) -> list[_Reading]:
         tables = lock_tables(history)
         if tables or any(map(belongs_to_thread_tracer, history.recorders)):
             state = LockState(tables)
-            readings.append(_Reading(history.process, state, state.deadlocks()))
+            readings.append(_Reading(history, state, state.deadlocks()))
     if not readings:
         raise FlightrecError(
             "this program's locks were not traced: start it with `flightrec run --threads`"
@@ -96,7 +104,7 @@ def _readings(host: Host) -> list[_Reading]:
 VERB = Verb(
     run,
     flags=(
-        Flag(("--top",), "how many contended locks, 10 at first; 0 for all", "N", count, (), 10),
+        Flag(("--top",), "locks in each table, 10 at first; 0 for all", "N", count, (), 10),
         Flag(("--abstime",), "show the time of day too"),
         REPORT_FORMAT_FLAG,
         FILE_FLAG,

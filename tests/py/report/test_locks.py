@@ -51,8 +51,8 @@ def test_the_example_is_explained_alike_everywhere(lab):
     core = lab.core(program, env=preloaded())
     text = lab.flightrec("locks", core).stdout
     assert text.startswith("Deadlock: ")
-    assert "(alice) waits for mutex savings since [" in text
-    assert "(bob) waits for mutex checking since [" in text
+    assert "(alice) waits for mutex savings.lock since [" in text
+    assert "(bob) waits for mutex checking.lock since [" in text
     assert "in transfer at deadlock.c:30:  pthread_mutex_lock(&to->lock);" in text
     for debugger in ("gdb", "lldb"):
         assert lab.verb(debugger, "locks", core=core, program=program).stdout == text

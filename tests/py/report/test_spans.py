@@ -201,3 +201,24 @@ def test_recursion_counts_once_and_threads_apart():
 
 def test_an_empty_selection():
     assert summary_of([])["count"] == 0
+
+
+def test_calls_from_a_function_to_a_depth_and_without_the_short(lab):
+    source = """#include <stdlib.h>
+        #include <unistd.h>
+        namespace shop { template <class T> T pay(T n) { return n ? usleep(400000) : 0; } }
+        static void quick() {}
+        static void visit(int n) { quick(); if (n) visit(n - 1); else shop::pay(1); }
+        int main() { shop::pay(0); visit(1); abort(); }"""
+    program = lab.compile(source, cxx=True, link=None, flags=INSTRUMENTED)
+    core = lab.core(program, env=preloaded())
+
+    def names(*args):
+        return [(level, name.split("(")[0]) for level, name, _ in tree(lab, core, *args)]
+
+    pay = "int shop::pay<int>"
+    assert names("--from", "pay") == names("--from", "shop::pay") == [(0, pay), (0, pay)]
+    assert names("--from", "visit", "--depth", 2) == [(0, "visit"), (1, "quick"), (1, "visit")]
+    assert names("--min-time", "390ms") == [(0, "main"), (1, "visit"), (2, "visit"), (3, pay)]
+    assert names("--from", "visit", "--since", 10) == [(2, pay), (1, "visit"), (0, "visit")]
+    assert "did you mean visit?" in lab.flightrec("calls", core, "--from", "vizit").stderr

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from flightrec.history.model import Record
 from flightrec.history.spans import SpanStack, SpanStacks, function_of
@@ -40,6 +42,63 @@ def call_trees(records: Iterable[Record], names: AddressNames) -> list[list[Node
         for node in nodes:
             node.level -= outermost
     return list(trees.values())
+
+
+def names_of(node: Node) -> set[str]:
+    """Each way to name a call or span: `shop::Cart::add(int)`, `Cart::add`, `add`; `request 42`."""
+    if node.kind != "span":
+        return _function_names(node.name) if node.kind == "call" else set()
+    words = node.name.removeprefix(f"{node.record.recorder}: ").split(" ")
+    return {node.name, *(" ".join(words[:count]) for count in range(1, len(words) + 1))}
+
+
+@lru_cache(maxsize=4096)
+def _function_names(name: str) -> set[str]:
+    bare, count = name.replace("(anonymous namespace)::", ""), 1
+    while count:
+        bare, count = re.subn(r"<[^<>]*>|\[[^][]+\]", "", bare)
+    scopes = bare.partition("(")[0].rpartition(" ")[2].split("::")
+    return {name, name.partition("(")[0], *("::".join(scopes[n:]) for n in range(len(scopes)))}
+
+
+def rooted_at(tree: list[Node], name: str) -> list[Node]:
+    """The outermost calls or spans of that name, at level 0, with what is inside them."""
+    kept: list[Node] = []
+    root = None
+    for at, node in enumerate(tree):
+        if root is not None and node.level <= root:
+            root = None
+        if root is None and name in names_of(node):
+            root = node.level
+            if node.state == "ended":
+                kept += [replace(each, level=each.level - root) for each in _before(tree, at, kept)]
+        if root is not None:
+            kept.append(replace(node, level=node.level - root))
+    return kept
+
+
+def _before(tree: list[Node], at: int, kept: list[Node]) -> list[Node]:
+    """What was inside a span whose beginning is lost precedes it. It replaces what `kept` has."""
+    start = at
+    while start and tree[start - 1].level > tree[at].level:
+        start -= 1
+    while start < at and kept and kept[-1].record.key >= tree[start].record.key:
+        kept.pop()
+    return tree[start:at]
+
+
+def without_short(tree: list[Node], least_ns: int) -> list[Node]:
+    """What has no duration stays, as it may have been long."""
+    kept, hidden = [], None
+    for node in tree:
+        is_long = node.duration_ns is not None and node.duration_ns >= least_ns
+        # A coroutine's span may outlast the one in which it began.
+        if hidden is not None and node.level > hidden and not is_long:
+            continue
+        hidden = None if is_long or node.duration_ns is None else node.level
+        if hidden is None:
+            kept.append(node)
+    return kept
 
 
 def _follow(record: Record, stack: SpanStack, names: AddressNames) -> Node | None:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from flightrec.history.model import Process
+from flightrec.report.analysis.lock_spells import LongestSpells, Spell, caller_of
 from flightrec.report.analysis.lock_tables import Contention, Use
 from flightrec.report.analysis.locks import Lock, LockState, Step
+from flightrec.report.analysis.naming import AddressNames
 from flightrec.report.output.json_lines import rfc3339
-from flightrec.report.symbols import Location, Symbolizer
+from flightrec.report.symbols import Location
 
 Plain = dict[str, Any]
 
@@ -18,16 +20,25 @@ _MOST_CALLERS = 3
 class LockReport:
     """Makes what `locks --format json` prints, and its text is written from."""
 
-    def __init__(self, state: LockState, process: Process, symbols: Symbolizer) -> None:
-        self._state = state
-        self._process = process
-        self._symbols = symbols
+    def __init__(
+        self, state: LockState, longest: LongestSpells, process: Process, names: AddressNames
+    ) -> None:
+        self._state, self._longest, self._process = state, longest, process
+        self._names, self._symbols = names, names.symbolizer(process)
+        #: One name for each lock that is in use, from all the lines that use it.
+        self._uses: dict[tuple[str, int], list[Use]] = {}
+        for lock in state.locks:
+            self._uses.setdefault((lock.kind, lock.address), []).extend(lock.holders + lock.waiters)
+            for wait in lock.waiters if lock.kind == "condition" else ():
+                self._uses.setdefault(("mutex", wait.partner), []).append(wait)
 
-    def make(self, deadlocks: list[list[Step]], most_contended: int | None) -> Plain:
+    def make(self, deadlocks: list[list[Step]], most: int | None) -> Plain:
         return {
             "deadlocks": [self._deadlock(cycle) for cycle in deadlocks],
             "locks": [self._lock(lock) for lock in self._state.locks],
-            "contended": list(map(self._contention, self._state.contention()[:most_contended])),
+            "contended": list(map(self._contention, self._state.contention()[:most])),
+            "longest_waits": list(map(self._spell, self._longest.waits[:most])),
+            "longest_holds": list(map(self._spell, self._longest.holds[:most])),
         }
 
     def _deadlock(self, cycle: list[Step]) -> Plain:
@@ -54,18 +65,48 @@ class LockReport:
         }
 
     def _contention(self, entry: Contention) -> Plain:
+        key = entry.kind, entry.address
+        kept = next(
+            (each for each in self._longest.waits if (each.kind, each.address) == key), None
+        )
+        order = entry.longest_order or None
+        named = self._past_object(kept) if kept else self._object(*key, order, in_use=False)
         return {
-            **self._object(entry.kind, entry.address, entry.longest_order or None),
+            **named,
             "waits": entry.waits,
             "total_ns": entry.total_ns,
             "longest_ns": entry.longest_ns,
             "longest_order": entry.longest_order or None,
         }
 
-    def _object(self, kind: str, address: int, order: int | None) -> Plain:
+    def _spell(self, spell: Spell) -> Plain:
+        begin = spell.begin
+        assert begin
+        return {
+            **self._past_object(spell),
+            **self._thread(spell.thread or 0),
+            "duration_ns": spell.duration_ns,
+            "order": begin.order,
+            "elapsed": begin.elapsed_ns / 1e9,
+            **self._place(self._names.place(begin, caller_of(begin))),
+        }
+
+    def _past_object(self, spell: Spell) -> Plain:
+        kind, address, begin = spell.kind, spell.address, spell.begin
+        assert begin
+        undestroyed = self._longest.renewed.get(address, 0) < begin.order
+        places = [self._names.place(begin, caller_of(begin))]
+        locks = self._names.locks(self._process)
+        name = locks.name(kind, address, begin.order, places, undestroyed=undestroyed)
+        return {"kind": kind, "address": hex(address), "name": name}
+
+    def _object(self, kind: str, address: int, order: int | None, *, in_use: bool = True) -> Plain:
         named: Plain = {"kind": kind, "address": hex(address)}
         if kind != "thread":
-            return {**named, "name": self._symbols.variable_name(address, order)}
+            uses = self._uses.get((kind, address), ()) if in_use else ()
+            places = [self._program_frames(use)[0] for use in uses]
+            locks = self._names.locks(self._process)
+            return {**named, "name": locks.name(kind, address, order, places, in_use=in_use)}
         thread = self._state.thread_of(address)
         return {**named, "name": None, **({} if thread is None else self._thread(thread))}
 

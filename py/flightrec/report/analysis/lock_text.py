@@ -35,7 +35,9 @@ def lock_text(report: Plain, zone: tzinfo | None) -> str:
     if not report["locks"]:
         parts.append(["No thread holds a lock or waits for anything."])
     texts = ["".join(escape(line) + "\n" for line in part) for part in parts]
-    return "\n".join([*texts, *_contended(report["contended"])])
+    texts += _contended(report["contended"])
+    texts += _longest("wait", report["longest_waits"])
+    return "\n".join([*texts, *_longest("hold", report["longest_holds"])])
 
 
 def _wanted(step: Plain, role: str) -> Plain:
@@ -148,3 +150,20 @@ def _contended(entries: list[Plain]) -> Iterator[str]:
     if rows:
         heading = ("WAITS", "TOTAL", "LONGEST", "AT ORDER", "LOCK")
         yield "Most contended, by finished waits:\n" + aligned([heading, *rows], range(4))
+
+
+def _longest(what: str, spells: list[Plain]) -> Iterator[str]:
+    rows = [
+        (
+            format_duration(spell["duration_ns"]),
+            str(spell["order"]),
+            _object({key: spell[key] for key in ("kind", "name", "address")}),
+            _thread(spell).removeprefix("thread "),
+            _place(spell),
+        )
+        for spell in spells
+    ]
+    if rows:
+        heading = (what.upper(), "AT ORDER", "LOCK", "THREAD", "BEGAN IN")
+        title = f"Each lock's longest finished {what}, among the kept records:\n"
+        yield title + aligned([heading, *rows], range(2))

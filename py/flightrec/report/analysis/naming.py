@@ -6,13 +6,19 @@ from collections.abc import Iterator
 
 from flightrec.history.model import Process, Record
 from flightrec.history.spans import function_of
-from flightrec.report.symbols import Symbolizer
+from flightrec.report.symbols import Location, Symbolizer
+from flightrec.report.symbols.lock_names import LockNames
+from flightrec.target import Memory
 
 
 class AddressNames:
-    """Each takes the record that holds the address."""
+    """Each takes the record that holds the address. `memory` helps to name locks on the heap."""
 
-    def __init__(self, exe: str | None = None, sysroot: str | None = None) -> None:
+    def __init__(
+        self, exe: str | None = None, sysroot: str | None = None, memory: Memory | None = None
+    ) -> None:
+        self._memory = memory
+        self._locks: dict[Process, LockNames] = {}
         self._places = exe, sysroot
         self._symbolizers: dict[Process, Symbolizer] = {}
         self._functions: dict[object, str] = {}
@@ -39,18 +45,26 @@ class AddressNames:
                 self._functions[process, address] = name
         return name
 
-    def variable(self, record: Record, address: int) -> str:
-        symbols = self.symbolizer(record.origin.process)
-        return symbols.variable_name(address, record.order) or hex(address)
+    def locks(self, process: Process) -> LockNames:
+        if process not in self._locks:
+            self._locks[process] = LockNames(self.symbolizer(process), process, self._memory)
+        return self._locks[process]
 
-    def caller(self, record: Record, address: int) -> str:
+    def variable(self, record: Record, address: int) -> str:
+        return self.locks(record.origin.process).static(address, record.order) or hex(address)
+
+    def place(self, record: Record, address: int) -> Location:
         """The innermost of the inlined frames that is the program's own."""
         frames = self.symbolizer(record.origin.process).describe(address, record.order).frames
-        return str(next((frame for frame in frames if not frame.is_system), frames[-1]))
+        return next((frame for frame in frames if not frame.is_system), frames[-1])
+
+    def caller(self, record: Record, address: int) -> str:
+        return str(self.place(record, address))
 
     def notes(self) -> Iterator[str]:
         for symbols in self._symbolizers.values():
             yield from symbols.notes
+        yield from {each.note for each in self._locks.values() if each.note}
 
     def __enter__(self) -> AddressNames:
         return self

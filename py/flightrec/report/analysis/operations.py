@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from flightrec.base.values import Pointer
+from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.model import Record, RecorderInfo, Site
 from flightrec.report.analysis.lock_tables import LockTable, Use
 
@@ -34,6 +35,12 @@ class Operation(NamedTuple):
 def belongs_to_thread_tracer(recorder: RecorderInfo) -> bool:
     """A program may have a recorder of the same name."""
     return _DESCRIPTIONS.get(recorder.name) == recorder.description
+
+
+def lock_records(history: History, window: Window = EVERYTHING) -> Iterator[Record]:
+    """The thread tracer's records between the window's keys."""
+    recorders = list(filter(belongs_to_thread_tracer, history.recorders))
+    return history.records(window._replace(recorders=recorders)) if recorders else iter(())
 
 
 def operation_of(record: Record) -> Operation | None:

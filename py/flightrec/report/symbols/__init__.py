@@ -59,6 +59,10 @@ class Symbolizer:
             return None
         return f"{found.name}+{found.offset:#x}" if found.offset else found.name
 
+    def owner_of(self, address: int, order: int | None) -> tuple[Module | None, ObjectFile | None]:
+        module = self._module_at(address, order)
+        return module, self._file_of(module)
+
     def is_timeless(self, address: int) -> bool:
         """Whether an address has the same name at every order."""
         owners = (each for each in self._modules if each.start <= address < each.end)

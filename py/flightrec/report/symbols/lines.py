@@ -103,12 +103,14 @@ class Dwarf:
         self._index = self._info.get_aranges()
 
     def frames_at(self, address: int) -> list[Frame]:
+        unit = self.unit_at(address)
+        return self._frames_in(unit, address) if unit else []
+
+    def unit_at(self, address: int) -> Any:
+        """The compilation unit that holds this code, or None."""
         offset = self._index and self._index.entries and self._index.cu_offset_at_addr(address)
         units = [self._info.get_CU_at(offset)] if type(offset) is int else self._info.iter_CUs()
-        for unit in units:
-            if self._covers(unit.get_top_DIE(), address):
-                return self._frames_in(unit, address)
-        return []
+        return next((unit for unit in units if self._covers(unit.get_top_DIE(), address)), None)
 
     def close(self) -> None:
         self._info = None
@@ -124,11 +126,11 @@ class Dwarf:
             return []
         frames = []
         for scope in reversed(list(self._scopes(unit.get_top_DIE(), address))):
-            frames.append(Frame(_name_of(scope), _file_name(unit, program, file), line))
-            file, line = _value(scope, "DW_AT_call_file"), _value(scope, "DW_AT_call_line")
+            frames.append(Frame(_name_of(scope), file_name(unit, program, file), line))
+            file, line = value_of(scope, "DW_AT_call_file"), value_of(scope, "DW_AT_call_line")
             if file is None:
                 break
-        return frames or [Frame(None, _file_name(unit, program, file), line)]
+        return frames or [Frame(None, file_name(unit, program, file), line)]
 
     def _scopes(self, parent: Any, address: int) -> Iterator[Any]:
         """The functions that hold an address, from the outside in."""
@@ -142,12 +144,12 @@ class Dwarf:
                 return
 
     def _covers(self, entry: Any, address: int) -> bool:
-        low, high = _value(entry, "DW_AT_low_pc"), entry.attributes.get("DW_AT_high_pc")
+        low, high = value_of(entry, "DW_AT_low_pc"), entry.attributes.get("DW_AT_high_pc")
         if low is not None and high is not None:
             return bool(low <= address < high.value + (0 if "addr" in high.form else low))
-        if (ranges := _value(entry, "DW_AT_ranges")) is None:
+        if (ranges := value_of(entry, "DW_AT_ranges")) is None:
             return False
-        base = _value(entry.cu.get_top_DIE(), "DW_AT_low_pc") or 0
+        base = value_of(entry.cu.get_top_DIE(), "DW_AT_low_pc") or 0
         for each in self._info.range_lists().get_range_list_at_offset(ranges, cu=entry.cu):
             if hasattr(each, "base_address"):
                 base = each.base_address
@@ -156,14 +158,14 @@ class Dwarf:
         return False
 
 
-def _value(entry: Any, name: str) -> Any:
+def value_of(entry: Any, name: str) -> Any:
     attribute = entry.attributes.get(name)
     return None if attribute is None else attribute.value
 
 
 def _name_of(entry: Any) -> str | None:
     for _ in range(4):  # an inlined call, its abstract instance, and that one's declaration
-        if name := _value(entry, "DW_AT_linkage_name") or _value(entry, "DW_AT_name"):
+        if name := value_of(entry, "DW_AT_linkage_name") or value_of(entry, "DW_AT_name"):
             return os.fsdecode(name)
         links = {"DW_AT_abstract_origin", "DW_AT_specification"} & entry.attributes.keys()
         if not links:
@@ -172,9 +174,9 @@ def _name_of(entry: Any) -> str | None:
     return None
 
 
-def _file_name(unit: Any, program: Any, number: int) -> str:
+def file_name(unit: Any, program: Any, number: int) -> str:
     first = 0 if program["version"] >= 5 else 1
     entry = program["file_entry"][number - first]
     directories = [b""] * first + list(program["include_directory"])
-    home = _value(unit.get_top_DIE(), "DW_AT_comp_dir") or b""
+    home = value_of(unit.get_top_DIE(), "DW_AT_comp_dir") or b""
     return os.fsdecode(os.path.join(home, directories[entry.dir_index], entry.name))

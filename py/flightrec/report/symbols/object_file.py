@@ -38,6 +38,11 @@ class ObjectFile:
         self._path = binary.path
         self._find_debug_file = find_debug_file  # only when it is needed: it may be a download
 
+    @property
+    def debug_path(self) -> str:
+        """Of the file that has its debug information, if any has."""
+        return (self._find_debug_file() or self._binary).path
+
     def symbol_at(self, address: int) -> InSymbol | None:
         """The function or variable that covers an address, and how far into it that lies."""
         index = bisect_right(self._symbols, (address + 1,)) - 1
@@ -85,7 +90,7 @@ class ObjectFile:
 
     @cached_property
     def _lines(self) -> LineTable:
-        return LineTable((self._find_debug_file() or self._binary).path)
+        return LineTable(self.debug_path)
 
     @cached_property
     def _symbols(self) -> list[tuple[int, int, int, int]]:

@@ -1,0 +1,22 @@
+"""Names for addresses, with all that the front end can tell about them."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from flightrec.base.errors import FlightrecError
+from flightrec.commands.host import Host
+
+if TYPE_CHECKING:
+    from flightrec.report.analysis.naming import AddressNames
+
+
+def names_with_memory(host: Host) -> AddressNames:
+    """Where the history is that of a core or a process, they can follow its pointers."""
+    from flightrec.report.analysis.naming import AddressNames
+
+    memory = None
+    with suppress(FlightrecError):
+        memory = None if host.history().merged else host.memory()
+    return AddressNames(host.exe, host.sysroot, memory)
