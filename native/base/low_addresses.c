@@ -1,6 +1,6 @@
 // An address is only ever a hint, so nothing is replaced. The ranges lie below the break, or
-// terabytes above it, so brk is not hemmed in. They move with the kernel's randomisation, so no
-// program can have counted on them for a fixed mapping, and they are far from a null pointer.
+// terabytes above it, so brk is not hemmed in, and they are far from a null pointer. They are where
+// the kernel may put a heap or an executable, so no program can count on a fixed mapping there.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif

@@ -36,12 +36,13 @@ NEIGHBOURLY = r"""
     #include <sys/mman.h>
     #include <unistd.h>
     RECORDER(app, 100000, "");
+    extern char __executable_start[];
     int main(void) {
         record(app, "before");
     #ifndef WATCHED
         // Every round address that the program itself does not have is still free.
         for (uintptr_t at = 0x10000; at < (uintptr_t)1 << 46; at *= 2)
-            if (at != 0x400000 && (at < 0x400000 || at > (uintptr_t)sbrk(0)))
+            if (at < (uintptr_t)__executable_start || at > (uintptr_t)sbrk(0))
                 assert(mmap((void *)at, 0x10000, PROT_NONE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == (void *)at
                        && !munmap((void *)at, 0x10000));
@@ -134,6 +135,23 @@ def test_a_core_that_is_cut_before_the_store_names_the_way_out(lab, shell, hungr
     failed = shell("dump", core, check=False)
     assert failed.returncode == 1
     assert "is truncated" in failed.stderr and "raise the limit" in failed.stderr
+
+
+@pytest.mark.parametrize("scheme", ["adaptive", "shared", "per-thread"])
+def test_records_beyond_the_cut_are_not_called_overwritten(lab, shell, scheme):
+    program = lab.compile("""#include "recorder.h"
+        #include <stdlib.h>
+        RECORDER(one, 40000, ""); RECORDER(other, 40000, "");
+        int main(void) {
+            for (int i = 0; i < 30000; i++) { record(one, "%d", i); record(other, "%d", i); }
+            abort();
+        }""")
+    limited = "prlimit", "--core=1500000", program
+    core = cut_core(lab, *limited, env={"FLIGHTREC_SCHEME": scheme})
+    facts = json.loads(shell("status", core, "--format", "json").stdout)
+    assert facts["kept"] == len(shell("dump", core).lines) > 1000
+    assert facts["kept"] + facts["dropped"] == facts["written"] >= 60000
+    assert facts["dropped"] > 30000
 
 
 def test_a_ring_file_never_lies_beneath_the_program(lab, hungry):

@@ -11,6 +11,7 @@ import pytest
 from flightrec.report.symbols import Symbolizer
 from flightrec.stores.sources import open_source
 from flightrec.target.places import under_root
+from flightrec.target.thread_ids import Descriptor, match_threads
 from support import wait_until
 from support.lab import kernel_writes_cores_here
 
@@ -118,6 +119,20 @@ def test_the_kernels_core(shell, contain):
     (core,) = container.root.glob("core*")
     assert f"SIGSEGV at 0x0 in thread {CULPRIT} (culprit)" in shell("status", core).stdout
     assert "culprit is here" in shell("dump", core).stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ([(1, 1), (1, 9), (1, 4)], {1: 70, 9: 71, 4: 72}),
+        ([(1, 1), (2, 9), (3, 4)], {1: 70}),  # two readings
+        ([(1, 1), (0, 9), (0, 9)], {1: 70}),
+    ],
+)
+def test_ids_are_taken_from_descriptors_only_if_that_is_certain(words, expected):
+    data = b"".join(word.to_bytes(4, "big") for pair in words for word in pair)
+    descriptors = {70 + index: Descriptor(8 * index, 8) for index in range(3)}
+    assert match_threads(lambda at, size: data[at : at + size], ">", descriptors, 70, 1) == expected
 
 
 def test_no_link_leads_out_of_the_root(tmp_path):

@@ -105,6 +105,7 @@ def test_when_there_is_none(shell, kept, story):
 def test_a_file_called_last_comes_first_and_the_core_is_never_overwritten(shell, kept, story):
     core = plain(kept / "core", story.core, NOON)
     assert "is being read" in shell("dump", "last", "-o", core, check=False).stderr
+    assert "is being read" in shell("merge", "last", "-o", core, check=False).stderr
     (kept.parent / "last").touch()
     assert "last is empty" in shell("dump", "last", check=False).stderr
 

@@ -41,7 +41,7 @@ class Source:
     def __init__(self, text: str, options: Options) -> None:
         #: What to tell the user about the choice of file, if `text` left one.
         self.remarks: list[str] = []
-        self.path = _file_meant(text, self.remarks)
+        self.path = file_meant(text, self.remarks)
         self._options = options
         self._kind = _kind_of(self.path)
         self._memory: Memory | None = None
@@ -79,7 +79,8 @@ def open_source(
         raise
 
 
-def _file_meant(text: str, remarks: list[str]) -> str:
+def file_meant(text: str, remarks: list[str]) -> str:
+    """`text` itself, unless it is `last` or `last:PROGRAM`."""
     word, _, program = text.partition(":")
     if word != "last" or os.path.lexists(text):
         return text

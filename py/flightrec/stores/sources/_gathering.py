@@ -14,7 +14,7 @@ from flightrec.stores.logs.hints import LogHints
 from flightrec.stores.logs.rotation import rotations
 from flightrec.stores.merging.spill import Spill
 from flightrec.stores.merging.timeline import MergedHistory
-from flightrec.stores.sources import Options, is_log, open_source, text_log
+from flightrec.stores.sources import Options, file_meant, is_log, open_source, text_log
 from flightrec.stores.sources.directory import ring_files_in
 from flightrec.stores.spool.segments import is_spool
 
@@ -102,7 +102,12 @@ class Gatherer:
             from flightrec.stores.spool.reader import open_spool
 
             return [(path, each) for each in open_spool(path)]
-        return [(path, each) for each in self._held(open_source(path, *self._places), among)]
+        remarks: list[str] = []
+        file = file_meant(path, remarks)
+        self.paths += [file] * (file != path)
+        for remark in remarks:
+            self._complain(remark)
+        return [(path, each) for each in self._held(open_source(file, *self._places), among)]
 
     def _held(self, history: History, among: int) -> list[History]:
         room = _FEW

@@ -89,6 +89,8 @@ class StoredRecorder:
                     lanes.append(StoredLane(Rings(tables, address, header, tables.memory.running)))
             except UnreadableError as error:
                 tables.note(f"a ring of {self.info.name} is left out: {error}")
+                if tables.memory.is_cut and header.recorder == self._address:
+                    self._outside_file += max(header.head - header.spent, 0)
         if self._was_reused():
             return []
         size = max(self.info.size, 1)
@@ -112,4 +114,15 @@ class StoredRecorder:
         unfinished = begun + sum(lane.unfinished for lane in self.lanes)
         stored = sum(lane.head - lane.spent for lane in self.lanes) + begun
         dropped = self._raw.dropped + self._outside_file
-        return Tally(max(stored, kept + unfinished) + dropped, kept, dropped, unfinished)
+        absent = max(min(self._count_absent(), stored - kept - unfinished), 0)
+        return Tally(max(stored, kept + unfinished) + dropped, kept, dropped + absent, unfinished)
+
+    def _count_absent(self) -> int:
+        """Records that would be shown but for a cut in the source, and were not overwritten."""
+        size, lanes = self.info.size, self.lanes
+        groups = [[lane] for lane in lanes] if self.info.scheme == "per-thread" else [lanes]
+        return sum(
+            min(absent, max(size - sum(lane.count_shown() for lane in group), 0))
+            for group in groups
+            if (absent := sum(lane.absent for lane in group))
+        )

@@ -31,6 +31,8 @@ class StoredLane(Lane):
         self.head: int = header.head
         self.spent: int = min(header.spent, header.head)
         self.unfinished = 0
+        #: Slots that the ring had, and a truncated source has not.
+        self.absent = 0
         self.intact, self.end = rings.first_intact(self.head), self.head
         self._rings = rings
         self._held_from = self.end
@@ -113,6 +115,7 @@ class StoredLane(Lane):
         """Narrows the lane to its longest readable run, in a truncated core or a snapshot."""
         if self.intact == self.end:
             return
+        whole = self.end - self.intact
         wrap = (self.end - 1) // self._rings.capacity * self._rings.capacity
         if not self._can_read(max(self.intact, wrap - 1)):
             self.intact = max(self.intact, wrap)
@@ -121,6 +124,7 @@ class StoredLane(Lane):
             self._note_absence()
             absent = first_where(lambda index: not self._can_read(index), self.intact, self.end - 1)
             self.end = self._held_from = absent
+        self.absent = whole - (self.end - self.intact)
         self._skip_overwritten()
 
     def _skip_overwritten(self) -> None:
@@ -180,6 +184,7 @@ class StoredLane(Lane):
                 raise
             slots = self._slots_with_blanks(0, count)
             states = slots.field("state")
+            self.absent = states.tolist().count(0)
         if rings.running:
             self._hold_copies()
             self.head, self.was_lapped = rings.now().head, SLOT_BUSY in states
