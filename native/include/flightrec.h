@@ -54,6 +54,23 @@ enum { FLIGHTREC_LONGEST_TEXT = 65536 };
 #define FLIGHTREC_ARRAY(type, first, count)                                                        \
     FLIGHTREC_BLOB_(first, (count) * sizeof *(first), #type "[]")
 
+// ---------------------------------------------------------------- secrets
+
+// In place of an argument that must never be kept: the record shows <withheld>. The value is
+// evaluated and then dropped, and what is left is that text, so any log function can take it.
+#ifdef __cplusplus
+#define FLIGHTREC_SECRET(...) (static_cast<void>(__VA_ARGS__), ::flightrec_withheld_())
+#else
+#define FLIGHTREC_SECRET(...) ((void)(__VA_ARGS__), flightrec_withheld_())
+#endif
+const char *flightrec_withheld_(void) __attribute__((__const__));
+
+// Like RECORDER. Its records keep their numbers, and show <withheld> for each string and blob.
+#define FLIGHTREC_RECORDER_WITHOUT_STRINGS(name, size, text)                                       \
+    FLIGHTREC_DEFINE_(FLIGHTREC_OBJECT_(recorder_info_for_##name, name),                           \
+                      FLIGHTREC_NAME_(#name, name), size, text, 0, FLIGHTREC_NO_STRINGS_)
+enum { FLIGHTREC_NO_STRINGS_ = 4 };
+
 // ---------------------------------------------------------------- buffer schemes
 
 enum flightrec_scheme {
@@ -88,6 +105,10 @@ int flightrec_reserve_strings(recorder_info *recorder, size_t bytes);
 // Null when there is no memory. The texts are copied.
 recorder_info *flightrec_create(const char *name, size_t size, const char *description,
                                 enum flightrec_scheme scheme);
+// The same for one like FLIGHTREC_RECORDER_WITHOUT_STRINGS.
+recorder_info *flightrec_create_without_strings(const char *name, size_t size,
+                                                const char *description,
+                                                enum flightrec_scheme scheme);
 // No thread may record into it any more. Its records stay readable until its memory is needed.
 void flightrec_destroy(recorder_info *recorder);
 

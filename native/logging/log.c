@@ -5,7 +5,9 @@
 #include "../store/common.h"
 #include "../store/layout.h"
 #include "../store/sites.h"
+#include "../store/withheld.h"
 #include "log_cache.h"
+#include "log_constants.h"
 #include "log_sites.h"
 #include "va_arguments.h"
 #include "va_text.h"
@@ -67,6 +69,11 @@ LOG_FUNCTION static void log_finished(recorder_info *recorder, struct flightrec_
     log_and_remember(recorder, site, &word);
 }
 
+FREC_INLINE bool log_keeps_no_strings(const recorder_info *recorder)
+{
+    return FREC_LOAD(recorder->flightrec_flags, RELAXED) & FREC_RECORDER_NO_STRINGS;
+}
+
 LOG_FUNCTION static void log_formatted(recorder_info *recorder, struct flightrec_site *site,
                                        va_list *arguments)
 {
@@ -95,7 +102,7 @@ LOG_FUNCTION static void log_uncached(recorder_info *recorder, struct flightrec_
         uint64_t words[FREC_MAX_ARGS];
         log_read_words(site, arguments, words);
         log_and_remember(recorder, site, words);
-    } else if (strchr(site->format, '%')) {
+    } else if (strchr(site->format, '%') && !log_keeps_no_strings(recorder)) {
         log_formatted(recorder, site, arguments);
     } else {
         log_finished(recorder, site, site->format, length);
@@ -105,6 +112,11 @@ LOG_FUNCTION static void log_uncached(recorder_info *recorder, struct flightrec_
 FREC_INLINE void log_arguments(recorder_info *recorder, struct flightrec_site *site,
                                va_list *arguments)
 {
+    // A format that was made at run time is a string like any other.
+    if (FREC_UNLIKELY(log_keeps_no_strings(recorder)) && !frec_is_literal(site->format)) {
+        log_finished(recorder, site, frec_withheld_text, FREC_WITHHELD_LENGTH);
+        return;
+    }
     const struct frec_site *entry = frec_log_cached(site);
     if (FREC_UNLIKELY(!entry || entry->kinds == FLIGHTREC_KIND_TEXT)) {
         log_uncached(recorder, site, arguments);
@@ -152,5 +164,7 @@ LOG_FUNCTION void flightrec_log_text(recorder_info *recorder, enum flightrec_lev
     if (!recorder || !FLIGHTREC_ENABLED_(recorder))
         return;
     struct flightrec_site site = log_statement(level, file, line, NULL);
+    if (text == frec_withheld_text) // the length is the secret's
+        length = FREC_WITHHELD_LENGTH;
     log_finished(recorder, &site, text ? text : "", text ? length : 0);
 }

@@ -1,10 +1,9 @@
 // Fills the cache of log calls, and checks its guesses.
 #include "log_cache.h"
 #include "../store/sites.h"
+#include "log_constants.h"
 
-#include <link.h>
 #include <string.h>
-#include <sys/auxv.h>
 
 struct frec_log_guess frec_log_cache[1 << FREC_LOG_CACHE_BITS];
 
@@ -16,21 +15,6 @@ bool frec_log_texts_match(const struct frec_site *entry, const char *format, con
            memcmp(entry->text, format, length) == 0 && strcmp(entry->text + length + 1, file) == 0;
 }
 
-// In the executable's read-only memory. Not in a library's: another may be loaded in its place.
-static bool log_is_constant(const char *text)
-{
-    const ElfW(Phdr) *headers = (const void *)getauxval(AT_PHDR);
-    size_t count = getauxval(AT_PHNUM);
-    uintptr_t bias = 0;
-    for (size_t i = 0; i < count; i++)
-        if (headers[i].p_type == PT_PHDR) // it comes before those that are loaded
-            bias = (uintptr_t)headers - headers[i].p_vaddr;
-        else if (headers[i].p_type == PT_LOAD && !(headers[i].p_flags & PF_W) &&
-                 (uintptr_t)text - bias - headers[i].p_vaddr < headers[i].p_memsz)
-            return true;
-    return false;
-}
-
 // Nobody waits: while another thread, or the code that a handler interrupted, has the place, the
 // call goes without.
 void frec_log_remember(const struct flightrec_site *site)
@@ -38,8 +22,8 @@ void frec_log_remember(const struct flightrec_site *site)
     const struct frec_site *entry = site->entry;
     if (!entry)
         return;
-    const char *format = log_is_constant(site->format) ? site->format : NULL;
-    const char *file = log_is_constant(site->file) ? site->file : NULL;
+    const char *format = frec_is_constant(site->format) ? site->format : NULL;
+    const char *file = frec_is_constant(site->file) ? site->file : NULL;
     int32_t shortcut = frec_shortcut_for(entry);
     struct frec_log_guess *guess = frec_log_guess_for(site);
     uint32_t version = FREC_LOAD(guess->version, RELAXED) & ~1U;

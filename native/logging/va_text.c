@@ -4,6 +4,7 @@
 #endif
 #include "va_text.h"
 #include "../print/printf.h"
+#include "../store/withheld.h"
 #include "va_arguments.h"
 
 #include <errno.h>
@@ -63,6 +64,8 @@ static struct frec_bytes va_string(const struct frec_conversion *conversion, con
                             : (int32_t)words[VA_PRECISION];
     size_t most = precision >= 0 && (size_t)precision < room ? (size_t)precision : room;
     const void *string = (const void *)(uintptr_t)words[VA_VALUE];
+    if (string == frec_withheld_text)
+        return (struct frec_bytes){string, FREC_WITHHELD_LENGTH, false};
     size_t size =
         conversion->wide ? wcsnlen(string, most) * sizeof(wchar_t) : strnlen(string, most);
     return (struct frec_bytes){string, size, false};

@@ -2,6 +2,7 @@
 #include "../base/braces_parse.h"
 #include "../base/text.h"
 #include "../include/flightrec.h"
+#include "../store/withheld.h"
 #include "braces.h"
 #include "printf.h"
 
@@ -139,6 +140,8 @@ static void braces_copy(struct frec_text *text, const struct frec_message *messa
     struct frec_bytes copy = message->copies[value->index];
     if (!copy.bytes)
         frec_text_string(text, "<overwritten>");
+    else if (frec_reads_withheld(copy.bytes, copy.size))
+        frec_text_string(text, frec_withheld_text);
     else if (value->type == 'x')
         frec_put_blob(text, copy);
     else

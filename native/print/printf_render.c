@@ -6,6 +6,7 @@
 #include "../base/printf_parse.h"
 #include "../base/text.h"
 #include "../include/flightrec.h"
+#include "../store/withheld.h"
 #include "braces.h"
 #include "printf.h"
 
@@ -201,6 +202,8 @@ static void render_copy(struct frec_text *text, const struct frec_conversion *co
 {
     if (!copy.bytes) {
         render_label(text, "<overwritten>", field);
+    } else if (frec_reads_withheld(copy.bytes, copy.size)) {
+        render_label(text, frec_withheld_text, field);
     } else if (kind == FLIGHTREC_KIND_BLOB) {
         size_t start = text->length;
         frec_put_blob(text, copy);

@@ -10,6 +10,7 @@
 #include "../store/levels.h"
 #include "../store/sites.h"
 #include "../store/threads.h"
+#include "../store/withheld.h"
 #include "line.h"
 #include "output.h"
 #include "printf.h"
@@ -29,6 +30,11 @@ static unsigned trace_arguments(const struct frec_call *call, uint64_t *words,
     unsigned copied = 0;
     for (unsigned i = 0; i < call->site->arg_count; i++) {
         words[i] = call->args[i];
+        if (words[i] && frec_is_withheld(call->site, call->args, i)) {
+            copies[i] = (struct frec_bytes){frec_withheld_text, FREC_WITHHELD_LENGTH, false};
+            copied |= 1U << i;
+            continue;
+        }
         bool is_text = frec_kind(call->site, i) == FLIGHTREC_KIND_TEXT;
         if ((frec_kind(call->site, i) != FLIGHTREC_KIND_BLOB && !is_text) || !words[i])
             continue;

@@ -10,6 +10,7 @@
 #include "../store/layout.h"
 #include "../store/sites.h"
 #include "../store/slots.h"
+#include "../store/withheld.h"
 
 #include <wchar.h>
 
@@ -66,6 +67,18 @@ static uint64_t copy_blob(struct frec_lane *lane, const struct flightrec_blob *b
                           size < blob->size);
 }
 
+static uint64_t copy_withheld(struct frec_lane *lane)
+{
+    return frec_copy_word(frec_keep_bytes(lane, frec_withheld_text, FREC_WITHHELD_LENGTH),
+                          FREC_WITHHELD_LENGTH, false);
+}
+
+// Without any tag, so that it cannot pass for a copy.
+static uint64_t plain_address(uint64_t address)
+{
+    return address & (UINT64_MAX >> 8);
+}
+
 // With a precision, the string need not end within it: never look further.
 static uint64_t copy_string(struct frec_lane *lane, uint64_t address, int32_t precision, bool wide,
                             intptr_t longest, bool drops_newline)
@@ -73,7 +86,7 @@ static uint64_t copy_string(struct frec_lane *lane, uint64_t address, int32_t pr
     size_t unit = wide ? sizeof(wchar_t) : 1;
     size_t limit = copy_limit(lane, longest);
     if (!limit)
-        return address & (UINT64_MAX >> 8); // without any tag, so that it cannot pass for a copy
+        return plain_address(address);
     if (limit * unit > copy_limit(lane, INTPTR_MAX))
         limit /= unit;
     const void *text = (const void *)(uintptr_t)address;
@@ -105,10 +118,14 @@ void frec_copy_arguments(struct frec_lane *lane, const struct frec_site *site, c
         intptr_t longest = wanted < share ? wanted : share;
         const struct flightrec_blob *blob = (const void *)(uintptr_t)args[index];
         int32_t precision = site->precision[index];
-        if (precision < -1)
+        if (precision < -1 && precision > FREC_WITHHELD_IF_MARKED)
             precision = (int32_t)args[-2 - precision];
         if (!args[index])
             words[index] = 0;
+        else if (frec_is_withheld(site, args, index))
+            words[index] = copy_withheld(lane);
+        else if (site->precision[index] == FREC_WITHHELD_IF_MARKED)
+            words[index] = plain_address(args[index]);
         else if (frec_kind(site, index) == FLIGHTREC_KIND_BLOB)
             words[index] = copy_blob(lane, blob, FREC_TWEAK(recorder_blob_size));
         else if (frec_kind(site, index) == FLIGHTREC_KIND_TEXT)

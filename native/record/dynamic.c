@@ -9,6 +9,7 @@
 #include "../store/lanes.h"
 #include "../store/layout.h"
 #include "../store/store_users.h"
+#include "../store/withheld.h"
 #include "registry.h"
 
 #include <errno.h>
@@ -83,7 +84,7 @@ static uint64_t records_written(const struct frec_recorder *entry)
 }
 
 static recorder_info *create_recorder(const char *name, size_t size, const char *description,
-                                      enum flightrec_scheme scheme)
+                                      enum flightrec_scheme scheme, uint16_t flags)
 {
     struct dynamic_pool *pool = dynamic_pool();
     struct dynamic_recorder *made = pool ? take_destroyed(pool, size) : NULL;
@@ -105,14 +106,15 @@ static recorder_info *create_recorder(const char *name, size_t size, const char 
                                  .description = made->description,
                                  .ring = {.size = size},
                                  .flightrec_entry = entry,
-                                 .flightrec_flags = FREC_RECORDER_DYNAMIC};
+                                 .flightrec_flags = flags};
     entry->name = made->name;
     entry->description = made->description;
     entry->argument_names = NULL;
     entry->size = size;
     entry->scheme = frec_resolve_scheme(scheme);
-    entry->flags = FREC_RECORDER_DYNAMIC;
-    entry->dropped = entry->extras = entry->stop_here = 0;
+    entry->flags = flags;
+    entry->extras = frec_extras_for(flags);
+    entry->dropped = entry->stop_here = 0;
     entry->last_value = 0;
     FREC_STORE(entry->value, &made->info.trace, RELEASE);
     frec_end_unwatched();
@@ -126,17 +128,31 @@ static recorder_info *create_recorder(const char *name, size_t size, const char 
     return &made->info;
 }
 
-recorder_info *flightrec_create(const char *name, size_t size, const char *description,
-                                enum flightrec_scheme scheme)
+static recorder_info *create_with_flags(const char *name, size_t size, const char *description,
+                                        enum flightrec_scheme scheme, uint16_t flags)
 {
     int error = errno;
     recorder_info *info = NULL;
     if (frec_await_store()) {
-        info = create_recorder(name, size ? size : 1, description, scheme);
+        info = create_recorder(name, size ? size : 1, description, scheme,
+                               FREC_RECORDER_DYNAMIC | flags);
         frec_leave_store();
     }
     errno = error;
     return info;
+}
+
+recorder_info *flightrec_create(const char *name, size_t size, const char *description,
+                                enum flightrec_scheme scheme)
+{
+    return create_with_flags(name, size, description, scheme, 0);
+}
+
+recorder_info *flightrec_create_without_strings(const char *name, size_t size,
+                                                const char *description,
+                                                enum flightrec_scheme scheme)
+{
+    return create_with_flags(name, size, description, scheme, FREC_RECORDER_NO_STRINGS);
 }
 
 void flightrec_destroy(recorder_info *recorder)

@@ -28,9 +28,9 @@
 #define backtrace(frames, size) (memset(frames, 0, (size) * sizeof *(frames)), 0)
 #endif
 
-// A recorder's `extras` word: a bit for each counter, and above them the most frames.
+// A recorder's `extras` word: a bit for each counter, FREC_EXTRAS_NO_STRINGS, and the most frames.
 enum { EXTRAS_FRAMES_SHIFT = 16, EXTRAS_MOST_FRAMES = 48, EXTRAS_OWN_FRAMES = 12 };
-#define EXTRAS_COUNTER_BITS 0xFFFFU
+#define EXTRAS_COUNTER_BITS 0x7FFFU
 
 // A counter's number is stored: py/flightrec/report/analysis/counters.py has the same list.
 static const struct extras_counter {

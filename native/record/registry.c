@@ -12,6 +12,7 @@
 #include "../store/prepare.h"
 #include "../store/ring_file.h"
 #include "../store/store_users.h"
+#include "../store/withheld.h"
 #include "modules.h"
 
 #include <errno.h>
@@ -100,7 +101,8 @@ struct frec_recorder *frec_entry_of(recorder_info *info)
                                         .description = frec_keep_text(info->description),
                                         .size = size,
                                         .scheme = frec_resolve_scheme(info->flightrec_scheme),
-                                        .flags = info->flightrec_flags & ENTRY_FLAGS};
+                                        .flags = info->flightrec_flags & ENTRY_FLAGS,
+                                        .extras = frec_extras_for(info->flightrec_flags)};
         if (!entry->name || !entry->description)
             return NULL;
     }
@@ -343,6 +345,6 @@ int flightrec_reserve_strings(recorder_info *recorder, size_t bytes)
 
 void frec_set_extras(struct frec_recorder *recorder, uint32_t extras)
 {
-    FREC_STORE(recorder->extras, extras, SEQ_CST);
+    FREC_STORE(recorder->extras, extras | frec_extras_for(recorder->flags), SEQ_CST);
     frec_cool_lanes(recorder);
 }

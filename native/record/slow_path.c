@@ -16,6 +16,7 @@
 #include "../store/slots.h"
 #include "../store/store_users.h"
 #include "../store/threads.h"
+#include "../store/withheld.h"
 #include "argument_copies.h"
 #include "extras.h"
 #include "registry.h"
@@ -137,7 +138,7 @@ static uintptr_t store_record(const struct frec_call *call, const struct writer 
     if (lane) {
         struct staged_record staged;
         stage_record(&staged, call, thread, lane);
-        if (FREC_LOAD(call->recorder->extras, RELAXED) && !call->suborder)
+        if (FREC_LOAD(call->recorder->extras, RELAXED) & ~FREC_EXTRAS_NO_STRINGS && !call->suborder)
             stage_extras(&staged, lane);
         index = still_owned ? write_owned(lane, &staged) : write_shared(lane, &staged, writer);
     } else {
@@ -192,6 +193,9 @@ static uintptr_t take_record(struct frec_call *call, struct flightrec_site *site
     struct frec_thread *thread = writer->thread;
     call->recorder = frec_entry_of(call->info);
     call->site = frec_register_site(site, call->args);
+    if (call->recorder && call->site &&
+        FREC_LOAD(call->recorder->extras, RELAXED) & FREC_EXTRAS_NO_STRINGS)
+        call->site = frec_site_without_strings(call->site);
     if (!call->recorder || !call->site) {
         frec_count_unattributed();
         return FREC_NOT_RECORDED;

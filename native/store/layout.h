@@ -97,6 +97,7 @@ struct frec_lane {
 enum frec_recorder_flag {
     FREC_RECORDER_BUILTIN = 1, // the library's own, common to all its instances
     FREC_RECORDER_DYNAMIC = 2, // made at run time
+    FREC_RECORDER_NO_STRINGS = 4,
     // Five bits: new lanes have at least 2 to this power of bytes. The first release ignores them.
     FREC_RECORDER_ROOM_SHIFT = 8,
     FREC_RECORDER_ROOM = 31 << FREC_RECORDER_ROOM_SHIFT,
@@ -139,7 +140,8 @@ struct frec_tweak {
 enum frec_site_flag {
     FREC_SITE_ERRNO = 1,
     FREC_SITE_ENDS_IN_STRING = 2, // a log call whose last argument may bring the final newline
-    FREC_SITE_TRAITS = 0xFC
+    FREC_SITE_TRAITS = 0xFC,
+    FREC_SITE_TWIN = 0x100 // stands for another in a recorder that keeps no strings
 };
 
 // Followed by NUL-terminated texts: format (without its mark and final newline), file, function,
@@ -157,7 +159,7 @@ struct frec_site {
     uint8_t mark; // '>', '<', '=' or 0
     uint16_t flags;
     uint32_t hash;
-    // Most bytes to copy: -1 for no limit, -2 - n for the value of argument n.
+    // Most bytes to copy: -1 for no limit, -2 - n for the value of argument n. See also withheld.h.
     int32_t precision[FREC_MAX_ARGS];
     char text[];
 };

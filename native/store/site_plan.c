@@ -4,6 +4,7 @@
 #include "common.h"
 #include "layout.h"
 #include "sites.h"
+#include "withheld.h"
 
 #include <string.h>
 
@@ -14,6 +15,8 @@ struct plan_uses {
     unsigned narrow, wide; // read as such a string
     unsigned passing;      // without the + that promises that it stays
     unsigned otherwise;    // read as anything else, which needs its word
+    unsigned as_string;    // given to any string conversion,
+    unsigned as_custom;    // or to one that the program's own function may serve
     unsigned unbounded;    // no one precision covers all its uses
 };
 
@@ -69,6 +72,9 @@ static struct plan_uses plan_read_format(struct frec_site *site)
         if (conversion.meaning == FREC_MEANS_ERROR)
             site->flags |= FREC_SITE_ERRNO;
         unsigned bit = plan_bit(site, conversion.argument);
+        uses.as_string |= conversion.meaning == FREC_MEANS_STRING ? bit : 0;
+        if (conversion.meaning == FREC_MEANS_CUSTOM || conversion.meaning == FREC_MEANS_UNKNOWN)
+            uses.as_custom |= bit;
         if (bit && conversion.meaning == FREC_MEANS_STRING && !conversion.odd_length)
             plan_string(site, &conversion, &uses);
         else
@@ -81,7 +87,7 @@ static struct plan_uses plan_read_format(struct frec_site *site)
 }
 
 // A copy replaces the pointer, so an argument that is also shown in another way keeps its pointer.
-void frec_plan_site(struct frec_site *site)
+void frec_plan_site(struct frec_site *site, unsigned marked)
 {
     for (unsigned i = 0; i < FREC_MAX_ARGS; i++)
         site->precision[i] = PLAN_NO_LIMIT;
@@ -99,8 +105,29 @@ void frec_plan_site(struct frec_site *site)
             site->wide |= uses.wide & bit;
             continue;
         }
-        site->precision[i] = PLAN_NO_LIMIT;
-        if (kind == FLIGHTREC_KIND_BLOB || kind == FLIGHTREC_KIND_TEXT)
+        site->precision[i] = marked & bit ? FREC_WITHHELD_IF_MARKED : PLAN_NO_LIMIT;
+        if (kind == FLIGHTREC_KIND_BLOB || kind == FLIGHTREC_KIND_TEXT || (marked & bit))
             site->copied |= bit;
+    }
+}
+
+// An address is withheld too if a trace, a dump or a reader would follow it.
+void frec_plan_without_strings(struct frec_site *site)
+{
+    int32_t planned[FREC_MAX_ARGS];
+    memcpy(planned, site->precision, sizeof planned);
+    struct plan_uses uses = plan_read_format(site);
+    memcpy(site->precision, planned, sizeof planned);
+
+    site->wide = 0;
+    for (unsigned i = 0; i < site->arg_count; i++) {
+        enum flightrec_kind kind = frec_kind(site, i);
+        bool may_point = kind == FLIGHTREC_KIND_POINTER || kind == FLIGHTREC_KIND_WORD ||
+                         kind == FLIGHTREC_LONG_(UINT) || kind == FLIGHTREC_LONG_(INT);
+        if (!((site->copied | (may_point ? uses.as_string | uses.as_custom : 0)) >> i & 1))
+            continue;
+        site->copied |= (uint16_t)(1U << i);
+        site->precision[i] = FREC_ALWAYS_WITHHELD;
+        site->kinds ^= (uint64_t)(kind ^ FLIGHTREC_KIND_POINTER) << (4 * i);
     }
 }

@@ -8,6 +8,7 @@
 #include "common.h"
 #include "layout.h"
 #include "store_users.h"
+#include "withheld.h"
 
 #include <string.h>
 
@@ -21,6 +22,7 @@ struct site_texts {
     const char *text[SITE_TEXTS];
     size_t length[SITE_TEXTS];
     unsigned count;
+    unsigned marked; // a bit for each argument that is FLIGHTREC_SECRET
     uint8_t mark;
 };
 
@@ -49,11 +51,23 @@ static void add_blob_types(struct site_texts *texts, const struct flightrec_site
     }
 }
 
+// A log call's site is looked up without its arguments, and copies all its strings anyway.
+static unsigned marked_arguments(const struct flightrec_site *site, const uint64_t *args)
+{
+    unsigned marked = 0;
+    for (unsigned i = 0; args && !(site->flags & FLIGHTREC_SITE_WHOLE) && i < site->arg_count; i++)
+        if ((site->kinds >> (4 * i) & 15) == FLIGHTREC_KIND_POINTER &&
+            args[i] == (uintptr_t)frec_withheld_text)
+            marked |= 1U << i;
+    return marked;
+}
+
 static void gather_texts(struct site_texts *texts, const struct flightrec_site *site,
                          const uint64_t *args)
 {
     const char *format = site->format ? site->format : "";
     texts->count = 0;
+    texts->marked = marked_arguments(site, args);
     bool marked = *format == '>' || *format == '<' || *format == '=';
     texts->mark = marked && !(site->flags & FLIGHTREC_SITE_LITERAL) ? (uint8_t)*format++ : 0;
     add_site_format(texts, format);
@@ -72,7 +86,7 @@ static void gather_texts(struct site_texts *texts, const struct flightrec_site *
 // The first release compares no traits, but it does compare hashes, which they change.
 static uint32_t hash_site(const struct site_texts *texts, const struct flightrec_site *site)
 {
-    uint32_t hash = (uint32_t)site->line + (site->flags & FREC_SITE_TRAITS);
+    uint32_t hash = (uint32_t)site->line + (site->flags & FREC_SITE_TRAITS) + (texts->marked << 20);
     // Log calls may differ in nothing but their file, which the first release leaves out.
     unsigned hashed = site->flags & FLIGHTREC_SITE_WHOLE ? 2 : 1;
     for (unsigned text = 0; text < hashed; text++)
@@ -86,7 +100,7 @@ static bool is_same_site(const struct frec_site *entry, const struct flightrec_s
 {
     if (entry->line != site->line || entry->kinds != site->kinds ||
         entry->arg_count != site->arg_count || entry->mark != texts->mark ||
-        ((entry->flags ^ site->flags) & FREC_SITE_TRAITS))
+        ((entry->flags ^ site->flags) & FREC_SITE_TRAITS) || (entry->flags & FREC_SITE_TWIN))
         return false;
     const char *stored = entry->text;
     for (unsigned i = 0; i < texts->count; stored += texts->length[i++] + 1)
@@ -136,7 +150,7 @@ static struct frec_site *new_site(const struct flightrec_site *site, const struc
     frec_begin_unwatched();
     for (unsigned i = 0; i < texts->count; next += texts->length[i++] + 1)
         memcpy(next, texts->text[i], texts->length[i]);
-    frec_plan_site(entry);
+    frec_plan_site(entry, texts->marked);
     frec_end_unwatched();
     return number_site(store, entry) ? entry : NULL;
 }
@@ -258,4 +272,43 @@ const char *frec_site_braces(const struct frec_site *site)
     for (unsigned i = 0; i < site->arg_count; i++)
         position += frec_kind(site, i) == FLIGHTREC_KIND_BLOB ? 2 : 0;
     return site_text(site, position);
+}
+
+// It has no blobs, and so none of their types among its texts.
+static struct frec_site *new_twin(const struct frec_site *site, uint32_t hash)
+{
+    const char *braces = frec_site_braces(site);
+    size_t head = (size_t)(site_text(site, 3) - site->text);
+    size_t tail = braces ? site->text_size - (size_t)(braces - site->text) : 0;
+    if (FREC_LOAD(frec_store()->site_count, RELAXED) >= FREC_SITE_NUMBER)
+        return NULL;
+    struct frec_site *twin = frec_allocate(sizeof *twin + head + tail);
+    if (!twin)
+        return NULL;
+    frec_begin_unwatched();
+    memcpy(&twin->kinds, &site->kinds,
+           offsetof(struct frec_site, text) - offsetof(struct frec_site, kinds) + head);
+    if (braces)
+        memcpy(twin->text + head, braces, tail);
+    twin->text_size = (uint32_t)(head + tail);
+    twin->flags |= FREC_SITE_TWIN;
+    twin->hash = hash;
+    frec_plan_without_strings(twin);
+    frec_end_unwatched();
+    return number_site(frec_store(), twin) ? twin : NULL;
+}
+
+const struct frec_site *frec_site_without_strings(const struct frec_site *site)
+{
+    if (!site->arg_count)
+        return site;
+    struct site_index *index = frec_common(FREC_PART_SITES, sizeof *index);
+    const uint32_t hash = site->number;
+    // Pairs with the push below.
+    struct frec_site *twin = FREC_LOAD(index->buckets[hash % SITE_BUCKETS], ACQUIRE);
+    while (twin && (twin->hash != hash || !(twin->flags & FREC_SITE_TWIN)))
+        twin = twin->same_hash;
+    if (!twin && (twin = new_twin(site, hash)))
+        FREC_PUSH(index->buckets[hash % SITE_BUCKETS], twin, same_hash);
+    return twin;
 }

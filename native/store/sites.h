@@ -18,8 +18,13 @@ const struct frec_site *frec_find_site(const struct flightrec_site *site);
 bool flightrec_site_for(const char *format, const char *file, unsigned line, const char *function,
                         unsigned arg_count, uint64_t kinds, unsigned flags,
                         struct flightrec_site *out) __attribute__((visibility("default")));
+// The site's twin, whose records withhold all that could lead to a string. Null without memory.
+const struct frec_site *frec_site_without_strings(const struct frec_site *site);
 // Fills in `copied`, `wide`, `precision` and FREC_SITE_ERRNO from the format and the kinds.
-void frec_plan_site(struct frec_site *site);
+// `marked` has a bit for each argument that is FLIGHTREC_SECRET.
+void frec_plan_site(struct frec_site *site, unsigned marked);
+// Changes the plan and the kinds of a twin.
+void frec_plan_without_strings(struct frec_site *site);
 
 // Those of recorder_configure_type; null for a log call, whose format is printf's alone.
 const unsigned char *frec_custom_letters_for(const struct frec_site *site);

@@ -24,6 +24,7 @@ _HOMES = {
     "FlightrecError": "flightrec.base.errors",
     "Recorder": "flightrec.writer",
     "Handler": "flightrec.writer",
+    "secret": "flightrec.writer",
     "register_formatter": "flightrec.base.printf.custom",
     "bind_type": "flightrec.control.tracing.conversions",
 }

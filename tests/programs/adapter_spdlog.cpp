@@ -7,6 +7,7 @@
 RECORDER(levels, 16, "");
 RECORDER(full, 1000, "");
 RECORDER(queued, 8, "");
+FLIGHTREC_RECORDER_WITHOUT_STRINGS(discreet, 8, "");
 
 int main()
 {
@@ -23,6 +24,9 @@ int main()
     spdlog::logger full("full", std::make_shared<flightrec::spdlog_sink>(RECORDER_INFO(full)));
     for (int number = 0; number < 3500; number++)
         full.info("{:0200}", number);
+
+    auto wordless = std::make_shared<flightrec::spdlog_sink>(RECORDER_INFO(discreet));
+    spdlog::logger("discreet", wordless).error("password {}", "opensesame");
 
     auto pool = std::make_shared<spdlog::details::thread_pool>(16, 1);
     auto sink = std::make_shared<flightrec::spdlog_sink>(RECORDER_INFO(queued));

@@ -6,6 +6,7 @@ RECORDER(net, 8, "");
 RECORDER_TWEAK_DECLARE(tw);
 RECORDER_TWEAK_DEFINE(tw, 8, "")
 FLIGHTREC_RECORDER(b, 8, "", FLIGHTREC_SHARED);
+FLIGHTREC_RECORDER_WITHOUT_STRINGS(quiet, 8, "");
 struct point {
     int x, y;
 };
@@ -25,6 +26,7 @@ int main(int argc, char **argv)
     record(net, "%lu", flightrec_order());
     RECORD_ALWAYS(net, "%s %s", FLIGHTREC_VALUE(struct point, p),
                   FLIGHTREC_ARRAY(char, argv[0], 1));
+    record(quiet, "%s %d", FLIGHTREC_SECRET(argv[0]), FLIGHTREC_SECRET(small));
     flightrec_record(RECORDER_INFO(net), "%d", argc);
     {
         FLIGHTREC_SPAN(net, "outer %d", argc);

@@ -70,9 +70,13 @@ class Blob(NamedTuple):
 
 
 class Lost(NamedTuple):
-    """A string or blob that is no longer there: "overwritten" or "redacted"."""
+    """An argument that is not there: "overwritten", "redacted" or "withheld"."""
 
     reason: str
+
+
+#: A secret. The library stores a copy of this text in its place: see native/store/withheld.h.
+WITHHELD, WITHHELD_TEXT = Lost("withheld"), "<withheld>"
 
 
 Value = Union[int, float, Pointer, Text, Blob, Lost]

@@ -7,5 +7,6 @@ from __future__ import annotations
 
 from flightrec.writer.handler import Handler
 from flightrec.writer.recorder import Recorder
+from flightrec.writer.secrets import secret
 
-__all__ = ["Handler", "Recorder"]
+__all__ = ["Handler", "Recorder", "secret"]

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from flightrec.base.values import Kind
+from flightrec.writer.secrets import Secret
 
 MOST_ARGUMENTS = 12
 #: A C format takes these, at its start, for indentation.
@@ -48,6 +49,9 @@ def translate(format: str, types: Sequence[type], width: int) -> Translation | N
             pieces.append("%%")
         elif not found[4] or len(arguments) == len(types):
             return None
+        elif types[len(arguments)] is Secret:
+            pieces.append("%s")
+            arguments.append(Argument(Kind.POINTER, "8x", "%s"))
         else:
             number = _as_number(found, types[len(arguments)], width) if width != TEXT else None
             spec, argument = number or ("%s", Argument(Kind.POINTER, "8x", found[0]))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 
 from flightrec.base.levels import LEVELS
+from flightrec.base.values import WITHHELD_TEXT
 from flightrec.writer.recorder import MOST_STATEMENTS, Recorder
 from flightrec.writer.statements import Statement
 
@@ -32,15 +33,18 @@ class Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         try:
             statement, info = _statement_of(record), self.recorder._info
+            strings = self.recorder.strings
             is_simple = not (
                 self.formatter or record.exc_info or record.exc_text or record.stack_info
             )
             if is_simple and record.args and isinstance(record.args, tuple):
-                statement.record(info, record.msg, record.args)
+                statement.record(info, record.msg, record.args, strings=strings)
             elif (
                 is_simple and not record.args and type(record.msg) is str and "%" not in record.msg
             ):
-                statement.record(info, record.msg, ())
+                statement.record(info, record.msg, (), strings=strings)
+            elif not strings:
+                statement.record_text(info, WITHHELD_TEXT)
             else:
                 for line in self.format(record).split("\n"):
                     statement.record_text(info, line)

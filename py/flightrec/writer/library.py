@@ -20,6 +20,8 @@ struct flightrec_site {
     const void *entry;
 };
 void *flightrec_create(const char *name, size_t size, const char *description, int scheme);
+void *flightrec_create_without_strings(const char *name, size_t size, const char *description,
+                                       int scheme);
 _Bool flightrec_site_for(const char *format, const char *file, unsigned line, const char *function,
                          unsigned arg_count, uint64_t kinds, unsigned flags,
                          struct flightrec_site *out);

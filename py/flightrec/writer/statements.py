@@ -9,7 +9,7 @@ from sys import _getframe
 from types import FrameType
 from typing import Any
 
-from flightrec.base.values import Kind
+from flightrec.base.values import WITHHELD_TEXT, Kind
 from flightrec.writer import library
 from flightrec.writer.formats import MOST_ARGUMENTS, NARROW, TEXT, WIDE, Translation, translate
 from flightrec.writer.library import c_text
@@ -40,9 +40,9 @@ class Statement:
         self._wider: dict[tuple[Any, ...], Writer | None] = {}
         self._text_sites: dict[int, Any] = {}
 
-    def record(self, info: Any, format: Any, args: tuple[Any, ...]) -> None:
-        """Whatever the format and the arguments are."""
-        if type(format) is str and (args or self._is_constant_message(format)):
+    def record(self, info: Any, format: Any, args: tuple[Any, ...], *, strings: bool) -> None:
+        """Whatever the format and the arguments are. Without `strings`, only a literal is kept."""
+        if type(format) is str and ((args and strings) or self._is_constant(format, args)):
             key = format, *map(type, args)
             for width in (NARROW, WIDE, TEXT):
                 writer = self._writer(key, width)
@@ -53,12 +53,14 @@ class Statement:
                 except Exception:
                     continue
                 return
-        self.record_text(info, _message(format, args))
+        self.record_text(info, _message(format, args) if strings else WITHHELD_TEXT)
 
-    def _is_constant_message(self, text: str) -> bool:
+    def _is_constant(self, text: str, args: tuple[Any, ...]) -> bool:
         """An f-string is no format, but data: it must not fill the sites, nor escape --redact."""
-        if "%" in text or (text,) in self.writers:
-            return "%" not in text
+        if "%" in text and not args:
+            return False
+        if (text, *map(type, args)) in self.writers:
+            return True
         frame: FrameType | None = _getframe(2)
         for _ in range(_MOST_CALLERS):
             if frame is None or any(each is text for each in frame.f_code.co_consts):

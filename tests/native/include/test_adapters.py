@@ -32,6 +32,8 @@ def test_spdlog(lab):
     ]
     assert [each[-1] for each in read(saved, "full")] == [f"{n:0200}" for n in range(2500, 3500)]
     assert read(saved, "queued") == [("warning", None, None, "from the queue")]
+    assert read(saved, "discreet") == [("error", None, None, "<withheld>")]
+    assert b"opensesame" not in saved.read_bytes()
 
 
 def test_glog(lab):

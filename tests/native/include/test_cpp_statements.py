@@ -123,6 +123,17 @@ def test_from_cpp20_a_misfit_is_one_error_that_names_it(lab, compiler):
     assert all(any(words in error for error in errors) for words in refused.values())
 
 
+def test_wide_text_is_refused(lab):
+    """Else it would be shown as an address or a number."""
+    texts = 'L"a"', 'u"ab"', 'U"abc"', "L'a'", "u'a'", "U'a'", "(wchar_t *)argv", "std::wstring()"
+    source = statements(*(f'"{{}}", {each}' for each in (*texts, "std::u16string_view()")))
+    flags = ["-std=c++17", "-fsyntax-only"]
+    result = lab.compile(source, cxx=True, flags=flags, link=None, check=False)
+    errors = re.findall("error: (.*)", result.stderr)
+    assert len(errors) == len(texts) + 1
+    assert all("cannot record this type" in error for error in errors)
+
+
 def test_in_cpp17_a_misfit_is_a_warning_and_loses_no_value(lab):
     source = statements('"{} {} 5%", 1', '"<{:d}", "text", 0.5')
     result = lab.compile(source, name="misfit", cxx=True, flags=["-std=c++17", "-O0"], check=False)

@@ -173,3 +173,32 @@ def test_two_c_files_have_a_struct_of_one_name(lab, debugger):
     dumped = lab.verb(debugger, "dump", "A", program=program, core=lab.core(program))
     assert messages(dumped.lines) == ["{count = 3}", "{level = 1.5}", "03000000"]
     assert len(re.findall("'struct nowhere' is shown as its bytes", dumped.stderr)) == 1
+
+
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="an argument is one 64-bit word")
+def test_an_integer_of_128_bits_is_kept_whole(lab):
+    program = lab.compile("""#include "recorder.h"
+        RECORDER(A, 8, "");
+        int main(void) {
+            record(A, "%d", (__int128)1 << 64 | 5);
+            recorder_dump_for("A");
+        }""")
+    assert messages(lab.run(program).stderr.splitlines()) == [str(2**64 + 5)]
+
+
+@pytest.mark.xfail(
+    strict=True,
+    raises=AssertionError,
+    reason="in C++98 an enumeration looks like what a client's _recorder_arg has made a string of",
+)
+def test_a_large_enumeration_of_cpp98_is_not_taken_for_a_string(lab):
+    text = """#include "recorder.h"
+        RECORDER(A, 8, "");
+        enum Code { LARGE = 70000 };
+        int main() {
+            record(A, "%s", LARGE);
+            recorder_dump_for("A");
+        }"""
+    result = lab.run(lab.compile(text, cxx=True, flags=["-std=c++98"]), check=False)
+    assert result.returncode == 0
+    assert messages(result.stderr.splitlines()) in (["70000"], ["0x11170"])

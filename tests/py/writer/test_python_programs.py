@@ -217,3 +217,30 @@ def test_redaction_leaves_out_f_strings_and_counts_the_formats(lab, python):
     with flightrec.open(lab.directory / "public.frec") as recording:
         messages = [record.message for record in recording.records("py")]
     assert messages == ["<redacted>", "<redacted>", "a literal", "user <redacted>"]
+
+
+def test_secrets_and_a_recorder_without_strings(lab, python):
+    records = python("""
+        import flightrec, logging, pickle
+        word = "open" + "sesame".upper()
+        py = flightrec.Recorder("py", 16)
+        py.record("%s %04d %.2r %s", *map(flightrec.secret, (word, 4711, word)), "plain")
+        quiet = pickle.loads(pickle.dumps(flightrec.Recorder("py", 16, strings=False)))
+        for _ in range(2):
+            quiet.record("%s has %d", word, 3)
+        quiet.record(f"{word} has %d", 3)
+        quiet.record(f"{word}")
+        quiet.record("%d", word)
+        logging.basicConfig(handlers=[flightrec.Handler(quiet)])
+        logging.root.handlers[0].setFormatter(None)
+        logging.error("login of %s", word)
+        logging.error(f"{word}: %s", 1, exc_info=ValueError(word))
+    """)
+    assert [record.message for record in records] == [
+        "<withheld> <withheld> <withheld> plain",
+        *["<withheld> has 3"] * 2,
+        *["<withheld>"] * 3,
+        "login of <withheld>",
+        "<withheld>",
+    ]
+    assert not any(b"SESAME" in path.read_bytes() for path in lab.directory.glob("rings/*"))

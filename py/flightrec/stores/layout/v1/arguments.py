@@ -7,7 +7,17 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from flightrec.base.errors import UnreadableError
-from flightrec.base.values import Blob, CutText, Kind, Lost, Pointer, Text, Value
+from flightrec.base.values import (
+    WITHHELD,
+    WITHHELD_TEXT,
+    Blob,
+    CutText,
+    Kind,
+    Lost,
+    Pointer,
+    Text,
+    Value,
+)
 from flightrec.history.model import Extras
 from flightrec.stores.layout.v1 import structs
 from flightrec.stores.layout.v1.groups import Group
@@ -16,6 +26,7 @@ from flightrec.stores.layout.v1.tables import Tables, read_string
 
 _CODES = {Kind.INT32: "q", Kind.INT64: "q", Kind.UINT32: "Q", Kind.UINT64: "Q", Kind.DOUBLE: "d"}
 _OVERWRITTEN = Lost("overwritten")
+_WITHHELD_COPY = WITHHELD_TEXT.encode()
 _WIDE_UNIT = 4
 _MOST_CACHED = 1 << 16
 
@@ -67,6 +78,8 @@ class Arguments:
                 values.append(Pointer(word))
             elif (data := next_copy()) is None:
                 values.append(_OVERWRITTEN)
+            elif data == _WITHHELD_COPY:
+                values.append(WITHHELD)
             else:
                 values.append(make(data, bool(word & COPY_CUT)))
         return values
