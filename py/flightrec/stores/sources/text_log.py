@@ -25,6 +25,8 @@ def recognises(path: str, head: bytes) -> bool:
             head = file.read_up_to(0, 4096)
         finally:
             file.close()
+    if head.startswith(b"\x7f"):  # a core or an image, which can be mostly zeros and text
+        return False
     if head.startswith(_UTF_16) and head.count(0) > len(head) // 4:
         raise _refusal(path, "it is UTF-16, which `iconv -f UTF-16 -t UTF-8` converts")
     text = head.strip(b"\0")
