@@ -103,7 +103,7 @@ FREC_INLINE bool read_in_window(const struct frec_thread *thread, uint64_t *tick
     return FREC_LIKELY(counter - thread->clock_base < span);
 }
 
-// False when the way cannot move the window, or the thread has to be prepared again first.
+// False when the way cannot move the window, or the slow path has other work to do then.
 FREC_INLINE bool read_ticks(struct frec_thread *thread, uint64_t *ticks, enum fast_way way)
 {
     if (way == WAY_PLAIN || way == WAY_BY_CLOCK)
@@ -112,6 +112,8 @@ FREC_INLINE bool read_ticks(struct frec_thread *thread, uint64_t *ticks, enum fa
         return true;
     if (FREC_UNLIKELY(FREC_LOAD(thread->preparation, RELAXED) == FREC_UNPREPARED))
         return false;
+    if (FREC_UNLIKELY(FREC_LOAD(thread->collects, RELAXED)))
+        return read_in_window(thread, ticks);
     *ticks = way == WAY_WAKING ? frec_move_window(thread) : frec_thread_ticks(thread);
     return true;
 }
@@ -340,7 +342,8 @@ FREC_INLINE uintptr_t record_untimed(recorder_info *info, struct flightrec_site 
             shortcut_of(site) <= 0 ||
             !(lane = enter_hot_lane(thread, info, info, FREC_LOAD(info->trace, RELAXED)))))
         return otherwise(info, site, a, b, c, d);
-    if (FREC_UNLIKELY(thread->orders_by_clock ||
+    // The kernel's events find their places among the records by the clock.
+    if (FREC_UNLIKELY((thread->orders_by_clock | FREC_LOAD(thread->collects, RELAXED)) ||
                       FREC_LOAD(lane->head, RELAXED) % FAST_RECORDS_PER_TICK == 0)) {
         leave_record(thread);
         return record_waking(info, site, a, b, c, d);

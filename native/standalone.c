@@ -1,14 +1,16 @@
-// What stands in for the channels and the background dump, which RECORDER_STANDALONE leaves out.
+// What stands in for what RECORDER_STANDALONE leaves out: all that needs a thread.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
 #include "channels/export.h"
 #include "control/dump_background.h"
+#include "control/kernel_watch.h"
 #include "include/flightrec.h"
 #include "record/asides.h"
 #include "record/slow_path.h"
 #include "store/layout.h"
 
+#include <errno.h>
 #include <signal.h>
 
 #ifdef RECORDER_STANDALONE
@@ -69,5 +71,14 @@ void frec_channels_forked(void)
 
 void frec_dump_forked(void)
 {
+}
+
+void frec_watch_if_asked(void)
+{
+}
+
+int flightrec_record_kernel_events(void)
+{
+    return ENOSYS;
 }
 #endif

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "channels/export.h"
 #include "control/forks.h"
+#include "control/kernel_watch.h"
 #include "control/mailbox.h"
 #include "control/signals.h"
 #include "control/spec.h"
@@ -99,6 +100,7 @@ __attribute__((constructor(101))) static void on_load(void)
     int error = errno;
     frec_follow_forks();
     frec_notice_modules();
+    frec_watch_if_asked();
     errno = error;
 }
 

@@ -45,6 +45,7 @@ static bool signals_hook(struct frec_signal_state *state, int number)
     if (number <= 0 || number >= FREC_SIGNAL_LIMIT || sigaction(number, NULL, &earlier) != 0 ||
         signals_is_ours(state, &earlier))
         return false;
+    frec_see_past_collecting(&earlier);
     // The program wants its writes to fail instead, and so may the programs that it executes.
     if (earlier.sa_handler == SIG_IGN && (number == SIGPIPE || number == SIGXFSZ))
         return false;

@@ -63,6 +63,15 @@ void frec_handle_signal(int number, siginfo_t *info, void *context);
 // Whether returning from the handler raises the signal again.
 bool frec_fault_recurs(int number, const siginfo_t *info);
 
+// Has the signal strike again with its default action. `info` and `context` may be null.
+void frec_die_of_signal(int number, siginfo_t *info, void *context, bool may_be_mended);
+
+// signals_kernel.c: crashes that have no handler get one, which collects the kernel's events.
+void frec_collect_at_crashes(void);
+void frec_stop_collecting_at_crashes(void);
+// Turns that handler into the default action, for which it stands.
+void frec_see_past_collecting(struct sigaction *action);
+
 // signals_redelivery.c: true if the handler must return now, for `earlier` to get another stack.
 bool frec_redeliver(const struct sigaction *earlier, int number, const siginfo_t *info,
                     void *context);

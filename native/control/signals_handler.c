@@ -18,6 +18,7 @@
 #include "../include/flightrec.h"
 #include "../read/dump.h"
 #include "../record/asides.h"
+#include "../record/kernel_events.h"
 #include "../record/slow_path.h"
 #include "../store/builtins.h"
 #include "../store/clock.h"
@@ -138,6 +139,7 @@ static void handler_report(void *argument)
     }
     frec_refresh_thread_names();
     frec_close_clock_window();
+    frec_collect_kernel_events();
     frec_mirror_values();
     FREC_ASIDE(
         recorder_signals, "Received signal %+s (%d) si_addr=%p, ucontext %p, dumping recorder",
@@ -177,7 +179,7 @@ static void handler_call(const struct sigaction *earlier, int number, siginfo_t 
 
 // The signal strikes again once the handler has returned, so that the core shows the frame and the
 // details of the real fault.
-static void handler_die(int number, siginfo_t *info, void *context, bool may_be_mended)
+void frec_die_of_signal(int number, siginfo_t *info, void *context, bool may_be_mended)
 {
     sigset_t only;
     sigemptyset(&only);
@@ -244,6 +246,6 @@ void frec_handle_signal(int number, siginfo_t *info, void *context)
         own->passing.frame = NULL;
     }
     if (fatal)
-        handler_die(number, info, context, handled);
+        frec_die_of_signal(number, info, context, handled);
     errno = saved_errno;
 }

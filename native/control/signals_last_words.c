@@ -91,9 +91,10 @@ static uint64_t last_words_signals(void)
     static const int failures[] = {SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGSYS};
     uint64_t wanted = 0;
     for (size_t i = 0; i < sizeof failures / sizeof *failures; i++) {
-        struct sigaction action;
-        if (!last_words_set_death_callback ||
-            (sigaction(failures[i], NULL, &action) == 0 && action.sa_handler == SIG_DFL))
+        struct sigaction action = {.sa_handler = SIG_IGN};
+        sigaction(failures[i], NULL, &action);
+        frec_see_past_collecting(&action);
+        if (!last_words_set_death_callback || action.sa_handler == SIG_DFL)
             wanted |= UINT64_C(1) << (failures[i] - 1);
     }
     return wanted;

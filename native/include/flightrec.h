@@ -26,6 +26,12 @@ RECORDER_DECLARE(recorder_marks);
 // of the thread noted. Not for signal handlers. Returns 0, or EAGAIN if the thread has no entry.
 int flightrec_prepare_thread(void);
 
+// ---------------------------------------------------------------- the kernel's events
+
+// From now on, context switches and page faults of all threads, and of children of fork, go to the
+// recorder `kernel`, as with FLIGHTREC_KERNEL=1. Not for signal handlers. Returns 0, or an errno.
+int flightrec_record_kernel_events(void);
+
 // ---------------------------------------------------------------- from a log function
 
 // These are as safe as `record`, and nothing that they are given need outlast the call. `recorder`

@@ -7,9 +7,6 @@
 
 #pragma GCC visibility push(hidden)
 
-// These read memory that may be changing, and find out afterwards.
-#define FREC_RACES __attribute__((no_sanitize("thread")))
-
 // Slots [first, end) of `lane`, rising in order. The lane is the real one, or a still:
 // a duplicate that no writer changes.
 struct frec_lane_view {

@@ -8,6 +8,7 @@
 #include "../base/unwatched.h"
 #include "../include/flightrec.h"
 #include "../print/printf.h"
+#include "../record/kernel_events.h"
 #include "../store/arena.h"
 #include "../store/clock.h"
 #include "../store/common.h"
@@ -173,6 +174,7 @@ static int write_snapshot(struct snapshot_file *file, struct frec_store *store, 
     frec_mirror_values();
     frec_refresh_thread_names();
     frec_close_clock_window();
+    frec_collect_kernel_events();
     file->image = frec_image_of(store, FREC_IMAGE_SNAPSHOT);
     put_snapshot_bytes(file, &file->image, sizeof file->image);
     put_store(file, store);

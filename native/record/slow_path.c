@@ -19,12 +19,12 @@
 #include "../store/withheld.h"
 #include "argument_copies.h"
 #include "extras.h"
+#include "kernel_events.h"
 #include "registry.h"
 #include "stop.h"
+#include "suborders.h"
 
 #include <errno.h>
-
-enum { ASIDE_COUNT_BITS = 20 };
 
 // Who writes a record, and where it keeps track of the shared slots that it claims.
 struct writer {
@@ -173,20 +173,6 @@ uint64_t frec_next_order(void)
     return FREC_LOAD(control->next_order, SEQ_CST);
 }
 
-// The next k for an aside after the newest record.
-static void number_aside(struct frec_call *call)
-{
-    uint64_t *last = frec_common(FREC_PART_ASIDES, sizeof *last);
-    uint64_t previous = FREC_LOAD(*last, SEQ_CST), next;
-    do {
-        call->order = frec_next_order() - 1;
-        uint64_t first = call->order << ASIDE_COUNT_BITS;
-        next = (previous - first) >> ASIDE_COUNT_BITS ? first + 1 : previous + 1;
-    } while (!FREC_SWAP_IF(*last, previous, next));
-    call->suborder = (uint32_t)(next & ((1 << ASIDE_COUNT_BITS) - 1));
-    call->suborder += !call->suborder;
-}
-
 static uintptr_t take_record(struct frec_call *call, struct flightrec_site *site,
                              const struct writer *writer, bool listed)
 {
@@ -203,6 +189,8 @@ static uintptr_t take_record(struct frec_call *call, struct flightrec_site *site
     bool aside = site->flags & FLIGHTREC_SITE_NOTE;
     // Only a thread's outermost record has a lane; the others are those of its signal handlers.
     bool outermost = writer->open == &thread->open && !FREC_LOAD(thread->writing, RELAXED);
+    if (outermost && aside) // so that it is numbered after the events before it
+        frec_help_collecting(thread, true);
     struct frec_lane *lane =
         outermost && !aside ? frec_enter_lane(thread, call->info, call->recorder) : NULL;
     call->thread_id = thread->id;
@@ -210,13 +198,16 @@ static uintptr_t take_record(struct frec_call *call, struct flightrec_site *site
         frec_stop_before(call);
     call->ticks = listed ? frec_thread_ticks(thread) : frec_ticks_now();
     if (aside)
-        number_aside(call);
+        call->suborder = frec_next_suborder(&call->order);
     else if (!listed && thread->orders_by_clock)
         call->order = frec_clock_order(&thread->control->next_order,
                                        call->ticks - thread->order_origin, thread->index);
     else
         call->order = frec_take_order(thread, call->ticks);
-    return store_record(call, writer, lane);
+    uintptr_t index = store_record(call, writer, lane);
+    if (outermost)
+        frec_help_collecting(thread, false);
+    return index;
 }
 
 // For a thread that the table has no room for. It owns no lane and has no name.

@@ -109,16 +109,6 @@ static uint64_t magnitude(int64_t value)
     return value < 0 ? -(uint64_t)value : (uint64_t)value;
 }
 
-// (above << 32) / below. Integers only: recording must not touch the floating-point flags.
-static uint64_t fixed_ratio(uint64_t above, uint64_t below)
-{
-    while (above >> 32) {
-        above >>= 1;
-        below >>= 1;
-    }
-    return below ? (above << 32) / below : 0;
-}
-
 // Tries again when an interrupt came between the readings.
 static struct frec_clock_sample take_sample(struct frec_clock_state *state)
 {
@@ -158,7 +148,7 @@ static uint64_t rate_since(const struct frec_clock_state *state,
     bool too_short = baseline_ns < TRUSTED_BASELINE_NS || ticks < 16 * (now->width + then->width);
     if (baseline_ns <= 0 || (settled && too_short))
         return state->rate;
-    return fixed_ratio((uint64_t)baseline_ns, ticks);
+    return frec_ratio((uint64_t)baseline_ns, ticks);
 }
 
 static struct frec_segment new_segment(const struct frec_clock_state *state, unsigned depth,
@@ -180,7 +170,7 @@ static void stay_ahead_of(struct frec_segment *segment, int64_t given_ns, uint64
     int64_t ahead_ns = given_ns - segment->wall_ns;
     if (ahead_ns <= 0 || ahead_ns > UPSET_NS / 2 + tolerance_ns)
         return;
-    uint64_t share = fixed_ratio((uint64_t)ahead_ns, window_ns + 2 * (uint64_t)ahead_ns);
+    uint64_t share = frec_ratio((uint64_t)ahead_ns, window_ns + 2 * (uint64_t)ahead_ns);
     segment->wall_ns = given_ns;
     segment->rate -= frec_scale(segment->rate, share);
     segment->error_ns += 2 * (uint64_t)ahead_ns;
@@ -265,7 +255,7 @@ uint64_t frec_compare_clocks(void)
         append_segment(&store->clock[depth], segment);
         state->began[depth] = now;
     }
-    FREC_STORE(state->span, fixed_ratio(window_ns, state->rate), RELAXED);
+    FREC_STORE(state->span, frec_ratio(window_ns, state->rate), RELAXED);
     // Pairs with the acquire in frec_current_window: whoever sees the window sees its segments.
     FREC_STORE(state->counter, counter, RELEASE);
     frec_clock_way.segment = last_segment(&store->clock[0]);
@@ -300,7 +290,7 @@ static void first_comparison(struct frec_store *store, struct frec_clock_state *
 static void turn_to_clock(struct frec_store *store, struct frec_clock_state *state)
 {
     const struct frec_segment *last = last_segment(&store->clock[0]);
-    uint64_t ahead = fixed_ratio(LONGEST_WINDOW_NS, last->rate);
+    uint64_t ahead = frec_ratio(LONGEST_WINDOW_NS, last->rate);
     uint64_t covered = state->counter + state->bias + ahead;
     FREC_STORE(state->span, 0, RELAXED);
     FREC_STORE(state->counter_is_clock, true, SEQ_CST);

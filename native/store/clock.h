@@ -57,6 +57,16 @@ FREC_INLINE uint64_t frec_scale(uint64_t amount, uint64_t rate)
     return (amount >> 32) * rate + low * (rate >> 32) + (low * (rate & UINT32_MAX) >> 32);
 }
 
+// (above << 32) / below. Integers only: recording must not touch the floating-point flags.
+static inline uint64_t frec_ratio(uint64_t above, uint64_t below)
+{
+    while (above >> 32) {
+        above >>= 1;
+        below >>= 1;
+    }
+    return below ? (above << 32) / below : 0;
+}
+
 FREC_INLINE int64_t frec_wall_at(const struct frec_segment *segment, uint64_t ticks)
 {
     uint64_t wall = (uint64_t)segment->wall_ns;

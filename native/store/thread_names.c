@@ -3,14 +3,13 @@
 #define _GNU_SOURCE
 #endif
 #include "../base/atomics.h"
+#include "../base/proc_files.h"
 #include "common.h"
 #include "layout.h"
 #include "threads.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <unistd.h>
 
 // Relaxed: a reader may see a name while it changes, and shows it as text either way.
 static void store_thread_name(struct frec_thread *thread, const char name[FREC_THREAD_NAME])
@@ -28,23 +27,9 @@ void frec_read_own_name(struct frec_thread *thread)
 
 static void read_thread_name(struct frec_thread *thread)
 {
-    static const char directory[] = "/proc/self/task/";
-    char path[sizeof directory + sizeof "4294967295/comm"];
-    char *start = path + sizeof path - sizeof "/comm";
-    memcpy(start, "/comm", sizeof "/comm");
-    for (uint32_t id = FREC_LOAD(thread->id, RELAXED); id; id /= 10)
-        *--start = (char)('0' + id % 10);
-    start -= sizeof directory - 1;
-    memcpy(start, directory, sizeof directory - 1);
-
-    int file = open(start, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return;
-    char name[FREC_THREAD_NAME] = "";
-    ssize_t length = read(file, name, sizeof name);
-    close(file);
-    if (length > 0) {
-        name[length - 1] = 0; // the newline
+    char name[FREC_THREAD_NAME + 1] = "";
+    if (frec_read_thread_file(FREC_LOAD(thread->id, RELAXED), "comm", name, sizeof name)) {
+        name[strlen(name) - 1] = 0; // the newline
         store_thread_name(thread, name);
     }
 }

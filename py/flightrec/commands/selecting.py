@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
@@ -102,6 +103,27 @@ def selection_from(
         watch=partial(track, host),
         watch_rounds=partial(track_bulk, host),
     )
+
+
+def hides_kernel_events(arguments: SimpleNamespace, patterns: Sequence[str]) -> bool:
+    """They would bury the program's records, so text shows them only where they are asked for."""
+    given = vars(arguments).get
+    return not patterns and given("grep") is None and given("format", "text") == "text"
+
+
+def without_kernel_events(
+    host: Host, history: History, selection: Selection, *, has_note: bool = True
+) -> Selection:
+    """Unless the program has no records of its own."""
+    from flightrec.history.kernel_events import is_kernel
+
+    kernel = list(filter(is_kernel, history.recorders))
+    others = [each for each in history.recorders if not is_kernel(each)]
+    if not kernel or not any(history.tally(each).kept for each in others if not each.builtin):
+        return selection
+    if has_note and (kept := sum(history.tally(each).kept for each in kernel)):
+        host.note(f"{kept:,} of the kernel's events are left out: the pattern `all` shows them too")
+    return replace(selection, window=selection.window._replace(recorders=others))
 
 
 def bounded(

@@ -17,7 +17,7 @@ LAST_KEY: Key = (2**64 - 1, LAST_SUBORDER)
 own_key = attrgetter("order", "suborder")
 
 #: 1234, 1,234, 1_234 or 41.2; `key_of` reads a match.
-NUMBER = r"(?P<order>\d{1,3}(?:[,_']\d{3}){1,6}(?!\d)|\d{1,20})(?:\.(?P<suborder>\d{1,9}))?"
+NUMBER = r"(?P<order>\d{1,3}(?:[,_']\d{3}){1,6}(?!\d)|\d{1,20})(?:\.(?P<suborder>\d{1,10}))?"
 
 
 def key_of(match: re.Match[str]) -> Key:

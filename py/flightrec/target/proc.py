@@ -50,7 +50,7 @@ def parse_maps(text: bytes) -> list[Mapping]:
 def thread_names(pid: int, own_pid: int) -> dict[int, str]:
     """What threads are called now, by the ids that the process itself sees."""
     names = {}
-    for own, thread in _threads(pid, own_pid).items():
+    for own, thread in thread_ids(pid, own_pid).items():
         if name := contents(f"/proc/{pid}/task/{thread}/comm")[:-1]:
             names[own] = name.decode("utf-8", "surrogateescape")
     return names
@@ -58,10 +58,10 @@ def thread_names(pid: int, own_pid: int) -> dict[int, str]:
 
 def host_ids(pid: int, own_pid: int) -> dict[int, int]:
     """Our id for each that the process itself sees, if it is in another pid namespace."""
-    return _threads(pid, own_pid) if len(_ids(pid, pid)) > 1 else {}
+    return thread_ids(pid, own_pid) if len(_ids(pid, pid)) > 1 else {}
 
 
-def _threads(pid: int, own_pid: int) -> dict[int, int]:
+def thread_ids(pid: int, own_pid: int) -> dict[int, int]:
     """Our ids by the process's own. There are none unless it knows itself as `own_pid`."""
     ids = _ids(pid, pid)
     if ids[-1] != own_pid:

@@ -2,7 +2,8 @@
 
 A PATTERN is an extended regular expression for whole recorder names, in any letter case. Several
 are a union; none, or `all`, is everything. Filters intersect, and --tail applies last. Nothing is
-erased, and none of the program's code runs.
+erased, and none of the program's code runs. Text leaves out the kernel's events, unless there is a
+PATTERN or --grep, or the program has no records of its own.
 """
 
 from __future__ import annotations
@@ -11,7 +12,12 @@ from types import SimpleNamespace
 
 from flightrec.commands.host import Host
 from flightrec.commands.printing import OUTPUT_FLAGS, note_losses, print_selection
-from flightrec.commands.selecting import SELECTING_FLAGS, selection_from
+from flightrec.commands.selecting import (
+    SELECTING_FLAGS,
+    hides_kernel_events,
+    selection_from,
+    without_kernel_events,
+)
 from flightrec.commands.verb import Completes, Operands, Verb
 
 
@@ -20,6 +26,8 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
 
     history = host.history()
     selection = selection_from(host, history, arguments, arguments.operands)
+    if hides_kernel_events(arguments, arguments.operands):
+        selection = without_kernel_events(host, history, selection)
     print_selection(host, history, selection, arguments)
     note_losses(host, history, selection)
     recorders = selection.window.recorders or history.recorders

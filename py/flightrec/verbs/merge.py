@@ -25,7 +25,12 @@ from flightrec.commands.printing import (
     print_selection,
 )
 from flightrec.commands.progress import Progress
-from flightrec.commands.selecting import SELECTING_FLAGS, selection_from
+from flightrec.commands.selecting import (
+    SELECTING_FLAGS,
+    hides_kernel_events,
+    selection_from,
+    without_kernel_events,
+)
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
 from flightrec.report.exports import Timeline, format_names, write_export
 
@@ -87,6 +92,8 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
                 f"--offset: '{each.whom}' is no source, pid or host; hosts: {hosts}"
             )
         selection = selection_from(host, history, arguments, arguments.recorder)
+        if hides_kernel_events(arguments, arguments.recorder):
+            selection = without_kernel_events(host, history, selection)
         _write(host, history, selection, arguments)
         note_losses(host, history, selection, *history.notes)
     return 1 if gatherer.failures else 0

@@ -1,4 +1,4 @@
-"""Run a program, even one never linked with flightrec, with its threads or functions traced.
+"""Run a program, even one never linked with flightrec, with tracers or the kernel's events.
 
 The program takes this command's place: it has the same process id, terminal and signals, and its
 exit status is the command's. Read its history while it runs, from its core, or from --keep's
@@ -24,17 +24,19 @@ _MOST_SLOTS = 1 << 26
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec.report.symbols.preloading import inspect_program
+    from flightrec.report.symbols.preloading import inspect_program, is_static_with_flightrec
 
     command = arguments.operands
     path = _find(command[0])
-    tracers = [name for name in ("threads", "functions") if getattr(arguments, name)]
+    tracers = [name for name in ("threads", "functions", "kernel") if getattr(arguments, name)]
     environment = _own_environment()
     if arguments.size is not None:
         if not 0 < arguments.size <= _MOST_SLOTS:
             raise UsageError(f"--size takes from 1 to {_MOST_SLOTS} records")
         environment["FLIGHTREC_TRACER_SIZE"] = str(arguments.size)
-    if tracers:
+    if arguments.kernel:
+        environment["FLIGHTREC_KERNEL"] = "1"
+    if tracers and not (tracers == ["kernel"] and is_static_with_flightrec(path)):
         libraries = [preloaded_tracer(name) for name in tracers]
         program = inspect_program(path, str(libraries[0]))
         if arguments.threads and program.contains_thread_sanitizer:
@@ -48,12 +50,14 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
                 "libraries that were will be recorded"
             )
         _preload(environment, libraries, program.has_address_sanitizer)
-    elif arguments.keep is None:
-        host.note("nothing is added to the program: give --threads, --functions or --keep DIR")
+    elif not tracers and arguments.keep is None:
+        host.note(
+            "nothing is added to the program: give --threads, --functions, --kernel or --keep DIR"
+        )
     if arguments.keep is not None:
         environment["FLIGHTREC_DIR"] = _prepare_directory(arguments.keep)
     if tracers and sys.stderr and sys.stderr.isatty():
-        reader = host.spell("locks" if arguments.threads else "calls")
+        reader = host.spell({"threads": "locks", "functions": "calls"}.get(tracers[0], "status"))
         host.note(f"tracing process {os.getpid()}: read it with `{reader} {os.getpid()}`")
     _become(path, command, environment)
 
@@ -123,6 +127,7 @@ VERB = Verb(
     (
         Flag(("--threads",), "record threads, locks, conditions, barriers and semaphores"),
         Flag(("--functions",), "record calls in code built with -finstrument-functions"),
+        Flag(("--kernel",), "record every thread's context switches and page faults"),
         Flag(
             ("--keep",), "leave each process's ring file in DIR", "DIR", completes=Completes.FILES
         ),
@@ -132,6 +137,7 @@ VERB = Verb(
         ("--threads -- ./server --port 8080", "then `flightrec locks PID` explains a hang"),
         ("--threads --keep rings -- xz -T2 big.tar", "read rings/* when it has ended"),
         ("--functions --keep rings -- ./prog", "then `flightrec calls` and `flightrec stats`"),
+        ("--kernel --keep rings -- ./prog", "then `flightrec dump rings kernel`"),
     ),
     where=Where.SHELL,
 )

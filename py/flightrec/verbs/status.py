@@ -2,7 +2,8 @@
 
 Shows the program, process, host and start time, the clock and stored format, the faulting thread,
 what is missing, the order number from which no recorder has overwritten anything, and the modules
-with their build ids. For a process in a container, it adds the host's id of each thread.
+with their build ids. For a process in a container, it adds the host's id of each thread. With
+the kernel's events, it says which threads were off the processor at the end, and since when.
 """
 
 from __future__ import annotations
@@ -21,18 +22,20 @@ from flightrec.commands.verb import Verb
 from flightrec.history.base import History
 from flightrec.history.losses import complete_from, describe_losses
 from flightrec.history.model import TEXT_LOG, Module, Process
+from flightrec.report.analysis.last_switches import LastSwitches
 from flightrec.report.output.columns import aligned
 from flightrec.report.output.json_lines import json_line, rfc3339
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
     history = host.history()
-    facts = _facts(history)
+    facts, kernel = _facts(history), LastSwitches.of(history)
+    facts["kernel"] = kernel and kernel.facts()
     with open_output(host, arguments.output) as output:
         if arguments.format == "json":
             output.write(json_line(facts))
         else:
-            rows = _rows(history.process, facts, zone_named(arguments.timezone))
+            rows = _rows(history.process, facts, kernel, zone_named(arguments.timezone))
             output.write(aligned([(label, text) for label, text in rows if text]))
     host.mark_notes_shown(history.notes)
 
@@ -101,7 +104,9 @@ def _fault(process: Process) -> dict[str, Any] | None:
     }
 
 
-def _rows(process: Process, facts: dict[str, Any], zone: tzinfo) -> Iterator[tuple[str, str]]:
+def _rows(
+    process: Process, facts: dict[str, Any], kernel: LastSwitches | None, zone: tzinfo
+) -> Iterator[tuple[str, str]]:
     yield "Program:", process.program or "unknown"
     yield "Pid:", str(process.pid or "unknown") + _on_host(facts["host_pid"])
     if len(facts["host_threads"]) > 1:
@@ -124,6 +129,9 @@ def _rows(process: Process, facts: dict[str, Any], zone: tzinfo) -> Iterator[tup
         gaps = " and ".join(fate for fate in ("dropped", "unfinished") if facts[fate])
         reserve = f", but for the {gaps} records" if gaps else ""
         yield "Complete:", f"from order {facts['complete_from']}{reserve}"
+    if kernel:
+        yield from _listed("Kernel:", list(kernel.coverage(zone)))
+        yield from _listed("States:", list(kernel.states(zone)))
     yield from _listed("Missing:", facts["missing"] or ["nothing"])
     yield from _listed("Modules:", [_module_text(module) for module in process.modules])
 

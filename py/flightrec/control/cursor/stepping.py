@@ -8,7 +8,14 @@ from types import SimpleNamespace
 
 from flightrec.base.errors import FlightrecError, UsageError
 from flightrec.commands.host import Host
-from flightrec.commands.selecting import GREP_FLAG, LEVEL_FLAG, THREAD_FLAG, count, selection_from
+from flightrec.commands.selecting import (
+    GREP_FLAG,
+    LEVEL_FLAG,
+    THREAD_FLAG,
+    count,
+    selection_from,
+    without_kernel_events,
+)
 from flightrec.commands.verb import Completes, Operands
 from flightrec.control.cursor.flags import VIEW_FLAGS
 from flightrec.control.cursor.view import show_cursor
@@ -28,6 +35,8 @@ def step(host: Host, arguments: SimpleNamespace, *, backward: bool) -> None:
     history = host.history()
     here = record_under(history, host.session.cursor)
     selection = selection_from(host, history, arguments, patterns)
+    if not patterns and arguments.grep is None:
+        selection = without_kernel_events(host, history, selection, has_note=False)
     if backward:
         window = selection.window._replace(last=key_before(here.key))
     else:

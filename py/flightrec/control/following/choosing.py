@@ -10,9 +10,10 @@ from types import SimpleNamespace
 
 from flightrec.base.times.stamps import Interval
 from flightrec.commands.host import Host
-from flightrec.commands.selecting import selection_from
+from flightrec.commands.selecting import hides_kernel_events, selection_from
 from flightrec.control.following.slow import SlowGate
 from flightrec.history.base import History, Window
+from flightrec.history.kernel_events import is_kernel
 from flightrec.history.model import Record, RecorderInfo, Tally
 from flightrec.history.numbers import parse_key
 from flightrec.history.patterns import matching_names
@@ -29,6 +30,8 @@ class Chooser:
         self.is_done = arguments.head == 0
         self._described = backlog
         self._patterns = arguments.operands
+        has_own = any(not each.builtin for each in backlog.recorders)
+        self._hides_kernel = has_own and hides_kernel_events(arguments, self._patterns)
         self._chosen: list[RecorderInfo] = []
         self._considered = 0
         self._left: int | None = arguments.head
@@ -52,6 +55,8 @@ class Chooser:
         return self._chosen
 
     def _is_chosen(self, recorder: RecorderInfo) -> bool:
+        if self._hides_kernel and is_kernel(recorder):
+            return False
         return not self._patterns or any(matching_names(p, [recorder.name]) for p in self._patterns)
 
     def forget(self, gone: Mapping[RecorderInfo, Tally]) -> dict[RecorderInfo, Tally]:

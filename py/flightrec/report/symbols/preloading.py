@@ -15,6 +15,7 @@ _MOST_INTERPRETERS = 4
 #: The names that a program imports lie near its start.
 _IMPORTS_WITHIN = 16 << 20
 _INTERPRETER_WITHIN = 4096
+_STATIC_TEXTS_WITHIN = 256 << 20
 
 
 class Program(NamedTuple):
@@ -78,14 +79,24 @@ def _refuse_set_id(path: str) -> None:
         )
 
 
-def _refuse_static(path: str) -> None:
+def is_static_with_flightrec(path: str) -> bool:
+    """Nothing can be preloaded into it, but it records the kernel's events by itself."""
+    is_static = _head(path, len(elf.MAGIC)) == elf.MAGIC and _is_static(path)
+    return is_static and b"FLIGHTREC_KERNEL\0" in _head(path, _STATIC_TEXTS_WITHIN)
+
+
+def _is_static(path: str) -> bool:
     file = PlainFile(path)
     try:
         module = elf.read_module(file.read)
     finally:
         file.close()
     is_loader = os.path.basename(path).startswith(("ld-", "ld.", "ld64."))
-    if module and not is_loader and all(each.type != elf.PT_INTERP for each in module.segments):
+    return bool(module and not is_loader and all(s.type != elf.PT_INTERP for s in module.segments))
+
+
+def _refuse_static(path: str) -> None:
+    if _is_static(path):
         raise FlightrecError(
             f"{path} is statically linked, so no library can be preloaded: link it dynamically"
         )

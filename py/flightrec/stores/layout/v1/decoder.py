@@ -43,7 +43,8 @@ class Decoder(Records):
     def rounds(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Round]:
         wanted = self.recorders if window.recorders is None else window.recorders
         origins = {lane: r for r in wanted if r in self.recorders for lane in self.lanes_of(r)}
-        for pieces in rounds(list(origins), *window.orders, self.round_slots, reverse=reverse):
+        bounds = window.first, window.last
+        for pieces in rounds(list(origins), *bounds, self.round_slots, reverse=reverse):
             groups: list[Group] = []
             for lane, slots in pieces:
                 groups += split_by_site(lane, slots, self.site_numbered, self.note)
@@ -68,7 +69,7 @@ class Decoder(Records):
 
 
 def _rows_within(window: Window, batch: Batch) -> Sequence[int]:
-    """Rounds hold whole order numbers, and a window may end between two suborders."""
+    """A lane that is damaged, or was overwritten meanwhile, may give slots from outside."""
     first, last = window.first or FIRST_KEY, window.last or LAST_KEY
     if first < (min(batch.orders), 0) and (max(batch.orders) + 1, 0) <= last:
         return range(batch.count)

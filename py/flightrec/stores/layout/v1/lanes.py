@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 
+from flightrec.history.model import Key
 from flightrec.stores.layout.v1 import structs
 from flightrec.stores.layout.v1.rings import CHECK_SIZE, Extent
 from flightrec.stores.layout.v1.slots import Slots
@@ -41,6 +42,9 @@ class Lane:
         """0 for a slot that has been overwritten."""
         return self._held.order_at(index)
 
+    def suborder_at(self, index: int) -> int:
+        return self._held.suborder_at(index)
+
     def hold_from(self, start: int) -> None:
         """Reads slots from `start` on at once, if a writer may come round to them."""
 
@@ -54,6 +58,17 @@ class Lane:
             middle = (low + high) // 2
             low, high = (middle + 1, high) if self.order_at(middle) < order else (low, middle)
         return low
+
+    def search_key(self, key: Key, low: int, high: int) -> int:
+        """The first slot from `low` to `high` whose key is at least this."""
+        order, suborder = key
+        if not suborder:
+            return self.search(order, low, high)
+        end = self.search(order + 1, low, high)
+        if end <= low or (self.order_at(end - 1), self.suborder_at(end - 1)) < key:
+            return end
+        start = self.search(order, low, end)
+        return first_where(lambda index: self.suborder_at(index) >= suborder, start, end)
 
     def copies(self, places: Sequence[Place]) -> list[bytes | None]:
         """The bytes at each place; None if they have been overwritten."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from heapq import heapify, heappop, heappush
 
+from flightrec.history.model import Key
+from flightrec.history.numbers import LAST_SUBORDER, key_after
 from flightrec.stores.layout.v1.lanes import Lane
 from flightrec.stores.layout.v1.slots import Slots
 
@@ -13,35 +15,39 @@ _FIRST_ROUND_SLOTS = 16
 _LARGEST_SHARE_SLOTS = 1 << 13
 LARGEST_ROUND_SLOTS = 4 * _LARGEST_SHARE_SLOTS
 _FEWEST_SLOTS_IN_LANE = 32
-#: More than the slots of one record, and than the asides that usually share its number.
+#: More than the slots of one record.
 _TIES = 512
+_ORDER_STEP = LAST_SUBORDER + 1
 
 Pieces = list[tuple[Lane, Slots]]
 
 
 class _Span:
-    """What is left to read of a lane. Its ranks are its orders, negated if it is read backwards."""
+    """What is left to read of a lane. Its ranks are its keys, negated if it is read backwards."""
 
-    def __init__(self, lane: Lane, first: int | None, last: int | None, reverse: bool) -> None:
+    def __init__(self, lane: Lane, first: Key | None, last: Key | None, reverse: bool) -> None:
         self.lane, self._reverse = lane, reverse
-        self.start = lane.first if first is None else lane.search(first, lane.first, lane.end)
-        self.stop = lane.end if last is None else lane.search(last + 1, self.start, lane.end)
+        low, high = lane.first, lane.end
+        self.start = low if first is None else lane.search_key(first, low, high)
+        self.stop = high if last is None else lane.search_key(key_after(last), self.start, high)
 
     def __len__(self) -> int:
         return max(self.stop - self.start, 0)
 
     def rank(self, ahead: int) -> int:
-        if self._reverse:
-            return -self.lane.order_at(self.stop - 1 - ahead)
-        return self.lane.order_at(self.start + ahead)
+        index = self.stop - 1 - ahead if self._reverse else self.start + ahead
+        rank = self.lane.order_at(index) * _ORDER_STEP + self.lane.suborder_at(index)
+        return -rank if self._reverse else rank
 
     def take(self, bound: int, least: int, most: int) -> Slots:
         """The next slots up to that rank, within these counts."""
         lane, start, stop = self.lane, self.start, self.stop
         if self._reverse:
-            start = self.stop = lane.search(-bound, max(stop - most, start), stop - least)
+            key = divmod(-bound, _ORDER_STEP)
+            start = self.stop = lane.search_key(key, max(stop - most, start), stop - least)
         else:
-            stop = self.start = lane.search(bound + 1, start + least, min(start + most, stop))
+            key = divmod(bound + 1, _ORDER_STEP)
+            stop = self.start = lane.search_key(key, start + least, min(start + most, stop))
         slots = lane.slots(start, stop)
         lane.was_lapped |= len(slots) < stop - start
         return slots
@@ -49,13 +55,13 @@ class _Span:
 
 def rounds(
     lanes: Sequence[Lane],
-    first: int | None,
-    last: int | None,
+    first: Key | None,
+    last: Key | None,
     largest: int,
     *,
     reverse: bool,
 ) -> Iterator[Pieces]:
-    """The slots whose orders lie from `first` to `last`. Equal orders stay in one round."""
+    """The slots whose keys lie from `first` to `last`. Equal keys stay in one round."""
     spans = [_Span(lane, first, last, reverse) for lane in lanes]
     waiting = [(span.rank(0), number, span) for number, span in enumerate(spans) if span]
     heapify(waiting)
@@ -71,7 +77,7 @@ def rounds(
 
 def _take(waiting: list[tuple[int, int, _Span]], size: int) -> Pieces:
     """Touches only the lanes that have a part in the round, however many wait."""
-    bound, behind = 1 << 64, None
+    bound, behind = 1 << 96, None
     due: list[tuple[int, _Span, int]] = []
     while waiting and waiting[0][0] <= bound:
         _, number, span = heappop(waiting)

@@ -7,9 +7,12 @@ from array import array
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import compress, count
+from struct import unpack_from
 
 from flightrec.history.model import Key
 from flightrec.stores.layout.v1.structs import SLOT, SLOT_ASIDE, SLOT_DONE, SLOT_SIZE, Abi
+
+_SITE_AND_EXTRA = f"{SLOT.offsets['site']}xI{SLOT.offsets['extra'] - SLOT.offsets['thread']}xI"
 
 
 class Slots:
@@ -76,8 +79,13 @@ class Slots:
         return int.from_bytes(data, "little" if self.abi.byte_order == "little" else "big")
 
     def key_at(self, row: int) -> Key:
-        slot = SLOT.unpack(bytes(self[row : row + 1].data), self.abi)
-        return slot.order, slot.extra if slot.site & SLOT_ASIDE else 0
+        return self.order_at(row), self.suborder_at(row)
+
+    def suborder_at(self, row: int) -> int:
+        if not 0 <= row < len(self):
+            return 0
+        site, extra = unpack_from(self.abi.endian + _SITE_AND_EXTRA, self.data, row * SLOT_SIZE)
+        return int(extra) if site & SLOT_ASIDE else 0
 
     def sorted_by_key(self, states: Iterable[int]) -> Slots:
         """Those that are done, of a shared lane: its writers reach it a little out of order."""

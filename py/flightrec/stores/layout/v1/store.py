@@ -6,6 +6,7 @@ import struct
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from types import SimpleNamespace
+from typing import TYPE_CHECKING
 
 from flightrec.base.errors import UnreadableError
 from flightrec.history.model import Ancestor, Module, Process, Tweak
@@ -15,6 +16,9 @@ from flightrec.stores.layout.v1.sites import Sites
 from flightrec.stores.layout.v1.structs import Abi
 from flightrec.stores.layout.v1.tables import Tables, decode
 from flightrec.target import Memory, Region
+
+if TYPE_CHECKING:
+    from flightrec.stores.layout.v1.kernel_table import StoredKernelTable
 
 _LARGEST_LOCK_TABLE = 1 << 16
 
@@ -35,6 +39,7 @@ class Store:
         data = bytes(tables.memory.read(self._address, structs.STORE.offsets["site_pages"]))
         self.header = structs.STORE.unpack(data.ljust(structs.STORE.size, b"\0"), tables.abi)
         tables.file_error = self.header.file_error
+        self._kernel: StoredKernelTable | None = None
 
     def clock(self) -> Clock:
         address = self._address + structs.STORE.offsets["clock"]
@@ -50,6 +55,26 @@ class Store:
         except UnreadableError:
             tables.note("the table of threads is damaged; some names may be missing")
         return threads
+
+    def kernel(self) -> StoredKernelTable | None:
+        """As it was when it was first asked for."""
+        if self.header.kernel and not self._kernel:
+            from flightrec.stores.layout.v1.kernel_table import StoredKernelTable
+
+            try:
+                self._kernel = StoredKernelTable(self.tables, self.header.kernel, self.header.pid)
+            except UnreadableError:
+                self.tables.note("the table of the threads' last switches is unreadable")
+        return self._kernel
+
+    def kernel_settled(self) -> int | None:
+        """The order number after which the kernel's next events will come, if any will."""
+        if not self.header.kernel:
+            return None
+        from flightrec.stores.layout.v1.kernel_table import read_header
+
+        table = read_header(self.tables, self.header.kernel)
+        return int(table.settled_order) if table.is_on else None
 
     def process(self) -> Process:
         tables, store, abi = self.tables, self.header, self.tables.abi
@@ -82,6 +107,8 @@ class Store:
             host_ids=dict(tables.memory.host_ids(store.pid)),
             places=tuple(tables.memory.places()),
         )
+        if kernel := self.kernel():
+            process.thread_names.update({**kernel.names(), **tables.memory.thread_names(store.pid)})
         if store.fault_signal:
             process.fault_thread, process.fault_signal = store.fault_thread, store.fault_signal
             process.fault_address = (
@@ -131,7 +158,11 @@ class Store:
                         found.append(tables.read(thread.locks, size))
             except UnreadableError:
                 tables.note(f"the locks of thread {thread.id} are unreadable")
-        return {"locks": b"".join(found)} if found else {}
+        return {**({"locks": b"".join(found)} if found else {}), **self._kernel_attachment()}
+
+    def _kernel_attachment(self) -> dict[str, bytes]:
+        kernel = self.kernel()
+        return kernel.attachment() if kernel else {}
 
 
 def _thread_names(memory: Memory, pid: int, threads: list[SimpleNamespace]) -> dict[int, str]:

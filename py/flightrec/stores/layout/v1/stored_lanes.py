@@ -38,6 +38,7 @@ class StoredLane(Lane):
         self._held_from = self.end
         self._bytes_head = header.bytes_head
         self._orders: dict[int, int] = {}
+        self._suborders: dict[int, int] = {}
         if self.shared:
             self._hold_shared()
         elif not rings.running:
@@ -61,16 +62,27 @@ class StoredLane(Lane):
     def order_at(self, index: int) -> int:
         if index >= self._held_from:
             return self._held.order_at(index - self._held_from)
-        return self._orders.get(index) or self._probe(index)
+        return self._orders[index] if index in self._orders else self._probe(index)
+
+    def suborder_at(self, index: int) -> int:
+        if index >= self._held_from:
+            return self._held.suborder_at(index - self._held_from)
+        if index not in self._orders:
+            self._probe(index)
+        return self._suborders.get(index, 0)
 
     def _probe(self, index: int) -> int:
         """Keeps the orders around that slot too, as a search will soon want them."""
         if len(self._orders) > 1 << 16:
             self._orders.clear()
+            self._suborders.clear()
         start = max(index - index % _PROBE_SLOTS, min(self.intact, index))
         stop = min(start + _PROBE_SLOTS, self.end)
-        orders = self.slots(start, stop).field("order")
-        self._orders.update(zip(range(stop - len(orders), stop), orders))
+        slots = self.slots(start, stop)
+        indices = range(stop - len(slots), stop)
+        self._orders.update(zip(indices, slots.field("order")))
+        if slots.suborder_at(0) or slots.suborder_at(len(slots) - 1):  # all are asides, or none
+            self._suborders.update(zip(indices, slots.field("extra")))
         return self._orders.get(index, 0)
 
     def _bytes_at(self, places: Sequence[Place]) -> list[bytes | None]:
@@ -129,7 +141,7 @@ class StoredLane(Lane):
 
     def _skip_overwritten(self) -> None:
         if self.intact < self.end and not self.order_at(self.intact):
-            self.intact = self.search(1, self.intact, self.end)
+            self.intact = self.search_key((0, 1), self.intact, self.end)
 
     # ------------------------------------------------------------ reading before a writer comes
 
@@ -225,7 +237,8 @@ def keep_newest(lanes: Sequence[Lane], size: int) -> None:
         (lane,) = lanes
         oldest = lane.end - size
         low = lane.intact if lane.shared else max(oldest - structs.MAX_PARTS, lane.intact)
-        lane.first = lane.search(lane.order_at(oldest), low, oldest)
+        suborder = 0 if lane.shared else lane.suborder_at(oldest)
+        lane.first = lane.search_key((lane.order_at(oldest), suborder), low, oldest)
         return
     # Finds the greatest order that still leaves `size` slots; each lane's range narrows too.
     low, high = 0, max(lane.order_at(lane.end - 1) for lane in lanes)

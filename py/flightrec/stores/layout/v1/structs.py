@@ -32,6 +32,7 @@ RECORDER_DYNAMIC = 2
 SITE_ERRNO = 1
 SITE_PAGE = 1024
 MAX_THREADS = 4096
+KERNEL_THREADS = 4096
 MAX_ANCESTORS = 8
 CLOCK_LEVELS = 3
 ORDER_FROM_CLOCK = 1
@@ -132,7 +133,7 @@ STORE = Structure(
     unattributed:Q@56 recorders:P@64 tweaks:P@72 modules:P@80 clock:72s@88 ancestors:192s@160
     custom_letters:32s@352 host:72s@384 boot_id:40s@456 system:200s@496 program:512s@696
     oldest_recorder:P@1208 forgotten:Q@1216 uptime_ns:q@1224 file_error:Q@1232
-    site_pages:0s@1336 threads:0s@9528""",
+    kernel:P@1248 site_pages:0s@1336 threads:0s@9528""",
 )
 ANCESTOR = Structure("frec_ancestor", 24, "identity:Q@0 fork_order:Q@8 pid:Q@16")
 CLOCK_LEVEL = Structure("frec_clock_level", 24, "segments:P@0 capacity:Q@8 count:Q@16")
@@ -168,6 +169,18 @@ SITE = Structure(
     mark:B@33 flags:H@34 text:0s@88""",
 )
 THREAD = Structure("frec_thread", 704, "writing:P@0 id:I@64 name:16s@72 locks:P@96")
+KERNEL_THREAD = Structure(
+    "frec_kernel_thread",
+    48,
+    "since_ns:q@0 wait_began_ns:q@8 wait_ended_ns:q@16 id:I@24 state:I@28 name:16s@32",
+)
+KERNEL_TABLE = Structure(
+    "frec_kernel_table",
+    80 + 48 * KERNEL_THREADS,
+    """began_ns:q@0 unbroken_ns:q@8 collected_ns:q@16 collected_wall_ns:q@24 collected_perf_ns:Q@32
+    settled_order:Q@40 is_on:I@48 unwatched:I@52 keeper:I@56 buffer_count:I@60 buffer_size:Q@64
+    buffers:P@72 threads:0s@80""",
+)
 MODULE = Structure(
     "frec_module",
     96,

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from flightrec.history.model import Key
 from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.v1.lanes import first_where
 from flightrec.stores.layout.v1.rings import CHECK_SIZE, Extent, Rings
 from flightrec.stores.layout.v1.slices import Piece
 from flightrec.stores.layout.v1.slots import Slots
@@ -196,8 +197,8 @@ class LaneTail:
         start, stop = bisect_right(self.orders, after), bisect_right(self.orders, through)
         if start >= stop:
             return 0
-        if not self._rings.shared:
-            return self._held.count_records(start, stop)
+        if not self._rings.shared:  # it has only asides, or none
+            return 0 if self._held.suborder_at(start) else self._held.count_records(start, stop)
         other = structs.SLOT_ASIDE | 3 << structs.SLOT_PART_SHIFT
         return sum(not word & other for word in self._held[start:stop].field("site"))
 
@@ -210,6 +211,8 @@ class LaneTail:
         if not self.orders or self.orders[0] > order:
             return 0
         start, stop = bisect_left(self.orders, order), bisect_right(self.orders, order)
+        if not self._rings.shared:  # its keys rise, and any number of them may have one order
+            start = stop = first_where(lambda row: self._held.key_at(row) > key, start, stop)
         count = self._held.count_records(0, start)
         for row in reversed(range(start, stop)):
             if self._held.key_at(row) <= key:
@@ -225,9 +228,11 @@ class LaneTail:
             return None
         data = bytes(memoryview(self._slots)[: stop * SLOT_SIZE])
         slots = Slots(data, self._abi)
-        first = min(map(slots.key_at, range(max(bisect_right(orders, orders[0], 0, stop), 1))))
-        tied = bisect_left(orders, orders[stop - 1], 0, stop - 1)
-        last = max(map(slots.key_at, range(tied, stop)))
+        first, last = slots.key_at(0), slots.key_at(stop - 1)
+        if self._rings.shared:
+            first = min(map(slots.key_at, range(max(bisect_right(orders, orders[0], 0, stop), 1))))
+            tied = bisect_left(orders, orders[stop - 1], 0, stop - 1)
+            last = max(map(slots.key_at, range(tied, stop)))
         self._drop(0, stop)
         copies = self._cut_copies(slots)
         piece = Piece(recorder, self._rings.shared, slots.count_records(), data, copies)

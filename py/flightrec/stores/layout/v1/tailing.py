@@ -69,6 +69,7 @@ class Tail(EmptyHistory):
         self._clock = self._read_clock()
         self._last_timed: Slots | None = None
         self._has_seen_reuse = False
+        self._kernel_settled: int | None = None
 
     def resume(self, last: Key, given: Mapping[int, int], in_all: int) -> None:
         """Goes on from where another reader had given out so many records of each recorder."""
@@ -132,6 +133,7 @@ class Tail(EmptyHistory):
         self._store.refresh()
         raw, tables = self._store.header, self._store.tables
         held = self.held()
+        self._kernel_settled = self._store.kernel_settled()  # before the lane with its events
         if self._has_seen_reuse and not raw.forgotten:  # an older library does not count them
             self.note("a destroyed recorder's ring was used again: it may have had more records")
         for address, entry in list_recorders(tables, raw).items():
@@ -210,6 +212,8 @@ class Tail(EmptyHistory):
                 grace = _LOSSY_GRACE_SECONDS
             else:
                 grace = _GRACE_SECONDS
+            if self._kernel_settled is not None and order > self._kernel_settled:
+                grace = _GRACE_SECONDS  # the kernel's events before it have not been collected
             if polled - when < grace:
                 return
             self.settled = order

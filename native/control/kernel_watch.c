@@ -1,0 +1,292 @@
+// Switches the kernel's events on, in this process and its children, and runs their collector.
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include "kernel_watch.h"
+#include "../base/manners.h"
+#include "../base/own_threads.h"
+#include "../base/unwatched.h"
+#include "../record/kernel_threads.h"
+#include "../record/modules.h"
+#include "../store/ring_file.h"
+#include "../store/store_users.h"
+#include "../store/threads.h"
+#include "signals.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <link.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#ifndef RECORDER_STANDALONE
+enum {
+    LONGEST_COLLECTOR_SLEEP_MS = 10,
+    EVENT_BYTES = 48, // in the kernel's buffer, at most
+    SLOTS_TOUCHED_AHEAD = 4096,
+    LEAVING_PATIENCE = 40000,
+};
+
+static struct frec_watch own_watch;
+static pthread_key_t main_thread_key;
+static bool has_main_thread_key, main_thread_has_left, follows_forks;
+
+void frec_set_watch_phase(struct frec_watch *watch, enum frec_watch_phase phase)
+{
+    // Pairs with the acquires of those who sleep on it.
+    FREC_STORE(watch->phase, phase, RELEASE);
+    syscall(SYS_futex, &watch->phase, FREC_FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+void frec_sleep_in_phase(struct frec_watch *watch, enum frec_watch_phase phase, long milliseconds)
+{
+    const long timeout[] = {0, milliseconds * 1000000}; // the kernel's own
+    syscall(SYS_futex, &watch->phase, FREC_FUTEX_WAIT, phase, milliseconds ? timeout : NULL, NULL,
+            0);
+}
+
+static void await_opening(struct frec_watch *watch)
+{
+    while (FREC_LOAD(watch->phase, ACQUIRE) == FREC_WATCH_OPENING)
+        frec_sleep_in_phase(watch, FREC_WATCH_OPENING, 0);
+}
+
+static void await_thread_end(uint32_t thread)
+{
+    for (unsigned attempt = 0;
+         thread && attempt < LEAVING_PATIENCE && syscall(SYS_tgkill, getpid(), thread, 0) == 0;
+         attempt++)
+        frec_give_way(attempt);
+}
+
+// ---------------------------------------------------------------- the collector
+
+static void notice_main_thread_leaving(void *unused)
+{
+    (void)unused;
+    FREC_STORE(main_thread_has_left, true, RELAXED); // relaxed: it only starts the counting
+}
+
+// After pthread_exit in main, a process ends with its last thread, which must not be ours.
+static bool is_all_that_is_left(const struct frec_watch *watch)
+{
+    const struct frec_store *store = frec_store();
+    const struct frec_kernel_thread *main_thread = frec_find_watched(store->kernel, store->pid);
+    if (!FREC_LOAD(main_thread_has_left, RELAXED) && main_thread &&
+        main_thread->state != FREC_RUN_ENDED)
+        return false;
+    // The directory has a link for each thread, the main one still among them, and two more.
+    nlink_t ours = 1 + watch->keeper_count + (store->incidents != NULL);
+    struct stat tasks;
+    return stat("/proc/self/task", &tasks) != 0 || tasks.st_nlink <= ours + 3;
+}
+
+// A record that collects would otherwise take these page faults, and blame its thread for them.
+static uint64_t touch_slots_ahead(const struct frec_lane *lane, uint64_t touched, uint64_t end)
+{
+    enum { SLOTS_IN_PAGE = 4096 / sizeof(struct frec_slot) };
+    uint64_t head = FREC_LOAD(lane->head, RELAXED);
+    if (!frec_enter_store())
+        return touched;
+    for (touched = touched > head ? touched : head;
+         touched < end && touched < head + SLOTS_TOUCHED_AHEAD; touched += SLOTS_IN_PAGE) {
+        uint32_t zero = 0; // as it is in every slot of an owned lane
+        FREC_SWAP_IF(lane->slots[touched % lane->capacity].claim, zero, 0);
+    }
+    frec_leave_store();
+    return touched;
+}
+
+// It sleeps on a futex and does not poll the buffers: a sandbox that the program sets up later
+// holds for this thread too, and every sandbox allows futexes.
+static void collect_regularly(struct frec_watch *watch)
+{
+    const struct frec_lane *lane = watch->collection->recorder->lanes;
+    uint64_t head = FREC_LOAD(lane->head, RELAXED), lap_end = head + lane->capacity, touched = 0;
+    long sleep_ms = LONGEST_COLLECTOR_SLEEP_MS;
+    do {
+        touched = touch_slots_ahead(lane, touched, lap_end);
+        frec_sleep_in_phase(watch, FREC_WATCH_ON, sleep_ms);
+        frec_make_due_ring_file(); // a child that has lasted this long is not just going to exec
+        frec_collect_kernel_events();
+        uint64_t before = head;
+        head = FREC_LOAD(lane->head, RELAXED);
+        if ((head - before) * EVENT_BYTES > watch->collection->buffers.ring_size / 4)
+            sleep_ms = sleep_ms / 4 + 1;
+        else if (sleep_ms < LONGEST_COLLECTOR_SLEEP_MS)
+            sleep_ms++;
+    } while (FREC_LOAD(watch->phase, ACQUIRE) == FREC_WATCH_ON && !is_all_that_is_left(watch));
+}
+
+static void *run_collector(void *argument)
+{
+    struct frec_watch *watch = argument;
+    struct frec_collection *collection = watch->collection;
+    frec_begin_unwatched();
+    watch->collector = frec_thread_id();
+    prctl(PR_SET_NAME, "flightrec-kern");
+    int error = frec_start_own_thread(frec_keep_descriptors, watch);
+    if (error) {
+        watch->refusal = (struct frec_refusal){FREC_STEP_THREAD, error};
+        frec_set_watch_phase(watch, FREC_WATCH_ON);
+    }
+    await_opening(watch);
+    if (collection->buffers.count) {
+        collect_regularly(watch);
+        frec_await_store();
+        if (frec_end_collection(collection))
+            frec_unmap_buffers(&collection->buffers);
+        frec_leave_store();
+    }
+    // A keeper must not be the last thread either: exit would find none of the program's files.
+    frec_set_watch_phase(watch, FREC_WATCH_LEAVING);
+    for (uint32_t i = 0; i < watch->keeper_count; i++)
+        await_thread_end(watch->keepers[i]);
+    frec_end_unwatched();
+    return NULL;
+}
+
+// ---------------------------------------------------------------- switching on
+
+// The collector and the keepers start before any event is opened, so none is watched itself.
+static struct frec_refusal open_watch(struct frec_watch *watch)
+{
+    watch->is_filtered = frec_has_system_call_filter();
+    int error = watch->is_filtered ? frec_try_filter() : 0;
+    if (error)
+        return (struct frec_refusal){FREC_STEP_SANDBOX, error};
+    if (!(watch->collection = frec_prepare_collection()))
+        return (struct frec_refusal){FREC_STEP_MEMORY, errno};
+    watch->phase = FREC_WATCH_OPENING;
+    if ((error = frec_start_own_thread(run_collector, watch))) {
+        watch->phase = FREC_WATCH_OFF;
+        return (struct frec_refusal){FREC_STEP_THREAD, error};
+    }
+    await_opening(watch);
+    return watch->refusal;
+}
+
+// Its events may be among the lost ones, so the main thread says itself when it leaves.
+static void follow_main_thread(void)
+{
+    FREC_STORE(main_thread_has_left, false, RELAXED);
+    if (!has_main_thread_key)
+        has_main_thread_key = pthread_key_create(&main_thread_key, notice_main_thread_leaving) == 0;
+    if (has_main_thread_key && frec_thread_id() == frec_store()->pid)
+        pthread_setspecific(main_thread_key, &own_watch);
+}
+
+static int start_watching(bool is_alone)
+{
+    struct frec_watch *watch = &own_watch;
+    *watch = (struct frec_watch){.starter = frec_thread_id(), .is_alone = is_alone};
+    frec_await_store();
+    struct frec_refusal refusal = open_watch(watch);
+    bool is_on = watch->collection && watch->collection->buffers.count;
+    if (is_on) {
+        frec_store()->kernel->keeper = watch->keepers[0];
+        frec_begin_collection(watch->collection);
+        // Pairs with the acquire in running_collection.
+        FREC_STORE(watch->collection->is_on, true, RELEASE);
+    }
+    frec_leave_store();
+    watch->refusal = refusal;
+    if (refusal.error && !frec_kernel_part()->was_refused)
+        frec_tell_refusal(watch, is_on ? frec_store()->kernel->unwatched : 0);
+    frec_kernel_part()->was_refused |= refusal.error != 0;
+    if (!is_on) {
+        await_thread_end(watch->collector);
+        watch->phase = FREC_WATCH_OFF;
+        return refusal.error;
+    }
+    follow_main_thread();
+    frec_collect_at_crashes();
+    frec_collect_kernel_events(); // the first time takes page faults
+    return 0;
+}
+
+static void watch_child(void)
+{
+    if (own_watch.phase != FREC_WATCH_ON)
+        return;
+    int error = errno, cancel_state = frec_hold_cancellation();
+    own_watch.phase = FREC_WATCH_OFF;
+    frec_store()->kernel->is_on = false;
+    frec_unlock(&frec_kernel_part()->lock);
+    if (!AnnotateIgnoreWritesBegin) // ThreadSanitizer ends a child that starts a thread
+        start_watching(true);
+    frec_allow_cancellation(cancel_state);
+    errno = error;
+}
+
+int flightrec_record_kernel_events(void)
+{
+    struct frec_kernel_part *part = frec_kernel_part();
+    if (!part)
+        return ENOMEM;
+    int saved = errno, cancel_state = frec_hold_cancellation();
+    frec_lock(&part->lock);
+    frec_begin_unwatched();
+    bool is_on = frec_is_collecting();
+    int error = is_on ? 0 : start_watching(false);
+    // Only now: starting a thread has had the allocator set up its own handlers, which must be
+    // first.
+    if (!is_on && !error && !follows_forks)
+        follows_forks = pthread_atfork(NULL, NULL, watch_child) == 0;
+    frec_end_unwatched();
+    frec_unlock(&part->lock);
+    frec_allow_cancellation(cancel_state);
+    errno = saved;
+    return error;
+}
+
+void frec_watch_if_asked(void)
+{
+    const char *wish = frec_getenv("FLIGHTREC_KERNEL");
+    if (!wish || !*wish || strcmp(wish, "0") == 0 || frec_kernel_part()->was_refused)
+        return;
+    if (strcmp(wish, "1") == 0) {
+        flightrec_record_kernel_events();
+    } else {
+        frec_complain("FLIGHTREC_KERNEL is neither 1 nor 0: ", wish, NULL);
+        frec_kernel_part()->was_refused = true;
+    }
+}
+
+// ---------------------------------------------------------------- the end
+
+static bool may_be_unloaded(void)
+{
+    // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's name
+    extern __attribute__((weak)) ElfW(Dyn) _DYNAMIC[];
+    if (frec_is_in_program(&own_watch))
+        return false;
+    for (const ElfW(Dyn) *entry = _DYNAMIC; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_FLAGS_1 && entry->d_un.d_val & DF_1_NODELETE)
+            return false;
+    return true;
+}
+
+// The threads must not outlive their code, when that is a plugin's.
+__attribute__((destructor(102))) static void finish_watching(void)
+{
+    struct frec_watch *watch = &own_watch;
+    if (FREC_LOAD(watch->phase, ACQUIRE) == FREC_WATCH_OFF)
+        return;
+    int error = errno;
+    if (frec_is_collecting())
+        frec_make_due_ring_file();
+    frec_collect_kernel_events();
+    if (may_be_unloaded()) {
+        frec_stop_collecting_at_crashes();
+        if (has_main_thread_key)
+            pthread_key_delete(main_thread_key);
+        frec_set_watch_phase(watch, FREC_WATCH_LEAVING);
+        await_thread_end(watch->collector);
+    }
+    errno = error;
+}
+#endif
