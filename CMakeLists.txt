@@ -26,6 +26,10 @@ endforeach()
 
 function(flightrec_add_objects name directory)
   file(GLOB sources CONFIGURE_DEPENDS "${directory}/*.c" "${directory}/*/*.c")
+  if(directory MATCHES "/tracers/schedule$") # it is the thread tracer, and more
+    file(GLOB wrappers CONFIGURE_DEPENDS "${directory}/../threads/*.c")
+    list(APPEND sources ${wrappers})
+  endif()
   add_library(${name}-objects OBJECT EXCLUDE_FROM_ALL ${sources})
   set_target_properties(${name}-objects PROPERTIES
     C_STANDARD 11 C_EXTENSIONS ON POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET default)

@@ -5,9 +5,11 @@
 #endif
 #include "base/atomics.h"
 #include "base/compiler.h"
+#include "base/manners.h"
 #include "base/short_strings.h"
 #include "include/flightrec.h"
 #include "record/argument_copies.h"
+#include "record/scheduling.h"
 #include "record/slow_path.h"
 #include "store/builtins.h"
 #include "store/clock.h"
@@ -44,28 +46,36 @@ enum fast_way {
     WAY_WAKING,    // either, and the clock table may have to be extended first
     WAY_STRING,    // that, and one string is copied
     WAY_PROCESSOR, // that, and the lane must be this processor's
+    WAY_LOGGED,    // exact order, which the scheduler is told of
+    WAY_LOGGED_STRING,
 };
 
 // Among the initialised data, so on the page that a statement has just read its recorder from.
 static struct {
     _Alignas(32) struct frec_control *control;
-    ptrdiff_t exact_distance; // frec_thread_distance, or 0 if order comes from the clock
+    ptrdiff_t exact_distance; // frec_thread_distance, or 0 if order comes from the clock...
+    bool logged;              // ...or `run --schedule` logs it
 } fast __attribute__((section(".data")));
 
 // This call also links the fast path, and so its section, into every module that has an anchor.
 void frec_start_fast_path(struct frec_control *control)
 {
     fast.control = control;
+    // The scheduler may start after this instance.
+    const char *schedule = frec_getenv(FREC_SCHEDULE_VARIABLE);
+    fast.logged = schedule && !strncmp(schedule, FREC_SCHEDULE_KEEP, strlen(FREC_SCHEDULE_KEEP));
     // Relaxed: a thread gets a place only after it has seen the start complete.
-    if (!(control->store->flags & FREC_ORDER_FROM_CLOCK))
+    if (!(control->store->flags & FREC_ORDER_FROM_CLOCK) && !fast.logged)
         FREC_STORE(fast.exact_distance, frec_thread_distance, RELAXED);
 }
 
-FREC_INLINE bool is_usual(const struct frec_thread *thread, intptr_t trace)
+FREC_INLINE bool is_usual(const struct frec_thread *thread, intptr_t trace, enum fast_way way)
 {
+    union frec_attention usual = {.any = 0};
+    usual.scheduled = way >= WAY_LOGGED ? FREC_ORDERS_LOGGED : FREC_UNSCHEDULED;
     // A record is open when a signal handler has interrupted it, or has left it by a jump.
     return !(thread->open.frame | (uintptr_t)FREC_LOAD(thread->writing, RELAXED) |
-             (uintptr_t)trace | FREC_LOAD(fast.control->attention.any, RELAXED));
+             (uintptr_t)trace | (FREC_LOAD(fast.control->attention.any, RELAXED) ^ usual.any));
 }
 
 FREC_INLINE void leave_record(struct frec_thread *thread)
@@ -76,12 +86,12 @@ FREC_INLINE void leave_record(struct frec_thread *thread)
 
 // The lane that this thread may write to at once, announced; or null.
 FREC_INLINE struct frec_lane *enter_hot_lane(struct frec_thread *thread, const recorder_info *info,
-                                             const void *key, intptr_t trace)
+                                             const void *key, intptr_t trace, enum fast_way way)
 {
     if (FREC_UNLIKELY(!thread))
         return NULL;
     struct frec_lane *lane = thread->cache[FREC_LOAD(info->flightrec_cache_index, RELAXED)].lane;
-    if (FREC_UNLIKELY(!is_usual(thread, trace) || !lane))
+    if (FREC_UNLIKELY(!is_usual(thread, trace, way) || !lane))
         return NULL;
     frec_open_record(&thread->open);
     frec_announce(thread, lane);
@@ -106,7 +116,7 @@ FREC_INLINE bool read_in_window(const struct frec_thread *thread, uint64_t *tick
 // False when the way cannot move the window, or the slow path has other work to do then.
 FREC_INLINE bool read_ticks(struct frec_thread *thread, uint64_t *ticks, enum fast_way way)
 {
-    if (way == WAY_PLAIN || way == WAY_BY_CLOCK)
+    if (way == WAY_PLAIN || way == WAY_BY_CLOCK || way == WAY_LOGGED)
         return read_in_window(thread, ticks);
     if (way != WAY_WAKING && FREC_LIKELY(read_in_window(thread, ticks)))
         return true;
@@ -121,7 +131,8 @@ FREC_INLINE bool read_ticks(struct frec_thread *thread, uint64_t *ticks, enum fa
 FREC_INLINE uint64_t take_order(struct frec_thread *thread, const struct frec_lane *lane,
                                 uint64_t ticks, enum fast_way way)
 {
-    if (way == WAY_PLAIN || (way != WAY_BY_CLOCK && FREC_LIKELY(!thread->orders_by_clock)))
+    if (way == WAY_PLAIN || way >= WAY_LOGGED ||
+        (way != WAY_BY_CLOCK && FREC_LIKELY(!thread->orders_by_clock)))
         return frec_count_order(fast.control);
     if (way != WAY_PROCESSOR && FREC_LIKELY(frec_is_in_burst(fast.control->store, lane, ticks)))
         return frec_order_in_burst(thread, ticks);
@@ -191,7 +202,8 @@ FREC_INLINE uintptr_t record_rich(recorder_info *info, struct flightrec_site *st
     if (FREC_UNLIKELY(
             !site || (site->flags & FREC_SITE_ERRNO) || (statement->flags & FLIGHTREC_SITE_NOTE) ||
             !(lane = enter_hot_lane(thread, info, info,
-                                    exported || frec_is_below_trace(site, trace) ? 0 : trace))))
+                                    exported || frec_is_below_trace(site, trace) ? 0 : trace,
+                                    WAY_STRING))))
         return record_slowly(info, statement, args, caller, number);
     if (FREC_UNLIKELY(!read_ticks(thread, &ticks, WAY_STRING))) {
         leave_record(thread);
@@ -285,6 +297,11 @@ FREC_INLINE int32_t shortcut_of(const struct flightrec_site *site)
     return FREC_LOAD(site->shortcut, ACQUIRE);
 }
 
+FREC_INLINE uintptr_t log_order(uint64_t order, uintptr_t index, enum fast_way way)
+{
+    return way >= WAY_LOGGED ? fast.control->scheduler->log(order, index) : index;
+}
+
 // Up to four arguments, which need nothing but a slot and perhaps one plain copy.
 FREC_INLINE uintptr_t record_timed(recorder_info *info, struct flightrec_site *site, uint64_t a,
                                    uint64_t b, uint64_t c, uint64_t d, unsigned count,
@@ -294,13 +311,13 @@ FREC_INLINE uintptr_t record_timed(recorder_info *info, struct flightrec_site *s
     enum { SURELY_FITS = 2048 };
     struct frec_lane *lane;
     uint64_t ticks;
-    bool with_string = way == WAY_STRING;
+    bool with_string = way == WAY_STRING || way == WAY_LOGGED_STRING;
     size_t limit = with_string ? (size_t)FREC_TWEAK(recorder_string_size) : 0;
     bool suits =
         with_string ? shortcut_of(site) < 0 && limit - 1 < SURELY_FITS : shortcut_of(site) > 0;
     const void *key = way == WAY_PROCESSOR ? frec_processor_key(info) : info;
-    if (FREC_UNLIKELY(!suits ||
-                      !(lane = enter_hot_lane(thread, info, key, FREC_LOAD(info->trace, RELAXED)))))
+    if (FREC_UNLIKELY(!suits || !(lane = enter_hot_lane(thread, info, key,
+                                                        FREC_LOAD(info->trace, RELAXED), way))))
         return otherwise(info, site, a, b, c, d);
     if (FREC_UNLIKELY((way == WAY_PROCESSOR && lane->home != (uint32_t)sched_getcpu()) ||
                       !read_ticks(thread, &ticks, way))) {
@@ -324,11 +341,11 @@ FREC_INLINE uintptr_t record_timed(recorder_info *info, struct flightrec_site *s
         if (FREC_LIKELY(text)) {
             size_t length = frec_bounded_length(text, limit + 1);
             if (FREC_UNLIKELY(length > limit))
-                return publish_long_string(thread, lane, site);
+                return log_order(order, publish_long_string(thread, lane, site), way);
             *word = frec_copy_word(frec_put_bytes(lane, text, length), length, false);
         }
     }
-    return publish(thread, lane, slot, 1);
+    return log_order(order, publish(thread, lane, slot, 1), way);
 }
 
 // The same without the clock.
@@ -338,9 +355,9 @@ FREC_INLINE uintptr_t record_untimed(recorder_info *info, struct flightrec_site 
 {
     struct frec_thread *thread = frec_placed_thread();
     struct frec_lane *lane;
-    if (FREC_UNLIKELY(
-            shortcut_of(site) <= 0 ||
-            !(lane = enter_hot_lane(thread, info, info, FREC_LOAD(info->trace, RELAXED)))))
+    if (FREC_UNLIKELY(shortcut_of(site) <= 0 ||
+                      !(lane = enter_hot_lane(thread, info, info, FREC_LOAD(info->trace, RELAXED),
+                                              WAY_PLAIN))))
         return otherwise(info, site, a, b, c, d);
     // The kernel's events find their places among the records by the clock.
     if (FREC_UNLIKELY((thread->orders_by_clock | FREC_LOAD(thread->collects, RELAXED)) ||
@@ -376,7 +393,7 @@ FREC_DETOUR(record_shared)
     // Pairs with the swap in frec_shared_lane.
     struct frec_lane *lane = FREC_LOAD(recorder->shared_lane, ACQUIRE);
     if (FREC_UNLIKELY(!thread || !lane || thread->on_slow_path ||
-                      !is_usual(thread, FREC_LOAD(info->trace, RELAXED)) ||
+                      !is_usual(thread, FREC_LOAD(info->trace, RELAXED), WAY_PLAIN) ||
                       FREC_LOAD(recorder->extras, RELAXED)))
         return record_slowly_in_registers(info, site, a, b, c, d);
     frec_open_record(&thread->open);
@@ -407,6 +424,18 @@ FREC_DETOUR(record_shared)
     return FREC_LIKELY(goes_on) ? index : record_slowly_in_registers(info, site, a, b, c, d);
 }
 
+FREC_DETOUR(record_logged_string)
+{
+    return record_timed(info, site, a, b, c, d, FREC_SLOT_ARGS, WAY_LOGGED_STRING,
+                        frec_placed_thread(), record_slowly_in_registers);
+}
+
+FREC_DETOUR(record_logged)
+{
+    return record_timed(info, site, a, b, c, d, FREC_SLOT_ARGS, WAY_LOGGED, frec_placed_thread(),
+                        record_logged_string);
+}
+
 // A plain record that has found no hot lane.
 FREC_INLINE uintptr_t record_by_scheme(recorder_info *info, struct flightrec_site *site, uint64_t a,
                                        uint64_t b, uint64_t c, uint64_t d)
@@ -417,7 +446,7 @@ FREC_INLINE uintptr_t record_by_scheme(recorder_info *info, struct flightrec_sit
         return record_shared(info, site, a, b, c, d);
     if (recorder && recorder->scheme == FLIGHTREC_PER_CPU)
         return record_on_processor(info, site, a, b, c, d);
-    return record_slowly_in_registers(info, site, a, b, c, d);
+    return (fast.logged ? record_logged : record_slowly_in_registers)(info, site, a, b, c, d);
 }
 
 #define FREC_DEFINE_DETOURS(count, ...)                                                            \
@@ -451,7 +480,7 @@ FREC_INLINE uintptr_t record_by_scheme(recorder_info *info, struct flightrec_sit
     {                                                                                              \
         ptrdiff_t distance = FREC_LOAD(fast.exact_distance, RELAXED);                              \
         if (FREC_UNLIKELY(!distance))                                                              \
-            return record_by_clock##count(info, site, a, b, c, d);                                 \
+            return (fast.logged ? record_logged : record_by_clock##count)(info, site, a, b, c, d); \
         return record_timed(info, site, a, b, c, d, count, WAY_PLAIN, frec_thread_at(distance),    \
                             record_otherwise##count);                                              \
     }

@@ -21,6 +21,7 @@
 #include "extras.h"
 #include "kernel_events.h"
 #include "registry.h"
+#include "scheduling.h"
 #include "stop.h"
 #include "suborders.h"
 
@@ -275,6 +276,13 @@ static uintptr_t conclude(struct frec_call *call, struct frec_control *control, 
     return index;
 }
 
+// Null if there is none.
+static const struct frec_record_hooks *scheduler_of(const struct frec_control *control)
+{
+    // Pairs with the release with which the scheduler sets it.
+    return FREC_LOAD(control->attention.scheduled, ACQUIRE) ? control->scheduler : NULL;
+}
+
 uintptr_t frec_record_slowly(struct frec_call *call, struct flightrec_site *site)
 {
     call->error = errno;
@@ -291,9 +299,15 @@ uintptr_t frec_record_slowly(struct frec_call *call, struct flightrec_site *site
         if (before != -1 && FREC_LOAD(call->info->trace, RELAXED) == -1)
             return conclude(call, control, FREC_NOT_RECORDED);
     }
+    const struct frec_record_hooks *scheduler =
+        site->flags & FLIGHTREC_SITE_NOTE ? NULL : scheduler_of(control);
+    if (scheduler)
+        scheduler->before(call->caller);
     struct frec_thread *thread = frec_this_thread();
-    return conclude(call, control,
-                    thread ? take_listed(call, site, thread) : take_unlisted(call, site, control));
+    uintptr_t index = thread ? take_listed(call, site, thread) : take_unlisted(call, site, control);
+    if (scheduler)
+        scheduler->after(call->order, call->site);
+    return conclude(call, control, index);
 }
 
 uintptr_t frec_record_late(struct frec_call *call, struct frec_thread *thread)
@@ -309,6 +323,8 @@ uintptr_t frec_record_late(struct frec_call *call, struct frec_thread *thread)
     // Pairs with hold_writers in ring_file.c.
     FREC_STORE(thread->on_slow_path, 0, RELEASE);
     frec_close_record(&thread->open);
+    if (scheduler_of(thread->control))
+        thread->control->scheduler->log(call->order, index);
     return conclude(call, thread->control, index);
 }
 

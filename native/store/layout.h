@@ -358,7 +358,8 @@ struct frec_store {
     uint64_t file_error; // the errno with which the ring file last failed to grow, or 0
     FREC_REF(struct frec_incidents, incidents); // null unless they are saved
     FREC_REF(struct frec_kernel_table, kernel); // null unless the kernel's events are recorded
-    uint64_t reserved[9];
+    uint64_t reserved[8];
+    FREC_REF(struct frec_schedule, schedule); // tracers/schedule/stored.h, or null
     uint32_t unused;
     uint32_t newer_instances; // those of `instance_count` that are not of the first release
     struct {
@@ -383,8 +384,9 @@ struct frec_mailbox {
 union frec_attention {
     struct {
         uint8_t mailbox, breaks, paused;
-        uint8_t file_due; // a child of fork that has not recorded yet
-        uint8_t unused[3];
+        uint8_t file_due;  // a child of fork that has not recorded yet
+        uint8_t scheduled; // enum frec_scheduling
+        uint8_t unused[2];
         uint8_t frozen; // writers preserve what they overwrite: see freeze.h
     };
     _Alignas(8) uint64_t any;
@@ -435,7 +437,8 @@ struct frec_control {
     uint64_t has_ring_file;
     FREC_REF(struct frec_missing_files, missing_files); // in that file, or null
     FREC_REF(struct frec_break_rules, break_rules);     // null under the first release
-    uint64_t reserved[2];
+    uint64_t reserved[1];
+    FREC_REF(const struct frec_record_hooks, scheduler); // while attention.scheduled is set
     char ring_file[FREC_PATH_SIZE]; // without has_ring_file: an ancestor's, or empty
     struct frec_mailbox mailbox;
 };

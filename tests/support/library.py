@@ -154,5 +154,8 @@ def build_library(toolchain=Toolchain()):
         _link(library.shared("recorder"), library.shared())
         for tracer in sorted({source.parent for source in NATIVE.glob("tracers/*/*.c")}):
             name = f"flightrec-{tracer.name}"
-            _build(toolchain, library, name, tracer.glob("*.c"), [library.static()])
+            sources = [*tracer.glob("*.c")]
+            if tracer.name == "schedule":  # it is the thread tracer, and more
+                sources += NATIVE.glob("tracers/threads/*.c")
+            _build(toolchain, library, name, sources, [library.static()])
     return library

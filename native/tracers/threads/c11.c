@@ -102,14 +102,14 @@ FREC_EXPORT void cnd_destroy(cnd_t *condition)
 
 FREC_EXPORT int cnd_signal(cnd_t *condition)
 {
-    frec_report(FREC_OPERATION(FREC_CONDITION, condition), FREC_RELEASE);
-    return FREC_REAL(cnd_signal)(condition);
+    return c11_status(frec_wake_condition(FREC_OPERATION(FREC_CONDITION, condition),
+                                          (void *)condition, FREC_RELEASE));
 }
 
 FREC_EXPORT int cnd_broadcast(cnd_t *condition)
 {
-    frec_report(FREC_OPERATION(FREC_CONDITION, condition), FREC_BROADCAST);
-    return FREC_REAL(cnd_broadcast)(condition);
+    return c11_status(frec_wake_condition(FREC_OPERATION(FREC_CONDITION, condition),
+                                          (void *)condition, FREC_BROADCAST));
 }
 
 FREC_EXPORT int cnd_wait(cnd_t *condition, mtx_t *mutex)

@@ -10,6 +10,7 @@
 #include "../../store/layout.h"
 #include "../../store/threads.h"
 #include "operations.h"
+#include "scheduler.h"
 
 #define NOT_RECORDED UINTPTR_MAX
 
@@ -26,6 +27,8 @@ FREC_INLINE uintptr_t take_record(const struct frec_operation *operation, enum f
     uint64_t caller = (uintptr_t)operation->caller;
     if (FREC_UNLIKELY(!FLIGHTREC_ENABLED_(info)))
         return NOT_RECORDED;
+    if (frec_is_outcome(action))
+        frec_tracer.outcome = (uint8_t)action;
     if (FREC_LIKELY(site->arg_count == 2))
         return flightrec_record_timed2(info, site, operation->object, caller);
     return flightrec_record_timed3(info, site, operation->object, operation->detail, caller);
@@ -131,7 +134,7 @@ FREC_INLINE void add_hold(struct frec_lock_table *table, const struct frec_opera
 FREC_INLINE bool acquired_plainly(const struct frec_operation *operation)
 {
     struct frec_lock_table *table = frec_tracer.table;
-    if (FREC_UNLIKELY(frec_tracer.inside || !table))
+    if (FREC_UNLIKELY(frec_tracer.inside || !table || frec_steered))
         return false;
     frec_tracer_enter();
     bool plain = table->held != UINT32_MAX && !own_hold(table, operation->object);
@@ -144,7 +147,7 @@ FREC_INLINE bool acquired_plainly(const struct frec_operation *operation)
 FREC_INLINE bool releases_plainly(const struct frec_operation *operation)
 {
     struct frec_lock_table *table = frec_tracer.table;
-    if (FREC_UNLIKELY(frec_tracer.inside || !table))
+    if (FREC_UNLIKELY(frec_tracer.inside || !table || frec_steered))
         return false;
     frec_tracer_enter();
     const struct frec_use *hold = own_hold(table, operation->object);

@@ -6,6 +6,7 @@
 #include "../../base/own_threads.h"
 #include "../../store/layout.h"
 #include "operations.h"
+#include "scheduler.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -24,6 +25,7 @@ struct launch {
     void *(*function)(void *);
     int (*c11_function)(void *);
     void *argument;
+    struct frec_runner *runner; // the scheduler's, or null
     size_t stack_size;
     unsigned number;
     bool detached;
@@ -73,6 +75,7 @@ static void read_attributes(struct launch *launch, const pthread_attr_t *attribu
 
 static void end_life(enum frec_life life)
 {
+    frec_before(&(struct frec_operation){.kind = FREC_THREAD}, FREC_DESTROY);
     if (life == FREC_CANCELLED)
         RECORD_LIFE("thread %#lx cancelled", (unsigned long)pthread_self());
     else
@@ -99,6 +102,8 @@ static void *run_traced_thread(void *argument)
     // The C library keeps a thread's descriptor at the top of its stack.
     frec_tracer.stack_low = (uintptr_t)pthread_self() - given->stack_size / 2;
     frec_tracer.stack_high = (uintptr_t)__builtin_frame_address(0);
+    if (frec_scheduler)
+        frec_scheduler->begin(given->number, given->runner, start);
     frec_tracer_enter();
     struct frec_lock_table *table = frec_own_table();
     if (table)
@@ -143,7 +148,12 @@ int frec_create_thread(const struct frec_operation *operation, pthread_t *thread
                        int (*c11_function)(void *), void *argument)
 {
     // The thread may record before its handle is known here, so a number ties the two together.
-    unsigned number = FREC_ADD(launch_count, 1, RELAXED) + 1;
+    if (frec_start_scheduler) // a library's constructor may be ahead of ours
+        frec_start_scheduler();
+    frec_before(operation, FREC_INIT);
+    struct frec_runner *runner = NULL;
+    unsigned number =
+        frec_scheduler ? frec_scheduler->conceive(&runner) : FREC_ADD(launch_count, 1, RELAXED) + 1;
     struct launch *launch = frec_behind_thread_sanitizer ? NULL : take_launch(number);
     if (!launch)
         return function ? FREC_REAL(pthread_create)(thread, attributes, function, argument)
@@ -152,6 +162,7 @@ int frec_create_thread(const struct frec_operation *operation, pthread_t *thread
     launch->c11_function = c11_function;
     launch->argument = argument;
     launch->number = number;
+    launch->runner = runner;
     read_attributes(launch, attributes);
 
     frec_tracer_enter();
@@ -160,10 +171,14 @@ int frec_create_thread(const struct frec_operation *operation, pthread_t *thread
     RECORD_LIFE("thread #%u create from %p", number, operation->caller);
     // `*thread` is not read back: the new thread may have freed it by then.
     int error = FREC_REAL(pthread_create)(thread, attributes, run_traced_thread, launch);
+    if (runner)
+        frec_scheduler->created(runner, error ? NULL : thread);
     if (error) {
         return_launch(launch);
+        frec_before(operation, FREC_FAIL);
         RECORD_LIFE("thread #%u unborn with error %d from %p", number, error, operation->caller);
     }
+    frec_after(operation, FREC_INIT);
     return error;
 }
 
@@ -216,8 +231,11 @@ FREC_EXPORT int pthread_clockjoin_np(pthread_t thread, void **result, clockid_t 
 
 FREC_EXPORT int pthread_tryjoin_np(pthread_t thread, void **result)
 {
-    int error = FREC_REAL(pthread_tryjoin_np)(thread, result);
-    return frec_acquired(FREC_OPERATION(FREC_THREAD, thread), error);
+    struct frec_operation *operation = FREC_OPERATION(FREC_THREAD, thread);
+    int error = !frec_may_try(operation) ? EBUSY
+                : frec_steered           ? frec_scheduler->try_join(thread, result)
+                                         : FREC_REAL(pthread_tryjoin_np)(thread, result);
+    return frec_acquired(operation, error);
 }
 
 // Recorded first: afterwards the thread may be gone, and its handle another's.
@@ -231,6 +249,7 @@ int frec_tell_thread(struct frec_operation *operation, enum frec_action action)
         operation->detail = (uintptr_t)error;
         frec_report(operation, FREC_REFUSE);
     }
+    frec_after(operation, action);
     return error;
 }
 

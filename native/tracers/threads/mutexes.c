@@ -63,13 +63,16 @@ static int lock_mutex_after_try(struct frec_operation *operation, pthread_mutex_
 int frec_lock_mutex(struct frec_operation *operation, pthread_mutex_t *mutex,
                     const struct frec_deadline *deadline)
 {
-    int error = frec_deadline_is_sound(deadline) ? take_mutex_if_free(mutex) : EINVAL;
+    int error = !frec_may_try(operation)           ? EBUSY
+                : frec_deadline_is_sound(deadline) ? take_mutex_if_free(mutex)
+                                                   : EINVAL;
     return lock_mutex_after_try(operation, mutex, deadline, error);
 }
 
 int frec_try_mutex(struct frec_operation *operation, pthread_mutex_t *mutex)
 {
-    return frec_acquired(operation, FREC_REAL(pthread_mutex_trylock)(mutex));
+    return frec_acquired(operation,
+                         frec_may_try(operation) ? FREC_REAL(pthread_mutex_trylock)(mutex) : EBUSY);
 }
 
 static int really_unlock_mutex(void *mutex)
@@ -84,6 +87,8 @@ int frec_unlock_mutex(struct frec_operation *operation, pthread_mutex_t *mutex)
 
 FREC_EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex)
 {
+    if (FREC_UNLIKELY(frec_steered))
+        return frec_lock_mutex(FREC_OPERATION(FREC_MUTEX, mutex), mutex, FREC_FOREVER);
     int error = take_mutex_if_free(mutex);
     if (FREC_LIKELY(!error && acquired_plainly(FREC_OPERATION(FREC_MUTEX, mutex))))
         return 0;
@@ -160,8 +165,9 @@ FREC_INLINE int take_rwlock_if_free(enum frec_object kind, pthread_rwlock_t *loc
 FREC_INLINE int lock_rwlock(struct frec_operation *operation, pthread_rwlock_t *lock,
                             const struct frec_deadline *deadline)
 {
-    int error =
-        frec_deadline_is_sound(deadline) ? take_rwlock_if_free(operation->kind, lock) : EINVAL;
+    int error = !frec_may_try(operation)           ? EBUSY
+                : frec_deadline_is_sound(deadline) ? take_rwlock_if_free(operation->kind, lock)
+                                                   : EINVAL;
     if (FREC_LIKELY(!error && acquired_plainly(operation)))
         return 0;
     if (error != EBUSY)
@@ -170,6 +176,12 @@ FREC_INLINE int lock_rwlock(struct frec_operation *operation, pthread_rwlock_t *
     operation->detail = lock->__data.__flags == PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP;
 #endif
     return frec_wait(operation, block_on_rwlock, lock, deadline);
+}
+
+static int try_rwlock(struct frec_operation *operation, pthread_rwlock_t *lock)
+{
+    return frec_acquired(
+        operation, frec_may_try(operation) ? take_rwlock_if_free(operation->kind, lock) : EBUSY);
 }
 
 #define RWLOCK_WRAPPERS(kind, mode)                                                                \
@@ -184,7 +196,7 @@ FREC_INLINE int lock_rwlock(struct frec_operation *operation, pthread_rwlock_t *
     }                                                                                              \
     FREC_EXPORT int pthread_rwlock_try##mode(pthread_rwlock_t *lock)                               \
     {                                                                                              \
-        return frec_acquired(FREC_OPERATION(kind, lock), take_rwlock_if_free(kind, lock));         \
+        return try_rwlock(FREC_OPERATION(kind, lock), lock);                                       \
     }
 
 RWLOCK_WRAPPERS(FREC_READ_LOCK, rdlock)

@@ -14,6 +14,9 @@
 #include <execinfo.h>
 #endif
 
+const struct frec_scheduler *frec_scheduler;
+bool frec_steered;
+
 // ---------------------------------------------------------------- when and where
 
 const struct frec_slot *frec_search_slot(const recorder_info *info, uintptr_t index,
@@ -74,6 +77,7 @@ void frec_report(const struct frec_operation *operation, enum frec_action action
     // A signal handler that interrupts the tracer may post a semaphore; nothing goes deeper.
     if (frec_tracer.inside > (operation->kind == FREC_SEMAPHORE && !frec_tracer.forking))
         return;
+    frec_before(operation, action);
     frec_tracer_enter();
     take_record(operation, action);
     frec_tracer_leave();
@@ -163,6 +167,7 @@ int frec_acquired(struct frec_operation *operation, int error)
     else
         record_failure(operation, error);
     frec_tracer_leave();
+    frec_after(operation, FREC_ACQUIRE);
     return error;
 }
 
@@ -190,6 +195,7 @@ int frec_release(struct frec_operation *operation, int (*unlock)(void *), void *
 {
     if (FREC_UNLIKELY(frec_tracer.inside))
         return unlock(lock);
+    frec_before(operation, FREC_RELEASE);
     frec_tracer_enter();
     struct frec_lock_table *table = frec_tracer.table;
     take_record(operation, FREC_RELEASE);
@@ -197,7 +203,9 @@ int frec_release(struct frec_operation *operation, int (*unlock)(void *), void *
     if (FREC_LIKELY(hold) && --hold->count == 0)
         drop_hold(table, hold);
     frec_tracer_leave();
-    return FREC_LIKELY(hold) ? unlock(lock) : release_unlisted(operation, unlock, lock);
+    int error = FREC_LIKELY(hold) ? unlock(lock) : release_unlisted(operation, unlock, lock);
+    frec_after(operation, FREC_RELEASE);
+    return error;
 }
 
 // ---------------------------------------------------------------- waits
@@ -294,6 +302,8 @@ int frec_wait(struct frec_operation *operation, frec_blocker *block, void *objec
 {
     if (frec_tracer.inside)
         return block(operation, object, deadline);
+    if (!has_owner(operation->kind) && operation->kind != FREC_SEMAPHORE) // those were tried first
+        frec_before(operation, FREC_WAIT);
     struct wait wait = {.operation = operation};
     int saved = errno;
     frec_tracer_enter();
@@ -303,8 +313,10 @@ int frec_wait(struct frec_operation *operation, frec_blocker *block, void *objec
 
     frec_cleanup cleanup;
     _pthread_cleanup_push(&cleanup, abandon_wait, &wait);
-    int error = block(operation, object, deadline);
+    int error = frec_scheduler ? frec_scheduler->wait(operation, block, object, deadline)
+                               : block(operation, object, deadline);
     _pthread_cleanup_pop(&cleanup, 0);
-    end_wait(&wait, error, false);
+    end_wait(&wait, error == PTHREAD_BARRIER_SERIAL_THREAD ? 0 : error, false);
+    frec_after(operation, FREC_ACQUIRE);
     return error;
 }

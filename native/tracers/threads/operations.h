@@ -85,6 +85,7 @@ struct frec_tracer_thread {
     uint64_t segment_count;
     uintptr_t stack_low, stack_high; // memory in which frame pointers are safe to follow
     unsigned inside;                 // the tracer is at work: locks taken now are not traced
+    uint8_t outcome;                 // of the record being taken, if unusual: see scheduler.h
     bool forking;
     bool exiting;
 };
@@ -180,6 +181,8 @@ int frec_try_mutex(struct frec_operation *operation, pthread_mutex_t *mutex);
 int frec_unlock_mutex(struct frec_operation *operation, pthread_mutex_t *mutex);
 int frec_wait_for_condition(struct frec_operation *operation, pthread_cond_t *condition,
                             pthread_mutex_t *mutex, const struct frec_deadline *deadline);
+int frec_wake_condition(const struct frec_operation *operation, pthread_cond_t *condition,
+                        enum frec_action release_or_broadcast);
 int frec_create_thread(const struct frec_operation *operation, pthread_t *thread,
                        const pthread_attr_t *attributes, void *(*function)(void *),
                        int (*c11_function)(void *), void *argument);

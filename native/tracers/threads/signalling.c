@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #endif
 #include "operations.h"
+#include "scheduler.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -61,16 +62,25 @@ FREC_EXPORT int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_
 #endif
 
 // A wake-up is recorded before it is sent, so that it precedes the record of the thread it wakes.
+int frec_wake_condition(const struct frec_operation *operation, pthread_cond_t *condition,
+                        enum frec_action action)
+{
+    frec_report(operation, action);
+    int error = action == FREC_BROADCAST ? FREC_REAL(pthread_cond_broadcast)(condition)
+                                         : FREC_REAL(pthread_cond_signal)(condition);
+    frec_after(operation, action);
+    return error;
+}
+
 FREC_EXPORT int pthread_cond_signal(pthread_cond_t *condition)
 {
-    frec_report(FREC_OPERATION(FREC_CONDITION, condition), FREC_RELEASE);
-    return FREC_REAL(pthread_cond_signal)(condition);
+    return frec_wake_condition(FREC_OPERATION(FREC_CONDITION, condition), condition, FREC_RELEASE);
 }
 
 FREC_EXPORT int pthread_cond_broadcast(pthread_cond_t *condition)
 {
-    frec_report(FREC_OPERATION(FREC_CONDITION, condition), FREC_BROADCAST);
-    return FREC_REAL(pthread_cond_broadcast)(condition);
+    return frec_wake_condition(FREC_OPERATION(FREC_CONDITION, condition), condition,
+                               FREC_BROADCAST);
 }
 
 FREC_EXPORT int pthread_cond_init(pthread_cond_t *condition, const pthread_condattr_t *attributes)
@@ -87,25 +97,17 @@ FREC_EXPORT int pthread_cond_destroy(pthread_cond_t *condition)
 
 // ---------------------------------------------------------------- barriers
 
-struct barrier_call {
-    pthread_barrier_t *barrier;
-    int result;
-};
-
-static int block_on_barrier(const struct frec_operation *operation, void *object,
+static int block_on_barrier(const struct frec_operation *operation, void *barrier,
                             const struct frec_deadline *deadline)
 {
     (void)operation, (void)deadline;
-    struct barrier_call *call = object;
-    call->result = FREC_REAL(pthread_barrier_wait)(call->barrier);
-    return call->result == PTHREAD_BARRIER_SERIAL_THREAD ? 0 : call->result;
+    return FREC_REAL(pthread_barrier_wait)(barrier);
 }
 
 FREC_EXPORT int pthread_barrier_wait(pthread_barrier_t *barrier)
 {
-    struct barrier_call call = {barrier, 0};
-    frec_wait(FREC_OPERATION(FREC_BARRIER, barrier), block_on_barrier, &call, FREC_FOREVER);
-    return call.result;
+    return frec_wait(FREC_OPERATION(FREC_BARRIER, barrier), block_on_barrier, barrier,
+                     FREC_FOREVER);
 }
 
 FREC_EXPORT int pthread_barrier_init(pthread_barrier_t *barrier,
@@ -133,6 +135,8 @@ static int error_of(int result)
 
 static int result_of(int error)
 {
+    if (error)
+        errno = error; // the scheduler may have stood in for the C library
     return error == 0 ? 0 : -1;
 }
 
@@ -152,13 +156,14 @@ static int block_on_semaphore(const struct frec_operation *operation, void *sema
 static int take_semaphore(struct frec_operation *operation, sem_t *semaphore,
                           const struct frec_deadline *deadline)
 {
+    bool may_try = frec_may_try(operation);
     if (!frec_deadline_is_sound(deadline))
         return result_of(
             frec_acquired(operation, block_on_semaphore(operation, semaphore, deadline)));
     if (!deadline->names_clock) // as glibc has it, even when the semaphore is free
         pthread_testcancel();
     int saved = errno;
-    if (FREC_REAL(sem_trywait)(semaphore) == 0)
+    if (may_try && FREC_REAL(sem_trywait)(semaphore) == 0)
         return frec_acquired(operation, 0);
     errno = saved;
     return result_of(frec_wait(operation, block_on_semaphore, semaphore, deadline));
@@ -184,8 +189,9 @@ FREC_EXPORT int sem_clockwait(sem_t *semaphore, clockid_t clock, const struct ti
 
 FREC_EXPORT int sem_trywait(sem_t *semaphore)
 {
-    int error = error_of(FREC_REAL(sem_trywait)(semaphore));
-    frec_acquired(FREC_OPERATION(FREC_SEMAPHORE, semaphore), error == EAGAIN ? EBUSY : error);
+    struct frec_operation *operation = FREC_OPERATION(FREC_SEMAPHORE, semaphore);
+    int error = frec_may_try(operation) ? error_of(FREC_REAL(sem_trywait)(semaphore)) : EAGAIN;
+    frec_acquired(operation, error == EAGAIN ? EBUSY : error);
     return result_of(error);
 }
 
@@ -198,6 +204,7 @@ FREC_EXPORT int sem_post(sem_t *semaphore)
         operation->detail = (uintptr_t)error;
         frec_report(operation, FREC_REFUSE);
     }
+    frec_after(operation, FREC_RELEASE);
     return result_of(error);
 }
 

@@ -23,6 +23,15 @@ def link_flags(*, shared: bool = False) -> list[str]:
     return [str(library), "-pthread", "-ldl"]
 
 
+def race_compile_flags() -> list[str]:
+    """-Wp hands the option to the compiler proper, so that the sanitizer is not linked."""
+    return ["-Wp,-fsanitize=thread", "-fno-omit-frame-pointer"]
+
+
+def race_link_flags() -> list[str]:
+    return [str(installation.library("flightrec-races"))]
+
+
 def find_compiler() -> list[str]:
     """The command in CC, else the first C compiler on the PATH."""
     try:

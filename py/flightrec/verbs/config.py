@@ -22,6 +22,10 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     if arguments.shared and not (arguments.libs or arguments.cflags):
         raise UsageError("--shared goes with --libs: try `flightrec config --libs --shared`")
     flags = compiler.compile_flags() if arguments.cflags else []
+    if arguments.races:
+        alone = not (arguments.cflags or arguments.libs)
+        flags += compiler.race_compile_flags() if arguments.cflags or alone else []
+        flags += compiler.race_link_flags() if arguments.libs or alone else []
     flags += compiler.link_flags(shared=arguments.shared) if arguments.libs else []
     lines = (
         [" ".join(re.sub(r"([^\w@%+=:,./-])", r"\\\1", flag) for flag in flags)] if flags else []
@@ -43,6 +47,7 @@ VERB = Verb(
         Flag(("--cflags",), "the flags that find the headers"),
         Flag(("--libs",), "the flags that link the static library"),
         Flag(("--shared",), "with --libs: link the shared library instead"),
+        Flag(("--races",), "also those with which `hunt` switches threads at loads and stores"),
         Flag(("--cmake-dir",), "the value of flightrec_DIR for CMake's find_package"),
         Flag(("--pkgconfig-dir",), "the directory to put on PKG_CONFIG_PATH"),
         Flag(
@@ -55,6 +60,7 @@ VERB = Verb(
     examples=(
         ("--cflags --libs", "all that a program needs, to put after its source files"),
         ("--libs --shared", "link the shared library"),
+        ("--cflags --libs --races", "for `hunt` to find races between plain loads and stores"),
     ),
     where=Where.SHELL,
 )

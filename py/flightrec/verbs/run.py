@@ -8,117 +8,70 @@ files. The programs that it starts are traced too.
 from __future__ import annotations
 
 import os
-import shutil
-import signal
 import sys
-from pathlib import Path
 from types import SimpleNamespace
 
-from flightrec.base.errors import FlightrecError, UsageError
-from flightrec.base.installation import preloaded_tracer
+from flightrec.base.errors import UsageError
 from flightrec.commands.host import Host
 from flightrec.commands.selecting import count
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
 
 _MOST_SLOTS = 1 << 26
+_LARGEST_SCHEDULE = 1 << 30
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec.report.symbols.preloading import inspect_program, is_static_with_flightrec
+    from flightrec.control import preloading
+    from flightrec.report.symbols.preloading import is_static_with_flightrec
 
     command = arguments.operands
-    path = _find(command[0])
+    path = preloading.find_program(command[0])
     tracers = [name for name in ("threads", "functions", "kernel") if getattr(arguments, name)]
-    environment = _own_environment()
+    environment = preloading.own_environment()
     if arguments.size is not None:
         if not 0 < arguments.size <= _MOST_SLOTS:
             raise UsageError(f"--size takes from 1 to {_MOST_SLOTS} records")
         environment["FLIGHTREC_TRACER_SIZE"] = str(arguments.size)
     if arguments.kernel:
         environment["FLIGHTREC_KERNEL"] = "1"
+    if arguments.schedule or arguments.schedule_size is not None:
+        _ask_for_schedule(environment, arguments.schedule_size)
+        tracers = ["schedule", *(name for name in tracers if name != "threads")]
     if tracers and not (tracers == ["kernel"] and is_static_with_flightrec(path)):
-        libraries = [preloaded_tracer(name) for name in tracers]
-        program = inspect_program(path, str(libraries[0]))
-        if arguments.threads and program.contains_thread_sanitizer:
-            raise FlightrecError(
-                f"{command[0]} has ThreadSanitizer linked in, which starts its threads ahead of "
-                "the tracer: build it with gcc, or with clang's -shared-libsan"
-            )
+        program = preloading.preload_tracers(environment, path, tracers)
         if arguments.functions and program.is_instrumented is False:
             host.note(
                 f"{command[0]} was not built with -finstrument-functions, so only the calls in "
                 "libraries that were will be recorded"
             )
-        _preload(environment, libraries, program.has_address_sanitizer)
     elif not tracers and arguments.keep is None:
         host.note(
-            "nothing is added to the program: give --threads, --functions, --kernel or --keep DIR"
+            "nothing is added to the program: give --threads, --functions, --kernel, --schedule"
+            " or --keep DIR"
         )
     if arguments.keep is not None:
-        environment["FLIGHTREC_DIR"] = _prepare_directory(arguments.keep)
+        environment["FLIGHTREC_DIR"] = preloading.prepare_directory(arguments.keep)
     if tracers and sys.stderr and sys.stderr.isatty():
-        reader = host.spell({"threads": "locks", "functions": "calls"}.get(tracers[0], "status"))
+        readers = {"threads": "locks", "schedule": "locks", "functions": "calls"}
+        reader = host.spell(readers.get(tracers[0], "status"))
         host.note(f"tracing process {os.getpid()}: read it with `{reader} {os.getpid()}`")
-    _become(path, command, environment)
+    preloading.become(path, command, environment)
 
 
-def _find(name: str) -> str:
-    path = shutil.which(name)
-    if path is None:
-        if "/" in name and os.path.exists(name):
-            raise FlightrecError(f"{name} is not an executable file")
-        hint = f": did you mean ./{name}?" if os.path.isfile(name) else ""
-        raise FlightrecError(f"there is no program {name}{hint}")
-    return path
+def _ask_for_schedule(environment: dict[str, str], size: int | None) -> None:
+    from flightrec.control.schedules import launching
+
+    if environment.get("FLIGHTREC_ORDER") == "clock":
+        raise UsageError("a schedule is made of exact order numbers: unset FLIGHTREC_ORDER")
+    environment[launching.VARIABLE] = launching.keep(size)
 
 
-def _own_environment() -> dict[str, str]:
-    """As it was given to us: in the C locale, Python has set LC_CTYPE for itself."""
-    environment = dict(os.environ)
-    try:
-        given = Path("/proc/self/environ").read_bytes().split(b"\0")
-    except OSError:
-        return environment
-    environment.pop("LC_CTYPE", None)
-    for entry in given:
-        if entry.startswith(b"LC_CTYPE="):
-            environment["LC_CTYPE"] = os.fsdecode(entry.partition(b"=")[2])
-    return environment
+def _schedule_size(text: str) -> int:
+    from flightrec.verbs.spool import size
 
-
-def _preload(environment: dict[str, str], libraries: list[Path], sanitized: bool) -> None:
-    def prepend(variable: str, *items: str) -> None:
-        environment[variable] = ":".join(filter(None, (*items, environment.get(variable))))
-
-    directory = str(libraries[0].parent)
-    if ":" in directory:
-        raise FlightrecError(f"the loader cannot take {directory}: install in a path with no colon")
-    if " " in directory:  # a space separates the names in LD_PRELOAD
-        prepend("LD_LIBRARY_PATH", *dict.fromkeys(str(each.parent) for each in libraries))
-    prepend("LD_PRELOAD", *(each.name if " " in directory else str(each) for each in libraries))
-    if sanitized:
-        prepend("ASAN_OPTIONS", "verify_asan_link_order=0")
-
-
-def _prepare_directory(path: str) -> str:
-    try:
-        os.makedirs(path, exist_ok=True)
-    except OSError as error:
-        raise FlightrecError(f"cannot keep ring files in {path}: {error.strerror}") from None
-    if not os.access(path, os.W_OK | os.X_OK):
-        raise FlightrecError(f"cannot keep ring files in {path}: it is not writable")
-    return os.path.abspath(path)
-
-
-def _become(path: str, command: list[str], environment: dict[str, str]) -> None:
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        stream.flush()
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and exec keeps that
-        signal.signal(number, signal.SIG_DFL)
-    try:
-        os.execve(path, command, environment)
-    except OSError as error:
-        raise FlightrecError(f"cannot run {command[0]}: {error.strerror}") from None
+    if size(text) > _LARGEST_SCHEDULE:
+        raise ValueError(f"'{text}' is too large: give at most 1G")
+    return size(text)
 
 
 VERB = Verb(
@@ -128,6 +81,13 @@ VERB = Verb(
         Flag(("--threads",), "record threads, locks, conditions, barriers and semaphores"),
         Flag(("--functions",), "record calls in code built with -finstrument-functions"),
         Flag(("--kernel",), "record every thread's context switches and page faults"),
+        Flag(("--schedule",), "as --threads, and keep the threads' order for `flightrec replay`"),
+        Flag(
+            ("--schedule-size",),
+            "memory for that (16M, at 8 bytes a switch); a full schedule keeps the run's beginning",
+            "SIZE",
+            _schedule_size,
+        ),
         Flag(
             ("--keep",), "leave each process's ring file in DIR", "DIR", completes=Completes.FILES
         ),
@@ -136,6 +96,7 @@ VERB = Verb(
     examples=(
         ("--threads -- ./server --port 8080", "then `flightrec locks PID` explains a hang"),
         ("--threads --keep rings -- xz -T2 big.tar", "read rings/* when it has ended"),
+        ("--schedule --keep rings -- ./prog", "then `flightrec replay rings -- ./prog`"),
         ("--functions --keep rings -- ./prog", "then `flightrec calls` and `flightrec stats`"),
         ("--kernel --keep rings -- ./prog", "then `flightrec dump rings kernel`"),
     ),

@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 from flightrec.base.files import replacing
 from flightrec.history.base import History
 from flightrec.history.model import Record, Tally
+from flightrec.stores.layout.v1.schedule import ARGUMENTS
 from flightrec.stores.snapshot import description, frames
 from flightrec.stores.snapshot.blocks import (
     BLOCK_RECORDS,
@@ -102,6 +103,7 @@ class _Writer:
             "attachments": {
                 name: base64.b64encode(data).decode()
                 for name, data in history.attachments().items()
+                if not (self._redact and name == ARGUMENTS)
             },
         }
         # Described again, and last: reading has added notes and perhaps names of threads.

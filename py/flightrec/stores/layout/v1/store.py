@@ -12,6 +12,7 @@ from flightrec.base.errors import UnreadableError
 from flightrec.history.model import Ancestor, Module, Process, Tweak
 from flightrec.stores.layout.v1 import structs
 from flightrec.stores.layout.v1.clock import Clock, read_level
+from flightrec.stores.layout.v1.schedule import schedule_attachments
 from flightrec.stores.layout.v1.sites import Sites
 from flightrec.stores.layout.v1.structs import Abi
 from flightrec.stores.layout.v1.tables import Tables, decode
@@ -158,7 +159,9 @@ class Store:
                         found.append(tables.read(thread.locks, size))
             except UnreadableError:
                 tables.note(f"the locks of thread {thread.id} are unreadable")
-        return {**({"locks": b"".join(found)} if found else {}), **self._kernel_attachment()}
+        locks = {"locks": b"".join(found)} if found else {}
+        schedule = schedule_attachments(tables, self.header.schedule)
+        return {**locks, **self._kernel_attachment(), **schedule}
 
     def _kernel_attachment(self) -> dict[str, bytes]:
         kernel = self.kernel()

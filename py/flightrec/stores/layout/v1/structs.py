@@ -133,7 +133,7 @@ STORE = Structure(
     unattributed:Q@56 recorders:P@64 tweaks:P@72 modules:P@80 clock:72s@88 ancestors:192s@160
     custom_letters:32s@352 host:72s@384 boot_id:40s@456 system:200s@496 program:512s@696
     oldest_recorder:P@1208 forgotten:Q@1216 uptime_ns:q@1224 file_error:Q@1232
-    kernel:P@1248 site_pages:0s@1336 threads:0s@9528""",
+    kernel:P@1248 schedule:P@1320 site_pages:0s@1336 threads:0s@9528""",
 )
 ANCESTOR = Structure("frec_ancestor", 24, "identity:Q@0 fork_order:Q@8 pid:Q@16")
 CLOCK_LEVEL = Structure("frec_clock_level", 24, "segments:P@0 capacity:Q@8 count:Q@16")

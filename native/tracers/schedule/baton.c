@@ -1,0 +1,319 @@
+// One thread at a time holds the baton. The others are parked at a point, or are outside: they have
+// lost it in a system call or a long computation, and park at their next point.
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include "engine.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+enum { LOCK_SPINS = 200, MOST_BELLS = 4 };
+static const int64_t LONGEST_TICK = 2 * FREC_MILLISECOND, LONGEST_IDLE_TICK = 20 * FREC_MILLISECOND;
+static const int64_t LONGEST_SPIN = 100 * FREC_MICROSECOND;
+
+struct frec_engine frec_engine;
+FREC_THREAD_LOCAL bool frec_has_engine_lock;
+
+static enum { UNLOCKED, LOCKED, WANTED } lock_state;
+// They ring once the lock is free, or the threads would wake only to wait for it.
+static struct frec_runner *bells[MOST_BELLS];
+static unsigned bell_count;
+static struct frec_runner *departing;
+
+// A bell's lowest bit says that its thread sleeps.
+enum { ASLEEP = 1, RING = 2 };
+
+static void relax(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#endif
+}
+
+static void wake(void *futex)
+{
+    frec_system_call(SYS_futex, (long)futex, FUTEX_WAKE_PRIVATE, 1, 0);
+}
+
+static void ring(struct frec_runner *runner)
+{
+    // Pairs with the swap in doze: either that fails, or we see that it sleeps.
+    if (!(FREC_ADD(runner->bell, RING, SEQ_CST) & ASLEEP))
+        return;
+    if (bell_count < MOST_BELLS)
+        bells[bell_count++] = runner;
+    else
+        wake(&runner->bell);
+}
+
+void frec_lock_engine(void)
+{
+    // The swaps pair with that in frec_unlock_engine.
+    for (int spins = 0; spins < LOCK_SPINS; spins++, relax()) {
+        __typeof__(lock_state) expected = UNLOCKED;
+        if (!FREC_LOAD(lock_state, RELAXED) && FREC_SWAP_IF(lock_state, expected, LOCKED)) {
+            frec_has_engine_lock = true;
+            return;
+        }
+    }
+    while (__atomic_exchange_n(&lock_state, WANTED, __ATOMIC_ACQUIRE) != UNLOCKED)
+        frec_system_call(SYS_futex, (long)&lock_state, FUTEX_WAIT_PRIVATE, WANTED, 0);
+    frec_has_engine_lock = true;
+}
+
+static void appoint_watcher(void)
+{
+    struct frec_runner *watcher = frec_engine.watcher;
+    if (watcher && watcher->state == FREC_PARKED)
+        return;
+    for (watcher = frec_engine.runners; watcher && watcher->state != FREC_PARKED;)
+        watcher = watcher->next;
+    if ((frec_engine.watcher = watcher))
+        ring(watcher);
+}
+
+void frec_unlock_engine(void)
+{
+    appoint_watcher();
+    struct frec_runner *due[MOST_BELLS];
+    unsigned count = bell_count;
+    for (unsigned i = 0; i < count; i++)
+        due[i] = bells[i];
+    bell_count = 0;
+    frec_has_engine_lock = false;
+    if (__atomic_exchange_n(&lock_state, UNLOCKED, __ATOMIC_RELEASE) == WANTED)
+        wake(&lock_state);
+    for (unsigned i = 0; i < count; i++)
+        wake(&due[i]->bell); // a runner's memory is never given back
+}
+
+struct frec_visit frec_visit_engine(void)
+{
+    struct frec_visit visit = {errno, !frec_self || frec_self->is_busy};
+    if (!visit.was_busy)
+        FREC_STORE(frec_self->is_busy, true, RELAXED);
+    frec_lock_engine();
+    return visit;
+}
+
+void frec_end_visit(struct frec_visit visit)
+{
+    frec_unlock_engine();
+    if (!visit.was_busy)
+        FREC_STORE(frec_self->is_busy, false, RELAXED);
+    errno = visit.error;
+}
+
+void frec_baton_forked(void)
+{
+    lock_state = UNLOCKED;
+    bell_count = 0;
+    departing = NULL;
+    frec_engine = (struct frec_engine){.control = frec_engine.control};
+}
+
+// ---------------------------------------------------------------- passing it on
+
+void frec_grant(struct frec_runner *runner, bool timed_out)
+{
+    bool is_step = runner->stands_at != FREC_AT_RETURN;
+    if (timed_out && runner->need.due > frec_engine.clock)
+        frec_engine.clock = runner->need.due;
+    runner->turn = frec_begin_turn(runner->number, timed_out);
+    runner->turn->steps = is_step;
+    runner->spins = false;
+    frec_plan_granted(is_step);
+    frec_engine.grants++;
+    FREC_STORE(frec_engine.holder, runner, RELAXED);
+    // Pairs with the acquire in has_baton: it sees all that earlier holders did.
+    FREC_STORE(runner->state, FREC_HOLDS_BATON, RELEASE);
+    ring(runner);
+}
+
+void frec_take_baton_away(enum frec_why why)
+{
+    struct frec_runner *holder = frec_engine.holder;
+    frec_end_turn(holder->turn, why, NULL);
+    FREC_STORE(holder->state, FREC_OUTSIDE, RELAXED);
+    FREC_STORE(frec_engine.holder, NULL, RELAXED);
+}
+
+static struct frec_runner *choose(struct frec_runner *last, bool *timed_out)
+{
+    if (frec_engine.follows_turns || frec_engine.follows_runs) {
+        struct frec_runner *next = frec_plan_choice(last, timed_out);
+        if (frec_engine.follows_turns || frec_engine.follows_runs)
+            return next;
+    }
+    return frec_policy_choice(last, timed_out);
+}
+
+void frec_dispatch(void)
+{
+    if (!frec_engine.holder)
+        frec_settle();
+    bool timed_out = false;
+    struct frec_runner *next = frec_engine.holder ? NULL : choose(NULL, &timed_out);
+    if (next)
+        frec_grant(next, timed_out);
+}
+
+void frec_hand_over_at_end(struct frec_runner *self)
+{
+    if (frec_engine.holder == self) {
+        frec_take_baton_away(FREC_ENDED);
+        departing = departing ? departing : self;
+    }
+    frec_dispatch();
+}
+
+static enum frec_why why_it_stops(const struct frec_runner *self, const struct frec_point *point)
+{
+    if (!frec_need_is_met(self))
+        return FREC_BLOCKED;
+    return point->kind == FREC_AT_YIELD ? FREC_YIELDED : FREC_PREEMPTED;
+}
+
+static void offer_baton(struct frec_runner *self, const struct frec_point *point)
+{
+    frec_settle();
+    self->state = FREC_PARKED;
+    bool timed_out = false;
+    struct frec_runner *next = choose(self, &timed_out);
+    if (next == self && !timed_out) {
+        self->state = FREC_HOLDS_BATON;
+        self->turn->steps++;
+        frec_plan_granted(true);
+        return;
+    }
+    frec_end_turn(self->turn, why_it_stops(self, point), point);
+    FREC_STORE(frec_engine.holder, NULL, RELAXED);
+    if (next)
+        frec_grant(next, timed_out);
+}
+
+// ---------------------------------------------------------------- parking
+
+static bool has_baton(const struct frec_runner *self)
+{
+    return FREC_LOAD(self->state, ACQUIRE) == FREC_HOLDS_BATON;
+}
+
+// A run at full concurrency may have changed threads faster than the kernel can wake one.
+static void spin_for_turn(const struct frec_runner *self, uint32_t bell)
+{
+    enum { SPINS = 32 };
+    int64_t until = 0;
+    while (frec_turn_comes_soon(self)) {
+        for (int spins = 0; spins < SPINS; spins++, relax())
+            if (FREC_LOAD(self->bell, RELAXED) != bell)
+                return;
+        int64_t now = frec_clock_ns(CLOCK_MONOTONIC);
+        if (until && now > until)
+            return;
+        until = until ? until : now + LONGEST_SPIN;
+        frec_system_call(SYS_sched_yield, 0, 0, 0, 0);
+    }
+}
+
+// Returns 0, ETIMEDOUT or EINTR. It always has a limit, or the kernel would hide a signal.
+static int doze(struct frec_runner *self, uint32_t bell, int64_t limit)
+{
+    spin_for_turn(self, bell);
+    if (!FREC_SWAP_IF(self->bell, bell, bell | ASLEEP))
+        return 0;
+    const long time[2] = {(long)(limit / FREC_SECOND), (long)(limit % FREC_SECOND)};
+    long result = frec_system_call(SYS_futex, (long)&self->bell, FUTEX_WAIT_PRIVATE,
+                                   (long)(bell | ASLEEP), (long)time);
+    __atomic_fetch_and(&self->bell, ~(uint32_t)ASLEEP, __ATOMIC_RELAXED);
+    return result < 0 && errno != EAGAIN ? errno : 0;
+}
+
+static int64_t until_next_deadline(int64_t at_most)
+{
+    int64_t now = 0;
+    for (const struct frec_runner *each = frec_engine.runners; each; each = each->next) {
+        if (each->state != FREC_PARKED || !each->need.timed)
+            continue;
+        now = now ? now : frec_clock_ns(CLOCK_MONOTONIC);
+        int64_t left = each->need.deadline - now;
+        if (left <= 0 && !frec_engine.holder)
+            left = FREC_MILLISECOND / 4;
+        if (left > 0 && left < at_most)
+            at_most = left;
+    }
+    return at_most;
+}
+
+// Entered with the lock, and left without. The thread that parked last keeps watch, so that the
+// scheduler needs no thread of its own.
+static void park(struct frec_runner *self)
+{
+    if (!has_baton(self))
+        frec_engine.watcher = self;
+    for (int64_t tick = frec_first_tick(); !has_baton(self);) {
+        int64_t limit =
+            frec_engine.watcher == self ? until_next_deadline(tick) : 3600 * FREC_SECOND;
+        uint32_t bell = FREC_LOAD(self->bell, RELAXED);
+        frec_unlock_engine();
+        int error = doze(self, bell, limit);
+        if (has_baton(self))
+            return;
+        frec_lock_engine();
+        if (error == EINTR && self->need.interruptible) {
+            self->need.interrupted |= self->need.timed || frec_a_handler_interrupts();
+            frec_dispatch();
+        } else if (error && frec_engine.watcher == self && !has_baton(self)) {
+            frec_watch(error == EINTR ? 0 : limit);
+            int64_t longest = frec_engine.holder ? LONGEST_TICK : LONGEST_IDLE_TICK;
+            tick = 2 * tick < longest ? 2 * tick : longest;
+        }
+    }
+    frec_unlock_engine();
+}
+
+// A signal handler has left the point by a jump.
+static void abandon_point(void *runner)
+{
+    struct frec_runner *self = runner;
+    if (!frec_has_engine_lock)
+        frec_lock_engine();
+    self->need = (struct frec_need){0};
+    if (self->state == FREC_PARKED)
+        self->state = frec_engine.holder == self ? FREC_HOLDS_BATON : FREC_OUTSIDE;
+    frec_unlock_engine();
+    self->is_busy = false;
+}
+
+void frec_step(struct frec_runner *self, const struct frec_point *point)
+{
+    int saved = errno, cancel_type = PTHREAD_CANCEL_DEFERRED;
+    pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &cancel_type);
+    FREC_STORE(self->is_busy, true, RELAXED);
+    frec_cleanup cleanup;
+    _pthread_cleanup_push(&cleanup, abandon_point, self);
+
+    frec_lock_engine();
+    self->stands_at = point->kind;
+    if (frec_engine.holder != self) {
+        self->state = FREC_PARKED;
+        frec_dispatch();
+    } else if (point->kind != FREC_AT_RETURN && point->kind != FREC_AT_START) {
+        offer_baton(self, point);
+    }
+    park(self);
+    // What an ended thread still does, such as freeing its memory, must not race with the next.
+    // Acquire: pairs with the lock under which it was set.
+    struct frec_runner *ended = FREC_LOAD(departing, RELAXED)
+                                    ? __atomic_exchange_n(&departing, NULL, __ATOMIC_ACQUIRE)
+                                    : NULL;
+    if (ended)
+        frec_await_end(ended);
+
+    _pthread_cleanup_pop(&cleanup, 0);
+    FREC_STORE(self->is_busy, false, RELAXED);
+    errno = saved;
+    if (cancel_type != PTHREAD_CANCEL_DEFERRED)
+        pthread_setcanceltype(cancel_type, NULL);
+}
