@@ -13,6 +13,7 @@ from .timezone import ZoneParameter
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .host import GdbHost
+    from .window import RecordsWindow
 
 
 def register() -> None:
@@ -26,6 +27,15 @@ def register() -> None:
     except gdb.error:
         pass  # the user has a meaning for it already
     ZoneParameter(front)
+    if hasattr(gdb, "register_window_type"):  # GDB may be built without its text interface
+        gdb.register_window_type("flightrec", lambda window: _make_window(front, window))
+        gdb.execute("tui new-layout flightrec {-horizontal src 1 flightrec 1} 2 status 0 cmd 1")
+
+
+def _make_window(front: Front, window: gdb.TuiWindow) -> RecordsWindow:
+    from .window import RecordsWindow
+
+    return RecordsWindow(front.host, window)
 
 
 def _make_host() -> GdbHost:

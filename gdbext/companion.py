@@ -10,12 +10,17 @@ import gdb
 from flightrec.base.values import Pointer
 from flightrec.commands.host import Host
 from flightrec.control.cursor.companion import LINES_BEFORE, Companion, Variable, text_bytes
+from flightrec.gdbext.window import RecordsWindow
 
 
 class GdbCompanion(Companion):
     def __init__(self) -> None:
         self._published: set[str] = set()
         self._listener: Callable[[gdb.StopEvent], None] | None = None
+
+    @property
+    def shows_surroundings(self) -> bool:
+        return RecordsWindow.is_shown()
 
     def on_each_stop(self, action: Callable[[], None]) -> None:
         # Connected anew, to come after the listener that puts the cursor on a `break`'s record.
@@ -58,7 +63,9 @@ def _value_of(value: Variable) -> gdb.Value:
         return gdb.Value(data, gdb.Value("").type.target().array(len(data) - 1))
     if isinstance(value, Pointer):
         with suppress(gdb.error):  # some languages have no void
-            return gdb.Value(int(value)).cast(gdb.lookup_type("void").pointer())
+            pointer = gdb.lookup_type("void").pointer()
+            if not value >> 8 * pointer.sizeof:  # without a program, GDB assumes 32 bits
+                return gdb.Value(int(value)).cast(pointer)
     return gdb.Value(float(value) if isinstance(value, float) else int(value))
 
 

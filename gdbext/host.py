@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 import gdb
@@ -70,6 +71,14 @@ class GdbHost(DebuggerHost):
         self.clear_progress()
         gdb.flush()
         gdb.write(f"flightrec: {one_line(text)}\n", gdb.STDERR)
+
+    def paging(self, *, declined: bool) -> AbstractContextManager[None]:
+        """GDB pages by itself."""
+        if not declined:
+            return nullcontext()
+        from .execution import setting
+
+        return setting("pagination", "off")
 
     def is_own_error(self, error: Exception) -> bool:
         return isinstance(error, (gdb.error, gdb.GdbError))

@@ -14,7 +14,7 @@ enum { FREC_OWN_STACK = 0x7FEC0, FREC_OWN_STACK_STEP = 1 << 20 };
 // The thread is detached. Returns 0, or an errno.
 int frec_start_own_thread(void *(*run)(void *), void *argument);
 
-static inline bool frec_is_for_own_thread(const pthread_attr_t *attributes)
+__attribute__((unused)) static inline bool frec_is_for_own_thread(const pthread_attr_t *attributes)
 {
     size_t size = 0;
     return attributes && pthread_attr_getstacksize(attributes, &size) == 0 &&

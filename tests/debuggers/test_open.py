@@ -111,7 +111,7 @@ def test_a_failure_leaves_what_was_open(saved, debugger):
     refusals = {
         "fr-open nothing": "there is no file nothing",
         "fr-open spool nothing": "there is no file nothing",
-        "fr-open steps.c": "is not a core or anything else",
+        "fr-open steps.c": "is not a core",
         "fr-open --close spool": "takes no SOURCE",
         "fr-save run.frec": "is being read",
         "fr-trace net": "--close",

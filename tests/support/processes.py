@@ -54,6 +54,7 @@ def environment(changes=None):
     A change whose value is None removes that variable.
     """
     dropped = ("RECORDER_", "FLIGHTREC_", "LC_", "XDG_", "DEBUGINFOD_", "PYTHONPATH", "VIRTUAL_ENV")
+    dropped += ("PAGER", "LESS")
     dropped += ("NO_COLOR", "FORCE_COLOR", "COLUMNS", "LINES", "LANGUAGE", "MAKE", "MFLAGS")
     # An installed package has its bytecode, and a user's output is buffered.
     dropped += ("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED")

@@ -40,6 +40,7 @@ def overview(front_end: str) -> str:
             [
                 ("flightrec demo", "see it work"),
                 ("flightrec dump core --tail 20", "the last records before a crash"),
+                ("flightrec dump core --no-pager", "without PAGER, which takes long output"),
                 ("flightrec help dump", "a verb's flags and examples"),
                 ('eval "$(flightrec --completion)"', "Tab completion in bash"),
             ],

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -99,6 +99,10 @@ class Host(ABC):
     @abstractmethod
     def note(self, text: str) -> None:
         """Print one line on the error stream."""
+
+    def paging(self, *, declined: bool) -> AbstractContextManager[None]:
+        """Within this, results may be long. `declined` is --no-pager."""
+        return nullcontext()
 
     def spell(self, verb: str) -> str:
         """How the user types a verb here: "fr-dump", "fr dump" or "flightrec dump"."""

@@ -52,6 +52,7 @@ SOURCE_FLAGS = (
         repeats=True,
     ),
 )
+_NO_PAGER_FLAG = Flag(("--no-pager",), "print long output without a pager")
 _BASE64_FLAG = Flag(("--base64",), "an operand, encoded so that nothing interprets it", "TEXT")
 
 
@@ -78,7 +79,7 @@ def listed_flags(verb: Verb) -> list[Flag]:
 
 def accepted_flags(verb: Verb) -> dict[str, Flag]:
     """Every flag that a verb takes, by each of its names."""
-    unlisted = () if verb.operands.passed_on else (TIMEZONE_FLAG, _BASE64_FLAG)
+    unlisted = () if verb.operands.passed_on else (TIMEZONE_FLAG, _BASE64_FLAG, _NO_PAGER_FLAG)
     return {name: flag for flag in (*unlisted, *listed_flags(verb)) for name in flag.names}
 
 

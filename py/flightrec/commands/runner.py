@@ -43,7 +43,8 @@ def _run(host: Host, name: str, words: Sequence[str]) -> int:
     except HelpWanted:
         from flightrec.commands.help import verb_help
 
-        host.write(verb_help(host.name, name))
+        with host.paging(declined="--no-pager" in words):
+            host.write(verb_help(host.name, name))
         return 0
     except UsageError as error:
         raise UsageError(f"{error}; see `{host.spell(name)} --help`") from None
@@ -53,7 +54,10 @@ def _run(host: Host, name: str, words: Sequence[str]) -> int:
     given = vars(arguments).get
     host.logs = LogHints(given("log_zone", ()), given("log_date", ()), arguments.timezone)
     host.begin(arguments.source, arguments.exe, arguments.sysroot)
-    return _run_and_report(host, verb, arguments)
+    if not verb.is_paged or given("output"):
+        return _run_and_report(host, verb, arguments)
+    with host.paging(declined=given("no_pager", False)):
+        return _run_and_report(host, verb, arguments)
 
 
 def _run_and_report(host: Host, verb: Verb, arguments: SimpleNamespace) -> int:

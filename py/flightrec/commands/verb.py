@@ -68,3 +68,10 @@ class Verb(NamedTuple):
     where: Where = Where.EVERYWHERE
     #: The shell's examples then have a process id as their SOURCE, and not a core.
     examples_are_live: bool = False
+    #: For a verb of the shell alone: it prints a report and ends, so that may go through a pager.
+    reports: bool = False
+
+    @property
+    def is_paged(self) -> bool:
+        """Never one that goes on for ever, or runs a program on the terminal."""
+        return self.reports or (self.where is Where.EVERYWHERE and not self.operands.passed_on)

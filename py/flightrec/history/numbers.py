@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import islice
 from operator import attrgetter
 
 from flightrec.base.errors import FlightrecError
@@ -61,3 +62,15 @@ def ends_of(history: History) -> tuple[Record, Record]:
 def record_under(history: History, cursor: Key | None) -> Record:
     """The cursor's record; None stands for the newest."""
     return history.newest(Window(last=cursor)) or ends_of(history)[0]
+
+
+def records_beside(
+    history: History, record: Record, count: int, *, backward: bool = False
+) -> list[Record]:
+    """The nearest first."""
+    if backward and record.key <= (0, 0):
+        return []
+    window = (
+        Window(last=key_before(record.key)) if backward else Window(first=key_after(record.key))
+    )
+    return list(islice(history.records(window, reverse=backward), count))

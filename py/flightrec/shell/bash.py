@@ -48,8 +48,11 @@ def _words(line: str) -> list[str]:
 
 def _candidates(host: ShellHost, before: list[str], word: str) -> list[str]:
     verbs = [entry.name for entry in table.entries(host.name)]
+    before = before[1:] if before[:1] == ["--no-pager"] else before
     if before in ([], ["help"]):
-        names = ["--completion", "--help", "--version"] if word.startswith("-") else verbs
+        names = (
+            ["--completion", "--help", "--no-pager", "--version"] if word.startswith("-") else verbs
+        )
         return [name for name in names if name.startswith(word)]
     if before[0] not in verbs:
         return []

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from flightrec.base.errors import FlightrecError, UsageError
@@ -13,6 +14,7 @@ from flightrec.commands.runner import one_line
 
 if TYPE_CHECKING:
     from flightrec.history.base import History
+    from flightrec.shell.pager import Pager
     from flightrec.stores.sources import Source
     from flightrec.target import Memory
 
@@ -27,6 +29,9 @@ class ShellHost(Host):
         self.terminal = os.isatty(1)
         self.colour = self.terminal and colour_allowed()
         self.columns = terminal_columns()
+        #: False after a --no-pager before the verb.
+        self.may_page = True
+        self._pager: Pager | None = None
         self._opened: Source | None = None
         self._history: History | None = None
 
@@ -47,9 +52,41 @@ class ShellHost(Host):
     def inputs(self) -> Sequence[str]:
         return [*super().inputs(), *([self._opened.path] if self._opened else [])]
 
+    @contextmanager
+    def paging(self, *, declined: bool) -> Iterator[None]:
+        if self.terminal and self.may_page and not declined:
+            from flightrec.shell.pager import Pager, pager_command
+
+            if command := pager_command():
+                self._pager = Pager(command, self._write_out, self.note)
+        try:
+            yield
+        finally:
+            pager, self._pager = self._pager, None
+            if pager:
+                self.clear_progress()
+                pager.close()
+
     def write(self, text: str) -> None:
         self.clear_progress()
-        data = memoryview(text.encode("utf-8", "backslashreplace"))
+        write = self._pager.write if self._pager else self._write_out
+        write(text.encode("utf-8", "backslashreplace"))
+
+    def note(self, text: str) -> None:
+        self.clear_progress()
+        if self._pager and self._pager.has_output:
+            self._pager.note_later(text)
+        else:
+            print(f"flightrec: {one_line(text)}", file=sys.stderr, flush=True)
+
+    def show_progress(self, text: str) -> None:
+        if self._pager and self._pager.has_output:
+            self._pager.start()  # the work is slow: what it has found is not kept waiting
+        else:
+            super().show_progress(text)
+
+    def _write_out(self, text: bytes) -> None:
+        data = memoryview(text)
         try:
             sys.stdout.flush()
             while data:
@@ -58,10 +95,6 @@ class ShellHost(Host):
             raise
         except OSError as error:
             raise FlightrecError(f"cannot write the output: {error.strerror}") from None
-
-    def note(self, text: str) -> None:
-        self.clear_progress()
-        print(f"flightrec: {one_line(text)}", file=sys.stderr, flush=True)
 
     def close(self) -> None:
         if self._history:

@@ -44,11 +44,14 @@ def _replace_closed_streams() -> None:
 
 
 def _dispatch(host: ShellHost, words: list[str]) -> int:
+    if words[:1] == ["--no-pager"]:
+        host.may_page, words = False, words[1:]
     first, rest = words[0] if words else "", words[1:]
     if first in ("help", "--help", "-h", "") and rest in ([], ["help"], ["--help"], ["-h"]):
         from flightrec.commands.help import overview
 
-        (host.write if first else sys.stderr.write)(overview(host.name))
+        with host.paging(declined=False):
+            (host.write if first else sys.stderr.write)(overview(host.name))
         return 0 if first else 2
     if first in ("help", "--help", "-h"):
         first, rest = rest[0], ["--help"]

@@ -81,4 +81,5 @@ VERB = Verb(
     flags=(REPORT_FORMAT_FLAG, FILE_FLAG),
     examples=(("", "what has crashed here"), ("server --format json", "one program's cores")),
     where=Where.SHELL,
+    reports=True,
 )

@@ -165,4 +165,5 @@ VERB = Verb(
         ("rings/ --format snapshot -o all.frec", "one file for a bug report"),
     ),
     where=Where.SHELL,
+    reports=True,
 )

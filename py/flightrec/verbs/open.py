@@ -20,6 +20,7 @@ from flightrec.commands.opened import Opened
 from flightrec.commands.parser import SOURCE_FLAGS
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
 from flightrec.control.cursor.variables import publish_cursor
+from flightrec.control.cursor.view import move_cursor
 from flightrec.history.losses import records_text
 
 
@@ -37,6 +38,9 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
         session.opened, session.cursor = opened, None
         host.forget_notes_shown()
         publish_cursor(host)
+        if opened and (newest := opened.history.newest()):
+            move_cursor(host, opened.history, newest)
+            session.cursor = None
     host.write(escape(_described(session.opened)) + "\n")
 
 

@@ -1,4 +1,4 @@
-"""At a real terminal: colour, Tab, progress and Ctrl-C."""
+"""At a real terminal: colour, Tab, progress, Ctrl-C, the pager and GDB's text interface."""
 
 import re
 import shlex
@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from flightrec.base.installation import find_debugger, gdb_loader, lldb_loader
+from flightrec.commands import table
 from support import tool, wait_until
 from support.debuggers import spell
 
@@ -115,3 +116,63 @@ def test_a_long_dump_reaches_the_lldb_console_whole_and_in_order(lab, long_histo
     shown = lab.flightrec("lldb", "-x", "-b", "-c", long_history, "-o", "fr dump big", "-o", "p 7")
     numbers = [int(line.split()[-1]) for line in shown.lines if line.startswith(("[", "(int)"))]
     assert numbers == [*range(100000), 7]
+
+
+def test_long_output_goes_through_less(lab, long_history):
+    with Terminal(lab, "shell", long_history) as terminal:
+        terminal.type("dump", "big; echo status $?\r")
+        screen = terminal.wait_for(r"aaa 50\n(.*\n)*:\s*\Z")
+        assert re.search(r"\x1b\[[\d;]+m[^\n]*big", screen)
+        terminal.press("C-c")
+        # less drops what is typed while it takes the signal.
+        wait_until(lambda: terminal.press("q") or re.search(r"status \d", terminal.wait_for("aaa")))
+        terminal.press("C-u")
+        assert "Traceback" not in terminal.wait_for(r"status \d+")
+        terminal.type("dump", "big --tail 200; echo ended $?\r")
+        terminal.wait_for(r"aaa 99850\n(.*\n)*:\s*\Z")
+        terminal.press("q")
+        terminal.wait_for("ended 0")
+
+
+def test_what_bypasses_the_pager(lab, long_history):
+    marking = {"PAGER": "sed s/^/paged:/"}
+    cases = {
+        "dump CORE big --tail 100": True,
+        "merge CORE --tail 100": True,
+        "dump CORE big --tail 5": False,
+        "dump CORE big --tail 100 --no-pager": False,
+        "--no-pager dump CORE big --tail 100": False,
+        "dump CORE big --tail 100 | cat": False,
+        "dump CORE big --tail 100 -o -": False,
+        "run -- seq -f 'aaa %g' 99900 99999": False,
+    }
+    with Terminal(lab, "shell", long_history, env=marking) as terminal:
+        for number, (words, is_paged) in enumerate(cases.items()):
+            typed = words.replace("CORE", str(long_history))
+            terminal.press("-l", f"clear; flightrec {typed}; echo done-$(({number}))\r")
+            screen = terminal.wait_for(f"aaa 99999\n(.*\n)*done-{number}")
+            assert ("paged:" in screen) == is_paged, words
+        terminal.press("-l", f"PAGER=nosuch flightrec dump {long_history} big --tail 100\r")
+        terminal.wait_for("aaa 99999\n.*there is no pager 'nosuch'")
+
+
+def test_no_verb_that_lasts_or_runs_a_program_is_paged():
+    paged = {name for name in table.names() if table.load(name).is_paged}
+    assert paged >= {"dump", "list", "stats", "calls", "locks", "merge"}
+    assert paged.isdisjoint({"follow", "spool", "run", "hunt", "replay", "gdb", "demo", "view"})
+
+
+def test_the_layout_follows_the_cursor_and_the_program(lab, story):
+    steps = lab.compile("jump_steps.c", flags=["-O0"])
+    with Terminal(lab, "gdb", story.core) as terminal:
+        terminal.press("layout flightrec", "Enter")
+        terminal.wait_for(r"record \d+(.*\n)*.*=> \[[\d.]+ ")
+        terminal.press("set confirm off", "Enter", "core", "Enter", f"file {steps}", "Enter")
+        terminal.wait_for("there is no process or core to read")
+        terminal.type("goto", "9 --run\r")
+        terminal.wait_for(r"record 9\b(.*\n)*.*   \[8 .*\n.*=> \[9 [\d.]+\] net: step 5")
+        terminal.type("prev", "3\r")
+        terminal.wait_for(r"record 6\b(.*\n)*.*=> \[6 .*\n.*   \[7 ")
+        terminal.wait_for(r'28 +record\(disk, "echo')
+        terminal.press("b pause_here", "Enter", "continue", "Enter")
+        terminal.wait_for(r"record 20\b(.*\n)*.*=> \[20 [\d.]+\] disk: echo 10")

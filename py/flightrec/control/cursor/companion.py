@@ -24,6 +24,11 @@ class Companion(ABC):
     #: Stops go unheeded while this is set.
     paused = False
 
+    @property
+    def shows_surroundings(self) -> bool:
+        """Whether windows show the cursor's neighbours and source, so that no verb needs to."""
+        return False
+
     @abstractmethod
     def on_each_stop(self, action: Callable[[], None]) -> None:
         """From now on call this whenever the program stops: once, however often it is asked."""

@@ -6,8 +6,15 @@ from flightrec.commands.printing import OUTPUT_FLAGS
 from flightrec.commands.selecting import count
 from flightrec.commands.verb import Flag
 
+USUAL_CONTEXT = 3
 VIEW_FLAGS = (
-    Flag(("--context",), "show N records to each side (3 at first)", "N", count, default=3),
+    Flag(
+        ("--context",),
+        "show N records to each side (3 at first)",
+        "N",
+        count,
+        default=USUAL_CONTEXT,
+    ),
     *OUTPUT_FLAGS,
 )
 RUN_FLAGS = (

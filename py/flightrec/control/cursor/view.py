@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from datetime import tzinfo
-from itertools import islice
 from types import SimpleNamespace
 
 from flightrec.base.escaping import escape
@@ -12,12 +11,13 @@ from flightrec.base.times.zones import zone_named
 from flightrec.commands.host import Host
 from flightrec.commands.printing import line_style, open_output, print_records
 from flightrec.control.cursor.companion import Companion, variables_of
+from flightrec.control.cursor.flags import USUAL_CONTEXT
 from flightrec.control.cursor.source import find_source, source_excerpt
 from flightrec.control.cursor.traced import at_its_source
 from flightrec.control.cursor.variables import follow_stops
-from flightrec.history.base import History, Window
+from flightrec.history.base import History
 from flightrec.history.model import Record
-from flightrec.history.numbers import key_after, key_before
+from flightrec.history.numbers import records_beside
 
 
 def move_cursor(host: Host, history: History, record: Record) -> str | None:
@@ -47,14 +47,18 @@ def show_cursor(
         print_records(host, history, [record], arguments)
         return
     colour = host.colour and arguments.output is None
-    lines = _neighbours(history, record, arguments, colour)
+    companion = host.find_service(Companion)  # type: ignore[type-abstract]
+    is_brief = bool(companion and companion.shows_surroundings)
+    is_brief &= host.terminal and arguments.output is None and arguments.context == USUAL_CONTEXT
+    lines = _neighbours(history, record, 0 if is_brief else arguments.context, arguments, colour)
     lines.append(_summary(record, zone_named(arguments.timezone)))
     if placed.file:
         place = f"{placed.file}:{placed.line}" if placed.line else placed.file
         lines.append(
             escape(f"In {placed.function} at {place}" if placed.function else f"At {place}")
         )
-    if path and placed.line:
+    is_beside = is_brief and companion and companion.source_path(path or "", placed.line or 1)
+    if path and placed.line and not is_beside:
         lines += source_excerpt(path, placed.line, colour=colour)
     if stack and record.extras and record.extras.stack:
         lines += _call_stack(host, record, record.extras.stack)
@@ -69,12 +73,10 @@ def wall_time(record: Record, zone: tzinfo) -> str:
 
 
 def _neighbours(
-    history: History, record: Record, arguments: SimpleNamespace, coloured: bool
+    history: History, record: Record, count: int, arguments: SimpleNamespace, coloured: bool
 ) -> list[str]:
-    count = arguments.context
-    earlier = history.records(Window(last=key_before(record.key)), reverse=True)
-    before = list(islice(earlier, count if record.key > (0, 0) else 0))
-    after = islice(history.records(Window(first=key_after(record.key))), count)
+    before = records_beside(history, record, count, backward=True)
+    after = records_beside(history, record, count)
     style = line_style(history, arguments)
     lines = [style.line(shown) for shown in (*reversed(before), record, *after)]
     if coloured:
