@@ -22,6 +22,8 @@ class Made(History):
         first, last = window.first or (0, 0), window.last or (2**64, 0)
         start = bisect_left(self._orders, first[0] + bool(first[1]))
         indices = range(start, bisect_right(self._orders, last[0]))
+        if window.recorders is not None and self.recorders[0] not in window.recorders:
+            return
         for i in reversed(indices) if reverse else indices:
             self.reads += 1
             elapsed = i * SECOND if self._breaks else self._times[i] - self._times[0]

@@ -3,7 +3,8 @@
 perfetto is JSON for ui.perfetto.dev: records, spans, calls, lock waits, wake-up arrows and
 channels, on named threads. paje is for ViTE and pj_dump: it adds a row for each mutex, condition
 variable, barrier and semaphore. Named arguments become channels. parquet is a partitioned dataset,
-a directory, for DuckDB, Dask and pandas.
+a directory, for DuckDB, Dask and pandas. After `flightrec run --kernel`, the first two show when
+each thread was running, preempted or blocked.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from typing import TYPE_CHECKING
 from flightrec.base.errors import UsageError
 from flightrec.commands.host import Host
 from flightrec.commands.printing import FILE_FLAG, note_losses, output_path
-from flightrec.commands.selecting import SELECTING_FLAGS, selection_from
+from flightrec.commands.selecting import SELECTING_FLAGS, selection_from, without_kernel_events
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
 from flightrec.report.exports import Timeline, format_names, write_export
 
@@ -30,6 +31,7 @@ _BY_EXTENSION = {"json": "perfetto", "trace": "paje"}
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
     from flightrec.report.analysis.naming import AddressNames
+    from flightrec.report.analysis.state_changes import state_changes
 
     format_name = _chosen_format(arguments)
     history = host.history()
@@ -37,6 +39,8 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     if format_name == "parquet":
         _export_dataset(host, history, selection, arguments.output)
         return
+    if not arguments.operands:  # they become the threads' states
+        selection = without_kernel_events(host, history, selection, has_note=False)
     records, locks_known_from = _records(history, selection)
     path = "/dev/stdout" if arguments.output == "-" else arguments.output
     with AddressNames(host.exe, host.sysroot) as names, output_path(host, path) as temporary:
@@ -48,6 +52,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
             locks_known_from=locks_known_from,
             thread_states=not arguments.mask_threads,
             thread_attributes=arguments.display_all,
+            states=state_changes(history, selection),
         )
         write_export(format_name, temporary, timeline)
         note_losses(host, history, selection, *names.notes())

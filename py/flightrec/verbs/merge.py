@@ -123,10 +123,14 @@ def _write(host: Host, history: History, selection: Selection, arguments: Simple
     else:
         from flightrec.report.analysis.naming import AddressNames
         from flightrec.report.analysis.spans import records_with_ends
+        from flightrec.report.analysis.state_changes import state_changes
 
+        if not arguments.recorder:  # they become the threads' states
+            selection = without_kernel_events(host, history, selection, has_note=False)
+        states = state_changes(history, selection)
         records = history.on_one_clock(records_with_ends(selection, history))
         with AddressNames(host.exe, host.sysroot) as names, output_path(host, path) as temporary:
-            timeline = Timeline(records, names, selection.names, merged=True)
+            timeline = Timeline(records, names, selection.names, merged=True, states=states)
             write_export(arguments.format, temporary, timeline)
             for note in names.notes():
                 host.note(note)

@@ -20,9 +20,15 @@ from flightrec.base.errors import UsageError
 from flightrec.base.times.units import format_duration
 from flightrec.commands.host import Host
 from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, note_losses, open_output
-from flightrec.commands.selecting import SELECTING_FLAGS, count, selection_from
+from flightrec.commands.selecting import (
+    SELECTING_FLAGS,
+    count,
+    selection_from,
+    without_kernel_events,
+)
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
 from flightrec.history.losses import records_text
+from flightrec.history.numbers import spell_key
 from flightrec.report.output.columns import aligned
 
 if TYPE_CHECKING:
@@ -50,6 +56,8 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
 
     history = host.history()
     selection = selection_from(host, history, arguments, arguments.operands)
+    if not arguments.operands:  # they would end every silence
+        selection = without_kernel_events(host, history, selection, has_note=False)
     groups = None if arguments.by is None else Groups(arguments.by, selection.names)
     _check_name(arguments.by, selection.names)
     with AddressNames(host.exe, host.sysroot) as names:
@@ -102,6 +110,19 @@ def _text(summary: Plain, most: int) -> Iterator[str]:
         yield from _usual_tables(summary, most)
     if orphans := summary["ends_without_beginning"]:
         yield f"Left out: {orphans:,} that began before the selected records.\n"
+    if pointers := "".join(_pointers(summary)):
+        yield pointers
+
+
+def _pointers(summary: Plain) -> Iterator[str]:
+    timed = [row for row in summary["spans"] + summary["functions"] if row["count"]]
+    if timed:
+        order = max(timed, key=lambda row: row["max_ns"])["slowest_order"]
+        yield f"`explain {order}` says where the time of the slowest span or call went.\n"
+    for row in () if summary.keys() & {"slowest", "by"} else summary["silences"][:1]:
+        if row["thread"] is not None:
+            ends = f"{_number('after', row)} {_number('until', row)}"
+            yield f"`explain {ends}` says why the longest silence lasted.\n"
 
 
 def _slowest_tables(summary: Plain) -> Iterator[str]:
@@ -187,6 +208,10 @@ def _counter(name: str) -> Callable[[Plain], object]:
     return cell
 
 
+def _number(end: str, row: Plain) -> str:
+    return spell_key((row[f"{end}_order"], row[f"{end}_suborder"]))
+
+
 def _share(whole: int, row: Plain) -> str:
     return f"{row['count'] / whole:.1%}"
 
@@ -221,8 +246,8 @@ _THREADS = [
 ]
 _SILENCES = [
     Column("SILENCE", True, _time("duration_ns")),
-    Column("AFTER", True, _key("after_order")),
-    Column("UNTIL", True, _key("until_order")),
+    Column("AFTER", True, partial(_number, "after")),
+    Column("UNTIL", True, partial(_number, "until")),
     Column("LAST RECORD BEFORE IT", False, lambda row: f"{row['recorder']}: {row['message']}"),
 ]
 _ORDER = Column("ORDER", True, _key("order"))

@@ -34,6 +34,18 @@ def caller_of(record: Record) -> int:
     return _number(record.args[-1])
 
 
+def change_of_hands(operation: Operation) -> str | None:
+    """Whether it is a "take" or a "release" of a lock. A condition's are those of its mutex."""
+    taking, releasing = (
+        (_ENDING_A_CONDITION, "wait") if operation.has_mutex else (_TAKING, "unlock")
+    )
+    return (
+        "take"
+        if operation.action in taking
+        else "release" * (operation.action == releasing) or None
+    )
+
+
 class Spells:
     """For one process."""
 
@@ -48,14 +60,21 @@ class Spells:
     def finished(self, records: Iterable[Record]) -> Iterator[Spell]:
         """Each as it ends. A hold may lack its beginning."""
         for record in records:
-            if record.site not in self._operations:
-                self._operations[record.site] = operation_of(record)
-            if operation := self._operations[record.site]:
+            if operation := self.operation_of(record):
                 yield from self._follow(record, operation)
 
-    def unfinished(self) -> list[Spell]:
-        holds = (hold for holders in self._holds.values() for hold, _ in holders.values())
-        return [*self._waits.values(), *holds]
+    def operation_of(self, record: Record) -> Operation | None:
+        if record.site not in self._operations:
+            self._operations[record.site] = operation_of(record)
+        return self._operations[record.site]
+
+    def wait_of(self, thread: int | None) -> Spell | None:
+        """Its present one."""
+        return self._waits.get(thread)
+
+    def holds_of(self, address: int) -> list[Spell]:
+        """The present ones, as far as they began in these records."""
+        return [hold for hold, _ in self._holds.get(address, {}).values()]
 
     def _follow(self, record: Record, operation: Operation) -> Iterator[Spell]:
         kind, action, thread = operation.kind, operation.action, record.thread
@@ -68,14 +87,13 @@ class Spells:
         if action in ("init", "destroy") and kind != "thread":
             self.renewed[address] = record.order
             self._holds.pop(address, None)
-        elif action in _TAKING:
-            self._take(kind, address, record, shared=action == "read-lock")
-        elif action == "unlock":
-            yield from self._release(kind, address, record)
-        elif operation.has_mutex and action == "wait":
-            yield from self._release("mutex", _number(record.args[1]), record)
-        elif operation.has_mutex and action in _ENDING_A_CONDITION:
-            self._take("mutex", _number(record.args[1]), record, shared=False)
+        elif change := change_of_hands(operation):
+            if operation.has_mutex:
+                kind, address = "mutex", _number(record.args[1])
+            if change == "take":
+                self._take(kind, address, record, shared=action == "read-lock")
+            else:
+                yield from self._release(kind, address, record)
 
     def _take(self, kind: str, address: int, record: Record, *, shared: bool) -> None:
         holders = self._holds.setdefault(address, {})

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from flightrec.history.model import Record
     from flightrec.report.analysis.naming import AddressNames
+    from flightrec.report.analysis.state_changes import StateChanges
 
 
 class Timeline(NamedTuple):
@@ -29,6 +30,8 @@ class Timeline(NamedTuple):
     locks_known_from: int = 0
     thread_states: bool = True
     thread_attributes: bool = False
+    #: What the kernel's events tell of the threads.
+    states: StateChanges | None = None
 
 
 def format_names() -> tuple[str, ...]:

@@ -40,6 +40,7 @@ OBJECTS = {
 _THREAD_STATES = {
     "running": "0.3 0.75 0.3",
     "blocked": "0.85 0.15 0.15",
+    "preempted": "0.95 0.55 0.1",
     "cancelled": "0.9 0.8 0.2",
     "zombie": "0.45 0.45 0.45",
     "unrecorded": "0.8 0.8 0.8",

@@ -14,6 +14,7 @@ from flightrec.history.model import Process, Record, RecorderInfo, Site
 from flightrec.history.spans import SpanStacks, function_of
 from flightrec.report.analysis.bulk import collector_paused
 from flightrec.report.analysis.operations import Operation, operation_of
+from flightrec.report.analysis.state_changes import STATE_CHANGE, StateChanges
 from flightrec.report.exports import Timeline
 
 #: An exporter's own object for a thread.
@@ -40,6 +41,9 @@ class Walk(ABC, Generic[Thread]):
         self.timeline = timeline
         self.threads: dict[tuple[Process, int | None], Thread] = {}
         self.stacks = SpanStacks()
+        self.states = timeline.states or StateChanges()
+        #: Threads that the format has no row for any more. The kernel may still see them end.
+        self.gone: set[tuple[Process, int | None]] = set()
         self._plans: dict[tuple[RecorderInfo, Site], _Plan] = {}
         self._start_ns: int | None = None
 
@@ -69,6 +73,10 @@ class Walk(ABC, Generic[Thread]):
         """For a site of the thread tracer. Its text comes from `operation_text`."""
 
     @abstractmethod
+    def change_state(self, change: Record, thread: Thread, stamp: str, state: str) -> None:
+        """For a STATE_CHANGE."""
+
+    @abstractmethod
     def operation_text(self, title: str, caller: str | None) -> Any: ...
 
     @abstractmethod
@@ -82,7 +90,7 @@ class Walk(ABC, Generic[Thread]):
 
     @collector_paused()
     def run(self) -> None:
-        threads, remaining = self.threads, iter(self.timeline.records)
+        threads, remaining = self.threads, iter(self.states.among(self.timeline.records))
         latest_ns = 0
         while batch := list(islice(remaining, _BATCH)):
             times_ns = self._times(batch)
@@ -96,6 +104,9 @@ class Walk(ABC, Generic[Thread]):
                 handler, process, texts = work[site]
                 thread = threads.get((process, record[7]))
                 if thread is None:
+                    if record[6] is STATE_CHANGE and (process, record[7]) in self.gone:
+                        next(texts)
+                        continue
                     thread = threads[process, record[7]] = self.new_thread(record, stamp)
                 handler(record, thread, stamp, next(texts))
             self.end_batch()
@@ -114,6 +125,8 @@ class Walk(ABC, Generic[Thread]):
         return plan.handler, site[0].process, iter(plan.texts(records))
 
     def _plan(self, first: Record) -> _Plan:
+        if first.site is STATE_CHANGE:
+            return _Plan(self.change_state, lambda changes: [each[8][0] for each in changes])
         if operation := operation_of(first):
             return _Plan(
                 self.operation_handler(first, operation),

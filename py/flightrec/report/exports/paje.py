@@ -81,6 +81,8 @@ class _Thread:
         self.spans = spans
         self.waits_for: object = None
         self.state = ""
+        #: The kernel's events tell its state, which lock records could only hint at.
+        self.is_watched = False
         self.detached = False
         self.ended = False
 
@@ -126,7 +128,10 @@ class _Paje(Walk[_Thread]):
         thread = _Thread(
             record, alias, label, process, self.stacks[record.origin.process, record.thread]
         )
-        if record.order < self.timeline.locks_known_from:
+        thread.is_watched = record.origin.process in self.states.processes
+        if thread.is_watched:
+            self._set_state(thread, stamp, "unrecorded")
+        elif record.order < self.timeline.locks_known_from:
             self._unrecorded.append(thread)
         self._resume(thread, record, stamp)
         if record.thread == record.pid:
@@ -248,13 +253,17 @@ class _Paje(Walk[_Thread]):
             if waits:
                 thread.waits_for = address
                 self._push(thread, stamp, f'"wait for {kind}"')
-                self._set_state(thread, stamp, "blocked")
+                if not thread.is_watched:
+                    self._set_state(thread, stamp, "blocked")
             if change_object:
                 change_object(thread.process.objects, record, kind, stamp)
             elif change_life:
                 change_life(record, thread, stamp)
 
         return handle
+
+    def change_state(self, change: Record, thread: _Thread, stamp: str, state: str) -> None:
+        self._set_state(thread, stamp, state)
 
     def _set_state(self, thread: _Thread, stamp: str, state: str) -> None:
         if self.timeline.thread_states and not thread.ended and state != thread.state:
@@ -263,7 +272,8 @@ class _Paje(Walk[_Thread]):
 
     def _resume(self, thread: _Thread, record: Record, stamp: str) -> None:
         known = record.order >= self.timeline.locks_known_from
-        self._set_state(thread, stamp, "running" if known else "unrecorded")
+        if not thread.is_watched:
+            self._set_state(thread, stamp, "running" if known else "unrecorded")
 
     def _end_unrecorded_time(self, stamp: str) -> None:
         for thread in self._unrecorded:
@@ -329,6 +339,7 @@ class _Paje(Walk[_Thread]):
         if thread is None or not thread.ended or self.threads.get(thread.key) is not thread:
             return
         del joiner.process.handles[record.args[0]], self.threads[thread.key]
+        self.gone.add(thread.key)
         for kind, alias in (("C", thread.functions), ("D", thread.attributes), ("T", thread.alias)):
             if alias:
                 self._file.lines.append(f"{DESTROY} {stamp} {kind} {alias}")

@@ -23,6 +23,8 @@ from flightrec.report.exports._walk import (
 from flightrec.report.output.json_lines import valid_text
 
 _BEYOND_PIDS = 1 << 22
+#: A thread's states overlap its spans, so they get a row of their own, as a thread of another id.
+_STATE_ROWS = 1 << 30
 
 #: Where an arrow starts: a thread's fields, and a time.
 _Mark = tuple[str, str]
@@ -49,8 +51,10 @@ def _string(text: str) -> str:
 
 
 class _Thread:
-    def __init__(self, fields: str, wakeups: Wakeups[_Mark], spans: SpanStack) -> None:
-        self.fields = fields
+    def __init__(self, pid: int, tid: int, wakeups: Wakeups[_Mark], spans: SpanStack) -> None:
+        self.fields = f'"pid":{pid},"tid":{tid}'
+        self.state_fields = f'"pid":{pid},"tid":{tid + _STATE_ROWS}'
+        self.has_states = False
         self.wakeups = wakeups
         self.spans = spans
         self.waits_for: object = None
@@ -85,10 +89,22 @@ class _Perfetto(Walk[_Thread]):
     def new_thread(self, record: Record, stamp: str) -> _Thread:
         pid = self._pid_of(record)
         tid = pid if record.thread is None else record.thread + pid - pid % _BEYOND_PIDS
-        fields = f'"pid":{pid},"tid":{tid}'
-        self._name("thread_name", fields, record.thread_name or "thread")
         wakeups = self._wakeups.setdefault(record.origin.process, Wakeups())
-        return _Thread(fields, wakeups, self.stacks[record.origin.process, record.thread])
+        thread = _Thread(pid, tid, wakeups, self.stacks[record.origin.process, record.thread])
+        self._name("thread_name", thread.fields, record.thread_name or "thread")
+        return thread
+
+    def change_state(self, change: Record, thread: _Thread, stamp: str, state: str) -> None:
+        if not thread.has_states:
+            thread.has_states = True
+            name = f"{change.thread_name or 'thread'} {change.thread} state"
+            self._name("thread_name", thread.state_fields, name)
+        length_ns = change.args[1]
+        if isinstance(length_ns, int) and length_ns:
+            self._events.append(
+                f'{{"ph":"X","name":"{state}","cat":"thread state",{thread.state_fields},'
+                f'"ts":{stamp},"dur":{length_ns / 1000:.3f}}}'
+            )
 
     def _pid_of(self, record: Record) -> int:
         key = record.host, record.origin.process.program_name(record.pid), record.pid
