@@ -11,6 +11,7 @@
 #include "record/argument_copies.h"
 #include "record/scheduling.h"
 #include "record/slow_path.h"
+#include "record/span_times.h"
 #include "store/builtins.h"
 #include "store/clock.h"
 #include "store/clock_window.h"
@@ -200,7 +201,8 @@ FREC_INLINE uintptr_t record_rich(recorder_info *info, struct flightrec_site *st
     intptr_t trace = FREC_LOAD(info->trace, RELAXED);
     bool exported = trace == (intptr_t)RECORDER_CHAN_MAGIC;
     if (FREC_UNLIKELY(
-            !site || (site->flags & FREC_SITE_ERRNO) || (statement->flags & FLIGHTREC_SITE_NOTE) ||
+            !site || (site->flags & (FREC_SITE_ERRNO | FREC_SITE_IS_INCIDENT)) ||
+            (statement->flags & FLIGHTREC_SITE_NOTE) ||
             !(lane = enter_hot_lane(thread, info, info,
                                     exported || frec_is_below_trace(site, trace) ? 0 : trace,
                                     WAY_STRING))))
@@ -212,7 +214,9 @@ FREC_INLINE uintptr_t record_rich(recorder_info *info, struct flightrec_site *st
     uint64_t order = take_order(thread, lane, ticks, WAY_STRING);
     if (number)
         *number = order;
-    if (FREC_UNLIKELY(!may_write(thread, lane, order)))
+    if (FREC_UNLIKELY(!may_write(thread, lane, order) ||
+                      (site->mark && !frec_time_span_quickly(thread, lane->recorder, site, args,
+                                                             count, order, ticks))))
         return record_late(info, statement, args, caller, order, ticks);
 
     const uint64_t *given = args;
@@ -394,7 +398,7 @@ FREC_DETOUR(record_shared)
     struct frec_lane *lane = FREC_LOAD(recorder->shared_lane, ACQUIRE);
     if (FREC_UNLIKELY(!thread || !lane || thread->on_slow_path ||
                       !is_usual(thread, FREC_LOAD(info->trace, RELAXED), WAY_PLAIN) ||
-                      FREC_LOAD(recorder->extras, RELAXED)))
+                      frec_needs_slow_path(recorder)))
         return record_slowly_in_registers(info, site, a, b, c, d);
     frec_open_record(&thread->open);
     FREC_STORE(thread->on_slow_path, 1, RELAXED);
@@ -410,7 +414,7 @@ FREC_DETOUR(record_shared)
             thread->late_ticks = ticks;
             return record_late_in_registers(info, site, a, b, c, d);
         }
-        index = frec_claim_slots(lane, &thread->open, frec_claimant(thread, 0), 1);
+        index = frec_claim_slots(lane, &thread->open, frec_claimant(thread, 0), 1, false);
         if (FREC_LIKELY(index != FREC_NOT_RECORDED)) {
             fill_plain(thread->open.slot, thread, order, ticks, (uint32_t)shortcut_of(site),
                        (const uint64_t[]){a, b, c, d}, FREC_SLOT_ARGS);

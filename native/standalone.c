@@ -2,8 +2,11 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "base/manners.h"
 #include "channels/export.h"
 #include "control/dump_background.h"
+#include "control/incident_saver.h"
+#include "control/incident_setup.h"
 #include "control/kernel_watch.h"
 #include "include/flightrec.h"
 #include "record/asides.h"
@@ -80,5 +83,24 @@ void frec_watch_if_asked(void)
 int flightrec_record_kernel_events(void)
 {
     return ENOSYS;
+}
+
+void frec_set_up_incidents(void)
+{
+    const char *directory = frec_getenv("FLIGHTREC_INCIDENTS");
+    if (directory && *directory)
+        frec_complain("a build with RECORDER_STANDALONE has no thread to save incidents", NULL);
+}
+
+void frec_start_saver(void)
+{
+}
+
+void frec_saver_forked(void)
+{
+}
+
+void flightrec_await_incident(void)
+{
 }
 #endif

@@ -6,6 +6,8 @@
 #include "base/memory.h"
 #include "channels/export.h"
 #include "control/forks.h"
+#include "control/incident_saver.h"
+#include "control/incident_setup.h"
 #include "control/kernel_watch.h"
 #include "control/mailbox.h"
 #include "control/signals.h"
@@ -24,6 +26,7 @@
 #include "store/identity.h"
 #include "store/instances.h"
 #include "store/layout.h"
+#include "store/ring_directory.h"
 #include "store/ring_file.h"
 #include "store/thread_place.h"
 #include "store/values.h"
@@ -70,6 +73,8 @@ static void start_instance(void)
         control->stop.from = flightrec_startup.stop_at & ~FREC_STARTUP_BREAKS;
     if (flightrec_startup.stop_at & FREC_STARTUP_BREAKS)
         control->attention.breaks = 1;
+    frec_set_up_incidents();
+    frec_read_directory_limit();
     frec_register_builtins();
     if (first) {
         frec_ring_file_start();
@@ -98,6 +103,8 @@ __attribute__((constructor(101))) static void on_load(void)
     if (!frec_control())
         return;
     int error = errno;
+    // First: it wakes the allocator, whose handler for fork must run before ours starts a thread.
+    frec_start_saver();
     frec_follow_forks();
     frec_notice_modules();
     frec_watch_if_asked();

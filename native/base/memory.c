@@ -27,6 +27,18 @@ void *frec_map_near(uintptr_t address, size_t size)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
+void *frec_map_sparse(size_t size)
+{
+    int error = errno;
+    void *memory = frec_map(size);
+    if (memory) {
+        madvise(memory, size, MADV_NOHUGEPAGE);
+        madvise(memory, size, MADV_DONTDUMP);
+    }
+    errno = error;
+    return memory;
+}
+
 void frec_fault_in(void *pages, size_t size)
 {
     enum { POPULATE_FOR_WRITING = 23 };

@@ -20,6 +20,7 @@
 #include "../store/thread_place.h"
 #include "../store/threads.h"
 #include "dump_background.h"
+#include "incident_saver.h"
 #include "mailbox.h"
 
 #include <errno.h>
@@ -84,6 +85,7 @@ static void after_fork_in_child(void)
     else if (frec_placed_thread() && frec_placed_thread()->id != frec_store()->pid)
         frec_place_thread(NULL);
     frec_end_fork_in_child();
+    frec_saver_forked();
     errno = error;
 }
 

@@ -146,6 +146,7 @@ static void handler_report(void *argument)
         state->hooks[delivery->number].description, delivery->number, address, delivery->context);
     handler_dump_quietly(delivery->fatal, fault || delivery->fatal, 0);
     if (delivery->fatal) {
+        flightrec_await_incident();
         state->crash_order = frec_next_order();
         FREC_STORE(state->crash_dumping, 0, SEQ_CST);
     }

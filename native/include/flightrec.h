@@ -138,6 +138,16 @@ int flightrec_keep_in(const char *directory);
 // Writes a snapshot. Async-signal-safe. Returns 0, or an errno.
 int flightrec_save(const char *path);
 
+// ---------------------------------------------------------------- incidents
+
+// Takes a record of `why`, and returns at once. With FLIGHTREC_INCIDENTS, the history up to that
+// record is saved there in the background. It is as safe as `record`.
+void flightrec_incident(const char *why);
+void flightrec_incident_at_(struct flightrec_site *site, const char *why);
+// Waits up to ten seconds for an incident that is being saved. `exit` does that itself; call this
+// before _exit, exec or abort. Async-signal-safe.
+void flightrec_await_incident(void);
+
 #ifdef __cplusplus
 }
 #endif
@@ -157,6 +167,13 @@ int flightrec_save(const char *path);
             RECORDER_INFO(recorder_marks), &flightrec_site_, FLIGHTREC_NULL_);                     \
         __asm__ volatile("");                                                                      \
         flightrec_order_;                                                                          \
+    })
+
+#define flightrec_incident(why)                                                                    \
+    __extension__({                                                                                \
+        FLIGHTREC_SITE_(FLIGHTREC_SITE_WHOLE, 1, FLIGHTREC_KIND_POINTER, "incident: %s");          \
+        flightrec_incident_at_(&flightrec_site_, why);                                             \
+        __asm__ volatile("");                                                                      \
     })
 
 // Like `record`, for a pointer. A null recorder records nothing.

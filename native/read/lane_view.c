@@ -1,32 +1,11 @@
 #include "lane_view.h"
 #include "../base/atomics.h"
+#include "../base/racing.h"
 #include "../record/argument_copies.h"
 #include "../store/layout.h"
 #include "../store/slots.h"
 
 #include <string.h>
-
-// Keeps the copying before the second look at what tells whether it was good.
-static void finish_copying(void)
-{
-#if defined(__x86_64__) || defined(__i386__)
-    FREC_COMPILER_FENCE();
-#else
-    __atomic_thread_fence(__ATOMIC_ACQUIRE);
-#endif
-}
-
-// Not memcpy, which sanitizers watch even from here.
-FREC_RACES static void copy_racing(void *to, const void *from, size_t size)
-{
-    typedef uint64_t __attribute__((may_alias, aligned(1))) loose_word;
-    size_t done = 0;
-    for (; done + sizeof(loose_word) <= size; done += sizeof(loose_word))
-        *(loose_word *)((char *)to + done) =
-            *(const volatile loose_word *)((const char *)from + done);
-    for (; done < size; done++)
-        ((char *)to)[done] = ((const volatile char *)from)[done];
-}
 
 struct frec_lane_view frec_view_in_place(const struct frec_lane *owned)
 {
@@ -37,8 +16,8 @@ struct frec_lane_view frec_view_in_place(const struct frec_lane *owned)
 
 bool frec_read_slot(const struct frec_lane *lane, uint64_t index, struct frec_slot *slot)
 {
-    copy_racing(slot, frec_slot_at(lane, index), sizeof *slot);
-    finish_copying();
+    frec_copy_racing(slot, frec_slot_at(lane, index), sizeof *slot);
+    frec_finish_copying();
     return lane->shared || index >= frec_first_intact(lane, FREC_LOAD(lane->head, RELAXED));
 }
 
@@ -51,8 +30,8 @@ bool frec_read_bytes(const struct frec_lane *lane, uint64_t position, size_t siz
     size_t stored = size + (lane->shared ? FREC_CHECK_SIZE : 0);
     if (offset + stored > lane->byte_capacity)
         return false;
-    copy_racing(out, lane->bytes + offset, stored);
-    finish_copying();
+    frec_copy_racing(out, lane->bytes + offset, stored);
+    frec_finish_copying();
     // Pairs with (F).
     if (((FREC_LOAD(lane->bytes_head, RELAXED) - position) & FREC_COPY_POSITION) >
         lane->byte_capacity)
@@ -82,6 +61,15 @@ size_t frec_still_size(const struct frec_lane *lane)
     return sizeof *lane + (size_t)(lane->capacity * sizeof(struct frec_slot) + lane->byte_capacity);
 }
 
+void frec_shape_still(struct frec_lane *still, const struct frec_lane *lane)
+{
+    *still = (struct frec_lane){.slots = (struct frec_slot *)(still + 1),
+                                .capacity = lane->capacity,
+                                .byte_capacity = lane->byte_capacity,
+                                .shared = lane->shared};
+    still->bytes = (unsigned char *)(still->slots + lane->capacity);
+}
+
 // Shell sort: it needs no memory, and the slots are nearly sorted already.
 static void sort_slots(struct frec_slot *slots, size_t count)
 {
@@ -109,10 +97,10 @@ FREC_RACES static bool copy_shared_slot(struct frec_slot *slot, struct frec_slot
     if (state == FREC_SLOT_DONE && mark_printed)
         FREC_SWAP_IF(slot->state, state, FREC_SLOT_PRINTED);
     struct frec_slot again;
-    copy_racing(still, slot, sizeof *slot);
-    finish_copying();
+    frec_copy_racing(still, slot, sizeof *slot);
+    frec_finish_copying();
     bool finished = FREC_LOAD(slot->state, ACQUIRE) >= FREC_SLOT_DONE;
-    copy_racing(&again, slot, sizeof *slot);
+    frec_copy_racing(&again, slot, sizeof *slot);
     still->state = again.state = state;
     return state >= FREC_SLOT_DONE && finished && memcmp(still, &again, sizeof again) == 0;
 }
@@ -152,11 +140,7 @@ FREC_RACES struct frec_lane_view frec_view_still(struct frec_lane *lane, void *m
                                                  uint64_t from, bool mark_printed)
 {
     struct frec_lane *still = memory;
-    *still = (struct frec_lane){.slots = (struct frec_slot *)(still + 1),
-                                .capacity = lane->capacity,
-                                .byte_capacity = lane->byte_capacity,
-                                .shared = lane->shared};
-    still->bytes = (unsigned char *)(still->slots + lane->capacity);
+    frec_shape_still(still, lane);
     struct frec_lane_view view = {still, 0, 0};
     if (lane->shared) {
         view.end = copy_shared_slots(lane, still->slots, mark_printed);
@@ -173,9 +157,9 @@ FREC_RACES struct frec_lane_view frec_view_still(struct frec_lane *lane, void *m
     still->head = view.end;
     uint64_t bytes = FREC_LOAD(lane->bytes_head, ACQUIRE);
     if (view.first < view.end)
-        copy_racing(still->bytes, lane->bytes,
-                    (size_t)(bytes < lane->byte_capacity ? bytes : lane->byte_capacity));
-    finish_copying();
+        frec_copy_racing(still->bytes, lane->bytes,
+                         (size_t)(bytes < lane->byte_capacity ? bytes : lane->byte_capacity));
+    frec_finish_copying();
     still->bytes_head = FREC_LOAD(lane->bytes_head, RELAXED);
     return view;
 }

@@ -3,6 +3,7 @@
 #define FLIGHTREC_LANE_VIEW_H
 
 #include "../base/compiler.h"
+#include "../base/racing.h"
 #include "../store/layout.h"
 
 #pragma GCC visibility push(hidden)
@@ -42,6 +43,8 @@ static inline bool frec_slot_comes_before(const struct frec_slot *a, const struc
 struct frec_lane_view frec_view_in_place(const struct frec_lane *owned);
 // How much memory frec_view_still needs.
 size_t frec_still_size(const struct frec_lane *lane);
+// Makes that memory an empty lane of the same size.
+void frec_shape_still(struct frec_lane *still, const struct frec_lane *lane);
 // Copies an owned lane from slot `from` on, or a shared lane's whole records, sorted. With
 // `mark_printed`, the still of a shared slot has the state that the slot had before.
 struct frec_lane_view frec_view_still(struct frec_lane *lane, void *memory, uint64_t from,

@@ -1,8 +1,10 @@
-// flightrec_save: an image of the store that is whole although other threads go on recording.
+// An image of the store that is whole although other threads go on recording.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "snapshot.h"
 #include "../base/atomics.h"
+#include "../base/descriptors.h"
 #include "../base/manners.h"
 #include "../base/memory.h"
 #include "../base/unwatched.h"
@@ -12,11 +14,13 @@
 #include "../store/arena.h"
 #include "../store/clock.h"
 #include "../store/common.h"
+#include "../store/freeze.h"
 #include "../store/image_file.h"
 #include "../store/lanes.h"
 #include "../store/layout.h"
 #include "../store/threads.h"
 #include "../store/values.h"
+#include "frozen_view.h"
 #include "lane_view.h"
 #include "snapshot_strings.h"
 
@@ -27,20 +31,26 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { PIECE_BLOCK = 512, SNAPSHOT_SUFFIX_ROOM = 32, SNAPSHOT_STRING_BYTES = 1 << 26 };
+enum { PIECE_BLOCK = 512, SNAPSHOT_STRING_BYTES = 1 << 26 };
 
 // In a mapping of its own: a signal stack has no room for it.
 struct snapshot_file {
     int descriptor, error;
     uint64_t size;
+    const struct frec_cause *cause; // of an incident, whose history is frozen; or null
+    uint64_t room;                  // for an incident
     struct frec_image image;
-    char temporary[FREC_PATH_SIZE + SNAPSHOT_SUFFIX_ROOM];
+    char temporary[FREC_PATH_SIZE + FREC_PART_SUFFIX_ROOM];
     char map_text[4096];
     struct frec_string_set strings;
 };
 
 static void put_snapshot_bytes(struct snapshot_file *file, const void *data, size_t size)
 {
+    if (!file->error && file->cause) // the program knows nothing of this descriptor
+        file->error = file->size + size > file->room                      ? FREC_NO_ROOM
+                      : frec_has_mark(file->descriptor, FREC_MARK_OUTPUT) ? 0
+                                                                          : EBADF;
     if (!file->error)
         file->error = frec_write_at(file->descriptor, data, size, file->size);
     file->size += size;
@@ -69,31 +79,62 @@ static void put_memory(struct snapshot_file *file, const void *address, const vo
 }
 
 // The slots that could not be copied whole are left as zeros, which readers take for absent.
+static struct frec_lane_view view_present(struct frec_lane *lane, struct frec_lane *still,
+                                          struct frec_lane *counts)
+{
+    struct frec_lane_view view = frec_view_still(lane, still, 0, false);
+    if (!lane->shared && view.first > frec_first_intact(lane, view.end))
+        still->slots[(view.first - 1) % lane->capacity] = (struct frec_slot){0};
+    counts->head = lane->shared ? FREC_LOAD(lane->head, RELAXED) : view.end;
+    counts->spent = FREC_LOAD(lane->spent, RELAXED);
+    return view;
+}
+
 FREC_RACES static void put_lane(struct snapshot_file *file, struct frec_lane *lane,
                                 struct frec_lane *header)
 {
-    size_t size = frec_still_size(lane);
-    struct frec_lane *still = frec_map(size);
+    size_t size = frec_still_size(lane), mapped = file->cause ? 2 * size : size;
+    struct frec_lane *still = file->error ? NULL : frec_map(mapped);
     if (!still) {
-        file->error = ENOMEM;
+        file->error = file->error ? file->error : ENOMEM;
         return;
     }
-    struct frec_lane_view view = frec_view_still(lane, still, 0, false);
-    frec_find_strings(&file->strings, &view);
-    if (!lane->shared && view.first > frec_first_intact(lane, view.end))
-        still->slots[(view.first - 1) % lane->capacity] = (struct frec_slot){0};
-    *header = (struct frec_lane){.head = lane->shared ? FREC_LOAD(lane->head, RELAXED) : view.end,
-                                 .bytes_head = still->bytes_head,
-                                 .slots = lane->slots,
+    *header = (struct frec_lane){.slots = lane->slots,
                                  .capacity = lane->capacity,
                                  .byte_capacity = lane->byte_capacity,
-                                 .spent = FREC_LOAD(lane->spent, RELAXED),
                                  .bytes = lane->bytes,
                                  .next = lane->next,
                                  .recorder = lane->recorder,
                                  .shared = lane->shared};
+    struct frec_lane_view view = file->cause
+                                     ? frec_view_frozen(lane, still, file->cause->order, header)
+                                     : view_present(lane, still, header);
+    header->bytes_head = still->bytes_head;
+    frec_find_strings(&file->strings, &view);
     put_memory(file, lane->slots, still->slots, size - sizeof *still);
-    munmap(still, size);
+    munmap(still, mapped);
+}
+
+static void put_preserved_table(const struct frec_preserved *block, void *file)
+{
+    put_memory(file, block->address, block->bytes, block->table_size);
+}
+
+// Lays the moment of the incident over the tables of the present.
+FREC_RACES static void put_incident(struct snapshot_file *file, const struct frec_store *store)
+{
+    frec_for_each_preserved_table(put_preserved_table, file);
+    frec_thaw_history();
+    for (uint32_t i = 0; i < FREC_LOAD(store->thread_count, ACQUIRE); i++) {
+        const struct frec_thread *thread = FREC_LOAD(store->threads[i].thread, ACQUIRE);
+        if (thread)
+            put_memory(file, &thread->writing, &(uint64_t){0}, sizeof(uint64_t));
+    }
+    struct frec_incidents incidents;
+    frec_copy_racing(&incidents, store->incidents, sizeof incidents);
+    incidents.saved++;
+    incidents.cause = *file->cause;
+    put_memory(file, store->incidents, &incidents, sizeof incidents);
 }
 
 // The rings come first, so that the tables cover every record in them. The lanes' headers lie
@@ -124,6 +165,8 @@ FREC_RACES static void put_store(struct snapshot_file *file, struct frec_store *
     for (const struct frec_chunk *chunk = frec_chunks(); chunk; chunk = chunk->next)
         if (!chunk->holds_rings)
             put_memory(file, chunk, chunk, (size_t)chunk->size);
+    if (file->cause)
+        put_incident(file, store);
     for (size_t i = 0; i < count; i++)
         put_memory(file, saved[i].address, &saved[i].header, sizeof saved[i].header);
     put_memory(file, &store->recorders, &(union {
@@ -157,20 +200,18 @@ static void put_memory_map(struct snapshot_file *file)
     close(maps);
 }
 
-static int open_temporary(struct snapshot_file *file, const char *path)
+int frec_open_part(char *part, const char *path)
 {
-    char *end = stpcpy(stpcpy(file->temporary, path), ".part-");
+    char *end = stpcpy(stpcpy(part, path), ".part-");
     uint64_t unique = frec_read_counter() << 22 | frec_thread_id();
     for (int digit = 0; digit < 16; digit++, unique >>= 4)
         *end++ = "0123456789abcdef"[unique & 15];
-    return open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC | O_LARGEFILE, 0600);
+    *end = 0;
+    return open(part, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC | O_LARGEFILE, 0600);
 }
 
-static int write_snapshot(struct snapshot_file *file, struct frec_store *store, const char *path)
+static void put_snapshot(struct snapshot_file *file, struct frec_store *store)
 {
-    file->descriptor = open_temporary(file, path);
-    if (file->descriptor < 0)
-        return errno;
     frec_mirror_values();
     frec_refresh_thread_names();
     frec_close_clock_window();
@@ -183,6 +224,30 @@ static int write_snapshot(struct snapshot_file *file, struct frec_store *store, 
     put_snapshot_bytes(file, &(struct frec_piece){0}, sizeof(struct frec_piece));
     put_memory_map(file);
     put_snapshot_bytes(file, "", 1);
+}
+
+int frec_write_incident(int descriptor, const struct frec_cause *cause, uint64_t room)
+{
+    struct snapshot_file *file = frec_map(sizeof *file);
+    if (!file)
+        return ENOMEM;
+    frec_begin_unwatched();
+    file->descriptor = descriptor;
+    file->cause = cause;
+    file->room = room;
+    put_snapshot(file, frec_store());
+    int error = file->error;
+    frec_end_unwatched();
+    munmap(file, sizeof *file);
+    return error;
+}
+
+static int write_snapshot(struct snapshot_file *file, struct frec_store *store, const char *path)
+{
+    file->descriptor = frec_open_part(file->temporary, path);
+    if (file->descriptor < 0)
+        return errno;
+    put_snapshot(file, store);
     if (close(file->descriptor) != 0 && !file->error)
         file->error = errno;
     if (!file->error && rename(file->temporary, path) != 0)

@@ -7,6 +7,7 @@
 #include "../base/short_strings.h"
 #include "../include/flightrec.h"
 #include "../store/builtins.h"
+#include "../store/freeze.h"
 #include "../store/layout.h"
 #include "../store/sites.h"
 #include "../store/slots.h"
@@ -35,6 +36,8 @@ put_shared_bytes(struct frec_lane *lane, const unsigned char *data, size_t size)
         position = frec_place_bytes(lane, head, size + FREC_CHECK_SIZE);
     while (!FREC_SWAP_IF(lane->bytes_head, head, position + size + FREC_CHECK_SIZE));
 
+    if (frec_is_frozen())
+        frec_preserve_copies(lane, position, size + FREC_CHECK_SIZE);
     volatile unsigned char *copy = lane->bytes + (position & (lane->byte_capacity - 1));
     uint32_t check = frec_check_of(data, size);
     for (size_t i = 0; i < size; i++)
@@ -46,6 +49,10 @@ put_shared_bytes(struct frec_lane *lane, const unsigned char *data, size_t size)
 
 uint64_t frec_keep_bytes(struct frec_lane *lane, const void *data, size_t size)
 {
+    if (frec_is_frozen()) // in a shared lane the place is not known yet
+        frec_preserve_copies(lane,
+                             frec_place_bytes(lane, FREC_LOAD(lane->bytes_head, RELAXED), size),
+                             lane->shared ? 0 : size);
     return lane->shared ? put_shared_bytes(lane, data, size) : frec_put_bytes(lane, data, size);
 }
 

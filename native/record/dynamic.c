@@ -6,6 +6,8 @@
 #include "../store/arena.h"
 #include "../store/common.h"
 #include "../store/events.h"
+#include "../store/freeze.h"
+#include "../store/incident_rules.h"
 #include "../store/lanes.h"
 #include "../store/layout.h"
 #include "../store/store_users.h"
@@ -83,6 +85,22 @@ static uint64_t records_written(const struct frec_recorder *entry)
     return count;
 }
 
+static void preserve_lanes(const struct frec_lane *lane)
+{
+    for (; lane; lane = lane->next)
+        frec_preserve_slots(lane, 0, lane->head < lane->capacity ? lane->head : lane->capacity);
+}
+
+// An incident that has not been saved yet may have been this very recorder's.
+static void preserve_destroyed(const struct dynamic_recorder *made)
+{
+    _Static_assert(sizeof *made <= FREC_PRESERVED_SIZE, "it is preserved as one block");
+    frec_preserve_table(made, sizeof *made);
+    frec_preserve_table(&frec_store()->forgotten, sizeof frec_store()->forgotten);
+    preserve_lanes(made->entry.lanes);
+    preserve_lanes(made->entry.shared_lane);
+}
+
 static recorder_info *create_recorder(const char *name, size_t size, const char *description,
                                       enum flightrec_scheme scheme, uint16_t flags)
 {
@@ -92,6 +110,8 @@ static recorder_info *create_recorder(const char *name, size_t size, const char 
     if (!pool || (!made && !(made = frec_allocate(sizeof *made))))
         return NULL;
 
+    if (reused && frec_is_frozen())
+        preserve_destroyed(made);
     if (reused)
         frec_events.release_channels(&made->info);
     // Readers compare `generation` before and after they read, and it is odd in between.
@@ -111,8 +131,8 @@ static recorder_info *create_recorder(const char *name, size_t size, const char 
     entry->description = made->description;
     entry->argument_names = NULL;
     entry->size = size;
-    entry->scheme = frec_resolve_scheme(scheme);
-    entry->flags = flags;
+    entry->scheme = frec_resolve_scheme(scheme, made->name);
+    entry->flags = flags | frec_rule_flags_of_recorder(made->name);
     entry->extras = frec_extras_for(flags);
     entry->dropped = entry->stop_here = 0;
     entry->last_value = 0;

@@ -7,6 +7,7 @@
 #include "../store/builtins.h"
 #include "../store/common.h"
 #include "../store/events.h"
+#include "../store/incident_rules.h"
 #include "../store/lanes.h"
 #include "../store/layout.h"
 #include "../store/prepare.h"
@@ -39,11 +40,14 @@ static bool is_same_text(const char *kept, const char *given)
     return strcmp(kept, given ? given : "") == 0;
 }
 
-uint32_t frec_resolve_scheme(uint32_t scheme)
+// While one thread is in a slow span, the others would overwrite its beginning in a common lane.
+uint32_t frec_resolve_scheme(uint32_t scheme, const char *name)
 {
-    return scheme >= FLIGHTREC_ADAPTIVE && scheme <= FLIGHTREC_PER_THREAD
-               ? scheme
-               : registry()->default_scheme;
+    if (scheme >= FLIGHTREC_ADAPTIVE && scheme <= FLIGHTREC_PER_THREAD)
+        return scheme;
+    bool times_spans = frec_times_spans(frec_rule_flags_of_recorder(name));
+    return times_spans && frec_rules->may_choose_scheme ? FLIGHTREC_PER_THREAD
+                                                        : registry()->default_scheme;
 }
 
 // A plugin that is loaded again goes on with its history, so reloading costs no memory.
@@ -56,7 +60,8 @@ static struct frec_recorder *adopt_recorder(recorder_info *info, uint64_t size)
         intptr_t *nobody = NULL;
         if (!FREC_LOAD(entry->value, RELAXED) &&
             (entry->flags & ENTRY_FLAGS) == (info->flightrec_flags & ENTRY_FLAGS) &&
-            entry->size == size && entry->scheme == frec_resolve_scheme(info->flightrec_scheme) &&
+            entry->size == size &&
+            entry->scheme == frec_resolve_scheme(info->flightrec_scheme, info->name) &&
             is_same_text(entry->name, info->name) &&
             is_same_text(entry->description, info->description) &&
             FREC_SWAP_IF(entry->value, nobody, &info->trace))
@@ -100,11 +105,14 @@ struct frec_recorder *frec_entry_of(recorder_info *info)
                                         .name = frec_keep_text(info->name),
                                         .description = frec_keep_text(info->description),
                                         .size = size,
-                                        .scheme = frec_resolve_scheme(info->flightrec_scheme),
+                                        .scheme =
+                                            frec_resolve_scheme(info->flightrec_scheme, info->name),
                                         .flags = info->flightrec_flags & ENTRY_FLAGS,
                                         .extras = frec_extras_for(info->flightrec_flags)};
         if (!entry->name || !entry->description)
             return NULL;
+        if (!(entry->flags & FREC_RECORDER_BUILTIN))
+            entry->flags |= frec_rule_flags_of_recorder(entry->name);
     }
     if (!FREC_SWAP_IF(info->flightrec_entry, known, entry)) {
         FREC_STORE(entry->value, NULL, RELAXED);

@@ -13,7 +13,7 @@ enum { FREC_DYNAMIC_NAME = 96 }; // room for the name of a recorder made at run 
 struct frec_recorder *frec_entry_of(recorder_info *info);
 // Sets `extras`, and keeps the recorder's records off the fast path while it is not 0.
 void frec_set_extras(struct frec_recorder *recorder, uint32_t extras);
-uint32_t frec_resolve_scheme(uint32_t scheme);
+uint32_t frec_resolve_scheme(uint32_t scheme, const char *name);
 void frec_add_recorder(struct frec_recorder *recorder);
 void frec_publish_recorder(struct frec_recorder *recorder, recorder_info *info);
 void frec_list_recorder(recorder_info *info);

@@ -6,6 +6,7 @@
 #include "../store/clock.h"
 #include "../store/common.h"
 #include "../store/events.h"
+#include "../store/freeze.h"
 #include "../store/lanes.h"
 #include "../store/layout.h"
 #include "../store/open_record.h"
@@ -19,6 +20,7 @@
 #include "../store/withheld.h"
 #include "argument_copies.h"
 #include "extras.h"
+#include "incidents.h"
 #include "kernel_events.h"
 #include "registry.h"
 #include "scheduling.h"
@@ -94,6 +96,8 @@ static void fill_slot(struct frec_slot *slot, const struct staged_record *staged
 static uintptr_t write_owned(struct frec_lane *lane, const struct staged_record *staged)
 {
     uint64_t index = lane->head;
+    if (frec_is_frozen())
+        frec_preserve_slots(lane, index, staged->parts);
     for (unsigned part = 0; part < staged->parts; part++) {
         fill_slot(lane->cursor, staged, part);
         lane->cursor->error = (uint16_t)staged->call->error;
@@ -109,7 +113,11 @@ static uintptr_t write_owned(struct frec_lane *lane, const struct staged_record 
 static uintptr_t write_shared(struct frec_lane *lane, const struct staged_record *staged,
                               const struct writer *writer)
 {
-    uintptr_t index = frec_claim_slots(lane, writer->open, writer->claimant, staged->parts);
+    bool is_frozen = frec_is_frozen();
+    if (is_frozen)
+        frec_preserve_table(lane, sizeof *lane);
+    uintptr_t index =
+        frec_claim_slots(lane, writer->open, writer->claimant, staged->parts, is_frozen);
     if (index == FREC_NOT_RECORDED)
         return index;
     struct frec_slot *slot = writer->open->slot;
@@ -147,6 +155,8 @@ static uintptr_t store_record(const struct frec_call *call, const struct writer 
     }
     if (index == FREC_NOT_RECORDED)
         FREC_ADD(call->recorder->dropped, 1, RELAXED);
+    if (frec_is_watched(call)) // while no other thread can take the lane and lap it
+        frec_apply_rules(call, thread, index);
     if (owned)
         frec_leave_lane(thread);
     return index;

@@ -10,6 +10,7 @@
 #include "../include/flightrec.h"
 #include "builtins.h"
 #include "common.h"
+#include "freeze.h"
 #include "layout.h"
 #include "prepare.h"
 #include "ring_file.h"
@@ -99,6 +100,8 @@ static struct frec_chunk *chunk_with_room(size_t size, size_t wanted, bool holds
         else if (!made->in_file) // later ones use a part of a file
             found = find_room(newest, size, holds_rings);
     }
+    if (made && made == found && holds_rings)
+        frec_make_preserving_room((size_t)made->size);
     if (made != found)
         munmap(made, (size_t)made->size);
     else if (made && FREC_TWEAK(recorder_lock_memory))

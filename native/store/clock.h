@@ -12,12 +12,16 @@ uint64_t frec_monotonic_ns(void);
 
 #if defined(RECORDER_STANDALONE) || defined(recorder_tick)
 #define FREC_CLIENT_CLOCK 1
+#define FREC_LONGEST_TICK_NS (1000000000 / RECORDER_HZ + 1)
 #define FREC_ORDER_SHIFT 0
 #elif defined(__x86_64__) || defined(__i386__)
+#define FREC_LONGEST_TICK_NS 8
 #define FREC_ORDER_SHIFT 4
 #elif defined(__aarch64__)
+#define FREC_LONGEST_TICK_NS 1024
 #define FREC_ORDER_SHIFT 0
 #else
+#define FREC_LONGEST_TICK_NS 2
 #define FREC_ORDER_SHIFT 3
 #endif
 

@@ -5,6 +5,7 @@
 #include "layout.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -49,6 +50,28 @@ __attribute__((no_sanitize("thread"))) bool frec_is_zero(const void *data, size_
     return true;
 }
 
+static char *append_decimal(char *end, uint64_t number)
+{
+    if (number >= 10)
+        end = append_decimal(end, number / 10);
+    *end++ = (char)('0' + number % 10);
+    *end = 0;
+    return end;
+}
+
+char *frec_append_number(char *end, uint64_t number)
+{
+    return append_decimal(stpcpy(end, "."), number);
+}
+
+char *frec_name_process_file(char *path, const char *directory, const struct frec_store *store)
+{
+    enum { LONGEST_PROGRAM = 48 };
+    const char *slash = strrchr(store->program, '/'), *name = slash ? slash + 1 : store->program;
+    char *end = stpcpy(stpcpy(path, directory), "/");
+    return frec_append_number(mempcpy(end, name, strnlen(name, LONGEST_PROGRAM)), store->pid);
+}
+
 const char *frec_file_trouble(int error)
 {
     switch (error) {
@@ -64,6 +87,13 @@ const char *frec_file_trouble(int error)
     case ENOENT:
     case ENOTDIR:
         return "there is no such place; create the directory";
+    case ENOMEM:
+        return "there is not enough memory";
+    case EMFILE:
+    case ENFILE:
+        return "too many files are open; raise `ulimit -n`";
+    case EBADF:
+        return "the program has closed the library's descriptor";
     default:
         return "the system refused; choose another directory";
     }

@@ -299,7 +299,7 @@ struct frec_lane *frec_enter_lane(struct frec_thread *thread, recorder_info *inf
     if (lane) {
         *cached = lane;
         const void *key = by_processor ? frec_processor_key(info) : info;
-        FREC_STORE(lane->hot_for, FREC_LOAD(recorder->extras, RELAXED) ? NULL : key, RELAXED);
+        FREC_STORE(lane->hot_for, frec_needs_slow_path(recorder) ? NULL : key, RELAXED);
     }
     return lane;
 }

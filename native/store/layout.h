@@ -141,7 +141,8 @@ enum frec_site_flag {
     FREC_SITE_ERRNO = 1,
     FREC_SITE_ENDS_IN_STRING = 2, // a log call whose last argument may bring the final newline
     FREC_SITE_TRAITS = 0xFC,
-    FREC_SITE_TWIN = 0x100 // stands for another in a recorder that keeps no strings
+    FREC_SITE_TWIN = 0x100,        // stands for another in a recorder that keeps no strings
+    FREC_SITE_IS_INCIDENT = 0x8000 // by its level, as FLIGHTREC_SAVE_ON has it
 };
 
 // Followed by NUL-terminated texts: format (without its mark and final newline), file, function,
@@ -279,6 +280,24 @@ struct frec_kernel_table {
     uint64_t buffer_size;           // of each mapping
     FREC_REF(void *const, buffers); // in private memory
     struct frec_kernel_thread threads[FREC_KERNEL_THREADS];
+};
+
+// ---------------------------------------------------------------- incidents
+
+struct frec_cause {
+    _Alignas(8) uint64_t order; // of the record that was the incident
+    uint64_t began;             // the beginning of a slow span; else 0
+    uint64_t duration_ns;
+    FREC_REF(const char, rule); // null for flightrec_incident
+};
+
+struct frec_incidents {
+    FREC_REF(const char, directory);
+    FREC_REF(const char, rules); // or null
+    uint64_t limit;              // of the directory, in bytes
+    uint64_t saved, too_soon, no_room, failed;
+    uint64_t error;          // the errno of the last that failed
+    struct frec_cause cause; // zeros, except in the snapshot of an incident
 };
 
 // ---------------------------------------------------------------- the process

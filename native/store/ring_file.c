@@ -6,7 +6,9 @@
 #include "ring_file.h"
 #include "../base/atomics.h"
 #include "../base/descriptors.h"
+#include "../base/directories.h"
 #include "../base/manners.h"
+#include "../base/text.h"
 #include "../include/flightrec.h"
 #include "arena.h"
 #include "builtins.h"
@@ -15,6 +17,7 @@
 #include "lanes.h"
 #include "layout.h"
 #include "open_record.h"
+#include "ring_directory.h"
 #include "store_users.h"
 #include "threads.h"
 #include "values.h"
@@ -82,6 +85,7 @@ void *frec_map_in_file(size_t size)
     int descriptor = reopened
                          ? open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_LARGEFILE)
                          : file->descriptor;
+    frec_make_room_in(file->directory, size);
     uint64_t offset = FREC_ADD(file->size, size, RELAXED);
     int error = reopened && !frec_is_ring_file(file, descriptor)
                     ? ENOENT
@@ -107,25 +111,13 @@ void *frec_map_in_file(size_t size)
 
 // ---------------------------------------------------------------- opening
 
-static char *append_decimal(char *end, uint64_t number)
-{
-    if (number >= 10)
-        end = append_decimal(end, number / 10);
-    *end++ = (char)('0' + number % 10);
-    *end = 0;
-    return end;
-}
-
 // DIRECTORY/PROGRAM.PID.ring, or PROGRAM.PID.N.ring beside an earlier run or an earlier exec.
 static int create_file(const struct frec_ring_file *file, const struct frec_store *store,
                        char *path)
 {
-    const char *slash = strrchr(store->program, '/'), *name = slash ? slash + 1 : store->program;
-    char *end = stpcpy(stpcpy(path, file->directory), "/");
-    end = mempcpy(end, name, strnlen(name, FREC_RING_NAME_ROOM / 2));
-    end = append_decimal(stpcpy(end, "."), store->pid);
+    char *end = frec_name_process_file(path, file->directory, store);
     for (unsigned attempt = 0; attempt < 100000; attempt++) {
-        stpcpy(attempt ? append_decimal(stpcpy(end, "."), attempt) : end, ".ring");
+        stpcpy(attempt ? frec_append_number(end, attempt) : end, ".ring");
         int descriptor =
             open(path, O_RDWR | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC | O_LARGEFILE, 0600);
         if (descriptor >= 0)
@@ -253,6 +245,7 @@ int frec_move_into_file(struct frec_ring_file *file)
         for (struct frec_recorder *recorder = store->recorders; recorder; recorder = recorder->next)
             frec_prepare_lane(recorder);
         frec_mirror_values();
+        frec_make_room_in(file->directory, image.alignment + chunks_size());
         // The slow part of taking space is done before anyone is held.
         error = reserve_space(file->descriptor, 0, image.alignment + chunks_size());
         if (store->thread_count > 1)
@@ -284,20 +277,21 @@ int frec_move_into_file(struct frec_ring_file *file)
     return 0;
 }
 
-// The path is made absolute, since the program may change its directory and a core must find it.
-static int choose_directory(struct frec_ring_file *file, const char *directory)
+// Cores leave shared files out, and no single mapping can be excepted from that.
+static void keep_shared_files_in_cores(void)
 {
-    char *end = file->directory;
-    if (*directory != '/') {
-        if (!getcwd(file->directory, sizeof file->directory - 1))
-            return errno;
-        end = stpcpy(end + strlen(end), "/");
-    }
-    if (strlen(directory) >= sizeof file->directory - (size_t)(end - file->directory))
-        return ENAMETOOLONG;
-    stpcpy(end, directory);
-    mkdir(file->directory, 0700);
-    return 0;
+    enum { SHARED_FILES = 1 << 3 };
+    char digits[24] = "";
+    int filter = open("/proc/self/coredump_filter", O_RDWR | O_CLOEXEC);
+    bool is_set = filter >= 0 && read(filter, digits, sizeof digits - 1) > 0;
+    unsigned long wanted = strtoul(digits, NULL, 16) | SHARED_FILES;
+    struct frec_text text = FREC_TEXT_IN(digits);
+    frec_text_number(&text, wanted, 10, 1);
+    if (!is_set || write(filter, text.bytes, text.length) < 0)
+        frec_complain("cores will not hold the ring file, as /proc/self/coredump_filter cannot be ",
+                      "written: keep that file with them", NULL);
+    if (filter >= 0)
+        close(filter);
 }
 
 int flightrec_keep_in(const char *directory)
@@ -309,8 +303,13 @@ int flightrec_keep_in(const char *directory)
     frec_make_due_ring_file();
     int saved = errno, cancel_state = frec_hold_cancellation();
     frec_lock(&file->lock);
-    int error = frec_has_ring_file() ? EALREADY : choose_directory(file, directory);
+    int error = frec_has_ring_file()
+                    ? EALREADY
+                    : frec_choose_directory(file->directory, sizeof file->directory, directory);
     error = error ? error : frec_move_into_file(file);
+    const char *in_core = frec_getenv("FLIGHTREC_DIR_IN_CORE");
+    if (!error && in_core && *in_core && strcmp(in_core, "0") != 0)
+        keep_shared_files_in_cores();
     frec_unlock(&file->lock);
     frec_allow_cancellation(cancel_state);
     errno = saved;

@@ -4,6 +4,7 @@
 
 #include "../base/atomics.h"
 #include "../base/compiler.h"
+#include "freeze.h"
 #include "layout.h"
 #include "slots.h"
 
@@ -42,10 +43,12 @@ FREC_INLINE bool frec_claim_slot(struct frec_lane *lane, struct frec_slot *slot,
 
 // Claims `parts` slots in a row, of which open->slot is then the first, and returns its index.
 FREC_INLINE uintptr_t frec_claim_slots(struct frec_lane *lane, struct frec_open_record *open,
-                                       uint16_t claimant, unsigned parts)
+                                       uint16_t claimant, unsigned parts, bool is_frozen)
 {
     for (int attempt = 0; attempt < FREC_SHARED_ATTEMPTS; attempt++) {
         uint64_t index = FREC_ADD(lane->head, parts, SEQ_CST);
+        if (is_frozen)
+            frec_preserve_slots(lane, index, parts);
         struct frec_slot *first = &lane->slots[index % lane->capacity], *slot = first;
         open->slot = first;
         FREC_COMPILER_FENCE();

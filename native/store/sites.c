@@ -6,6 +6,7 @@
 #include "../include/flightrec.h"
 #include "arena.h"
 #include "common.h"
+#include "incident_rules.h"
 #include "layout.h"
 #include "store_users.h"
 #include "withheld.h"
@@ -145,6 +146,7 @@ static struct frec_site *new_site(const struct flightrec_site *site, const struc
     entry->arg_count = (uint8_t)site->arg_count;
     entry->mark = texts->mark;
     entry->flags = site->flags & FREC_SITE_TRAITS;
+    entry->flags |= frec_rule_flags_of_site(entry);
     entry->hash = hash;
     char *next = entry->text;
     frec_begin_unwatched();
@@ -157,7 +159,8 @@ static struct frec_site *new_site(const struct flightrec_site *site, const struc
 
 int32_t frec_shortcut_for(const struct frec_site *entry)
 {
-    if ((entry->flags & (FREC_SITE_ERRNO | FREC_SITE_ENDS_IN_STRING)) || entry->mark)
+    if ((entry->flags & (FREC_SITE_ERRNO | FREC_SITE_ENDS_IN_STRING | FREC_SITE_IS_INCIDENT)) ||
+        entry->mark)
         return 0;
     if (!entry->copied)
         return (int32_t)entry->number;

@@ -92,6 +92,12 @@ FREC_INLINE uint64_t frec_order_in_burst(struct frec_thread *thread, uint64_t ti
 #define frec_order_in_burst(thread, ticks) 0
 #endif
 
+FREC_INLINE bool frec_needs_slow_path(const struct frec_recorder *recorder)
+{
+    return FREC_LOAD(recorder->extras, RELAXED) |
+           (FREC_LOAD(recorder->flags, RELAXED) & FREC_RECORDER_IS_INCIDENT);
+}
+
 // What a processor's lane is hot for: only the path that checks the processor may take it.
 FREC_INLINE const void *frec_processor_key(const recorder_info *info)
 {

@@ -25,6 +25,7 @@ _HOMES = {
     "Recorder": "flightrec.writer",
     "Handler": "flightrec.writer",
     "secret": "flightrec.writer",
+    "incident": "flightrec.writer",
     "register_formatter": "flightrec.base.printf.custom",
     "bind_type": "flightrec.control.tracing.conversions",
 }

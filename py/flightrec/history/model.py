@@ -11,6 +11,7 @@ from flightrec.base.braces import parse_braces
 from flightrec.base.levels import level_name
 from flightrec.base.printf import Format, parse_format
 from flightrec.base.values import Value
+from flightrec.history.incidents import Incident, Incidents
 from flightrec.target import Region
 
 #: A record's place in its history: (order, suborder).
@@ -64,6 +65,9 @@ class Process:
     fault_address: int | None = None
     #: Whether the source would show a fault. A core does; a ring file only if a handler ran.
     fault_known: bool = True
+    #: Only in the snapshot of an incident.
+    incident: Incident | None = None
+    incidents: Incidents | None = None
     ancestors: tuple[Ancestor, ...] = ()  # the parent first
     modules: tuple[Module, ...] = field(default=(), repr=False)
     mappings: tuple[Region, ...] = field(default=(), repr=False)

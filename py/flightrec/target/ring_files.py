@@ -45,7 +45,8 @@ def with_ring_file(core: Memory, path: str, identity: int, store: int) -> Memory
         except UnreadableError:
             raise FlightrecError(
                 f"the records of {core.label} are not in it, and {trouble}: "
-                f"put that run's {os.path.basename(path)} beside the core, or give --sysroot"
+                f"put that run's {os.path.basename(path)} beside the core, or give --sysroot. "
+                "With FLIGHTREC_DIR_IN_CORE=1, later cores need no such file"
             ) from None
     return core
 

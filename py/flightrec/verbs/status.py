@@ -4,6 +4,7 @@ Shows the program, process, host and start time, the clock and stored format, th
 what is missing, the order number from which no recorder has overwritten anything, and the modules
 with their build ids. For a process in a container, it adds the host's id of each thread. With
 the kernel's events, it says which threads were off the processor at the end, and since when.
+For the snapshot of an incident, it says why that was saved, and how many others were skipped.
 """
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ from flightrec.history.base import History
 from flightrec.history.losses import complete_from, describe_losses
 from flightrec.history.model import TEXT_LOG, Module, Process
 from flightrec.report.analysis.last_switches import LastSwitches
+from flightrec.report.incidents import incident_facts, incident_rows
 from flightrec.report.output.columns import aligned
 from flightrec.report.output.json_lines import json_line, rfc3339
 
@@ -68,6 +70,7 @@ def _facts(history: History) -> dict[str, Any]:
             {"pid": p.pid, "host": p.host, "program": p.program, **_fault_facts(p)} for p in others
         ],
         **_fault_facts(process),
+        **incident_facts(history),
         "recorders": len(tallies),
         **{
             count: sum(getattr(tally, count) for tally in tallies)
@@ -124,6 +127,7 @@ def _rows(
     yield "Format:", f"{process.layout}, {'numbered by line' if is_log else machine}"
     yield "Ring file:", process.ring_file or ""
     yield from _listed("Fault:", _fault_texts([facts, *facts["other_processes"]]))
+    yield from incident_rows(facts)
     yield "Records:", _records_text(facts)
     if facts["complete_from"] is not None:
         gaps = " and ".join(fate for fate in ("dropped", "unfinished") if facts[fate])

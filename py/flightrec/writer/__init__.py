@@ -6,7 +6,8 @@ It calls the C library, and uses only `base`.
 from __future__ import annotations
 
 from flightrec.writer.handler import Handler
+from flightrec.writer.incidents import incident
 from flightrec.writer.recorder import Recorder
 from flightrec.writer.secrets import secret
 
-__all__ = ["Handler", "Recorder", "secret"]
+__all__ = ["Handler", "Recorder", "incident", "secret"]

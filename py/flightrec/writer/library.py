@@ -27,6 +27,8 @@ _Bool flightrec_site_for(const char *format, const char *file, unsigned line, co
                          struct flightrec_site *out);
 void flightrec_record_packed(void *info, struct flightrec_site *site, const char *packed,
                              size_t size);
+void flightrec_incident_at_(struct flightrec_site *site, const char *why);
+void flightrec_await_incident(void);
 """
 
 

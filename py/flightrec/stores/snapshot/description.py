@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
+from flightrec.history.incidents import Incident, Incidents
 from flightrec.history.model import Ancestor, Module, Process, RecorderInfo, Site, Tweak
 from flightrec.stores.snapshot.shapes import UNSIGNED, Maybe, checked, malformed
 from flightrec.target import Region
@@ -69,6 +70,18 @@ SITE: Schema = {
     "argument_types": _STR,
 }
 ANCESTOR: Schema = {"identity": _INT, "fork_order": _INT, "pid": _INT}
+INCIDENT: Schema = {
+    "order": _INT,
+    "rule": _STR_OR_NONE,
+    "began": _INT_OR_NONE,
+    "duration_ns": _INT_OR_NONE,
+}
+INCIDENTS: Schema = {
+    "directory": _STR,
+    "rules": _STR_OR_NONE,
+    **dict.fromkeys(("limit", "saved", "too_soon", "no_room", "failed"), _INT),
+    "error": _INT_OR_NONE,
+}
 MODULE: Schema = {
     "path": _STR,
     "start": _INT,
@@ -125,6 +138,8 @@ def _required_by(kind: Callable[..., object]) -> list[str]:
 def pack_process(process: Process) -> dict[str, Any]:
     return {
         **_pack(process, PROCESS),
+        "incident": process.incident and _pack(process.incident, INCIDENT),
+        "incidents": process.incidents and _pack(process.incidents, INCIDENTS),
         "ancestors": [_pack(each, ANCESTOR) for each in process.ancestors],
         "modules": [_pack(each, MODULE) for each in process.modules],
         "mappings": [_pack(each, MAPPING) for each in process.mappings],
@@ -136,10 +151,13 @@ def pack_process(process: Process) -> dict[str, Any]:
 
 def unpack_process(stored: Any) -> Process:
     checked(stored, _PROCESS_LISTS)
+    cause, counts = stored.get("incident"), stored.get("incidents")
     return _unpack(
         Process,
         {"fault_known": False, **stored},
         PROCESS,
+        incident=None if cause is None else _unpack(Incident, cause, INCIDENT),
+        incidents=None if counts is None else _unpack(Incidents, counts, INCIDENTS),
         ancestors=tuple(_unpack(Ancestor, each, ANCESTOR) for each in stored["ancestors"]),
         modules=tuple(_unpack(Module, each, MODULE) for each in stored["modules"]),
         mappings=tuple(_unpack(Region, each, MAPPING) for each in stored["mappings"]),

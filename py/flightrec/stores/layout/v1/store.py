@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from flightrec.base.errors import UnreadableError
+from flightrec.history.incidents import Incident, Incidents
 from flightrec.history.model import Ancestor, Module, Process, Tweak
 from flightrec.stores.layout.v1 import structs
 from flightrec.stores.layout.v1.clock import Clock, read_level
@@ -110,6 +111,8 @@ class Store:
         )
         if kernel := self.kernel():
             process.thread_names.update({**kernel.names(), **tables.memory.thread_names(store.pid)})
+        if store.incidents:
+            self._read_incidents(process)
         if store.fault_signal:
             process.fault_thread, process.fault_signal = store.fault_thread, store.fault_signal
             process.fault_address = (
@@ -123,6 +126,26 @@ class Store:
         else:
             process.fault_known = tables.memory.shows_faults()
         return process
+
+    def _read_incidents(self, process: Process) -> None:
+        tables = self.tables
+        try:
+            raw = tables.structure(structs.INCIDENTS, self.header.incidents)
+        except UnreadableError:
+            tables.note("the counts of incidents are damaged")
+            return
+        settings = label(tables, raw.directory), label(tables, raw.rules) or None, raw.limit
+        counts = raw.saved, raw.too_soon, raw.no_room, raw.failed
+        process.incidents = Incidents(*settings, *counts, raw.error or None)
+        if raw.cause_order:
+            span = raw.cause_began or None, raw.cause_duration_ns or None
+            process.incident = Incident(
+                raw.cause_order, label(tables, raw.cause_rule) or None, *span
+            )
+            if any(thread.locks for thread in self.threads()):
+                tables.note("holders and waiters of locks are those of a moment after the incident")
+            if self.header.kernel:
+                tables.note("the threads' last switches are those of a moment after the incident")
 
     def expect_modules(self, process: Process) -> None:
         """Tells the source where constant strings can be found."""

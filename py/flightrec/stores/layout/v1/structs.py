@@ -133,7 +133,13 @@ STORE = Structure(
     unattributed:Q@56 recorders:P@64 tweaks:P@72 modules:P@80 clock:72s@88 ancestors:192s@160
     custom_letters:32s@352 host:72s@384 boot_id:40s@456 system:200s@496 program:512s@696
     oldest_recorder:P@1208 forgotten:Q@1216 uptime_ns:q@1224 file_error:Q@1232
-    kernel:P@1248 schedule:P@1320 site_pages:0s@1336 threads:0s@9528""",
+    incidents:P@1240 kernel:P@1248 schedule:P@1320 site_pages:0s@1336 threads:0s@9528""",
+)
+INCIDENTS = Structure(
+    "frec_incidents",
+    96,
+    """directory:P@0 rules:P@8 limit:Q@16 saved:Q@24 too_soon:Q@32 no_room:Q@40 failed:Q@48
+    error:Q@56 cause.order:Q@64 cause.began:Q@72 cause.duration_ns:Q@80 cause.rule:P@88""",
 )
 ANCESTOR = Structure("frec_ancestor", 24, "identity:Q@0 fork_order:Q@8 pid:Q@16")
 CLOCK_LEVEL = Structure("frec_clock_level", 24, "segments:P@0 capacity:Q@8 count:Q@16")

@@ -1,0 +1,62 @@
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include "directories.h"
+#include "text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int frec_choose_directory(char *path, size_t room, const char *directory)
+{
+    char *end = path;
+    if (*directory != '/') {
+        if (!getcwd(path, room - 1))
+            return errno;
+        end = stpcpy(end + strlen(end), "/");
+    }
+    if (strlen(directory) >= room - (size_t)(end - path))
+        return ENAMETOOLONG;
+    stpcpy(end, directory);
+    mkdir(path, 0700);
+    return 0;
+}
+
+static uint64_t list_file(int directory, const char *name, const char *suffix,
+                          struct frec_text *files)
+{
+    struct frec_listed_file file;
+    struct stat64 status;
+    size_t length = strlen(name);
+    if (length < strlen(suffix) || length >= sizeof file.name ||
+        strcmp(name + length - strlen(suffix), suffix) != 0 ||
+        fstatat64(directory, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode))
+        return 0;
+    file.changed_ns = (int64_t)status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec;
+    file.size = (uint64_t)status.st_size;
+    memcpy(file.name, name, length + 1);
+    if (files)
+        frec_text_add(files, &file, sizeof file);
+    return file.size;
+}
+
+// Not readdir, which calls malloc.
+uint64_t frec_list_files(int directory, const char *suffix, struct frec_text *files)
+{
+    enum { LENGTH_AT = 16, NAME_AT = 19 }; // in the kernel's struct linux_dirent64
+    _Alignas(8) char entries[1024] = "";
+    uint64_t total = 0;
+    lseek(directory, 0, SEEK_SET);
+    for (long got; (got = syscall(SYS_getdents64, directory, entries, sizeof entries)) > 0;) {
+        uint16_t length;
+        for (long at = 0; at < got; at += length) {
+            memcpy(&length, entries + at + LENGTH_AT, sizeof length);
+            total += list_file(directory, entries + at + NAME_AT, suffix, files);
+        }
+    }
+    return total;
+}
