@@ -3,6 +3,7 @@
 SOURCE is a process id or a ring file. DIR gets compressed, checksummed and indexed segments, and
 is a SOURCE for every other verb, even while it is written. The program never waits for the
 spooler. It ends with the program or at Ctrl-C; started again, it goes on where it was.
+With PATTERNs it keeps only those recorders, so that a chatty one need not fill the disk.
 """
 
 from __future__ import annotations
@@ -61,6 +62,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
             f"{host.memory().label} has {host.history().process.layout} rings that cannot be "
             "spooled: link it with one instance of flightrec, or use `follow -o FILE`"
         )
+    tail.choose(arguments.operands[1:])
     limits = Limits(arguments.max_size, arguments.max_age, arguments.segment_size)
     misses = Misses(host.note)
     with stop_requests() as stop:
@@ -125,7 +127,7 @@ def _keep_up(tail: Tail, writer: SpoolWriter, misses: Misses, stop: list[int]) -
 
 VERB = Verb(
     run,
-    Operands("DIR", 1, 1, Completes.FILES),
+    Operands("DIR [PATTERN...]", 1, None, Completes.FILES),
     (
         Flag(("--max-size",), "remove the oldest segments to stay below this", "SIZE", size),
         Flag(("--max-age",), "remove segments that are older than this", "AGE", age),
@@ -134,6 +136,7 @@ VERB = Verb(
     examples=(
         ("history", "everything, until the program ends"),
         ("history --max-size 2G --max-age 7d", "the last week, in at most 2 GB"),
+        ("history 'net.*'", "only the recorders whose names start so"),
     ),
     where=Where.SHELL_WITH_SOURCE,
     examples_are_live=True,

@@ -272,3 +272,17 @@ def test_a_newer_version_is_refused(lab):
     data = segment.read_bytes()
     segment.write_bytes(data[:12] + b"\2" + data[13:])
     assert "upgrade flightrec" in lab.flightrec("dump", "newer", check=False).stderr
+
+
+def test_patterns_leave_the_other_recorders_out(lab, finished):
+    ring, whole = finished
+    with flightrec.open(whole) as recording:
+        wanted = [record for record in recording if record.recorder != "big"]
+    names = sorted({record.recorder for record in wanted})
+    spooled = lab.flightrec("spool", ring, "some", names[0].upper(), "|".join(names[1:]))
+    with flightrec.open(lab.directory / "some") as recording:
+        assert [record.key for record in recording] == [record.key for record in wanted]
+        assert "only the recorders that match" in recording.notes[0]
+    assert f"spooled {len(wanted):,} records" in spooled.stderr
+    refused = lab.flightrec("spool", ring, "none", "bigg", check=False)
+    assert "did you mean big?" in refused.stderr and not (lab.directory / "none").exists()

@@ -19,6 +19,7 @@ from flightrec.history.base import History
 from flightrec.history.joined import EmptyHistory, JoinedHistory
 from flightrec.history.model import Key, RecorderInfo, Tally
 from flightrec.history.numbers import LAST_KEY
+from flightrec.history.patterns import is_all, matching_names, no_match
 from flightrec.stores.layout.v1 import structs
 from flightrec.stores.layout.v1.clock import Clock, Segment
 from flightrec.stores.layout.v1.recorders import StoredRecorder, list_lanes, list_recorders
@@ -34,7 +35,7 @@ from flightrec.stores.layout.v1.tail_sites import References
 from flightrec.target import Memory
 
 #: How long a missing number holds later ones back: when nothing explains its absence; when losses
-#: may; and when numbers come from the clock, so that none can be seen to be missing.
+#: may; and when none can be seen to be missing, as they come from the clock or some are not read.
 _GRACE_SECONDS, _LOSSY_GRACE_SECONDS, _CLOCK_GRACE_SECONDS = 1.0, 0.1, 0.5
 _DESCRIBE_SECONDS = 0.5
 _ENDS = structs.MAX_PARTS * structs.SLOT_SIZE
@@ -70,6 +71,20 @@ class Tail(EmptyHistory):
         self._last_timed: Slots | None = None
         self._has_seen_reuse = False
         self._kernel_settled: int | None = None
+        self._patterns: Sequence[str] = ()
+        self._left_out: dict[int, int] = {}  # generations, by address
+
+    def choose(self, patterns: Sequence[str]) -> None:
+        """Before the first poll: reads only these recorders, also among those that come later."""
+        tables = self._store.tables
+        entries = list_recorders(tables, self._store.header).values()
+        names = {label(tables, entry.name) for entry in entries}
+        for pattern in patterns:
+            if not matching_names(pattern, names):
+                raise no_match(pattern, names)
+        if patterns and not any(map(is_all, patterns)):
+            self._patterns = patterns
+            self.note(f"only the recorders that match {' or '.join(patterns)} were kept")
 
     def resume(self, last: Key, given: Mapping[int, int], in_all: int) -> None:
         """Goes on from where another reader had given out so many records of each recorder."""
@@ -138,10 +153,13 @@ class Tail(EmptyHistory):
             self.note("a destroyed recorder's ring was used again: it may have had more records")
         for address, entry in list_recorders(tables, raw).items():
             number = self.ledger.number_of(address, entry.generation)
-            if entry.generation % 2 == 0:  # else it is being made
+            # With an odd generation it is being made.
+            if entry.generation % 2 == 0 and self._is_chosen(number, address, entry):
                 self._read_recorder(number, address, entry, final)
                 self._has_seen_reuse |= entry.generation > 2
-        self.ledger.balance(raw.forgotten, raw.unattributed)
+        if self._patterns and raw.forgotten:  # that count does not tell whose they were
+            self.note("a recorder that came and went between two looks is not counted")
+        self.ledger.balance(0 if self._patterns else raw.forgotten, raw.unattributed)
         is_due = time.monotonic() - self._described_at > _DESCRIBE_SECONDS
         if final or is_due or raw.thread_count != self._thread_count:
             self._describe()
@@ -149,6 +167,16 @@ class Tail(EmptyHistory):
             clock = self._read_clock()
             self._store.refresh()  # raises if the process went while its clock was being read
             self._clock = clock
+
+    def _is_chosen(self, number: int, address: int, entry: SimpleNamespace) -> bool:
+        if not self._patterns or number in self._followed:
+            return True
+        if self._left_out.get(address) != entry.generation:
+            names = [label(self._store.tables, entry.name)]
+            if any(matching_names(pattern, names) for pattern in self._patterns):
+                return True
+            self._left_out[address] = entry.generation
+        return False
 
     def _read_recorder(
         self, number: int, address: int, entry: SimpleNamespace, final: bool
@@ -186,7 +214,7 @@ class Tail(EmptyHistory):
         known.host_ids.update(process.host_ids)
         known.modules, known.mappings = process.modules, process.mappings or known.mappings
         known.fault_thread, known.fault_signal = process.fault_thread, process.fault_signal
-        known.fault_address = process.fault_address
+        known.fault_address, known.incidents = process.fault_address, process.incidents
         self.tweaks = tweaks
         self._described_at, self._thread_count = time.monotonic(), thread_count
 
@@ -204,7 +232,7 @@ class Tail(EmptyHistory):
         while self._marks:
             when, order = self._marks[0]
             after = max(self.settled, self._last[0])
-            if not self.process.exact_order:
+            if self._patterns or not self.process.exact_order:
                 grace = _CLOCK_GRACE_SECONDS
             elif sum(lane.count_numbered(after, order) for lane in lanes) >= order - after:
                 grace = 0.0
