@@ -7,6 +7,7 @@ import re
 import pytest
 
 from flightrec.control.execution.expressions import assigns, flaw_of
+from support import tool, wait_until
 from support.processes import ROOT
 
 
@@ -163,3 +164,23 @@ def test_with_the_first_releases_library(lab, debugger):
         program=lab.compile(text, link=None, libraries=[library]),
     )
     assert stopped_at(session) == ["RELEASED: step 7", "RELEASED: step 18"]
+
+
+def test_the_rules_in_another_byte_order(lab):
+    text = """#include "flightrec.h"
+        RECORDER(a, 8, "");
+        int main(void) {
+            for (int level = 1; level <= 6; level++)
+                flightrec_logf(RECORDER_INFO(a), level, 0, 0, "%d", level);
+        }"""
+    program, socket = lab.compile(text, arch="s390x"), lab.directory / "stub"
+    lab.start(tool("qemu-s390x"), "-g", socket, program, ready=None)
+    wait_until(socket.exists)
+    session = lab.gdb(
+        *(f"target remote {socket}", "b main", "continue", "fr-break a --level error"),
+        *("b frec_stop_hook", "ignore $bpnum 99", "continue", "info breakpoints $bpnum"),
+        program=program,
+        executable="gdb-multiarch",
+    )
+    assert stopped_at(session) == ["a: error: 5"]
+    assert "already hit 1 time" in session[7].stdout

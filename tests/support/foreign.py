@@ -21,6 +21,7 @@ _LEFT_OUT = [
         ARCHITECTURES,
         ["a_child_prints_only_its_own_records", "test_both_sides_of_a_fork_export"],
     ),
+    ("its sample is for x86-64", ARCHITECTURES, ["test_the_first_releases_dump"]),
     ("qemu ignores RLIMIT_AS", ARCHITECTURES, ["test_without_memory_a_long_line"]),
     ("qemu does not follow exec", ARCHITECTURES, ["test_fork_and_exec_each_start_a_file"]),
     (
@@ -41,6 +42,7 @@ _LEFT_OUT = [
         ARCHITECTURES,
         [
             "test_a_running_program_is_read_whole",
+            "test_every_source_and_what_is_made_of_it",
             "test_a_copy_that_cannot_join",
             "test_a_child_that_lives_on",
         ],
