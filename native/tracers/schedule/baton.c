@@ -224,8 +224,11 @@ static int doze(struct frec_runner *self, uint32_t bell, int64_t limit)
     if (!FREC_SWAP_IF(self->bell, bell, bell | ASLEEP))
         return 0;
     const long time[2] = {(long)(limit / FREC_SECOND), (long)(limit % FREC_SECOND)};
+    FREC_STORE(self->dozes, true, RELAXED);
     long result = frec_system_call(SYS_futex, (long)&self->bell, FUTEX_WAIT_PRIVATE,
                                    (long)(bell | ASLEEP), (long)time);
+    FREC_STORE(self->dozes, false, RELAXED);
+    FREC_STORE(self->is_busy, true, RELAXED);
     __atomic_fetch_and(&self->bell, ~(uint32_t)ASLEEP, __ATOMIC_RELAXED);
     return result < 0 && errno != EAGAIN ? errno : 0;
 }
@@ -246,10 +249,18 @@ static int64_t until_next_deadline(int64_t at_most)
     return at_most;
 }
 
-// Entered with the lock, and left without. The thread that parked last keeps watch, so that the
-// scheduler needs no thread of its own.
-static void park(struct frec_runner *self)
+static void interrupt(struct frec_runner *self)
 {
+    struct frec_need *need = &self->need;
+    need->interrupted |= need->interruptible && (need->timed || need->kind == FREC_NEEDS_TIME ||
+                                                 frec_a_handler_interrupts());
+}
+
+// Entered with the lock, and left without. The thread that parked last keeps watch, so that the
+// scheduler needs no thread of its own. False if a signal handler has had the thread's turn.
+static bool park(struct frec_runner *self)
+{
+    bool was_in_handler = self->in_handler;
     if (!has_baton(self))
         frec_engine.watcher = self;
     for (int64_t tick = frec_first_tick(); !has_baton(self);) {
@@ -258,11 +269,13 @@ static void park(struct frec_runner *self)
         uint32_t bell = FREC_LOAD(self->bell, RELAXED);
         frec_unlock_engine();
         int error = doze(self, bell, limit);
+        if (self->in_handler != was_in_handler)
+            return false;
         if (has_baton(self))
-            return;
+            return true;
         frec_lock_engine();
         if (error == EINTR && self->need.interruptible) {
-            self->need.interrupted |= self->need.timed || frec_a_handler_interrupts();
+            interrupt(self);
             frec_dispatch();
         } else if (error && frec_engine.watcher == self && !has_baton(self)) {
             frec_watch(error == EINTR ? 0 : limit);
@@ -271,6 +284,7 @@ static void park(struct frec_runner *self)
         }
     }
     frec_unlock_engine();
+    return true;
 }
 
 // A signal handler has left the point by a jump.
@@ -283,7 +297,21 @@ static void abandon_point(void *runner)
     if (self->state == FREC_PARKED)
         self->state = frec_engine.holder == self ? FREC_HOLDS_BATON : FREC_OUTSIDE;
     frec_unlock_engine();
-    self->is_busy = false;
+    self->is_busy = self->dozes = self->in_handler = self->in_record = false;
+    if (!frec_engine.follows_runs) // what the tracer records next must be in a turn
+        frec_step(self,
+                  &(struct frec_point){FREC_AT_NOTHING, FREC_INIT, &(struct frec_operation){0}});
+}
+
+static void arrive(struct frec_runner *self, const struct frec_point *point)
+{
+    self->stands_at = point->kind;
+    if (frec_engine.holder != self) {
+        self->state = FREC_PARKED;
+        frec_dispatch();
+    } else if (point->kind != FREC_AT_RETURN && point->kind != FREC_AT_START) {
+        offer_baton(self, point);
+    }
 }
 
 void frec_step(struct frec_runner *self, const struct frec_point *point)
@@ -295,14 +323,11 @@ void frec_step(struct frec_runner *self, const struct frec_point *point)
     _pthread_cleanup_push(&cleanup, abandon_point, self);
 
     frec_lock_engine();
-    self->stands_at = point->kind;
-    if (frec_engine.holder != self) {
-        self->state = FREC_PARKED;
-        frec_dispatch();
-    } else if (point->kind != FREC_AT_RETURN && point->kind != FREC_AT_START) {
-        offer_baton(self, point);
+    for (arrive(self, point); !park(self); arrive(self, point)) {
+        frec_lock_engine();
+        self->in_handler = false;
+        interrupt(self);
     }
-    park(self);
     // What an ended thread still does, such as freeing its memory, must not race with the next.
     // Acquire: pairs with the lock under which it was set.
     struct frec_runner *ended = FREC_LOAD(departing, RELAXED)

@@ -71,12 +71,15 @@ struct frec_runner {
     int64_t priority;
     uint32_t last_child;
     unsigned end_rounds;
-    bool is_busy;   // in the scheduler: it comes to a point without help
-    bool in_record; // between the hooks
-    bool in_call;   // a system call that may block
-    bool joins;     // a thread that has ended, which takes only a moment
-    bool spins;     // outside, so it is not waited for
+    bool is_busy;    // in the scheduler: it comes to a point without help
+    bool in_record;  // between the hooks
+    bool in_call;    // a system call that may block
+    bool joins;      // a thread that has ended, which takes only a moment
+    bool spins;      // outside, so it is waited for only briefly
+    bool is_settled; // it has been
     bool cancel_asked;
+    bool dozes;           // parked, and in the kernel
+    bool in_handler;      // of a signal that came then; its need is put off meanwhile
     pthread_mutex_t life; // robust: the kernel tells when the thread is really gone
 };
 
@@ -152,9 +155,12 @@ unsigned frec_conceive(struct frec_runner **runner);
 void frec_created(struct frec_runner *runner, const pthread_t *handle);
 void frec_begin_thread(unsigned number, struct frec_runner *runner, uintptr_t function);
 bool frec_adopt_main_thread(void);
-// Null if the calling thread is not to be steered now. The second takes on an unknown thread.
+// Null if the calling thread is not to be steered now. The second takes on an unknown
+// thread, or a parked one's signal handler, and is for what is about to record.
 struct frec_runner *frec_steerable(void);
 struct frec_runner *frec_steerable_or_new(void);
+// Not a parked thread's signal handler: a thread has one need.
+struct frec_runner *frec_able_to_wait(void);
 struct frec_runner *frec_runner_numbered(uint32_t number);
 struct frec_runner *frec_runner_of(pthread_t handle);
 void frec_await_end(struct frec_runner *ended);

@@ -154,8 +154,8 @@ bool frec_is_free(enum frec_need_kind kind, enum frec_object object, uintptr_t a
 bool frec_need_is_met(const struct frec_runner *runner)
 {
     const struct frec_need *need = &runner->need;
-    if (need->released || need->woken_by || need->may_take_over || need->interrupted ||
-        (need->cancellable && runner->cancel_asked))
+    if (runner->in_handler || need->released || need->woken_by || need->may_take_over ||
+        need->interrupted || (need->cancellable && runner->cancel_asked))
         return true;
     switch (need->kind) {
     case FREC_NEEDS_NOTHING:

@@ -45,7 +45,7 @@ static void hold_back_if_faulting(struct frec_runner *self)
 static bool may_take_as_planned(struct frec_runner *self, const struct frec_operation *operation)
 {
     unsigned outcome = frec_planned_outcome();
-    if (outcome)
+    if (outcome || self->in_handler)
         return outcome != FREC_WAIT && outcome != FREC_BUSY;
     enum frec_need_kind kind = operation->detail ? FREC_NEEDS_SPIN_LOCK : FREC_NEEDS_OBJECT;
     // A release is recorded before it happens.
@@ -54,7 +54,9 @@ static bool may_take_as_planned(struct frec_runner *self, const struct frec_oper
         (operation->detail || !frec_is_held_by(self, operation->kind, operation->object))) {
         frec_set_need(self, &(struct frec_need){.kind = kind,
                                                 .object = operation->kind,
-                                                .address = operation->object});
+                                                .address = operation->object,
+                                                .cancellable = operation->kind == FREC_SEMAPHORE &&
+                                                               frec_can_be_cancelled(true)});
         frec_wait_for_need(self, &(struct frec_point){FREC_IN_WAIT, FREC_WAIT, operation});
     }
     return true;

@@ -217,13 +217,25 @@ bool frec_adopt_main_thread(void)
 struct frec_runner *frec_steerable(void)
 {
     struct frec_runner *self = frec_self;
-    return frec_steered && self && !self->is_busy && !self->in_record && !frec_tracer.inside ? self
-                                                                                             : NULL;
+    bool is_free = frec_steered && self && !self->is_busy && !self->in_record;
+    return is_free && !frec_tracer.inside ? self : NULL;
+}
+
+struct frec_runner *frec_able_to_wait(void)
+{
+    struct frec_runner *self = frec_steerable();
+    return self && !self->in_handler ? self : NULL;
 }
 
 struct frec_runner *frec_steerable_or_new(void)
 {
     if (FREC_UNLIKELY(!frec_self) && frec_steered && !has_ended && !frec_tracer.inside)
         return adopt();
+    // Only a signal handler can come here meanwhile. It takes its turns as the thread would.
+    if (FREC_UNLIKELY(frec_self && frec_self->dozes) && !frec_self->in_handler &&
+        !frec_tracer.inside) {
+        frec_self->in_handler = true;
+        frec_self->dozes = frec_self->is_busy = false;
+    }
     return frec_steerable();
 }

@@ -1,4 +1,4 @@
-// What the thread tracer leaves alone, but a schedule cannot: spin locks and pthread_once.
+// What the thread tracer leaves alone, but a schedule cannot: spin locks.
 // A spin lock is recorded as a mutex, with a detail of 1.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
@@ -50,34 +50,3 @@ FREC_EXPORT int pthread_spin_unlock(pthread_spinlock_t *lock)
 {
     return frec_release(SPIN_OPERATION(lock), really_unlock, (void *)lock);
 }
-
-static void before_once(const struct frec_point *point)
-{
-    const pthread_once_t *once = (const void *)point->operation->object;
-    struct frec_runner *self = frec_once_is_done(once) ? NULL : frec_steerable();
-    if (!self || frec_engine.live < 2)
-        return;
-    // Runs do not say who came first. If that matters, the function records, in that thread's turn.
-    if (frec_engine.follows_runs) {
-        frec_await(self, FREC_FOR_TURN);
-        return;
-    }
-    frec_set_need(self, &(struct frec_need){.kind = FREC_NEEDS_ONCE, .address = (uintptr_t)once});
-    frec_wait_for_need(self, point);
-}
-
-FREC_EXPORT int pthread_once(pthread_once_t *once, void (*function)(void))
-{
-    before_once(FREC_POINT(FREC_AT_ONCE, once));
-    return FREC_REAL(pthread_once)(once, function);
-}
-
-#if defined(__GLIBC__) && __has_include(<threads.h>)
-#include <threads.h>
-
-FREC_EXPORT void call_once(once_flag *once, void (*function)(void))
-{
-    before_once(FREC_POINT(FREC_AT_ONCE, once));
-    FREC_REAL(call_once)(once, function);
-}
-#endif

@@ -136,7 +136,7 @@ FREC_EXPORT long syscall(long number, ...)
     va_end(arguments);
 
     bool is_futex = number == SYS_futex && frec_steered;
-    struct frec_runner *self = is_futex && !frec_engine.follows_runs ? frec_steerable() : NULL;
+    struct frec_runner *self = is_futex && !frec_engine.follows_runs ? frec_able_to_wait() : NULL;
     const struct frec_point *point = FREC_POINT(FREC_AT_FUTEX, words[0]);
     const struct timespec *time = (const struct timespec *)words[3];
     if (self && is_plain(words, FUTEX_WAIT, FUTEX_WAIT_BITSET) &&

@@ -126,7 +126,7 @@ static struct frec_runner *sleeper(clockid_t clock, const struct timespec *time)
 {
     bool is_sound = time && time->tv_sec >= 0 && (unsigned long)time->tv_nsec < FREC_SECOND &&
                     (clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC);
-    return is_sound && !frec_engine.follows_runs ? frec_steerable() : NULL;
+    return is_sound && !frec_engine.follows_runs ? frec_able_to_wait() : NULL;
 }
 
 // Returns 0 or EINTR.

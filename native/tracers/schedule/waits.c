@@ -333,7 +333,7 @@ static bool is_detached(const struct wait *wait)
 int frec_steer_wait(const struct frec_operation *operation, frec_blocker *block, void *object,
                     const struct frec_deadline *deadline)
 {
-    struct frec_runner *self = frec_steerable();
+    struct frec_runner *self = frec_able_to_wait();
     if (!self)
         return block(operation, object, deadline);
     enum frec_object kind = operation->kind;

@@ -50,7 +50,7 @@ static int64_t used_by(const struct frec_runner *runner)
 static struct frec_runner *thread_on_its_way(void)
 {
     for (struct frec_runner *each = frec_engine.runners; each; each = each->next) {
-        if (each->state != FREC_OUTSIDE || each->spins)
+        if (each->state != FREC_OUTSIDE || each->is_settled)
             continue;
         // In this order: it may sleep because it has come, and wants our lock.
         if (frec_kernel_state_of(each->id, NULL) == 'R' || FREC_LOAD(each->is_busy, SEQ_CST))
@@ -59,8 +59,9 @@ static struct frec_runner *thread_on_its_way(void)
     return NULL;
 }
 
-// A thread that the last step has woken is waited for. Otherwise the choice would depend on how
-// soon the kernel runs it. That takes system calls, so a long run does it only now and then.
+// A thread that the last step has woken, or let out of its loop, is waited for. Otherwise the
+// choice would depend on how soon the kernel runs it. That takes system calls, so a long run does
+// it only now and then.
 void frec_settle(void)
 {
     enum { ALWAYS_UNTIL = 4096, THEN_EVERY = 256, MOST_WAITS = 20000 };
@@ -69,14 +70,17 @@ void frec_settle(void)
     watch.settlings++;
     if (watch.settlings > ALWAYS_UNTIL && watch.settlings % THEN_EVERY)
         return;
+    for (struct frec_runner *each = frec_engine.runners; each; each = each->next)
+        each->is_settled = false;
     const struct frec_runner *known = NULL;
     int64_t first_used = 0;
     struct frec_runner *coming;
     for (unsigned waits = 0; (coming = thread_on_its_way()); waits++) {
         if (coming != known)
             first_used = used_by(known = coming);
-        if (used_by(coming) - first_used > patience() || waits > MOST_WAITS) {
-            coming->spins = true;
+        if (used_by(coming) - first_used > (coming->spins ? LEAST_PATIENCE : patience()) ||
+            waits > MOST_WAITS) {
+            coming->spins = coming->is_settled = true;
             continue;
         }
         frec_unlock_engine();

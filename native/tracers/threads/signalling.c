@@ -160,7 +160,7 @@ static int take_semaphore(struct frec_operation *operation, sem_t *semaphore,
     if (!frec_deadline_is_sound(deadline))
         return result_of(
             frec_acquired(operation, block_on_semaphore(operation, semaphore, deadline)));
-    if (!deadline->names_clock) // as glibc has it, even when the semaphore is free
+    if (may_try && !deadline->names_clock) // as glibc has it, even when the semaphore is free
         pthread_testcancel();
     int saved = errno;
     if (may_try && FREC_REAL(sem_trywait)(semaphore) == 0)
