@@ -1,11 +1,13 @@
 // The kernel's newest events would be in no core, so a crash that nobody handles first collects
-// them. Then it goes on as it would have.
+// them. A schedule in a ring file needs to know which thread it was. Then it goes on as it would
+// have.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
 #include "../base/manners.h"
 #include "../record/kernel_events.h"
 #include "../store/ring_file.h"
+#include "../store/threads.h"
 #include "signals.h"
 
 #include <errno.h>
@@ -19,10 +21,18 @@ static void collect_and_die(int number, siginfo_t *info, void *context)
     frec_hold_cancellation();
     frec_make_due_ring_file();
     frec_collect_kernel_events();
+    struct frec_store *store = frec_store();
+    if (store->schedule && !store->fault_signal) {
+        store->fault_thread = frec_thread_id();
+        store->fault_signal = (uint32_t)number;
+        store->fault_address = UINT64_MAX;
+    }
     // A program that has had this handler from signal() passes it on, or back, as a plain one.
     struct sigaction now = {.sa_flags = 0};
     sigaction(number, NULL, &now);
     bool has_details = now.sa_flags & SA_SIGINFO || now.sa_handler == SIG_DFL;
+    if (store->schedule && has_details && frec_fault_recurs(number, info))
+        store->fault_address = (uintptr_t)info->si_addr;
     frec_die_of_signal(number, has_details ? info : NULL, has_details ? context : NULL, false);
     errno = error;
 }
@@ -30,7 +40,7 @@ static void collect_and_die(int number, siginfo_t *info, void *context)
 void frec_see_past_collecting(struct sigaction *action)
 {
     const struct frec_store *store = frec_store();
-    if (store && store->kernel && action->sa_handler != SIG_DFL &&
+    if (store && (store->kernel || store->schedule) && action->sa_handler != SIG_DFL &&
         action->sa_sigaction == frec_kernel_part()->crash_handler)
         *action = (struct sigaction){.sa_handler = SIG_DFL};
 }

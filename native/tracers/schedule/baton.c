@@ -134,7 +134,7 @@ void frec_grant(struct frec_runner *runner, bool timed_out)
 void frec_take_baton_away(enum frec_why why)
 {
     struct frec_runner *holder = frec_engine.holder;
-    frec_end_turn(holder->turn, why, NULL);
+    holder->turn->why = (uint8_t)why;
     FREC_STORE(holder->state, FREC_OUTSIDE, RELAXED);
     FREC_STORE(frec_engine.holder, NULL, RELAXED);
 }
@@ -175,7 +175,8 @@ static enum frec_why why_it_stops(const struct frec_runner *self, const struct f
     return point->kind == FREC_AT_YIELD ? FREC_YIELDED : FREC_PREEMPTED;
 }
 
-static void offer_baton(struct frec_runner *self, const struct frec_point *point)
+static void offer_baton(struct frec_runner *self, const struct frec_point *point,
+                        const struct frec_use *place)
 {
     frec_settle();
     self->state = FREC_PARKED;
@@ -187,7 +188,8 @@ static void offer_baton(struct frec_runner *self, const struct frec_point *point
         frec_plan_granted(true);
         return;
     }
-    frec_end_turn(self->turn, why_it_stops(self, point), point);
+    self->turn->why = (uint8_t)why_it_stops(self, point);
+    frec_end_turn(self->turn, point, place);
     FREC_STORE(frec_engine.holder, NULL, RELAXED);
     if (next)
         frec_grant(next, timed_out);
@@ -303,14 +305,15 @@ static void abandon_point(void *runner)
                   &(struct frec_point){FREC_AT_NOTHING, FREC_INIT, &(struct frec_operation){0}});
 }
 
-static void arrive(struct frec_runner *self, const struct frec_point *point)
+static void arrive(struct frec_runner *self, const struct frec_point *point,
+                   const struct frec_use *place)
 {
     self->stands_at = point->kind;
     if (frec_engine.holder != self) {
         self->state = FREC_PARKED;
         frec_dispatch();
     } else if (point->kind != FREC_AT_RETURN && point->kind != FREC_AT_START) {
-        offer_baton(self, point);
+        offer_baton(self, point, place);
     }
 }
 
@@ -322,8 +325,10 @@ void frec_step(struct frec_runner *self, const struct frec_point *point)
     frec_cleanup cleanup;
     _pthread_cleanup_push(&cleanup, abandon_point, self);
 
+    struct frec_use place;
+    frec_find_place(&place, point);
     frec_lock_engine();
-    for (arrive(self, point); !park(self); arrive(self, point)) {
+    for (arrive(self, point, &place); !park(self); arrive(self, point, &place)) {
         frec_lock_engine();
         self->in_handler = false;
         interrupt(self);

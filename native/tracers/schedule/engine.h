@@ -67,13 +67,15 @@ struct frec_runner {
     struct frec_need need;
     enum frec_point_kind stands_at;
     enum frec_errand errand;
-    struct frec_turn *turn; // its latest
+    const uint32_t *contest; // for its turn: once this is not 0, it need not wait
+    struct frec_turn *turn;  // its latest
     int64_t priority;
     uint32_t last_child;
     unsigned end_rounds;
     bool is_busy;    // in the scheduler: it comes to a point without help
     bool in_record;  // between the hooks
     bool in_call;    // a system call that may block
+    bool in_futex;   // a real one, as while runs are followed
     bool joins;      // a thread that has ended, which takes only a moment
     bool spins;      // outside, so it is waited for only briefly
     bool is_settled; // it has been
@@ -91,6 +93,7 @@ extern struct frec_engine {
     unsigned live;
     uint64_t grants;
     int64_t clock; // logical: it moves by steps and timers, and so repeats
+    bool unwinds;
     bool follows_turns, follows_runs, is_strict;
     struct frec_control *control;
 } frec_engine;
@@ -112,7 +115,10 @@ void frec_note_birth(uint32_t number, uint32_t parent);
 void frec_note_thread_id(uint32_t number);
 // Never null. With the lock.
 struct frec_turn *frec_begin_turn(uint32_t thread, bool timed_out);
-void frec_end_turn(struct frec_turn *turn, enum frec_why why, const struct frec_point *point);
+// Without the lock, for the next: where the calling thread stands.
+void frec_find_place(struct frec_use *place, const struct frec_point *point);
+void frec_end_turn(struct frec_turn *turn, const struct frec_point *point,
+                   const struct frec_use *place);
 // Prints it, and stores it unless the run has left its schedule, which explains what follows.
 void frec_give_verdict(enum frec_verdict verdict, const char *message);
 

@@ -11,8 +11,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-// How long a thread is held where it may not have to be, while the one that is due does not come.
-static const int64_t LONGEST_HOLD = FREC_SECOND / 2;
+// How long a thread that is due may take to be the first at a pthread_once.
+static const int64_t LONGEST_CONTEST = FREC_SECOND / 4;
 
 static const struct frec_plan *plan;
 static struct {
@@ -367,6 +367,7 @@ void frec_follow_plan(bool strict)
     frec_engine.follows_turns = plan->serial;
     frec_engine.follows_runs = !plan->serial;
     frec_engine.is_strict = strict;
+    frec_engine.unwinds = true; // too slow for a search
     for (uint64_t i = plan->entry_count; !plan->serial && !plan->full && !at.fault_order && i--;)
         if (run_thread(parts.runs[i]) == plan->fault_thread)
             at.fault_order = run_end(parts.runs[i]);
@@ -420,20 +421,36 @@ bool frec_plan_keeps_holder(void)
     return entry < plan->entry_count && run_thread(parts.runs[entry]) == holder->number;
 }
 
+// A thread that is held where it may not have to be: the one that is due may be waiting for it.
+static struct frec_runner *runner_to_let_go(int64_t stalled, bool at_any_price)
+{
+    const struct frec_runner *due = find_run() ? frec_runner_numbered(due_thread()) : NULL;
+    bool is_needed = due && due->in_futex && frec_kernel_state_of(due->id, NULL) == 'S';
+    for (struct frec_runner *each = frec_engine.runners; each; each = each->next) {
+        bool is_faulting =
+            each->errand == FREC_FOR_END && at.fault_order && each->number == plan->fault_thread;
+        if (each->state != FREC_PARKED || (each->errand != FREC_FOR_TURN && !is_faulting))
+            continue;
+        // Relaxed: the thread looks again.
+        if (at_any_price || (is_needed && (is_faulting || each->contest)) ||
+            (each->contest && (stalled > LONGEST_CONTEST || FREC_LOAD(*each->contest, RELAXED))))
+            return each;
+    }
+    return NULL;
+}
+
 void frec_plan_stalls(int64_t stalled)
 {
-    struct frec_runner *held = NULL;
-    if (frec_engine.follows_runs && stalled > LONGEST_HOLD &&
-        ((held = runner_with_errand(FREC_FOR_TURN)) ||
-         ((held = runner_with_errand(FREC_FOR_END)) && at.fault_order &&
-          held->number == plan->fault_thread))) {
+    bool is_too_long = stalled > plan->patience_ms * FREC_MILLISECOND;
+    struct frec_runner *held =
+        frec_engine.follows_runs ? runner_to_let_go(stalled, is_too_long) : NULL;
+    if (held) {
         if (held->errand == FREC_FOR_END)
             at.fault_order = 0;
         if (frec_engine.holder)
             frec_take_baton_away(FREC_LEFT);
         frec_grant(held, false);
-    } else if (stalled > plan->patience_ms * FREC_MILLISECOND &&
-               (!frec_engine.follows_runs || find_run())) {
+    } else if (is_too_long && (!frec_engine.follows_runs || find_run())) {
         if (plan->serial && at.entry + 1 == plan->entry_count && at.has_begun && at.steps_left <= 0)
             end_following();
         else

@@ -6,6 +6,13 @@
 #endif
 #include "engine.h"
 
+static void await_turn_unless_begun(struct frec_runner *self, const void *state)
+{
+    self->contest = state;
+    frec_await(self, FREC_FOR_TURN);
+    self->contest = NULL;
+}
+
 static void before_once(const struct frec_point *point)
 {
     const pthread_once_t *once = (const void *)point->operation->object;
@@ -13,7 +20,7 @@ static void before_once(const struct frec_point *point)
     if (!self || frec_engine.live < 2)
         return;
     if (frec_engine.follows_runs) {
-        frec_await(self, FREC_FOR_TURN);
+        await_turn_unless_begun(self, once);
         return;
     }
     frec_set_need(self, &(struct frec_need){.kind = FREC_NEEDS_ONCE, .address = (uintptr_t)once});
@@ -60,7 +67,7 @@ int __cxa_guard_acquire(void *guard)
         "__cxa_guard_acquire", NULL};
     struct frec_runner *self = frec_engine.follows_runs ? frec_able_to_wait() : NULL;
     if (self && frec_engine.live > 1)
-        frec_await(self, FREC_FOR_TURN);
+        await_turn_unless_begun(self, guard);
     guard_acquirer *acquire = (guard_acquirer *)FREC_LOAD(real.function, RELAXED);
     acquire = acquire ? acquire : acquirer_for(__builtin_return_address(0));
     if (!acquire || acquire == __cxa_guard_acquire)

@@ -3,6 +3,7 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "../hidden_handler.h"
 #include "engine.h"
 
 #include <string.h>
@@ -83,6 +84,8 @@ static void begin_process(void)
     }
     if (mode == KEEP)
         frec_keep_start();
+    if (mode == KEEP && frec_has_ring_file()) // a core tells by itself which thread crashed
+        frec_collect_at_crashes();
     frec_scheduler = mode == KEEP ? &frec_keeper : &frec_steerer;
     frec_steered = mode != KEEP;
     control->scheduler = mode == KEEP ? &frec_keeper_hooks : &frec_steerer_hooks;

@@ -66,7 +66,8 @@ struct frec_turn {
     uint8_t object;    // enum frec_object
     uint8_t action;    // enum frec_action
     uint8_t frame_count;
-    uint8_t unused[6];
+    uint8_t unwound; // they come from unwind tables, not from frame pointers
+    uint8_t unused[5];
     uint64_t frames[FREC_TURN_FRAMES];
 };
 

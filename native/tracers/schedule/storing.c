@@ -128,22 +128,35 @@ struct frec_turn *frec_begin_turn(uint32_t thread, bool timed_out)
     return turn;
 }
 
-void frec_end_turn(struct frec_turn *turn, enum frec_why why, const struct frec_point *point)
+// std::thread and std::condition_variable call from libstdc++, which has no frame pointers.
+void frec_find_place(struct frec_use *place, const struct frec_point *point)
 {
-    turn->why = (uint8_t)why;
-    if (!point || !frec_schedule->serial)
-        return;
     const struct frec_operation *operation = point->operation;
+    place->flags = 0;
+    place->frames[0] = (uintptr_t)operation->caller;
+    place->frame_count = operation->caller != NULL;
+    if (!operation->frame || !frec_schedule->serial)
+        return;
+    set_use_callers(place, operation);
+    if (frec_engine.unwinds &&
+        (operation->kind == FREC_THREAD || operation->kind == FREC_CONDITION ||
+         point->kind == FREC_AT_FUTEX)) {
+        frec_tracer_enter();
+        frec_unwind_callers(place, operation->caller);
+        frec_tracer_leave();
+    }
+}
+
+void frec_end_turn(struct frec_turn *turn, const struct frec_point *point,
+                   const struct frec_use *place)
+{
     turn->point = (uint8_t)point->kind;
-    turn->object = (uint8_t)operation->kind;
+    turn->object = (uint8_t)point->operation->kind;
     turn->action = (uint8_t)point->action;
-    struct frec_use use = {.frame_count = operation->caller != NULL,
-                           .frames = {(uintptr_t)operation->caller}};
-    if (operation->frame)
-        set_use_callers(&use, operation);
-    _Static_assert(sizeof use.frames == sizeof turn->frames, "a turn has the frames of a use");
-    memcpy(turn->frames, use.frames, use.frame_count * sizeof *use.frames);
-    turn->frame_count = (uint8_t)use.frame_count;
+    _Static_assert(sizeof place->frames == sizeof turn->frames, "a turn has the frames of a use");
+    memcpy(turn->frames, place->frames, place->frame_count * sizeof *place->frames);
+    turn->frame_count = (uint8_t)place->frame_count;
+    turn->unwound = place->flags & FREC_USE_UNWOUND ? 1 : 0;
 }
 
 void frec_give_verdict(enum frec_verdict verdict, const char *message)

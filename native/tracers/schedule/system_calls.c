@@ -143,8 +143,14 @@ FREC_EXPORT long syscall(long number, ...)
         (!time || (time->tv_sec >= 0 && (unsigned long)time->tv_nsec < FREC_SECOND)))
         return wait_on_futex(self, point, (int)words[1], (uint32_t)words[2], time);
 
+    struct frec_runner *waiter =
+        is_futex && is_plain(words, FUTEX_WAIT, FUTEX_WAIT_BITSET) ? frec_steerable() : NULL;
+    if (waiter)
+        waiter->in_futex = waiter->in_call = true;
     long result =
         FREC_REAL(syscall)(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+    if (waiter)
+        waiter->in_futex = waiter->in_call = false;
     if (is_futex && result >= 0 && is_plain(words, FUTEX_WAKE, FUTEX_WAKE_BITSET)) {
         result += wake_waiters((uintptr_t)words[0], (int)words[2] - (int)result);
         if (self)

@@ -53,11 +53,12 @@ __attribute__((constructor(103))) static void find_unwinder(void)
 #endif
 }
 
-static void unwind_callers(struct frec_use *use, const void *caller)
+void frec_unwind_callers(struct frec_use *use, const void *caller)
 {
 #ifdef __GLIBC__
-    void *frames[2 * FREC_USE_FRAMES];
-    int count = backtrace(frames, 2 * FREC_USE_FRAMES), next = 0;
+    enum { OURS_AT_MOST = 10 };
+    void *frames[OURS_AT_MOST + FREC_USE_FRAMES];
+    int count = has_unwinder ? backtrace(frames, OURS_AT_MOST + FREC_USE_FRAMES) : 0, next = 0;
     while (next < count && frames[next] != caller)
         next++;
     if (next == count)
@@ -234,8 +235,8 @@ static void begin_wait(struct wait *wait, bool timed)
     use->flags = timed ? FREC_USE_TIMED : 0;
     set_use_time(use, slot_at(index, operation));
     set_use_callers(use, operation);
-    if (operation->kind == FREC_THREAD && has_unwinder)
-        unwind_callers(use, operation->caller);
+    if (operation->kind == FREC_THREAD)
+        frec_unwind_callers(use, operation->caller);
     // Pairs with readers: a wait that has a kind is whole.
     FREC_STORE(use->kind, (uint16_t)operation->kind, RELEASE);
 }

@@ -127,6 +127,9 @@ void frec_count_contention(struct frec_lock_table *table, const struct frec_use 
 const struct frec_slot *frec_search_slot(const recorder_info *info, uintptr_t index,
                                          uintptr_t object);
 
+// Replaces the use's frames, if the program has an unwinder. Only while `inside`.
+void frec_unwind_callers(struct frec_use *use, const void *caller);
+
 // The C library runs these handlers on cancellation, pthread_exit and also longjmp, which
 // pthread_cleanup_push does not survive. glibc exports the functions, but does not declare them.
 #ifdef __GLIBC__

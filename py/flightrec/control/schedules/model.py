@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 NO_THREAD = 0xFFFFFFFF
 #: A turn as it is stored, and the fields of a run's word.
-TURN_SHAPE = "QQIBBBBBB6x8Q"
+TURN_SHAPE = "QQIBBBBBBB5x8Q"
 RUN_LONGEST, RUN_THREAD_SHIFT, RUN_ORDER_SHIFT = 0xFF, 16, 32
 
 
@@ -40,7 +40,10 @@ class Turn(NamedTuple):
     timed_out: bool = False  # it began with the end of a sleep or a timeout
     why: Why = Why.RUNNING
     what: str = ""  # where it ended,
-    frames: tuple[int, ...] = ()  # as return addresses; only the first is certain
+    frames: tuple[int, ...] = ()  # as return addresses; only the first is certain,
+    unwound: bool = (
+        False  # unless they come from unwind tables, as in a run that follows a schedule
+    )
 
 
 class Thread(NamedTuple):

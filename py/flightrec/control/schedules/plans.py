@@ -25,7 +25,7 @@ def pack_plan(schedule: Schedule, program: str, history: History | None) -> byte
     if schedule.serial:
         turn = struct.Struct("=" + TURN_SHAPE)
         entries = b"".join(
-            turn.pack(each.order, each.steps, each.thread, each.timed_out, each.why, *[0] * 12)
+            turn.pack(each.order, each.steps, each.thread, each.timed_out, each.why, *[0] * 13)
             for each in schedule.turns
         )
     else:

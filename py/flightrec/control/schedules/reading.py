@@ -106,13 +106,11 @@ def _thread(parent: int, tid: int) -> Thread:
 def _turns(entries: bytes, abi: Abi) -> tuple[Turn, ...]:
     turns = []
     for row in struct.iter_unpack(abi.endian + model.TURN_SHAPE, entries):
-        order, steps, thread, timed_out, why, point, kind, action, frame_count = row[:9]
+        order, steps, thread, timed_out, why, point, kind, action, count, unwound = row[:10]
         if why > max(Why):
             raise _damaged()
-        what = _place(point, kind, action)
-        turns.append(
-            Turn(thread, steps, order, bool(timed_out), Why(why), what, row[9:][:frame_count])
-        )
+        place = _place(point, kind, action), row[10:][:count], bool(unwound)
+        turns.append(Turn(thread, steps, order, bool(timed_out), Why(why), *place))
     return tuple(turns)
 
 

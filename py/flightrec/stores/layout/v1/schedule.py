@@ -20,8 +20,8 @@ LARGEST = 1 << 30
 NAME, ARGUMENTS = "schedule", "schedule-arguments"
 
 
-def schedule_attachments(tables: Tables, address: int) -> dict[str, bytes]:
-    """Nothing if the address is null."""
+def schedule_attachments(tables: Tables, address: int, largest: int) -> dict[str, bytes]:
+    """Nothing if the address is null, or if the entries take more than `largest` bytes."""
     if not address:
         return {}
     read = tables.memory.read
@@ -29,6 +29,8 @@ def schedule_attachments(tables: Tables, address: int) -> dict[str, bytes]:
         data = bytes(read(address, HEAD.size))
         head = HEAD.unpack(data, tables.abi)
         sizes = head.thread_count * BIRTH_SIZE, min(head.used, head.capacity), head.arguments_size
+        if largest < sizes[1] <= LARGEST:
+            return {}
         if head.thread_count <= MOST_THREADS and max(sizes) <= LARGEST:
             births, entries, arguments = (
                 bytes(read(start, size)) if size else b""

@@ -13,7 +13,7 @@ from flightrec.history.incidents import Incident, Incidents
 from flightrec.history.model import Ancestor, Module, Process, Tweak
 from flightrec.stores.layout.v1 import structs
 from flightrec.stores.layout.v1.clock import Clock, read_level
-from flightrec.stores.layout.v1.schedule import schedule_attachments
+from flightrec.stores.layout.v1.schedule import LARGEST, schedule_attachments
 from flightrec.stores.layout.v1.sites import Sites
 from flightrec.stores.layout.v1.structs import Abi
 from flightrec.stores.layout.v1.tables import Tables, decode
@@ -171,7 +171,7 @@ class Store:
             for raw in sorted(entries, key=lambda raw: not raw.value)
         ]
 
-    def attachments(self) -> dict[str, bytes]:
+    def attachments(self, largest_schedule: int = LARGEST) -> dict[str, bytes]:
         """Each thread's table of locks starts with its own size."""
         tables, found = self.tables, []
         for thread in self.threads():
@@ -183,7 +183,7 @@ class Store:
             except UnreadableError:
                 tables.note(f"the locks of thread {thread.id} are unreadable")
         locks = {"locks": b"".join(found)} if found else {}
-        schedule = schedule_attachments(tables, self.header.schedule)
+        schedule = schedule_attachments(tables, self.header.schedule, largest_schedule)
         return {**locks, **self._kernel_attachment(), **schedule}
 
     def _kernel_attachment(self) -> dict[str, bytes]:

@@ -39,6 +39,7 @@ from flightrec.target import Memory
 _GRACE_SECONDS, _LOSSY_GRACE_SECONDS, _CLOCK_GRACE_SECONDS = 1.0, 0.1, 0.5
 _DESCRIBE_SECONDS = 0.5
 _ENDS = structs.MAX_PARTS * structs.SLOT_SIZE
+_LARGEST_SCHEDULE = 1 << 20
 
 
 class Tail(EmptyHistory):
@@ -102,7 +103,8 @@ class Tail(EmptyHistory):
             self._store.refresh()
         except UnreadableError:
             return {}
-        return self._store.attachments()
+        # A spool stores these again whenever they change, and a schedule always does.
+        return self._store.attachments(_LARGEST_SCHEDULE if self.has_ended else -1)
 
     def close(self) -> None:
         self.memory.close()

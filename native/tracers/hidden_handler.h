@@ -1,0 +1,40 @@
+// For one file of a tracer that calls frec_collect_at_crashes: wrappers that hide that handler.
+#ifndef FLIGHTREC_HIDDEN_HANDLER_H
+#define FLIGHTREC_HIDDEN_HANDLER_H
+
+#include "../control/signals.h"
+#include "../store/anchor.h"
+#include "tracer.h"
+
+static int (*next_sigaction)(int, const struct sigaction *, struct sigaction *);
+static void (*(*next_signal)(int, void (*)(int)))(int);
+
+// Not later, in a signal handler. But another library's constructor may come before ours.
+__attribute__((constructor(102))) static void find_signal_calls(void)
+{
+    if (next_signal)
+        return;
+    *(void **)&next_sigaction = dlsym(RTLD_NEXT, "sigaction");
+    *(void **)&next_signal = dlsym(RTLD_NEXT, "signal");
+}
+
+// Runtimes such as Rust's and Java's act differently if a crash seems to have a handler already.
+FREC_EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *earlier)
+{
+    find_signal_calls();
+    int result = next_sigaction(number, action, earlier);
+    if (result == 0 && earlier && flightrec_anchor.control)
+        frec_see_past_collecting(earlier);
+    return result;
+}
+
+FREC_EXPORT sighandler_t signal(int number, sighandler_t handler)
+{
+    find_signal_calls();
+    struct sigaction earlier = {.sa_handler = next_signal(number, handler)};
+    if (flightrec_anchor.control)
+        frec_see_past_collecting(&earlier);
+    return earlier.sa_handler;
+}
+
+#endif
