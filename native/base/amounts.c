@@ -26,7 +26,7 @@ static bool amount_unit_is(const char *text, const char *names)
 }
 
 // Integers only, and no locale: this runs before main, in whatever state the program is.
-static bool parse_amount(const char *text, const struct amount_unit *unit, uint64_t *amount)
+static bool amount_from(const char *text, const struct amount_unit *unit, uint64_t *amount)
 {
     static const char digits[] = "0123456789";
     const char *point = text + strspn(text, digits), *end = point;
@@ -56,7 +56,7 @@ bool frec_parse_size(const char *text, uint64_t *bytes)
                                                {"g gb gi gib ", 1 << 30},
                                                {"t tb ti tib ", UINT64_C(1) << 40},
                                                {NULL, 0}};
-    return parse_amount(text, units, bytes);
+    return amount_from(text, units, bytes);
 }
 
 bool frec_parse_duration(const char *text, uint64_t *ns)
@@ -65,7 +65,7 @@ bool frec_parse_duration(const char *text, uint64_t *ns)
         {"ns ", 1},         {"us \302\265s ", 1000},           {"ms ", 1000000},
         {"s ", 1000000000}, {"m min ", UINT64_C(60000000000)}, {"h ", UINT64_C(3600000000000)},
         {NULL, 0}};
-    return parse_amount(text, units, ns);
+    return amount_from(text, units, ns);
 }
 
 void frec_size_from_environment(const char *name, uint64_t *bytes)

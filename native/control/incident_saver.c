@@ -292,7 +292,8 @@ static void saver_stop(void)
     saver_raise_and_wake(&frec_saver->calls);
     for (unsigned attempt = 0;; attempt++) {
         uint32_t id = FREC_LOAD(frec_saver->thread_id, SEQ_CST);
-        if (id && (id == syscall(SYS_gettid) || syscall(SYS_tgkill, getpid(), id, 0) != 0))
+        if (id &&
+            (id == (uint32_t)syscall(SYS_gettid) || syscall(SYS_tgkill, getpid(), id, 0) != 0))
             break;
         frec_give_way(attempt);
     }
