@@ -20,7 +20,7 @@ DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer.spl
 INNER_ORDER = {
     "stores": "channels layout logs snapshot spool merging sources",
     "report": "output symbols analysis plotting exports scope",
-    "control": "preloading schedules cursor following tracing execution",
+    "control": "preloading schedules hunting cursor following tracing execution",
 }
 
 STANDARD_PATH = [sysconfig.get_path("stdlib"), sysconfig.get_config_var("DESTSHARED")]

@@ -180,7 +180,7 @@ class Lab:
 
     def flightrec(self, *args, **options):
         """Runs the checkout's `flightrec`: a Result. Options are those of `run`."""
-        if args and args[0] in ("config", "demo", "doctor", "run"):
+        if args and args[0] in ("config", "demo", "doctor", "hunt", "replay", "run"):
             build_library()
         return self.run(command_directory() / "flightrec", *args, **options)
 

@@ -29,7 +29,7 @@ def replacing(path: str, inputs: Iterable[str] = ()) -> Iterator[str]:
         target = os.path.realpath(path)
         directory, name = os.path.split(target)
         temporary = os.path.join(directory, f".{os.urandom(8).hex()}.{name[-50:]}")
-        with _unwinding_on_termination():
+        with unwinding_on_termination():
             try:
                 _create_like(temporary, target)
                 yield temporary
@@ -43,12 +43,21 @@ def replacing(path: str, inputs: Iterable[str] = ()) -> Iterator[str]:
         raise FlightrecError(f"cannot write {path}: {error.strerror or error}") from None
 
 
+def check_replaceable(path: str, inputs: Iterable[str] = ()) -> None:
+    """Fail before long work, if `replacing` would fail after it."""
+    path = os.path.expanduser(path)
+    _check_target(path, inputs)
+    directory = os.path.dirname(os.path.realpath(path))
+    if not (_is_stream(path) or (os.path.isdir(directory) and os.access(directory, os.W_OK))):
+        raise FlightrecError(f"cannot write {path}: {directory} is missing or read-only")
+
+
 class _Terminated(BaseException):
     pass
 
 
 @contextmanager
-def _unwinding_on_termination() -> Iterator[None]:
+def unwinding_on_termination() -> Iterator[None]:
     """A signal that would end the process does so only after the block has removed its drafts.
 
     Signals that have a handler, as in a debugger, are left to that.

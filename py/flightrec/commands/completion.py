@@ -16,7 +16,7 @@ _PROGRAMS_NAMES = (Completes.RECORDERS, Completes.RECORDERS_AND_TWEAKS)
 
 def complete(host: Host, name: str, before: Sequence[str], word: str) -> list[str]:
     """The words that could stand for `word`, after the verb and the words `before`."""
-    verb = table.load(name)
+    verb = table.load(name, host.name)
     flags = accepted_flags(verb)
     operands, open_flag = _scan(flags, before)
     if open_flag:
@@ -34,7 +34,7 @@ def complete(host: Host, name: str, before: Sequence[str], word: str) -> list[st
 
 def source_among(name: str, words: Sequence[str]) -> str | None:
     """The SOURCE of an unfinished shell command."""
-    verb = table.load(name)
+    verb = table.load(name, "shell")
     operands, _ = _scan(accepted_flags(verb), words)
     return operands[0] if operands and takes_source(verb, "shell") else None
 

@@ -115,6 +115,9 @@ class DebuggerHost(Host):
             return read_history(self.memory())
         except FlightrecError:
             history = self.session.fallback() if self.session.fallback else None
+            if history is None and self.session.replayed and self._memory is None:
+                self.note_once(f"no program is running, so this is {self.session.replayed.label}")
+                return self.session.replayed.history
             if history is None:
                 raise
             return history

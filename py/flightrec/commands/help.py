@@ -60,7 +60,7 @@ def verb_help(front_end: str, name: str) -> str:
     """A verb's whole page."""
     from flightrec.commands.parser import listed_flags, takes_source
 
-    verb = table.load(name)
+    verb = table.load(name, front_end)
     return _page(
         "usage: " + usage(front_end, name, verb),
         _filled(table.Entry(name).doc),

@@ -39,6 +39,8 @@ class Session:
     fallback: Callable[[], History | None] | None = None
     #: What `open` reads in place of the target. The cursor is then in it, and runs leave it there.
     opened: Opened | None = None
+    #: The source whose schedule each run follows. It is read while there is no process.
+    replayed: Opened | None = None
 
 
 class Host(ABC):

@@ -116,14 +116,15 @@ def _where(entry: table.Entry) -> str:
 
 
 def _section(entry: table.Entry) -> str:
-    verb = table.load(entry.name)
     front_ends = ["gdb"] * entry.in_debuggers + ["shell"] * entry.in_shell
-    flags = listed_flags(verb)
+    forms = {front_end: table.load(entry.name, front_end) for front_end in front_ends}
+    verb = forms[front_ends[0]]
+    flags = list(dict.fromkeys(flag for form in forms.values() for flag in listed_flags(form)))
     own = [flag for flag in flags if not any(flag in its for its in _SHARED_FLAGS.values())]
     links = ", ".join(_shared_links(flags))
     parts = (
         f"## {entry.name}",
-        "\n".join("    " + usage(front_end, entry.name, verb) for front_end in front_ends),
+        "\n".join("    " + usage(front_end, entry.name, forms[front_end]) for front_end in forms),
         "\n\n".join(map(_paragraph, entry.doc.split("\n\n"))),
         own and _flag_table(own),
         links and f"Shared flags: {links}.",

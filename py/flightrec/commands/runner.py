@@ -37,7 +37,7 @@ def one_line(text: str) -> str:
 
 
 def _run(host: Host, name: str, words: Sequence[str]) -> int:
-    verb = table.load(name)
+    verb = table.load(name, host.name)
     try:
         arguments = parse(verb, words, with_source=takes_source(verb, host.name))
     except HelpWanted:

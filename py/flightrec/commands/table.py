@@ -23,6 +23,8 @@ _SHARED_FLAG_FILES = (
     "control/cursor/flags.py",
 )
 _DECLARATION = "\nVERB"
+#: A verb of the shell declares this after VERB, if the debuggers give it other operands and flags.
+_SECOND_FORM = "\nIN_DEBUGGERS"
 
 
 class Entry:
@@ -35,9 +37,10 @@ class Entry:
         self.takes_file = "Completes.FILES" in source.rpartition("Operands(")[2].partition("\n")[0]
         self.doc = source.split('"""', 2)[1].replace("\\\\", "\\").strip()
         self.summary = self.doc.partition("\n")[0]
-        self._declaration = source[source.rfind(_DECLARATION) :]
+        first, keyword, second = source[source.rfind(_DECLARATION) :].partition(_SECOND_FORM)
+        self._declaration = keyword + second or first
         self.in_debuggers = "Where.SHELL" not in self._declaration
-        self.in_shell = "Where.DEBUGGERS" not in self._declaration
+        self.in_shell = "Where.DEBUGGERS" not in first
 
     def examples(self) -> list[tuple[str, str]]:
         """The examples, if they are written out as literals."""
@@ -75,10 +78,13 @@ def flag_names(verbs: list[Entry]) -> set[str]:
     return {"--help", *(name for name in found if name.startswith("--"))}
 
 
-def load(name: str) -> Verb:
+def load(name: str, front_end: str = "gdb") -> Verb:
     from importlib import import_module
 
-    verb: Verb = import_module(f"flightrec.verbs.{name}").VERB
+    module = import_module(f"flightrec.verbs.{name}")
+    verb: Verb = (
+        module.VERB if front_end == "shell" else getattr(module, "IN_DEBUGGERS", module.VERB)
+    )
     return verb
 
 

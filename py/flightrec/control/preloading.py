@@ -12,6 +12,8 @@ from flightrec.base.errors import FlightrecError
 from flightrec.base.installation import preloaded_tracer
 from flightrec.report.symbols.preloading import Program, inspect_program
 
+_ONLY_ASK, _ADDR_NO_RANDOMIZE = -1, 0x40000
+
 
 def find_program(name: str) -> str:
     path = shutil.which(name)
@@ -72,6 +74,17 @@ def prepare_directory(path: str) -> str:
     if not os.access(path, os.W_OK | os.X_OK):
         raise FlightrecError(f"cannot keep ring files in {path}: it is not writable")
     return os.path.abspath(path)
+
+
+def fix_addresses() -> None:
+    """As debuggers do for what they start: a program that sorts or hashes pointers then repeats.
+
+    A container may forbid it, and most programs do not need it.
+    """
+    import ctypes
+
+    personality = ctypes.CDLL(None).personality
+    personality(personality(_ONLY_ASK) | _ADDR_NO_RANDOMIZE)
 
 
 def become(path: str, command: list[str], environment: dict[str, str]) -> None:

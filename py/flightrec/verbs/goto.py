@@ -23,7 +23,7 @@ from flightrec.control.cursor.flags import RUN_FLAGS, VIEW_FLAGS
 from flightrec.control.cursor.landing import Landing, land_on_line
 from flightrec.control.cursor.lines import read_line
 from flightrec.history.numbers import ends_of, record_under
-from flightrec.verbs._jump import check_run_flags, jump
+from flightrec.verbs._jump import check_run_flags, jump, looking_up
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
@@ -31,6 +31,11 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     text = "".join(arguments.operands).strip()
     if not text and not arguments.run:
         raise UsageError("say where to go: an order number, start, end or a log line")
+    with looking_up(host, text, arguments):
+        _go(host, text, arguments)
+
+
+def _go(host: Host, text: str, arguments: SimpleNamespace) -> None:
     if arguments.run:
         from flightrec.control.execution.travel import travel_by_number
 

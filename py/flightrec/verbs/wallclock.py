@@ -24,7 +24,7 @@ from flightrec.control.cursor.landing import land_on_lines_time
 from flightrec.control.cursor.lines import read_line
 from flightrec.control.cursor.view import move_cursor, wall_time
 from flightrec.history.numbers import ends_of, record_under
-from flightrec.verbs._jump import check_run_flags, jump
+from flightrec.verbs._jump import check_run_flags, jump, looking_up
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
@@ -37,6 +37,11 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
             raise UsageError("--run needs a time to run to")
         _show_times(host, arguments)
         return
+    with looking_up(host, text, arguments):
+        _go(host, text, arguments)
+
+
+def _go(host: Host, text: str, arguments: SimpleNamespace) -> None:
     history = host.history()
     cursor = record_under(history, host.session.cursor)
     ahead = _distance_in(text)

@@ -11,18 +11,20 @@ import pytest
 
 from flightrec.commands import table
 from flightrec.commands.help import examples
-from support import build_library
+from support import DEBUGGERS, ROOT, build_library
 from support.display import virtual_display
 from support.processes import tool, wait_until
 
 #: Their examples start a debugger or a window, or last as long as the program.
 SPECIAL = ("follow", "spool", "scope", "gdb", "lldb")
+#: Their examples need a program with a race.
+RACING = ("hunt", "replay", "schedule")
 #: What must come first in a debugger: a cursor with somewhere to go, or the default zone.
 BEFORE = {"next": "fr-goto start", "prev": "fr-goto end", "wallclock": "fr-timezone --unset"}
 
 
 def shown(front_end, name):
-    return [command for command, _ in examples(front_end, name, table.load(name))]
+    return [command for command, _ in examples(front_end, name, table.load(name, front_end))]
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +74,9 @@ def verbs_of(front_end):
     return [entry.name for entry in table.entries(front_end)]
 
 
-@pytest.mark.parametrize("name", [name for name in verbs_of("shell") if name not in SPECIAL])
+@pytest.mark.parametrize(
+    "name", [name for name in verbs_of("shell") if name not in SPECIAL + RACING]
+)
 def test_in_the_shell(lab, shell, name):
     if name == "merge":
         shell("env FLIGHTREC_DIR=rings ./prog").wait().check()
@@ -134,9 +138,20 @@ def test_in_a_debugger(lab, crashed, debugger):
     lab.run(program, env={"FLIGHTREC_DIR": "rings"})
     lab.flightrec("save", core, "a.frec")
     live, postmortem = [], []
-    for name in verbs_of(debugger):
+    for name in (name for name in verbs_of(debugger) if name not in RACING):
         for command in shown(debugger, name):
             steps = live if command.replace("fr ", "fr-", 1).startswith(LIVE) else postmortem
             steps += filter(None, [BEFORE.get(name), filled_in(command, times)])
     lab.debug(debugger, *postmortem, program=program, core=core)
     lab.debug(debugger, "b main", "run", *live, program=program)
+
+
+def test_those_that_need_a_race(lab):
+    program = lab.compile(ROOT / "examples" / "bank.c", name="bank")
+    for name, status in zip(RACING, (3, -signal.SIGABRT, 0)):
+        for command in shown("shell", name):
+            typed = "exec " + command.replace(" core", " failure.frec")
+            assert lab.run("sh", "-c", typed, check=False).returncode == status
+    for debugger in DEBUGGERS:
+        replay, off = shown(debugger, "replay")
+        lab.debug(debugger, replay, *shown(debugger, "schedule"), off, program=program)

@@ -98,7 +98,7 @@ def test_words_are_passed_on_untouched():
 def test_what_the_table_reads_is_what_a_verb_declares(name):
     entry, verb = table.Entry(name), table.load(name)
     assert entry.in_debuggers == (verb.where in (Where.EVERYWHERE, Where.DEBUGGERS))
-    assert entry.in_shell == (verb.where is not Where.DEBUGGERS)
+    assert entry.in_shell == (table.load(name, "shell").where is not Where.DEBUGGERS)
     assert entry.examples() == list(verb.examples) != []
     assert " ".join(entry.summary.split()) in " ".join(verb_help("shell", name).split())
     for words, _ in verb.examples:

@@ -23,6 +23,7 @@ from flightrec.control.execution.frames import (
 )
 from flightrec.control.execution.goals import Expectation, Goal, saved_record
 from flightrec.control.execution.hook import hook_of
+from flightrec.control.execution.replaying import is_off_schedule
 from flightrec.control.execution.service import Execution, Replay, Replayed, State
 from flightrec.history.base import History
 from flightrec.history.numbers import ends_of, record_at, spell_key
@@ -52,7 +53,7 @@ def travel_by_number(host: Host, text: str, arguments: SimpleNamespace) -> bool:
     if line.key is None:
         return False
     record = saved_record(host, history, line.key, line.pid) if history else None
-    if line.doubtful and history and (record or _has_time_in(history, line, arguments)):
+    if line.doubtful and history and (record or has_time_in(history, line, arguments)):
         return False  # the history can tell whose number that is
     if not line.is_number:
         going = f"Going by the line's order number: read {quoted(line.read)}."
@@ -64,7 +65,7 @@ def travel_by_number(host: Host, text: str, arguments: SimpleNamespace) -> bool:
     return True
 
 
-def _has_time_in(history: History, line: Line, arguments: SimpleNamespace) -> bool:
+def has_time_in(history: History, line: Line, arguments: SimpleNamespace) -> bool:
     try:
         land_on_lines_time(history, line, zone_named(arguments.timezone), ends_of(history)[1])
     except FlightrecError:
@@ -117,7 +118,7 @@ def _history_so_far(host: Host) -> History | None:
 
 def _execution(host: Host, goal: Goal) -> Execution:
     execution = host.find_service(Execution)  # type: ignore[type-abstract]
-    if execution is None or execution.state() is State.CORE:
+    if execution is None or (execution.state() is State.CORE and not is_off_schedule(host)):
         why = "the shell cannot run a program" if execution is None else "a core cannot run"
         debugger, goto = ("lldb", "fr goto") if host.name == "lldb" else ("gdb", "fr-goto")
         raise FlightrecError(
@@ -165,6 +166,10 @@ class _Journey:
 
     def go(self) -> _Stop | None:
         if self._execution.state() is State.NOT_STARTED:
+            return self._by_hook(again=True)
+        if is_off_schedule(self._host):
+            if self._execution.state() is State.ATTACHED:
+                raise FlightrecError("only a new run can follow the schedule: detach first")
             return self._by_hook(again=True)
         control, replay = find_control(self._host.memory()), self._execution.replay()
         # While it is being recorded, a write may cost the future, so none is tried.

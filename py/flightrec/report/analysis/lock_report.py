@@ -159,10 +159,4 @@ class LockReport:
         }
 
     def _program_frames(self, use: Use) -> list[Location]:
-        """The program's own frames, without std::mutex and the like; at least one."""
-        frames: list[Location] = []
-        for address in use.frames or (0,):
-            frames += self._symbols.describe(address, use.order).frames
-            if not use.unwound and not self._symbols.keeps_frame_pointer(address, use.order):
-                break
-        return [frame for frame in frames if not frame.is_system] or frames[-1:]
+        return self._symbols.program_frames(use.frames, use.order, unwound=use.unwound)

@@ -43,6 +43,20 @@ class Symbolizer:
         """The code at exactly this address, such as the start of a function."""
         return self._locate(address, order, returned=False)
 
+    def program_frames(
+        self, addresses: Sequence[int], order: int | None, *, unwound: bool = False
+    ) -> list[Location]:
+        """A stack's own frames, without std::mutex and the like; at least one.
+
+        Unless it was `unwound`, the addresses after the first came from frame pointers.
+        """
+        frames: list[Location] = []
+        for address in addresses or (0,):
+            frames += self.describe(address, order).frames
+            if not unwound and not self.keeps_frame_pointer(address, order):
+                break
+        return [frame for frame in frames if not frame.is_system] or frames[-1:]
+
     def function_name(self, address: int, order: int | None = None) -> str:
         """A function's name, else its place in its module. Quick, as it reads no line table."""
         module = self._module_at(address, order)

@@ -26,6 +26,7 @@ from flightrec.stores.snapshot.blocks import (
 _BLOCK_BYTES = 1 << 24
 #: Each statement in a block is described and packed apart, so blocks grow to this many of each.
 _RECORDS_PER_STATEMENT = 32
+_PRIVATE_ATTACHMENTS = (ARGUMENTS, "stdout", "stderr")
 
 
 def write_snapshot(
@@ -35,12 +36,14 @@ def write_snapshot(
     names: Mapping[str, Sequence[str]] | None = None,
     redact: bool = False,
     inputs: Iterable[str] = (),
+    attachments: Mapping[str, bytes] | None = None,
 ) -> int:
     """Save `history`, and return how many records that was.
 
     `records` replaces its records: they are kept in the order given, and their recorders must be
     among `history.recorders`. `names` gives argument names by recorder name. `redact` leaves out
-    strings and blobs. None of the files `inputs` is ever replaced.
+    strings and blobs. None of the files `inputs` is ever replaced. `attachments` are added to the
+    history's own.
     """
     with replacing(os.fspath(path), inputs) as temporary, open(temporary, "ab") as file:
         is_ours = temporary != os.fspath(path) and os.path.isfile(temporary)
@@ -50,7 +53,7 @@ def write_snapshot(
         source = iter(history.records() if records is None else records)
         while block := _next_block(source):
             writer.add(block)
-        writer.finish()
+        writer.finish({**history.attachments(), **(attachments or {})})
         if is_ours:
             file.flush()
             os.fsync(file.fileno())
@@ -94,7 +97,7 @@ class _Writer:
         self.count += len(records)
         self._counts.update(counts)
 
-    def finish(self) -> None:
+    def finish(self, attachments: Mapping[str, bytes]) -> None:
         history, closing_offset = self._history, self._offset
         closing = {
             "index": self._index,
@@ -102,8 +105,8 @@ class _Writer:
             "time_breaks": list(history.time_breaks()),
             "attachments": {
                 name: base64.b64encode(data).decode()
-                for name, data in history.attachments().items()
-                if not (self._redact and name == ARGUMENTS)
+                for name, data in attachments.items()
+                if not (self._redact and name in _PRIVATE_ATTACHMENTS)
             },
         }
         # Described again, and last: reading has added notes and perhaps names of threads.

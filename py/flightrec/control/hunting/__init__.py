@@ -1,0 +1,1 @@
+"""Runs a program under many schedules until it fails, and explains that run."""
