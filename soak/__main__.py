@@ -7,7 +7,7 @@ import sys
 import time
 import traceback
 
-from soak import checkers, installing, kills, model, platforms, stepping, storm
+from soak import checkers, installing, kills, model, platforms, races, stepping, storm
 from support import ROOT, Lab
 
 
@@ -47,6 +47,10 @@ def _model(lab, seed, share):
         yield f"{lane.lower()} lane", model.check(lab, lane, records=3 if share >= 1 else 2)
 
 
+def _race(name):
+    return lambda lab, seed, share: [("found", races.measure(lab, name, seed=seed, share=share))]
+
+
 def _platform(check, *arguments):
     return lambda lab, seed, share: [check(lab, *arguments)]
 
@@ -61,6 +65,7 @@ USUAL_PARTS = {
 }
 PARTS = {
     **USUAL_PARTS,
+    **{name: _race(name) for name in races.BUGS},
     **{name: _platform(installing.with_libc, name) for name in installing.LIBCS},
     "wheel": _platform(installing.from_wheel),
     "debian-12": _platform(installing.on_debian, "bookworm"),
