@@ -44,7 +44,7 @@ int frec_leave_descriptors(unsigned kept)
     if (syscall(FREC_SYS_CLOSE_RANGE, kept, ~0U, FREC_CLOSE_RANGE_UNSHARE) == 0)
         return 0;
     struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || unshare(CLONE_FILES) != 0)
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || syscall(SYS_unshare, CLONE_FILES) != 0)
         return errno;
     for (rlim_t descriptor = kept; descriptor < limit.rlim_max && descriptor < 1 << 20;
          descriptor++)

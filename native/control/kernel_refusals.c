@@ -110,7 +110,9 @@ static const char *why_refused(const struct frec_watch *watch)
     case FREC_STEP_MEMORY:
         return error == ENOSYS ? "this needs Linux 4.17 or later" : "there is no memory for them";
     case FREC_STEP_THREAD:
-        return "no thread could be started to collect them: raise `ulimit -u`, or allow clone";
+        return error == EINVAL
+                   ? "a process that has made a pid namespace can start no thread to collect them"
+                   : "no thread could be started to collect them: raise `ulimit -u`";
     case FREC_STEP_DESCRIPTORS:
         return "a thread cannot have descriptors of its own: allow close_range or unshare";
     case FREC_STEP_OPEN:

@@ -80,8 +80,8 @@ static bool is_all_that_is_left(const struct frec_watch *watch)
         return false;
     // The directory has a link for each thread, the main one still among them, and two more.
     nlink_t ours = 1 + watch->keeper_count + (store->incidents != NULL);
-    struct stat tasks;
-    return stat("/proc/self/task", &tasks) != 0 || tasks.st_nlink <= ours + 3;
+    struct stat64 tasks;
+    return stat64("/proc/self/task", &tasks) != 0 || tasks.st_nlink <= ours + 3;
 }
 
 // A record that collects would otherwise take these page faults, and blame its thread for them.
@@ -258,6 +258,17 @@ void frec_watch_if_asked(void)
 
 // ---------------------------------------------------------------- the end
 
+bool frec_stop_watching(void)
+{
+    // Pairs with frec_set_watch_phase. Only one caller gets to wait for the threads.
+    uint32_t on = FREC_WATCH_ON;
+    if (!FREC_SWAP_IF(own_watch.phase, on, FREC_WATCH_LEAVING))
+        return false;
+    frec_set_watch_phase(&own_watch, FREC_WATCH_LEAVING);
+    await_thread_end(own_watch.collector);
+    return true;
+}
+
 static bool may_be_unloaded(void)
 {
     // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's name
@@ -273,8 +284,7 @@ static bool may_be_unloaded(void)
 // The threads must not outlive their code, when that is a plugin's.
 __attribute__((destructor(102))) static void finish_watching(void)
 {
-    struct frec_watch *watch = &own_watch;
-    if (FREC_LOAD(watch->phase, ACQUIRE) == FREC_WATCH_OFF)
+    if (FREC_LOAD(own_watch.phase, ACQUIRE) == FREC_WATCH_OFF)
         return;
     int error = errno;
     if (frec_is_collecting())
@@ -284,8 +294,7 @@ __attribute__((destructor(102))) static void finish_watching(void)
         frec_stop_collecting_at_crashes();
         if (has_main_thread_key)
             pthread_key_delete(main_thread_key);
-        frec_set_watch_phase(watch, FREC_WATCH_LEAVING);
-        await_thread_end(watch->collector);
+        frec_stop_watching();
     }
     errno = error;
 }

@@ -4,7 +4,6 @@
 #define _GNU_SOURCE
 #endif
 #include "kernel_events.h"
-#include "../base/manners.h"
 #include "../base/memory.h"
 #include "../base/unwatched.h"
 #include "../store/arena.h"
@@ -17,6 +16,8 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
     BATCHES_IN_RECORD = 8,
@@ -147,7 +148,11 @@ static bool await_turn_to_collect(struct frec_collection *collection)
             return true;
         if ((other & ~(uint32_t)COLLECTOR_IN_RECORD) == own) // a signal has interrupted it
             return false;
-        frec_give_way(attempt);
+        // Nobody wakes it. A futex is the one way to sleep that every sandbox allows.
+        const long moment[] = {0, 50000};
+        int error = errno;
+        syscall(SYS_futex, &collection->collector, FREC_FUTEX_WAIT, other, moment, NULL, 0);
+        errno = error;
     }
     return false;
 }

@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -316,6 +317,40 @@ static void paced(void)
     getchar();
 }
 
+static sigjmp_buf again;
+
+static void jump(int signal)
+{
+    siglongjmp(again, signal);
+}
+
+// Some of the jumps leave a record while it collects.
+static void jumps(void)
+{
+    static volatile int count;
+    char *page = fresh_pages(1);
+    signal(SIGALRM, jump);
+    if (!sigsetjmp(again, 1))
+        ualarm(137, 137);
+    for (count++; count < 3000;) {
+        touch(page);
+        madvise(page, PAGE, MADV_DONTNEED);
+        record(steps, "jump %d", count);
+    }
+    signal(SIGALRM, SIG_IGN);
+    ualarm(0, 0);
+    record(steps, "calm");
+    usleep(20000);
+    record(steps, "end");
+}
+
+// As for a user namespace, the kernel refuses this to a process with several threads.
+static void namespace(void)
+{
+    printf("unshared: %d\n", unshare(CLONE_THREAD));
+    storm_of_faults(1);
+}
+
 static void limit(int resource, const char *variable)
 {
     const char *value = getenv(variable);
@@ -328,11 +363,10 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {{"faults", faults},     {"phases", phases},
-                {"instant", instant},   {"storm", storm},
-                {"crowd", crowd},       {"children", children},
-                {"leaves", main_leaves}, {"sandbox", sandbox},
-                {"late", late_sandbox}, {"paced", paced},
+    } ways[] = {{"faults", faults},      {"phases", phases},   {"instant", instant},
+                {"storm", storm},        {"crowd", crowd},     {"children", children},
+                {"leaves", main_leaves}, {"sandbox", sandbox}, {"late", late_sandbox},
+                {"paced", paced},        {"jumps", jumps},     {"namespace", namespace},
                 {"on", switch_on}};
     words = arguments;
     limit(RLIMIT_NOFILE, "MOST_FILES");

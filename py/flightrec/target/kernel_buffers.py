@@ -21,7 +21,7 @@ _NEARLY_FULL = 128
 _MOST_BUFFERS, _LARGEST_BUFFER = 1024, 1 << 21
 _EXIT, _FORK, _SWITCH = 4, 7, 14
 _OUT, _PREEMPTED = 1 << 13, 1 << 14
-_PIDFD_GETFD, _PIDFD_THREAD = 438, os.O_EXCL
+_PIDFD_OPEN, _PIDFD_GETFD, _PIDFD_THREAD = 434, 438, os.O_EXCL
 
 
 class Buffers(NamedTuple):
@@ -65,7 +65,7 @@ def read_uncollected(
                 own_pid,
             )
         ]
-    except (OSError, UnreadableError, struct.error):
+    except (OSError, ImportError, UnreadableError, struct.error):
         return None
     tasks = {own: f"{memory.pid}/task/{ours}" for own, ours in ids.items()}
     stopped = {
@@ -88,12 +88,16 @@ def _contents(memory: Memory, address: int, size: int, keeper: int, descriptor: 
         import ctypes
 
     with ExitStack() as opened:
-        thread = os.pidfd_open(keeper, _PIDFD_THREAD)
-        opened.callback(os.close, thread)
-        borrowed = ctypes.CDLL(None).syscall(_PIDFD_GETFD, thread, descriptor, 0)
-        if borrowed < 0:
-            raise UnreadableError("the kernel's buffers cannot be read")
-        opened.callback(os.close, borrowed)
+
+        def open_by(*call: int) -> int:
+            found = int(ctypes.CDLL(None).syscall(*map(ctypes.c_long, call)))
+            if found < 0:
+                raise UnreadableError("the kernel's buffers cannot be read")
+            opened.callback(os.close, found)
+            return found
+
+        thread = open_by(_PIDFD_OPEN, keeper, _PIDFD_THREAD)
+        borrowed = open_by(_PIDFD_GETFD, thread, descriptor, 0)
         return opened.enter_context(mmap.mmap(borrowed, size, prot=mmap.PROT_READ))[:]
 
 

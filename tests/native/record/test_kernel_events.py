@@ -146,7 +146,7 @@ def test_they_evict_no_record_and_a_long_sleep_outlasts_them(lab, program):
 
 
 def test_more_events_than_an_aside_can_count_stay_in_order(lab, program):
-    core = lab.core(program, "storm", 540_000, env=ON)
+    core = lab.core(program, "storm", 540_000, env={**ON, "FLIGHTREC_TRACER_SIZE": "5000"})
     with open_source(str(core)) as history:
         keys = [each.key for each in history]
         assert keys == sorted(set(keys))
@@ -273,6 +273,22 @@ def test_a_plugin_takes_its_threads_along_when_it_goes(lab, program):
     assert lab.run(host, plugin, env=ON).lines == ["3 1 1"] * 2
 
 
+def test_the_threads_step_aside_for_a_namespace(lab, program):
+    result = lab.flightrec("run", "--kernel", "--keep", "rings", "--", program, "namespace")
+    assert result.lines[0] == lab.run(program, "namespace").lines[0]
+    with open_source(str(lab.directory / "rings")) as history:
+        assert printed(result, "page") in [each.args[1] for each in events(history, Kind.FAULTS)]
+
+
+def test_collecting_goes_on_after_jumps_out_of_records(lab, program):
+    _, (ring,) = kept(lab, program, "jumps")
+    with open_source(str(ring)) as history:
+        keys = [each.key for each in history]
+        assert keys == sorted(set(keys))
+        *_, calm, end = own_records(history)
+        assert totals(ThreadStates(history), calm, end)[State.BLOCKED] > 19_000_000
+
+
 def test_a_process_still_ends_with_its_last_thread(lab, program):
     assert lab.run(program, "leaves", env=ON).lines == ["the last thread"]
 
@@ -305,6 +321,12 @@ def test_a_later_sandbox_for_all_threads_kills_nothing(lab, program):
 def test_a_wrong_value_is_named(lab, program):
     result = lab.run(program, env={"FLIGHTREC_KERNEL": "yes"})
     assert result.stderr == "flightrec: FLIGHTREC_KERNEL is neither 1 nor 0: yes\n"
+
+
+def test_no_descriptor_at_all_gets_one_line(lab, program):
+    result = lab.run(program, "on", env={"MOST_FILES": "0"})
+    assert result.lines == ["switched on: 24"]
+    assert re.fullmatch("flightrec: .* raise `ulimit -n`\n", result.stderr)
 
 
 # ---------------------------------------------------------------- the launcher, and dumps
