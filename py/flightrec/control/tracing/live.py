@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from flightrec.base.errors import FlightrecError
 from flightrec.control.tracing.mailbox import Mailbox, exclusive
-from flightrec.control.tracing.plan import Action, Step
+from flightrec.control.tracing.plan import Action, Step, refuse_all_but_exports
 from flightrec.control.tracing.spec import parse_spec
 from flightrec.history.model import RecorderInfo, Tweak
 from flightrec.stores.layout.anchors import find_anchors
@@ -36,7 +35,11 @@ def apply(memory: Memory, history: History, steps: list[Step]) -> Outcome:
     helped = [step for step in steps if step.action is not Action.SET]
     controls = _controls(memory)
     if not controls:
-        _refuse_all_but_exports(helped)
+        refuse_all_but_exports(
+            helped,
+            "the library's help, and the original library takes only numbers from outside: "
+            "link the program with flightrec",
+        )
         _write(memory, history, changes)
         return Outcome(changes, [], helped)
 
@@ -106,12 +109,3 @@ def _write(memory: Memory, history: History, changes: list[Change]) -> None:
         assert change.subject.value_address
         word = change.new.to_bytes(size, "big" if big else "little", signed=True)
         memory.write(change.subject.value_address, word)
-
-
-def _refuse_all_but_exports(steps: list[Step]) -> None:
-    for step in steps:
-        if step.action is not Action.EXPORT:
-            raise FlightrecError(
-                f"'{step.item.text}' needs the library's help, and the original library takes "
-                "only numbers from outside: link the program with flightrec"
-            )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -75,6 +75,13 @@ def unknown_name(step: Step, names: Names, way_out: str) -> FlightrecError:
     what = "recorder" if step.item.number is None else "recorder or tweak"
     where = "" if step.item.text == step.item.word else f"in '{_brief(step.item.text)}': "
     return FlightrecError(f"{where}no {what} matches '{_brief(step.item.word)}': {hint}{way_out}")
+
+
+def refuse_all_but_exports(steps: Iterable[Step], need: str) -> None:
+    """Where nothing can be asked of the library, an export still gives arguments their names."""
+    for step in steps:
+        if step.action is not Action.EXPORT:
+            raise FlightrecError(f"'{step.item.text}' needs {need}")
 
 
 def near_words(step: Step, names: Names) -> list[str]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from flightrec.base.escaping import escape
@@ -13,6 +12,7 @@ from flightrec.control.tracing.plan import Action, Step
 from flightrec.control.tracing.spec import least_traced_level
 from flightrec.history.model import Tweak
 from flightrec.report.output.columns import aligned
+from flightrec.target import proc
 
 if TYPE_CHECKING:
     from flightrec.control.tracing.live import Change, Outcome
@@ -99,9 +99,6 @@ def how_to_watch(steps: Sequence[Step], share: str | None = None) -> str:
 
 
 def _share_variable(memory: Memory) -> str | None:
-    try:
-        variables = Path(f"/proc/{memory.pid}/environ").read_text(errors="replace").split("\0")
-    except OSError:
-        return None
+    variables = proc.contents(f"/proc/{memory.pid}/environ").decode(errors="replace").split("\0")
     values = (variable.partition("=") for variable in variables)
     return next((value for name, _, value in values if name == "RECORDER_SHARE"), None)

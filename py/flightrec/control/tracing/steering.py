@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING
 
 from flightrec.base.errors import FlightrecError
 from flightrec.control.tracing import builtins, live, report
-from flightrec.control.tracing.plan import Action, Names, Step, near_words, plan, unknown_name
+from flightrec.control.tracing.plan import (
+    Action,
+    Names,
+    Step,
+    near_words,
+    plan,
+    refuse_all_but_exports,
+    unknown_name,
+)
 from flightrec.control.tracing.program_names import program_names
 from flightrec.control.tracing.startup import Startup
 from flightrec.report.output.columns import aligned
@@ -42,7 +50,9 @@ def apply(host: Host, spec: str, *, later: bool = False) -> None:
             host.forget()
         host.write(report.of_outcome(outcome, history, memory))
     else:
-        _refuse_all_but_names(host, steps)
+        way_back = f", after `{host.spell('open')} --close`" if host.session.opened else ""
+        only_names = "here `trace` only names arguments, as in RECORDER=NAME,NAME"
+        refuse_all_but_exports(steps, f"a live process{way_back}; {only_names}")
         host.write(report.of_names(steps))
         if host.name == "shell":
             host.note("names last only in a debugger: here, give --names to the verb that reads")
@@ -114,16 +124,6 @@ def _apply_at_start(host: Host, startup: Startup, spec: str, later: bool) -> Non
     host.write(aligned([("at each start", request)]) + report.how_to_watch(steps))
     for step in unknown if program.names else ():
         host.note(f"nothing in the executable matches '{step.item.word}'; a library's names may")
-
-
-def _refuse_all_but_names(host: Host, steps: list[Step]) -> None:
-    way_back = f", after `{host.spell('open')} --close`" if host.session.opened else ""
-    for step in steps:
-        if step.action is not Action.EXPORT:
-            raise FlightrecError(
-                f"'{step.item.text}' needs a live process{way_back}; "
-                "here `trace` only names arguments, as in RECORDER=NAME,NAME"
-            )
 
 
 def _remember_names(host: Host, steps: list[Step]) -> None:
