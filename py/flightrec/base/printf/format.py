@@ -15,6 +15,7 @@ from flightrec.base.values import Kind, Pointer, Text, Value
 
 Column = Sequence[Any]
 
+_WIDE_CHARACTER_SIZE = 4
 _KIND_LIMITS = {
     Kind.INT32: (-1 << 31, (1 << 31) - 1),
     Kind.UINT32: (0, (1 << 32) - 1),
@@ -50,12 +51,13 @@ class Format:
         amounts = [amount for conversion in self.conversions for amount in conversion.widening]
         self._fixed = len(text) + sum(min(n, MAX_FIELD) for n in amounts if isinstance(n, int))
         self._given = [amount.argument for amount in amounts if isinstance(amount, Star)]
-        self._permanent = [
-            index
-            for index, uses in self._uses.items()
-            for use in uses
-            if use.reads_string and "+" in use.flags
-        ]
+        #: The arguments that %+s shows, each with the size of its characters.
+        self.permanent_strings = {
+            index: _WIDE_CHARACTER_SIZE if use.wide else 1
+            for index in self._uses
+            for use in self.string_conversions(index)
+            if "+" in use.flags
+        }
         self._renderers = [conversion.renderer() for conversion in self.conversions]
 
     def __repr__(self) -> str:
@@ -73,11 +75,14 @@ class Format:
 
     def padding(self, columns: Callable[[], Sequence[Column]]) -> int:
         """At most how many characters a message has that its record does not hold itself."""
-        if not (self._given or self._permanent):
+        if not (self._given or self.permanent_strings):
             return self._fixed
         values = dict(enumerate(columns()))
         widths = (max(map(_width, set(values.get(n, (0,))))) for n in self._given)
-        lengths = (max(map(_length, set(values.get(n, (0,))))) for n in self._permanent)
+        lengths = (
+            len(self._uses[n]) * max(map(_length, set(values.get(n, (0,)))))
+            for n in self.permanent_strings
+        )
         return self._fixed + sum(widths) + sum(lengths)
 
     def conversion_of(self, index: int) -> Conversion | None:

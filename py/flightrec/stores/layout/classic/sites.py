@@ -44,8 +44,7 @@ class Statement:
 
     def _reader(self, index: int) -> Callable[[int], Value]:
         parsed = self.site.parsed
-        strings = parsed.string_conversions(index)
-        if any("+" in each.flags and not each.wide for each in strings):
+        if parsed.permanent_strings.get(index) == 1:
             return self._permanent_string
         conversion = parsed.conversion_of(index)
         if conversion is not None and conversion.meaning in ("signed", "unsigned"):

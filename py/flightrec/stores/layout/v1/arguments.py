@@ -27,7 +27,6 @@ from flightrec.stores.layout.v1.tables import Tables, read_string
 _CODES = {Kind.INT32: "q", Kind.INT64: "q", Kind.UINT32: "Q", Kind.UINT64: "Q", Kind.DOUBLE: "d"}
 _OVERWRITTEN = Lost("overwritten")
 _WITHHELD_COPY = WITHHELD_TEXT.encode()
-_WIDE_UNIT = 4
 _MOST_CACHED = 1 << 16
 
 
@@ -36,7 +35,7 @@ class Arguments:
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
-        self._constants: dict[tuple[int, bool], Value] = {}
+        self._constants: dict[tuple[int, int], Value] = {}
 
     def columns(self, group: Group) -> list[Sequence[Value]]:
         return [self._column(group, index) for index in range(len(group.stored.kinds))]
@@ -49,12 +48,10 @@ class Arguments:
         words = group.words(index)
         if stored.copied >> index & 1:
             return self._copies(group, index, words)
-        parsed = stored.site.parsed
-        permanent = [each for each in parsed.string_conversions(index) if "+" in each.flags]
-        if permanent:
-            return [self._constant(word, permanent[0].wide) for word in words]
+        if unit := stored.constants.get(index):
+            return [self._constant(word, unit) for word in words]
         if kind == Kind.WORD:
-            return list(map(partial(parsed.value_of_word, index), words))
+            return list(map(partial(stored.site.parsed.value_of_word, index), words))
         return list(map(Pointer, words))
 
     def _text(self, data: bytes, wide: bool) -> str:
@@ -91,21 +88,21 @@ class Arguments:
             return lambda data, cut: (CutText if cut else Text)(self._text(data, wide=True))
         return lambda data, cut: (CutText if cut else Text)(data, "utf-8", "surrogateescape")
 
-    def _constant(self, address: int, wide: bool) -> Value:
-        known = self._constants.get((address, wide))
+    def _constant(self, address: int, unit: int) -> Value:
+        known = self._constants.get((address, unit))
         if known is None:
             if len(self._constants) > _MOST_CACHED:
                 self._constants.clear()
-            known = self._constants[address, wide] = self._read_constant(address, wide)
+            known = self._constants[address, unit] = self._read_constant(address, unit)
         return known
 
-    def _read_constant(self, address: int, wide: bool) -> Value:
+    def _read_constant(self, address: int, unit: int) -> Value:
         if not address:
             return Pointer(0)
         memory = self._tables.memory
         try:
-            data = read_string(memory.read_constant, address, _WIDE_UNIT if wide else 1)
-            return Text(self._text(data, wide))
+            data = read_string(memory.read_constant, address, unit)
+            return Text(self._text(data, wide=unit > 1))
         except UnreadableError:
             self._tables.note("a %+s string cannot be read, and is shown as its address")
             return Pointer(address)

@@ -34,6 +34,17 @@ class StoredSite(NamedTuple):
     def parts(self) -> int:
         return max(-(-len(self.kinds) // structs.SLOT_ARGS), 1)
 
+    @property
+    def constants(self) -> dict[int, int]:
+        """The arguments that point to a %+s string, each with the size of its characters."""
+        return {
+            index: unit
+            for index, unit in self.site.parsed.permanent_strings.items()
+            if index < len(self.kinds)
+            and self.kinds[index] in (Kind.WORD, Kind.POINTER)
+            and not self.copied >> index & 1
+        }
+
 
 class Sites:
     """The store's table of sites."""

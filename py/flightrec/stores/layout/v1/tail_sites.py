@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from flightrec.base.errors import UnreadableError
-from flightrec.base.values import Kind
 from flightrec.stores.layout.v1 import structs
 from flightrec.stores.layout.v1.groups import Group, split_by_site
 from flightrec.stores.layout.v1.lanes import Lane
@@ -14,7 +13,6 @@ from flightrec.stores.layout.v1.sites import Sites, StoredSite
 from flightrec.stores.layout.v1.slots import Slots
 from flightrec.stores.layout.v1.tables import Tables, read_string
 
-_WIDE_UNIT = 4
 _MOST_CONSTANTS = 1 << 18
 
 
@@ -27,7 +25,6 @@ class Used(NamedTuple):
 class References:
     def __init__(self, tables: Tables, sites: Sites) -> None:
         self._tables, self._sites = tables, sites
-        self._permanent: dict[int, list[tuple[int, int]]] = {}  # by site: argument, character size
         self._constants: dict[int, bytes] = {}
 
     def groups(self, slots: Slots) -> Iterator[Group]:
@@ -41,11 +38,9 @@ class References:
         for number in {word & structs.SITE_NUMBER for word in used.words}:
             if stored := self._sites.numbered(number):
                 used.sites[number] = stored
-                if number not in self._permanent:
-                    self._permanent[number] = list(_permanent_strings(stored))
-        wanted = {id(s): self._permanent[n] for n, s in used.sites.items() if self._permanent[n]}
-        for group in self.groups(slots) if wanted else ():
-            for index, unit in wanted.get(id(group.stored), ()):
+        has_constants = any(stored.constants for stored in used.sites.values())
+        for group in self.groups(slots) if has_constants else ():
+            for index, unit in group.stored.constants.items():
                 for address in set(group.words(index)):
                     if text := self._constant(address, unit):
                         used.constants[address] = text
@@ -62,11 +57,3 @@ class References:
                 text = b""
             self._constants[address] = text
         return self._constants[address]
-
-
-def _permanent_strings(stored: StoredSite) -> Iterator[tuple[int, int]]:
-    for index, kind in enumerate(stored.kinds):
-        if kind in (Kind.WORD, Kind.POINTER) and not stored.copied >> index & 1:
-            uses = stored.site.parsed.string_conversions(index)
-            if any("+" in use.flags for use in uses):
-                yield index, _WIDE_UNIT if uses[0].wide else 1
