@@ -10,13 +10,14 @@ from collections.abc import Iterable, Sequence
 from itertools import compress
 from typing import Optional
 
+from flightrec.base.scratch import Scratch
 from flightrec.history.base import History, Window
 from flightrec.history.batches import Batch, Round
 from flightrec.history.losses import may_have_gaps
 from flightrec.history.model import Key, Process, Record, RecorderInfo
 from flightrec.history.numbers import LAST_KEY, key_after, own_key
 from flightrec.history.pairing import Nested, Pairing, functions_of
-from flightrec.history.runs import Overflow, Runs
+from flightrec.history.runs import Runs
 from flightrec.history.spans import Span, function_of, is_function_tracer
 
 Thread = tuple[Process, Optional[int]]
@@ -40,7 +41,7 @@ class SlowSpans(Pairing):
         self.runs: dict[Thread, Runs] = {}
         #: Each process's latest time.
         self.now_ns: dict[Process, int] = {}
-        self._overflow = Overflow()
+        self._overflow = Scratch()
         self._found: list[tuple[Key, Key, Thread]] = []
         #: The least depth at which each thread has been seen to begin or end a span.
         self._outermost: dict[Thread, int] = {}

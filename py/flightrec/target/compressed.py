@@ -9,14 +9,14 @@ from __future__ import annotations
 import io
 import os
 import sys
-import tempfile
 from collections import OrderedDict
 from collections.abc import Callable
 
 from flightrec.base.errors import FlightrecError, UnreadableError
 from flightrec.base.permissions import cannot_read
+from flightrec.base.scratch import Scratch
 from flightrec.target.codecs import codec_of
-from flightrec.target.files import Content, read_exactly
+from flightrec.target.files import Content
 
 BLOCK = 1 << 16
 #: Blocks that were not known to be wanted, such as those around one that was missed: 256 MB.
@@ -34,11 +34,11 @@ Progress = Callable[[int, int], None]
 Unwrap = Callable[[io.BufferedReader], io.BufferedReader]
 
 
-class _Spill:
+class _KeptBlocks:
     """Blocks in a temporary file: some for good, the others until newer ones need their room."""
 
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed by close()
+        self._file = Scratch()
         self._pinned: dict[int, int] = {}
         self._recent: OrderedDict[int, int] = OrderedDict()
         self._places = 0
@@ -58,21 +58,14 @@ class _Spill:
         else:
             place = self.size
             self._places += 1
-        try:
-            os.pwrite(self._file.fileno(), data, place)
-            os.pwrite(self._file.fileno(), data[-1:], place + len(data) - 1)  # if that fell short
-        except OSError as error:
-            raise FlightrecError(
-                f"cannot unpack into {tempfile.gettempdir()}: {error.strerror}; "
-                "set TMPDIR to a directory with room"
-            ) from None
+        self._file.write(place, data)
         (self._pinned if pinned else self._recent)[block] = place
 
     def get(self, block: int, start: int, size: int) -> bytes:
         if block in self._recent:
             self._recent.move_to_end(block)
         place = self._pinned[block] if block in self._pinned else self._recent[block]
-        return read_exactly(self._file.fileno(), place + start, size)
+        return self._file.read(place + start, size)
 
     def close(self) -> None:
         self._file.close()
@@ -92,9 +85,9 @@ class CompressedFile(Content):
         #: A read was refused for want of another pass.
         self.gave_up = False
         self._progress, self._unwrap = progress, unwrap
+        self._kept = _KeptBlocks()
         try:
             self._file = open(path, "rb")  # noqa: SIM115 - closed by close()
-            self._spill = _Spill()
             codec = codec_of(unwrap(self._file).read(16))
         except OSError as error:
             raise cannot_read(path, error) from None
@@ -108,7 +101,7 @@ class CompressedFile(Content):
 
     @property
     def disk_used(self) -> int:
-        return self._spill.size
+        return self._kept.size
 
     def survey(self, is_wanted: Callable[[int, bytes], bool]) -> None:
         """Read to the end, keeping each block that `is_wanted(offset, data)` picks."""
@@ -117,7 +110,7 @@ class CompressedFile(Content):
         while data := self._advance():
             block = self._next - 1
             if not self._is_zero[block] and is_wanted(block * BLOCK, data):
-                self._spill.put(block, data, pinned=True)
+                self._kept.put(block, data, pinned=True)
 
     def read(self, offset: int, size: int) -> bytes:
         if offset < 0 or offset + size > self.size:
@@ -138,16 +131,16 @@ class CompressedFile(Content):
             if length <= 0 or not self._has(block):
                 break
             zero = self._is_zero[block]
-            pieces.append(_ZEROS[:length] if zero else self._spill.get(block, start, length))
+            pieces.append(_ZEROS[:length] if zero else self._kept.get(block, start, length))
             offset += length
         return b"".join(pieces)
 
     def close(self) -> None:
-        self._spill.close()
+        self._kept.close()
         self._file.close()
 
     def _has(self, block: int) -> bool:
-        return block < len(self._is_zero) and (bool(self._is_zero[block]) or block in self._spill)
+        return block < len(self._is_zero) and (bool(self._is_zero[block]) or block in self._kept)
 
     def _fetch(self, block: int) -> None:
         if block < self._next:
@@ -158,7 +151,7 @@ class CompressedFile(Content):
         surveyed = self.size != sys.maxsize
         while self._next <= block + surveyed * _NEIGHBOURS and (data := self._advance()):
             if self._next > block - _NEIGHBOURS and not self._is_zero[self._next - 1]:
-                self._spill.put(self._next - 1, data, pinned=not surveyed)
+                self._kept.put(self._next - 1, data, pinned=not surveyed)
 
     def _rewind(self) -> None:
         self._file.seek(0)

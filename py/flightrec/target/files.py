@@ -7,6 +7,7 @@ import stat
 from abc import ABC, abstractmethod
 
 from flightrec.base.errors import FlightrecError, UnreadableError
+from flightrec.base.open_file import OpenFile
 from flightrec.base.permissions import cannot_read
 
 
@@ -34,50 +35,31 @@ class PlainFile(Content):
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self._descriptor = -1
         try:
             # A path from a core may name a FIFO or a device, which opening alone would disturb.
             if not stat.S_ISREG(os.stat(path).st_mode):
                 raise FlightrecError(f"cannot read {path}: it is not a regular file")
-            self._descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+            self._file = OpenFile(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY))
         except OSError as error:
             raise cannot_read(path, error) from None
-        self.size = os.fstat(self._descriptor).st_size
+        self.size = os.fstat(self.fileno()).st_size
 
     def fileno(self) -> int:
-        return self._descriptor
+        return self._file.descriptor
 
     def read(self, offset: int, size: int) -> bytes:
         if offset < 0 or size < 0 or offset + size > self.refresh_size(offset + size):
             raise UnreadableError(f"{self.path} ends before byte {offset + size}")
         try:
-            return read_exactly(self._descriptor, offset, size)
+            return self._file.read(offset, size)
         except OSError as error:
             raise UnreadableError(f"cannot read {self.path}: {error.strerror}") from None
 
     def refresh_size(self, wanted: int) -> int:
         """The size, looked up again if it is below `wanted`: a ring file grows."""
-        if wanted > self.size and self._descriptor >= 0:
-            self.size = os.fstat(self._descriptor).st_size
+        if wanted > self.size and self.fileno() >= 0:
+            self.size = os.fstat(self.fileno()).st_size
         return self.size
 
     def close(self) -> None:
-        if self._descriptor >= 0:
-            os.close(self._descriptor)
-            self._descriptor = -1
-
-    def __del__(self) -> None:
-        self.close()
-
-
-def read_exactly(descriptor: int, offset: int, size: int) -> bytes:
-    """Read `size` bytes or raise OSError. The usual case is one call and no copy."""
-    pieces = []
-    while size > 0:
-        piece = os.pread(descriptor, size, offset)
-        if not piece:
-            raise OSError(0, "it ends early")
-        pieces.append(piece)
-        offset += len(piece)
-        size -= len(piece)
-    return b"".join(pieces)
+        self._file.close()

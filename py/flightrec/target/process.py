@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from flightrec.base.errors import FlightrecError, UnreadableError
+from flightrec.base.open_file import OpenFile
 from flightrec.target import Memory, Region, proc
 from flightrec.target.binaries import Binaries, loaded_modules
-from flightrec.target.files import read_exactly
 
 #: Above this size a read is checked against the memory map before room is made for it.
 _LARGE_READ = 1 << 26
@@ -23,18 +23,17 @@ class ProcessMemory(Memory):
     live = True
 
     def __init__(self, pid: int) -> None:
-        self._descriptor = -1
         self.pid = self._pid = pid
         self._names: dict[int, str] = {}  # kept for threads that end while we watch
         self.label = f"process {pid}"
         self._directory = self._living_thread()
-        self._descriptor = self._open(os.O_RDONLY)
+        self._file = OpenFile(self._open(os.O_RDONLY))
 
     def read(self, address: int, size: int) -> bytes:
         try:
             if size > _LARGE_READ and not self._is_mapped(address, size):
                 raise OverflowError
-            return read_exactly(self._descriptor, address, size)
+            return self._file.read(address, size)
         except (OSError, OverflowError):
             if self.has_ended():
                 raise UnreadableError(f"{self.label} has ended") from None
@@ -57,7 +56,7 @@ class ProcessMemory(Memory):
         """Whether the process has exited or replaced its program."""
         try:
             # Once the address space is gone, a read gives no bytes in place of an error.
-            return os.pread(self._descriptor, 1, 0) == b""
+            return os.pread(self._file.descriptor, 1, 0) == b""
         except OSError:
             return False
 
@@ -88,12 +87,7 @@ class ProcessMemory(Memory):
         return f"{self._directory}/root", f"{self._directory}/exe"
 
     def close(self) -> None:
-        if self._descriptor >= 0:
-            os.close(self._descriptor)
-            self._descriptor = -1
-
-    def __del__(self) -> None:
-        self.close()
+        self._file.close()
 
     @cached_property
     def binaries(self) -> Binaries:

@@ -6,13 +6,14 @@ from random import Random
 
 import pytest
 
+from flightrec.base.scratch import Scratch
 from flightrec.base.values import Pointer, Text
 from flightrec.commands.selecting import duration
 from flightrec.control.following.slow import SlowGate
 from flightrec.history.batches import rounds_of
 from flightrec.history.joined import EmptyHistory, JoinedHistory, listed
 from flightrec.history.model import Process, Record, RecorderInfo, Site, Tally
-from flightrec.history.runs import Overflow, Runs
+from flightrec.history.runs import Runs
 from flightrec.history.selection import Selection
 from flightrec.history.spans import SpanStacks
 from flightrec.report.analysis import groups
@@ -169,7 +170,7 @@ def test_a_span_that_ends_on_another_thread_keeps_its_end():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_runs_that_overflow_into_a_file(seed):
-    rng, runs, expected, stop = Random(seed), Runs(Overflow()), set(), 0
+    rng, runs, expected, stop = Random(seed), Runs(Scratch()), set(), 0
     for _ in range(3000):
         stop += rng.randrange(6)
         start = max(stop - (rng.randrange(2000) if rng.random() < 0.002 else 1), 0)

@@ -7,10 +7,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from flightrec.base.errors import FlightrecError
+from flightrec.base.scratch import Scratch
 from flightrec.history.base import History
 from flightrec.history.batches import Batch
 from flightrec.history.patterns import matching_names, near_names
-from flightrec.stores.channels.series import Run, Series, Shelf, names_matching, suggest_channels
+from flightrec.stores.channels.series import (
+    Run,
+    Series,
+    names_matching,
+    new_shelf,
+    suggest_channels,
+)
 
 if TYPE_CHECKING:
     from flightrec.history.selection import Names, Selection
@@ -83,7 +90,7 @@ def read_series(
     advance: Callable[[int], object] = int,
 ) -> dict[Argument, Series]:
     """The samples of each argument, in one pass; `advance` hears how many records were read."""
-    shelf = Shelf()
+    shelf = new_shelf()
     series = {each: _empty_series(history, selection.names, each, shelf) for each in arguments}
     by_recorder: dict[str, list[Argument]] = {}
     for argument in series:
@@ -96,7 +103,7 @@ def read_series(
     return {argument: found for argument, found in series.items() if found or not argument.optional}
 
 
-def _empty_series(history: History, names: Names, argument: Argument, shelf: Shelf) -> Series:
+def _empty_series(history: History, names: Names, argument: Argument, shelf: Scratch) -> Series:
     numbered = f"{argument.recorder}.{argument.position + 1}"
     about = next(r.description for r in history.recorders if r.name == argument.recorder)
     label = "".join(names.get(argument.recorder, ())[argument.position : argument.position + 1])

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import os
 import pickle
 import struct
-import tempfile
-import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from flightrec.base.errors import FlightrecError
+from flightrec.base.scratch import Place, Scratch
 from flightrec.history.patterns import matching_names, near_names
 from flightrec.stores.channels.file import ChannelFile
 
 if TYPE_CHECKING:
     from flightrec.history.model import Key
-
-_MOST_HELD_BYTES = 1 << 25
 
 
 class Run(NamedTuple):
@@ -41,28 +37,9 @@ class Run(NamedTuple):
         return Run(times, values, orders, suborders)  # type: ignore[arg-type]
 
 
-class Shelf:
-    """Keeps runs packed, and once they are many, in a temporary file that has no name."""
-
-    def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(_MOST_HELD_BYTES)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-
-    def put(self, run: Run) -> int:
-        place = self._file.seek(0, os.SEEK_END)
-        try:
-            self._file.write(pickle.dumps(run))
-            self._file.flush()
-        except OSError as error:
-            raise FlightrecError(
-                f"cannot write a temporary file: {error.strerror}; set TMPDIR to a larger disk"
-            ) from None
-        return place
-
-    def get(self, place: int) -> Run:
-        self._file.seek(place)
-        run: Run = pickle.load(self._file)
-        return run
+def new_shelf() -> Scratch:
+    """Where series keep their runs, packed."""
+    return Scratch(in_memory=1 << 25)
 
 
 @dataclass(eq=False)
@@ -72,15 +49,15 @@ class Series:
     name: str
     description: str = ""
     unit: str = ""
-    shelf: Shelf = field(default_factory=Shelf)
+    shelf: Scratch = field(default_factory=new_shelf)
     #: The times of its first and last sample.
     period: tuple[int, int] | None = None
-    _places: list[int] = field(default_factory=list)
+    _places: list[Place] = field(default_factory=list)
     _count: int = 0
 
     @property
     def runs(self) -> Iterator[Run]:
-        return map(self.shelf.get, self._places)
+        return (pickle.loads(self.shelf.read(*place)) for place in self._places)
 
     def add(self, run: Run) -> None:
         times = list(run.times)
@@ -91,7 +68,7 @@ class Series:
             run = run.picked(sorted(range(len(times)), key=times.__getitem__))
         ends = ordered[0], ordered[-1], *(self.period or ())
         self.period = min(ends), max(ends)
-        self._places.append(self.shelf.put(run))
+        self._places.append(self.shelf.add(pickle.dumps(run)))
         self._count += len(times)
 
     def __len__(self) -> int:
