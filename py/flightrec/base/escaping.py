@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 _ESCAPES = {
     **{code: f"\\x{code:02x}" for code in (*range(0x20), 0x7F)},
     # C1 controls, line separators, marks that reorder text, and surrogates
@@ -20,3 +22,8 @@ _ESCAPES = {
 def escape(text: str) -> str:
     """Show control characters, and bytes that surrogateescape kept, as C escapes."""
     return text if text.isprintable() else text.translate(_ESCAPES)
+
+
+def without_colours(text: str) -> str:
+    """Another program's line, less the sequences with which it coloured a terminal."""
+    return re.sub(r"\x1b\[[\d;]*[mK]", "", text) if "\x1b" in text else text

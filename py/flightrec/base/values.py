@@ -75,6 +75,7 @@ class Lost(NamedTuple):
     reason: str
 
 
+OVERWRITTEN = Lost("overwritten")
 #: A secret. The library stores a copy of this text in its place: see native/store/withheld.h.
 WITHHELD, WITHHELD_TEXT = Lost("withheld"), "<withheld>"
 

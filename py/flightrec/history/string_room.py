@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from itertools import islice
 
-from flightrec.base.values import Lost
+from flightrec.base.values import OVERWRITTEN
 from flightrec.history.base import History, Window
 from flightrec.history.batches import Round
 from flightrec.history.model import RecorderInfo
 
-_OVERWRITTEN = Lost("overwritten")
 #: A larger recorder is read whole only if one of the samples shows a loss.
 _ALWAYS_READ, _SAMPLES = 4096, 16
 
@@ -36,7 +35,7 @@ def _samples_show_loss(history: History, recorder: RecorderInfo) -> bool:
 def _count_lacking(rounds: Iterable[Round]) -> int:
     batches = (batch for each in rounds for batch in each.batches)
     return sum(
-        sum(_OVERWRITTEN in row for row in zip(*batch.args))
+        sum(OVERWRITTEN in row for row in zip(*batch.args))
         for batch in batches
-        if any(_OVERWRITTEN in column for column in batch.args)
+        if any(OVERWRITTEN in column for column in batch.args)
     )

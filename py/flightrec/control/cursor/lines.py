@@ -7,11 +7,9 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from flightrec.base.escaping import escape
+from flightrec.base.escaping import escape, without_colours
 from flightrec.history.model import Key, Record
 from flightrec.history.numbers import NUMBER, key_of, parse_key
-
-_COLOURS = re.compile(r"\x1b\[[\d;]*[mK]")
 
 # Our own line, under any display tweaks.
 _OURS = re.compile(
@@ -59,7 +57,7 @@ class Line(NamedTuple):
 
 def read_line(text: str, recorders: Collection[str] = ()) -> Line:
     """`recorders` are the names that tell `[41] net: ...` from some program's `[pid] word: ...`."""
-    text = _COLOURS.sub("", text).strip().lstrip("\ufeff")
+    text = without_colours(text).strip().lstrip("\ufeff")
     if (key := parse_key(text)) is not None:
         return Line(text, key)
     if text.startswith("{") and (line := _json_line(text)):
@@ -96,12 +94,7 @@ def _json_line(text: str) -> Line | None:
         line = Line(text, key, None, fields["recorder"], fields["message"], fields.get("pid"))
     except (ValueError, KeyError, RecursionError):
         return None
-    well_typed = [type(value) for value in (*key, line.recorder, line.message)] == [
-        int,
-        int,
-        str,
-        str,
-    ]
+    well_typed = list(map(type, (*key, line.recorder, line.message))) == [int, int, str, str]
     return line._replace(read=f"order: {key[0]}") if well_typed and min(key) >= 0 else None
 
 

@@ -8,10 +8,11 @@ from itertools import repeat
 from json.encoder import encode_basestring_ascii
 from typing import Union
 
+from flightrec.base.times.units import SECOND
 from flightrec.base.values import Kind, Pointer, Text, Value
 from flightrec.history.batches import Batch, Column, is_constant
 from flightrec.report.output.json_lines import plain_value, rfc3339, valid_text, whole_second
-from flightrec.report.output.text import NANOSECONDS, seconds
+from flightrec.report.output.text import seconds
 
 #: A part of each record's line: the same text for all, or one for each.
 Piece = Union[str, list[str]]
@@ -67,10 +68,10 @@ def moments(batch: Batch, quote: str, absent: str) -> list[Piece]:
 
 def _within_a_second(times_ns: Column, spell: Callable[[int], str]) -> list[Piece] | None:
     ordered = sorted(times_ns)  # sooner than min and max, as they mostly rise
-    second, least = divmod(ordered[0], NANOSECONDS)
-    start = second * NANOSECONDS
+    second, least = divmod(ordered[0], SECOND)
+    start = second * SECOND
     most = ordered[-1] - start
-    if second < 0 or most >= NANOSECONDS:
+    if second < 0 or most >= SECOND:
         return None
     digits = len(str(most))
     fractions = [f"{each - start}" for each in times_ns]

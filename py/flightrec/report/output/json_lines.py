@@ -9,12 +9,12 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from flightrec.base.times.units import SECOND
 from flightrec.base.values import Blob, Lost, Pointer, Value
 from flightrec.history.model import Record
 
 Names = Mapping[str, Sequence[str]]
 
-_BILLION = 1_000_000_000
 _NO_NAMES: Names = {}
 
 
@@ -26,7 +26,7 @@ def record_object(record: Record, names: Names = _NO_NAMES) -> dict[str, Any]:
     return {
         "order": record.order,
         "time": None if record.time_ns is None else rfc3339(record.time_ns),
-        "elapsed": record.elapsed_ns / _BILLION,
+        "elapsed": record.elapsed_ns / SECOND,
         "recorder": valid_text(record.recorder),
         "suborder": record.suborder,
         "uncertainty_ns": record.uncertainty_ns,
@@ -86,7 +86,7 @@ def valid_text(text: str) -> str:
 
 
 def rfc3339(time_ns: int) -> str:
-    return f"{whole_second(time_ns // _BILLION)}.{time_ns % _BILLION:09d}Z"
+    return f"{whole_second(time_ns // SECOND)}.{time_ns % SECOND:09d}Z"
 
 
 @lru_cache(maxsize=16)

@@ -8,17 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone, tzinfo
+from datetime import timedelta, timezone, tzinfo
 from functools import cached_property, lru_cache
 
 from flightrec.base.escaping import escape
 from flightrec.base.levels import level_name
 from flightrec.base.printf.spec import Field
+from flightrec.base.times.units import EPOCH, SECOND
 from flightrec.history.base import History
 from flightrec.history.batches import Batch, Column, Round
 from flightrec.history.model import TEXT_LOG, Process, Record, Site
 
-NANOSECONDS = 1_000_000_000
 #: Tweaks come from the target, so wider columns count as this.
 MAX_COLUMN = 4096
 #: The value of `recorder_abstime` that adds the date to the time of day.
@@ -30,7 +30,6 @@ _LEAST_BATCH = 4
 #: Python pads with zeros slowly. So a template's decimals get a leading 1, and this, which no
 #: escaped text holds, becomes the point at the end.
 _POINT = "\x001"
-_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 
 
 @dataclass(frozen=True)
@@ -115,7 +114,7 @@ class LineStyle:
         return f"[{' '.join(fields)}] " if fields else ""
 
     def _wall_time(self, time_ns: int) -> str:
-        whole, nanoseconds = divmod(time_ns, NANOSECONDS)
+        whole, nanoseconds = divmod(time_ns, SECOND)
         date, time, offset = _calendar(whole, self.zone)
         time += seconds(nanoseconds, self.decimals)[1:]
         return f"{date}T{time}{offset}" if self.abstime == WITH_DATE else time
@@ -146,7 +145,7 @@ class LineStyle:
 
 def _elapsed_template(batch: Batch, decimals: int) -> tuple[str, list[Column]]:
     unit, per_second = 10 ** (9 - decimals), 10**decimals
-    first, last = (each // NANOSECONDS for each in batch.elapsed_range())
+    first, last = (each // SECOND for each in batch.elapsed_range())
     if first < 0 or not decimals:
         return "%s", [[seconds(each, decimals) for each in batch.elapsed_ns]]
     if first == last:
@@ -202,7 +201,7 @@ def _column(text: str, width: int) -> str:
 @lru_cache(maxsize=16)
 def _calendar(whole_seconds: int, zone: tzinfo) -> tuple[str, str, str]:
     try:
-        text = (_EPOCH + timedelta(seconds=whole_seconds)).astimezone(zone).isoformat()
+        text = (EPOCH + timedelta(seconds=whole_seconds)).astimezone(zone).isoformat()
     except OverflowError:
         return "?", "?", ""
     return text[:10], text[11:19], text[19:].replace("+00:00", "Z")

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from flightrec.base.escaping import without_colours
 from flightrec.base.printf.spec import CUT_MARK
 from flightrec.target.codecs import codec_of
 from flightrec.target.compressed import CompressedFile
@@ -17,7 +17,6 @@ BLOCK_SIZE = 1 << 16
 LONGEST_LINE = 1 << 20
 #: Most blocks have a line with a time within so many bytes.
 _OPENING = 1 << 10
-_COLOURS = re.compile(r"\x1b\[[\d;]*[mK]")
 
 Progress = Callable[[int, "int | None"], None]
 
@@ -97,9 +96,7 @@ class LogFile:
 
 def _lines_in(data: bytes) -> list[str]:
     # Zeros are left where a crash or `copytruncate` made a hole.
-    text = data.replace(b"\0", b"").decode("utf-8-sig", "surrogateescape")
-    if "\x1b" in text:
-        text = _COLOURS.sub("", text)
+    text = without_colours(data.replace(b"\0", b"").decode("utf-8-sig", "surrogateescape"))
     if "\r" in text:
         text = text.replace("\r\n", "\n")
     return text.removesuffix("\n").split("\n")

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from flightrec.base.errors import UnreadableError
+from flightrec.base.times.units import SECOND
 from flightrec.stores.layout.classic.discovery import Found
 from flightrec.stores.layout.classic.objects import SLOT_WORDS
 from flightrec.stores.layout.classic.target import Spans, Target
 
-_SECOND = 10**9
 _DAY_IN_MICROSECONDS = 86_400 * 10**6
 #: Seconds since the epoch at which a program may have started: 2010 to 2080.
 _PLAUSIBLE = range(1_262_304_000, 3_471_292_800)
@@ -38,7 +38,7 @@ def read_clock(found: Found) -> Clock:
         return Clock(10**6, None)  # the start is cut to 32 bits, which is 49.7 days
     start = _search_for_start(found) or next(filter(None, map(target.variable, _START_SYMBOLS)), 0)
     for tick_ns in (10**3, 10**6, 1):
-        if start * tick_ns // _SECOND in _PLAUSIBLE:
+        if start * tick_ns // SECOND in _PLAUSIBLE:
             return Clock(tick_ns, start * tick_ns)
     return Clock(10**3, None)
 

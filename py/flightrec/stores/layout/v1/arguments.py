@@ -8,12 +8,12 @@ from functools import partial
 
 from flightrec.base.errors import UnreadableError
 from flightrec.base.values import (
+    OVERWRITTEN,
     WITHHELD,
     WITHHELD_TEXT,
     Blob,
     CutText,
     Kind,
-    Lost,
     Pointer,
     Text,
     Value,
@@ -25,7 +25,6 @@ from flightrec.stores.layout.v1.structs import COPY_CUT, COPY_PRESENT
 from flightrec.stores.layout.v1.tables import Tables, read_string
 
 _CODES = {Kind.INT32: "q", Kind.INT64: "q", Kind.UINT32: "Q", Kind.UINT64: "Q", Kind.DOUBLE: "d"}
-_OVERWRITTEN = Lost("overwritten")
 _WITHHELD_COPY = WITHHELD_TEXT.encode()
 _MOST_CACHED = 1 << 16
 
@@ -74,7 +73,7 @@ class Arguments:
             if not word & COPY_PRESENT:
                 values.append(Pointer(word))
             elif (data := next_copy()) is None:
-                values.append(_OVERWRITTEN)
+                values.append(OVERWRITTEN)
             elif data == _WITHHELD_COPY:
                 values.append(WITHHELD)
             else:
