@@ -25,13 +25,15 @@ _SEPARATORS = '",;\t\r\n'
 _NEEDS_QUOTES = re.compile(f"[{_SEPARATORS}]")
 
 
+def without_formula(text: str) -> str:
+    """What no spreadsheet runs: an apostrophe goes before what looks like a formula."""
+    return "'" + text if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
 def text_cell(text: str | None) -> str:
-    """A cell that no spreadsheet runs: an apostrophe goes before what looks like a formula."""
     if not text:
         return ""
-    text = valid_text(text)
-    if _FORMULA.match(text) and not _NUMBER.fullmatch(text):
-        text = "'" + text
+    text = without_formula(valid_text(text))
     return _quoted(text) if _NEEDS_QUOTES.search(text) else text
 
 

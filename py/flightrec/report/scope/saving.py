@@ -11,7 +11,11 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from flightrec.base.escaping import escape
+from flightrec.report.output.csv_rows import without_formula
+from flightrec.report.output.text import seconds
 from flightrec.report.scope.track import LINES, Track
+
+_TITLES = {"timing": "timing_us"}
 
 
 def save_numbered(basename: str, contents: Mapping[str, bytes]) -> list[str]:
@@ -30,9 +34,8 @@ def csv_of(shown: Sequence[tuple[Track, range]], views: Collection[str]) -> byte
     header, width = ["time"], 1 + len(lines)
     rows: dict[tuple[int, int], list[object]] = {}
     for number, (track, indices) in enumerate(shown):
-        name = escape(track.name)
-        name = "'" + name if name.startswith(("=", "+", "-", "@")) else name  # no formula
-        header += [name, *(f"{name} {line}".replace(" timing", " timing_us") for line in lines)]
+        titles = [track.name, *(f"{track.name} {_TITLES.get(line, line)}" for line in lines)]
+        header += [without_formula(escape(title)) for title in titles]
         part = slice(indices.start, indices.stop)
         columns = [track.column("raw")[part].tolist()]
         for line in lines:
@@ -47,5 +50,5 @@ def csv_of(shown: Sequence[tuple[Track, range]], views: Collection[str]) -> byte
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(header)
     for (time, _), row in sorted(rows.items()):
-        writer.writerow([f"{time / 1e9:.9f}".removesuffix("000"), *row])
+        writer.writerow([seconds(time, 9).removesuffix("000"), *row])
     return text.getvalue().encode()
