@@ -108,9 +108,11 @@ def _kind_of(path: str) -> ModuleType:
             kind = import_module(f"{__name__}.{file[:-3]}")
             if kind.recognises(path, head):
                 return kind
+    from flightrec.target import elf
+
     if os.path.isdir(path):
         raise FlightrecError(f"{path} is a directory with no records in it: {_KINDS}")
-    if head.startswith(b"\x7fELF"):
+    if head.startswith(elf.MAGIC):
         raise FlightrecError(f"{path} is a binary, not a core: give its core or its process id")
     raise FlightrecError(f"{path} is not a core or anything else that holds records: {_KINDS}")
 

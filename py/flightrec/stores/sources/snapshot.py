@@ -20,6 +20,6 @@ def open_history(path: str, options: Options) -> History:
     history = SnapshotHistory(path)
     if not history.is_timeline:
         return history
-    from flightrec.stores.merging import merge_histories
+    from flightrec.stores.merging.timeline import MergedHistory
 
-    return merge_histories(path, [history])  # order numbers alone do not order several processes
+    return MergedHistory([(path, history)])  # order numbers alone do not order several processes

@@ -24,6 +24,6 @@ def open_history(path: str, options: Options) -> History:
     runs = open_spool(path)
     if len(runs) == 1:
         return runs[0]
-    from flightrec.stores.merging import merge_histories
+    from flightrec.stores.merging.timeline import MergedHistory
 
-    return merge_histories(path, runs)
+    return MergedHistory([(path, run) for run in runs])
