@@ -259,14 +259,6 @@ const char *frec_site_function(const struct frec_site *site)
     return site_text(site, 2);
 }
 
-const char *frec_site_blob_type(const struct frec_site *site, unsigned argument)
-{
-    unsigned position = 3;
-    for (unsigned i = 0; i < argument; i++)
-        position += frec_kind(site, i) == FLIGHTREC_KIND_BLOB;
-    return site_text(site, position);
-}
-
 const char *frec_site_braces(const struct frec_site *site)
 {
     if (!(site->flags & FLIGHTREC_SITE_BRACES))

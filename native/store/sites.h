@@ -33,7 +33,6 @@ const struct frec_site *frec_site_numbered(uint32_t number);
 enum flightrec_level frec_site_level(const struct frec_site *site);
 const char *frec_site_file(const struct frec_site *site);
 const char *frec_site_function(const struct frec_site *site);
-const char *frec_site_blob_type(const struct frec_site *site, unsigned argument);
 // Its {} format, which the types of its arguments follow; or null.
 const char *frec_site_braces(const struct frec_site *site);
 
