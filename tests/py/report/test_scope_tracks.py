@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from flightrec.report.scope.rolling import Rolling
+from flightrec.report.scope.saving import csv_of
 from flightrec.report.scope.track import Track
 from support.processes import ROOT
 
@@ -90,3 +91,12 @@ def test_the_readout_names_the_spike_under_the_pointer(lab):
     env = {"QT_QPA_PLATFORM": "offscreen", "PYTHONPATH": ROOT / "py"}
     said = lab.run(sys.executable, "-c", textwrap.dedent(script), core, env=env).stdout
     assert said.startswith("True") and "900.5" in said and "order 1235" in said
+
+
+def test_a_saved_table_has_no_formula_and_exact_times():
+    track = Track(" =1+1", "", "", keep=10, ratio=0.9)
+    track.append(np.array([10**17 + 1]), np.array([7]))
+    assert csv_of([(track, range(1))], "t").decode().splitlines() == [
+        "time,' =1+1,' =1+1 timing_us",
+        "100000000.000000001,7,",
+    ]
