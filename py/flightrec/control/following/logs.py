@@ -12,7 +12,7 @@ from flightrec.history.base import History, Window
 from flightrec.history.joined import EmptyHistory, JoinedHistory, listed
 from flightrec.history.model import Record, Tally
 from flightrec.stores.logs.hints import LogHints
-from flightrec.stores.sources import Options, text_log
+from flightrec.stores.sources import Options, open_text_log
 
 _PART_RECORDS = 4096
 
@@ -22,7 +22,7 @@ class LogFeed(Feed):
 
     def __init__(self, path: str, hints: LogHints) -> None:
         self._path, self._options = path, Options(logs=hints)
-        self._log = log = text_log.open_history(path, self._options)
+        self._log = log = open_text_log.open_history(path, self._options)
         self._described = EmptyHistory(log.process, log.notes)
         self._origin = log.recorders[0]
         self.history = self._history_of([])
@@ -44,7 +44,7 @@ class LogFeed(Feed):
                 raise
         if was_replaced:
             try:
-                log = text_log.open_history(self._path, self._options)
+                log = open_text_log.open_history(self._path, self._options)
             except FlightrecError:
                 return  # it has no line with a time yet
             self._log.close()

@@ -2,7 +2,7 @@
 
 Each kind is one module here, with `recognises(path, head)`, where `head` is a file's first bytes
 or b"" for a directory, and with `open_history(path, options)`, `open_memory(path, options)` or
-both. The module `process` gets the process id as its path.
+both. The module `open_process` gets the process id as its path.
 """
 
 from __future__ import annotations
@@ -93,18 +93,18 @@ def file_meant(text: str, remarks: list[str]) -> str:
 
 def is_log(path: str) -> bool:
     try:
-        return _kind_of(path).__name__.endswith(".text_log")
+        return _kind_of(path).__name__.endswith(".open_text_log")
     except FlightrecError:
         return False
 
 
 def _kind_of(path: str) -> ModuleType:
     if path.isascii() and path.isdigit() and not os.path.lexists(path):
-        return import_module(f"{__name__}.process")
+        return import_module(f"{__name__}.open_process")
     head = _head_of(path)
     files = os.listdir(os.path.dirname(__file__))
-    for file in sorted(files, key=lambda file: (file == "text_log.py", file)):
-        if file.endswith(".py") and file[0].isalpha() and file != "process.py":
+    for file in sorted(files, key=lambda file: (file == "open_text_log.py", file)):
+        if file.endswith(".py") and file[0].isalpha() and file != "open_process.py":
             kind = import_module(f"{__name__}.{file[:-3]}")
             if kind.recognises(path, head):
                 return kind

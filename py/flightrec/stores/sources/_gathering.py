@@ -14,7 +14,7 @@ from flightrec.stores.logs.hints import LogHints
 from flightrec.stores.logs.rotation import rotations
 from flightrec.stores.merging.spill import Spill
 from flightrec.stores.merging.timeline import MergedHistory
-from flightrec.stores.sources import Options, file_meant, is_log, open_source, text_log
+from flightrec.stores.sources import Options, file_meant, is_log, open_source, open_text_log
 from flightrec.stores.sources.directory import ring_files_in
 from flightrec.stores.spool.segments import is_spool
 
@@ -88,7 +88,7 @@ class Gatherer:
         def progress(done: int, total: int | None) -> None:
             self._progress(len(self.paths), among)
 
-        log = text_log.open_files(files, Options(progress=progress, logs=self._hints))
+        log = open_text_log.open_files(files, Options(progress=progress, logs=self._hints))
         if not log.parts_overlap():
             self._undated += [log] * log.lacks_dates
             held = [log] if log.lacks_dates else self._held(log, among)

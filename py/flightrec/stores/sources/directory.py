@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from flightrec.base.errors import FlightrecError
 from flightrec.base.permissions import cannot_read
 from flightrec.history.base import History
-from flightrec.stores.sources import image
+from flightrec.stores.sources import open_image
 
 if TYPE_CHECKING:
     from flightrec.stores.sources import Options
@@ -26,7 +26,7 @@ def ring_files_in(directory: str) -> list[str]:
 def _is_image(path: str) -> bool:
     try:
         with open(path, "rb") as file:
-            return image.recognises(path, file.read(16))
+            return open_image.recognises(path, file.read(16))
     except OSError:
         return False
 

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
 
 
 def recognises(path: str, head: bytes) -> bool:
-    from flightrec.stores.sources import text_log
+    from flightrec.stores.sources import open_text_log
     from flightrec.target.codecs import codec_of
 
-    return codec_of(head) is not None and not text_log.recognises(path, head)
+    return codec_of(head) is not None and not open_text_log.recognises(path, head)
 
 
 def open_memory(path: str, options: Options) -> Memory:
