@@ -1,4 +1,4 @@
-"""Memory sources: they read bytes and list regions, and know nothing of records.
+"""The memory of processes, cores and images: bytes and regions, with no idea of records.
 
 It uses only `base`.
 """

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flightrec.report.plotting.axes import time_axis, value_ticks
-from flightrec.report.plotting.digest import Cursor, digest, span_of
+from flightrec.report.plotting.digest import Cursor, digest, scale_of
 from flightrec.report.plotting.terminal import ASCII, BRAILLE, Style, draw
 from flightrec.stores.channels.series import Run, Series
 from support import wait_until
@@ -144,11 +144,11 @@ def series_of(lists):
 @given(runs, st.integers(1, 30))
 def test_thinning_keeps_every_columns_extremes(lists, columns):
     series = series_of(lists)
-    span = span_of([series], columns)
+    scale = scale_of([series], columns)
     expected = {}
     for time, value in (pair for pairs in lists for pair in pairs if math.isfinite(pair[1])):
-        expected.setdefault(span.column_of(time), []).append(value)
-    found = {n: (c.low.value, c.high.value) for n, c in digest(series, span).columns.items()}
+        expected.setdefault(scale.column_of(time), []).append(value)
+    found = {n: (c.low.value, c.high.value) for n, c in digest(series, scale).columns.items()}
     assert found == {n: (min(values), max(values)) for n, values in expected.items()}
     assert set(found) <= set(range(columns))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from flightrec.base.escaping import escape
 from flightrec.history.numbers import spell_key
 from flightrec.report.plotting.axes import number, seconds
-from flightrec.report.plotting.digest import Cursor, Digest, Sample, Span
+from flightrec.report.plotting.digest import Cursor, Digest, Sample, TimeScale
 
 
 def title(digest: Digest) -> tuple[str, str]:
@@ -34,11 +34,11 @@ def figures(digest: Digest) -> list[str]:
     return said
 
 
-def cursor_caption(cursor: Cursor, span: Span) -> str:
+def cursor_caption(cursor: Cursor, scale: TimeScale) -> str:
     text = f"cursor: order {spell_key(cursor.key)} at {seconds(cursor.time)}"
-    if cursor.time < span.start:
+    if cursor.time < scale.start:
         return text + ", before the first sample"
-    return text + (", after the last sample" if cursor.time > span.end else "")
+    return text + (", after the last sample" if cursor.time > scale.end else "")
 
 
 def _where(sample: Sample) -> str:

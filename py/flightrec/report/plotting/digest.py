@@ -26,7 +26,7 @@ class Cursor(NamedTuple):
     by_time: bool = False  # the order numbers of several processes cannot be compared
 
 
-class Span(NamedTuple):
+class TimeScale(NamedTuple):
     """A stretch of time, cut into columns of equal length."""
 
     start: int
@@ -81,20 +81,20 @@ class Digest:
     #: The last sample up to the cursor.
     at_cursor: Sample | None = None
 
-    def breaks(self, span: Span) -> set[int]:
+    def breaks(self, scale: TimeScale) -> set[int]:
         """Columns that no line may cross: a sample is no number, or the program was silent."""
         found = {column for oddity in self.oddities.values() for column in oddity.columns}
-        silence = span.columns * max(1 / 20, 50 / max(self.count, 1))
+        silence = scale.columns * max(1 / 20, 50 / max(self.count, 1))
         filled = sorted(self.columns)
         return found | {a + 1 for a, b in zip(filled, filled[1:]) if b - a > max(silence, 1)}
 
 
-def span_of(all_series: Sequence[Series], columns: int) -> Span:
+def scale_of(all_series: Sequence[Series], columns: int) -> TimeScale:
     ends = [time for series in all_series for time in series.period or ()]
-    return Span(min(ends, default=0), max(ends, default=0), columns)
+    return TimeScale(min(ends, default=0), max(ends, default=0), columns)
 
 
-def digest(series: Series, span: Span, cursor: Cursor | None = None) -> Digest:
+def digest(series: Series, scale: TimeScale, cursor: Cursor | None = None) -> Digest:
     result = Digest(series, len(series))
     parts: list[tuple[float, int]] = []  # each run's mean and count
     earlier: list[Sample] = []
@@ -103,12 +103,12 @@ def digest(series: Series, span: Span, cursor: Cursor | None = None) -> Digest:
             earlier.append(sample)
         total = sum(run.values)
         if not math.isfinite(total):
-            run = _without_oddities(run, span, result.oddities)
+            run = _without_oddities(run, scale, result.oddities)
         count = len(run.values)
         if count:
             mean = total / count if math.isfinite(total) else sum(v / count for v in run.values)
             parts.append((mean, count))
-            _thin(run, span, result.columns)
+            _thin(run, scale, result.columns)
     for column in result.columns.values():
         result.whole = result.whole.joined(column) if result.whole else column
     if result.whole:
@@ -129,11 +129,11 @@ def _sample(run: Run, index: int) -> Sample:
     return Sample(run.times[index], run.values[index], run.key(index))
 
 
-def _thin(run: Run, span: Span, columns: dict[int, Column]) -> None:
+def _thin(run: Run, scale: TimeScale, columns: dict[int, Column]) -> None:
     start = 0
     while start < len(run.times):
-        number = span.column_of(run.times[start])
-        end = max(start + 1, bisect_left(run.times, span.start_of(number + 1), start))
+        number = scale.column_of(run.times[start])
+        end = max(start + 1, bisect_left(run.times, scale.start_of(number + 1), start))
         values = run.values[start:end]
         places = (0, values.index(min(values)), values.index(max(values)), len(values) - 1)
         column = Column(*(_sample(run, start + place) for place in places))
@@ -141,7 +141,7 @@ def _thin(run: Run, span: Span, columns: dict[int, Column]) -> None:
         start = end
 
 
-def _without_oddities(run: Run, span: Span, oddities: dict[str, Oddity]) -> Run:
+def _without_oddities(run: Run, scale: TimeScale, oddities: dict[str, Oddity]) -> Run:
     finite = []
     for index, value in enumerate(run.values):
         if math.isfinite(value):
@@ -153,7 +153,7 @@ def _without_oddities(run: Run, span: Span, oddities: dict[str, Oddity]) -> Run:
         elif run.times[index] < oddity.first.time:
             oddity.first = _sample(run, index)
         oddity.count += 1
-        oddity.columns.add(span.column_of(run.times[index]))
+        oddity.columns.add(scale.column_of(run.times[index]))
     return run.picked(finite)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from flightrec.report.plotting import captions
 from flightrec.report.plotting.axes import Tick, time_axis, value_ticks
-from flightrec.report.plotting.digest import Cursor, Digest, Span, digest, span_of
+from flightrec.report.plotting.digest import Cursor, Digest, TimeScale, digest, scale_of
 from flightrec.stores.channels.series import Series
 
 _COLOURS = ("36", "32", "35", "34", "31")
@@ -45,10 +45,10 @@ class Style(NamedTuple):
 
 
 def draw(all_series: Sequence[Series], cursor: Cursor | None, style: Style) -> str:
-    digests, span, margin = _fitted(all_series, cursor, style)
+    digests, scale, margin = _fitted(all_series, cursor, style)
     cursor_cell = None
-    if cursor and span.start <= cursor.time <= span.end:
-        cursor_cell = span.column_of(cursor.time) // style.glyphs.dots_across
+    if cursor and scale.start <= cursor.time <= scale.end:
+        cursor_cell = scale.column_of(cursor.time) // style.glyphs.dots_across
     lines: list[str] = []
     for index, found in enumerate(digests):
         colour = _COLOURS[index % len(_COLOURS)]
@@ -57,11 +57,11 @@ def draw(all_series: Sequence[Series], cursor: Cursor | None, style: Style) -> s
         lines.append(f"{style.paint(name, f'{_BOLD};{colour}')}  {rest}")
         lines += _wrapped(captions.figures(found), style.width)
         if found.count:
-            lines += _graph(found, span, margin, cursor_cell, colour, style)
-            lines += _time_axis(span, margin, cursor, style)
+            lines += _graph(found, scale, margin, cursor_cell, colour, style)
+            lines += _time_axis(scale, margin, cursor, style)
     if any(found.count for found in digests):
-        footer = [time_axis(span.start, span.end, _time_steps(span, style)).caption]
-        footer += [captions.cursor_caption(cursor, span)] if cursor else []
+        footer = [time_axis(scale.start, scale.end, _time_steps(scale, style)).caption]
+        footer += [captions.cursor_caption(cursor, scale)] if cursor else []
         lines += _wrapped(footer, style.width)
     text = "".join(line.rstrip() + "\n" for line in lines)
     return text if style.glyphs is BRAILLE else text.encode("ascii", "backslashreplace").decode()
@@ -69,16 +69,16 @@ def draw(all_series: Sequence[Series], cursor: Cursor | None, style: Style) -> s
 
 def _fitted(
     all_series: Sequence[Series], cursor: Cursor | None, style: Style
-) -> tuple[list[Digest], Span, int]:
+) -> tuple[list[Digest], TimeScale, int]:
     """The labels' width depends on the extremes, and the number of columns on that width."""
     margin = 7
     while True:
         cells = max(_NARROWEST, style.width - margin - 3)
-        span = span_of(all_series, cells * style.glyphs.dots_across)
-        digests = [digest(series, span, cursor) for series in all_series]
+        scale = scale_of(all_series, cells * style.glyphs.dots_across)
+        digests = [digest(series, scale, cursor) for series in all_series]
         needed = max((len(t.label) for found in digests for t in _ticks(found, style)), default=0)
         if needed <= margin:
-            return digests, span, margin
+            return digests, scale, margin
         margin = needed
 
 
@@ -99,21 +99,21 @@ def _wrapped(phrases: Sequence[str], width: int) -> list[str]:
 
 
 def _graph(
-    found: Digest, span: Span, margin: int, cursor_cell: int | None, colour: str, style: Style
+    found: Digest, scale: TimeScale, margin: int, cursor_cell: int | None, colour: str, style: Style
 ) -> Iterator[str]:
     glyphs, ticks = style.glyphs, _ticks(found, style)
     # Each tick has a row of its own, at equal distances, so the height may fall a little short.
     spacing = max(1, (style.height - 1) // max(1, len(ticks) - 1))
     rows = spacing * (len(ticks) - 1) + 1 if ticks else 3
     labels = {rows - 1 - n * spacing: tick.label for n, tick in enumerate(ticks)}
-    cells = _cells(_dots(found, span, ticks, rows, glyphs), glyphs)
+    cells = _cells(_dots(found, scale, ticks, rows, glyphs), glyphs)
     marks = {"inf": (0, "^"), "-inf": (rows - 1, "v"), "nan": (rows // 2, "?")}
     for name, oddity in found.oddities.items():
         row, mark = marks[name]
         for column in oddity.columns:
             cells.setdefault((column // glyphs.dots_across, row), mark)
     for row in range(rows):
-        line = [cells.get((x, row), " ") for x in range(span.columns // glyphs.dots_across)]
+        line = [cells.get((x, row), " ") for x in range(scale.columns // glyphs.dots_across)]
         if cursor_cell is not None and line[cursor_cell] == " ":
             body = (
                 style.paint("".join(line[:cursor_cell]), colour)
@@ -127,7 +127,7 @@ def _graph(
 
 
 def _dots(
-    found: Digest, span: Span, ticks: Sequence[Tick], rows: int, glyphs: Glyphs
+    found: Digest, scale: TimeScale, ticks: Sequence[Tick], rows: int, glyphs: Glyphs
 ) -> set[tuple[int, int]]:
     """Each column from its lowest to its highest sample, and a line on to the next column."""
 
@@ -135,7 +135,7 @@ def _dots(
         fall = (ticks[-1].place - Fraction(str(value))) / (ticks[-1].place - ticks[0].place)
         return round(fall * (rows - 1) * glyphs.dots_down) + glyphs.dots_down // 2
 
-    breaks = found.breaks(span)
+    breaks = found.breaks(scale)
     dots: set[tuple[int, int]] = set()
     previous = None
     for x, column in sorted(found.columns.items()):
@@ -164,24 +164,24 @@ def _cells(dots: set[tuple[int, int]], glyphs: Glyphs) -> dict[tuple[int, int], 
     return {place: " '-'.|.|"[mask] for place, mask in masks.items()}
 
 
-def _time_steps(span: Span, style: Style) -> int:
-    return max(1, span.columns // style.glyphs.dots_across // _COLUMNS_PER_TIME_TICK + 1)
+def _time_steps(scale: TimeScale, style: Style) -> int:
+    return max(1, scale.columns // style.glyphs.dots_across // _COLUMNS_PER_TIME_TICK + 1)
 
 
-def _time_axis(span: Span, margin: int, cursor: Cursor | None, style: Style) -> list[str]:
+def _time_axis(scale: TimeScale, margin: int, cursor: Cursor | None, style: Style) -> list[str]:
     glyphs = style.glyphs
-    floor = [glyphs.floor] * (span.columns // glyphs.dots_across)
+    floor = [glyphs.floor] * (scale.columns // glyphs.dots_across)
     labels = ""
-    for tick in time_axis(span.start, span.end, _time_steps(span, style)).ticks:
-        cell = span.column_of(int(tick.place)) // glyphs.dots_across
+    for tick in time_axis(scale.start, scale.end, _time_steps(scale, style)).ticks:
+        cell = scale.column_of(int(tick.place)) // glyphs.dots_across
         floor[cell] = glyphs.floor_tick
         place = min(margin + 2 + cell - len(tick.label) // 2, style.width - 1 - len(tick.label))
         if place > len(labels):
             labels = labels.ljust(place) + tick.label
     line = style.paint(glyphs.corner + "".join(floor), _FAINT)
     if cursor:
-        time = min(max(cursor.time, span.start), span.end)
-        cell = span.column_of(time) // glyphs.dots_across
+        time = min(max(cursor.time, scale.start), scale.end)
+        cell = scale.column_of(time) // glyphs.dots_across
         mark = glyphs.cursor_marks[(cursor.time < time) + 2 * (cursor.time > time)]
         line = (
             style.paint(glyphs.corner + "".join(floor[:cell]), _FAINT)

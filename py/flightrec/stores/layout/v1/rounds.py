@@ -22,7 +22,7 @@ _ORDER_STEP = LAST_SUBORDER + 1
 Pieces = list[tuple[Lane, Slots]]
 
 
-class _Span:
+class _Unread:
     """What is left to read of a lane. Its ranks are its keys, negated if it is read backwards."""
 
     def __init__(self, lane: Lane, first: Key | None, last: Key | None, reverse: bool) -> None:
@@ -62,34 +62,34 @@ def rounds(
     reverse: bool,
 ) -> Iterator[Pieces]:
     """The slots whose keys lie from `first` to `last`. Equal keys stay in one round."""
-    spans = [_Span(lane, first, last, reverse) for lane in lanes]
-    waiting = [(span.rank(0), number, span) for number, span in enumerate(spans) if span]
+    unread = [_Unread(lane, first, last, reverse) for lane in lanes]
+    waiting = [(rest.rank(0), number, rest) for number, rest in enumerate(unread) if rest]
     heapify(waiting)
     size = _FIRST_ROUND_SLOTS
     while waiting:
         if not reverse and size == 4 * _FIRST_ROUND_SLOTS:
-            for _, _, span in waiting:
-                span.lane.hold_from(span.start)
+            for _, _, rest in waiting:
+                rest.lane.hold_from(rest.start)
         pieces = _take(waiting, size)
         yield pieces
         size = min(4 * size, _LARGEST_SHARE_SLOTS * len(pieces), largest)
 
 
-def _take(waiting: list[tuple[int, int, _Span]], size: int) -> Pieces:
+def _take(waiting: list[tuple[int, int, _Unread]], size: int) -> Pieces:
     """Touches only the lanes that have a part in the round, however many wait."""
     bound, behind = 1 << 96, None
-    due: list[tuple[int, _Span, int]] = []
+    due: list[tuple[int, _Unread, int]] = []
     while waiting and waiting[0][0] <= bound:
-        _, number, span = heappop(waiting)
+        _, number, rest = heappop(waiting)
         step = max(size // (len(due) + 1), min(size, _FEWEST_SLOTS_IN_LANE))
-        due.append((number, span, step))
-        if len(span) > step and (reached := span.rank(step - 1)) < bound:
-            bound, behind = reached, span
+        due.append((number, rest, step))
+        if len(rest) > step and (reached := rest.rank(step - 1)) < bound:
+            bound, behind = reached, rest
     pieces: Pieces = []
-    for number, span, step in due:
+    for number, rest, step in due:
         # The one that is behind gives its step whatever its orders are, so damage cannot loop.
-        slots = span.take(bound, step if span is behind else 0, step + _TIES)
-        pieces.append((span.lane, slots))
-        if span:
-            heappush(waiting, (span.rank(0), number, span))
+        slots = rest.take(bound, step if rest is behind else 0, step + _TIES)
+        pieces.append((rest.lane, slots))
+        if rest:
+            heappush(waiting, (rest.rank(0), number, rest))
     return pieces

@@ -158,30 +158,30 @@ class LaneTail:
             return
         self._references.used_by(slots)  # read now, while the process is there
         self._bytes_head = self._rings.now().bytes_head
-        if span := self._span(slots):
-            self._extents = _laid_over(self._extents, self._rings.intact_copies(*span))
+        if positions := self._copies_range(slots):
+            self._extents = _laid_over(self._extents, self._rings.intact_copies(*positions))
         if self._was_reused():
             return
         self._slots += slots.data
         self.orders += slots.field("order")
         self._seen += slots.count_records()
 
-    def _span(self, slots: Slots) -> tuple[int, int] | None:
+    def _copies_range(self, slots: Slots) -> tuple[int, int] | None:
         """The positions between which these slots' copies lie."""
         head = self._bytes_head
         if not head:
             return None
-        spans = []
+        ranges = []
         for group in self._references.groups(slots):
             for index in range(len(group.stored.kinds)):
                 if group.stored.copied >> index & 1:
-                    spans += _spans_of_copies(group.words(index), head)
+                    ranges += _ranges_of_copies(group.words(index), head)
             if group.has_extras:
                 ages = [(head - low) & 0xFFFFFFFF for low in group.field("extra")]
-                spans.append((head - max(ages), head - min(ages) + _MOST_EXTRAS))
-        if not spans:
+                ranges.append((head - max(ages), head - min(ages) + _MOST_EXTRAS))
+        if not ranges:
             return None
-        return max(min(spans)[0], 0), min(max(stop for _, stop in spans), head)
+        return max(min(ranges)[0], 0), min(max(stop for _, stop in ranges), head)
 
     # ------------------------------------------------------------ what is held
 
@@ -243,7 +243,7 @@ class LaneTail:
         if not (self.orders and extents):
             self._extents = []
             return extents
-        start, stop = self._span(slots) or (0, 0)
+        start, stop = self._copies_range(slots) or (0, 0)
         # Whatever is a whole ring behind belongs to no record that is still held.
         oldest = start - self._rings.header.byte_capacity * self._rings.shared
         self._extents = [each for each in extents if each.stop > oldest]
@@ -266,7 +266,7 @@ def timed_slot(slots: Slots, *, last: bool) -> Slots | None:
     return None
 
 
-def _spans_of_copies(words: Sequence[int], head: int) -> list[tuple[int, int]]:
+def _ranges_of_copies(words: Sequence[int], head: int) -> list[tuple[int, int]]:
     # Newest first: an empty copy has the position of the one after it.
     copies = [word for word in reversed(words) if word & COPY_PRESENT]
     ages = [(head - word) & COPY_POSITION for word in copies]
