@@ -63,9 +63,9 @@ class Objects:
         found = self._at(record, kind, stamp, argument)
         if found.waiters:
             self._stop_waiting(found, record, stamp)
-        if kind == "mutex" and found.holders and found.holders[0] != record[7]:
+        if kind == "mutex" and found.holders and found.holders[0] != record.thread:
             found.holders.clear()  # its owner died
-        found.holders.append(record[7])
+        found.holders.append(record.thread)
         self._show(found, stamp, True)
 
     def unlock(self, record: Record, kind: str, stamp: str) -> None:
@@ -96,7 +96,7 @@ class Objects:
         self._at(record, kind, stamp)
 
     def _at(self, record: Record, kind: str, stamp: str, argument: int = 0) -> _Object:
-        address: Any = record[8][argument]
+        address: Any = record.args[argument]
         found = self._objects.get(address)
         if found is None or found.kind != kind:
             name = self._name_of(record, kind, address)
@@ -107,8 +107,8 @@ class Objects:
         return found
 
     def _release(self, found: _Object, record: Record, stamp: str) -> None:
-        if record[7] in found.holders:
-            found.holders.remove(record[7])
+        if record.thread in found.holders:
+            found.holders.remove(record.thread)
             self._show(found, stamp, bool(found.holders))
         else:  # another thread's mutex, or a reader whose record has been overwritten
             self._show(found, stamp, found.kind == "rwlock" and bool(found.holders))

@@ -29,6 +29,14 @@ _OPENING = {
 _CLOSING = {**_OPENING, "time_breaks": [KEY], "attachments": dict}
 
 
+def lost_block(path: str, count: int, first: Key, last: Key, cause: str) -> str:
+    (first_order, _), (last_order, _) = first, last
+    return (
+        f"{path} is damaged: {count:,} records from {first_order} to {last_order} are lost, "
+        f"as their block is unreadable: {cause}"
+    )
+
+
 class SnapshotHistory(History):
     """A damaged block costs its own records, and a truncated file gives those before the cut."""
 
@@ -105,11 +113,8 @@ class SnapshotHistory(History):
         try:
             return self._decoder.unpack(frames.read_frame(self._file, offset).data)
         except UnreadableError as error:
-            (first, _), (last, _), counts = self._index[offset]
-            self.note(
-                f"{self.path} is damaged: {sum(counts.values()):,} records from {first} to "
-                f"{last} are lost, as their block is unreadable: {error}"
-            )
+            first, last, counts = self._index[offset]
+            self.note(lost_block(self.path, sum(counts.values()), first, last, str(error)))
             return None
 
     def _describe(self, stored: Mapping[str, Any]) -> None:

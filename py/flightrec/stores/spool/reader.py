@@ -17,6 +17,7 @@ from flightrec.stores.layout.v1.slices import records_in
 from flightrec.stores.layout.v1.structs import Abi
 from flightrec.stores.layout.v1.tail_counts import STAND_IN_NUMBERS
 from flightrec.stores.snapshot import description
+from flightrec.stores.snapshot.reader import lost_block
 from flightrec.stores.snapshot.shapes import malformed
 from flightrec.stores.spool import segments
 from flightrec.stores.spool.blocks import BlockReader
@@ -144,7 +145,8 @@ class SpoolHistory(History):
     def gapless_from(self) -> int:
         """The library's asides take no number, so only the program's records are counted."""
         own = {number for number, each in self._numbered.items() if not each.builtin}
-        start = self._sum.last[0] + 1
+        last_order, _ = self._sum.last
+        start = last_order + 1
 
         def reaches_back(entry: Entry) -> bool:
             nonlocal start
@@ -207,7 +209,4 @@ class SpoolHistory(History):
         if not os.path.exists(file.path):
             self.note(f"{file.path} was removed while the spool was being read")
             return
-        self.note(
-            f"{file.path} is damaged: {entry.records:,} records from "
-            f"{entry.first[0]} to {entry.last[0]} are lost, as their block is unreadable: {cause}"
-        )
+        self.note(lost_block(file.path, entry.records, entry.first, entry.last, cause))
