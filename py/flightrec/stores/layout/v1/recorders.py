@@ -93,10 +93,12 @@ class StoredRecorder:
                     self._outside_file += max(header.head - header.spent, 0)
         if self._was_reused():
             return []
-        size = max(self.info.size, 1)
-        for together in [[lane] for lane in lanes] if self.info.scheme == "per-thread" else [lanes]:
-            keep_newest(together, size)
+        for together in self._sharing_a_size(lanes):
+            keep_newest(together, max(self.info.size, 1))
         return lanes
+
+    def _sharing_a_size(self, lanes: list[StoredLane]) -> list[list[StoredLane]]:
+        return [[lane] for lane in lanes] if self.info.scheme == "per-thread" else [lanes]
 
     def _was_reused(self) -> bool:
         """Whether a running process gave this memory to a new recorder since we read its name."""
@@ -119,10 +121,8 @@ class StoredRecorder:
 
     def _count_absent(self) -> int:
         """Records that would be shown but for a cut in the source, and were not overwritten."""
-        size, lanes = self.info.size, self.lanes
-        groups = [[lane] for lane in lanes] if self.info.scheme == "per-thread" else [lanes]
         return sum(
-            min(absent, max(size - sum(lane.count_shown() for lane in group), 0))
-            for group in groups
+            min(absent, max(self.info.size - sum(lane.count_shown() for lane in group), 0))
+            for group in self._sharing_a_size(self.lanes)
             if (absent := sum(lane.absent for lane in group))
         )
