@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from flightrec.base.errors import FlightrecError, UnreadableError
 from flightrec.base.values import Blob, CutText, Lost, Pointer, Text
 from flightrec.history.base import EVERYTHING, History, Window
+from flightrec.history.incidents import Incident, Incidents
 from flightrec.history.model import (
     Ancestor,
     Extras,
@@ -55,6 +56,8 @@ PROCESS = Process(
     fault_known=False,
     namesakes={7: 2},
     host_ids={7: 4711},
+    incident=Incident(9, "net>5ms", 4, 6_000_000),
+    incidents=Incidents("/incidents", "net>5ms", 10, 1, 2, 3, 4, 28),
 )
 RECORDERS = [
     RecorderInfo("net", "Network", 8, PROCESS, -1, "shared", True, False, ("a", "b")),
