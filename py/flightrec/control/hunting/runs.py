@@ -24,7 +24,7 @@ from flightrec.control.preloading import fix_addresses, own_environment
 from flightrec.control.schedules import Schedule, Verdict, launching, read_schedule
 from flightrec.history.base import History
 from flightrec.stores.sources import open_source
-from flightrec.stores.sources.directory import ring_files_in
+from flightrec.stores.sources.open_directory import ring_files_in
 
 #: Given a file that it may write, the scheduler's setting for one run. None is a plain run.
 Steering = Callable[[str], "str | None"]

@@ -15,7 +15,7 @@ from flightrec.stores.logs.rotation import rotations
 from flightrec.stores.merging.spill import Spill
 from flightrec.stores.merging.timeline import MergedHistory
 from flightrec.stores.sources import Options, file_meant, is_log, open_source, open_text_log
-from flightrec.stores.sources.directory import ring_files_in
+from flightrec.stores.sources.open_directory import ring_files_in
 from flightrec.stores.spool.segments import is_spool
 
 if TYPE_CHECKING:
