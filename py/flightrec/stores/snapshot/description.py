@@ -13,88 +13,86 @@ from typing import Any, TypeVar
 
 from flightrec.history.incidents import Incident, Incidents
 from flightrec.history.model import Ancestor, Module, Process, RecorderInfo, Site, Tweak
-from flightrec.stores.snapshot.shapes import UNSIGNED, Maybe, checked, malformed
+from flightrec.stores.snapshot.shapes import UNSIGNED, Maybe, checked, fits, malformed
 from flightrec.target import Region
 
 T = TypeVar("T")
 
-_INT, _STR, _BOOL = (int,), (str,), (bool,)
-_INT_OR_NONE, _STR_OR_NONE = (int, type(None)), (str, type(None))
+_INT = range(-1 << 63, 1 << 64)
+_WORD_SIZE = frozenset((4, 8))
 
-#: The types that each stored field may have, by its name.
-Schema = Mapping[str, tuple[type, ...]]
+#: The shape of each stored field, by its name.
+Schema = Mapping[str, object]
 
 PROCESS: Schema = {
-    "pid": _INT_OR_NONE,
-    "host": _STR_OR_NONE,
-    "program": _STR_OR_NONE,
-    "system": _STR_OR_NONE,
-    "boot_id": _STR_OR_NONE,
-    "start_ns": _INT_OR_NONE,
-    "identity": _INT_OR_NONE,
-    "uptime_ns": _INT_OR_NONE,
-    "word_size": _INT,
-    "byte_order": _STR,
-    "layout": _STR,
-    "clock": _STR,
-    "exact_order": _BOOL,
-    "ring_file": _STR_OR_NONE,
-    "parent_ring_file": _STR_OR_NONE,
-    "fault_thread": _INT_OR_NONE,
-    "fault_signal": _INT_OR_NONE,
-    "fault_address": _INT_OR_NONE,
-    "fault_known": _BOOL,
+    "pid": Maybe(_INT),
+    "host": Maybe(str),
+    "program": Maybe(str),
+    "system": Maybe(str),
+    "boot_id": Maybe(str),
+    "start_ns": Maybe(_INT),
+    "identity": Maybe(_INT),
+    "uptime_ns": Maybe(_INT),
+    "word_size": _WORD_SIZE,
+    "byte_order": frozenset(("little", "big")),
+    "layout": str,
+    "clock": str,
+    "exact_order": bool,
+    "ring_file": Maybe(str),
+    "parent_ring_file": Maybe(str),
+    "fault_thread": Maybe(_INT),
+    "fault_signal": Maybe(_INT),
+    "fault_address": Maybe(_INT),
+    "fault_known": bool,
 }
 RECORDER: Schema = {
-    "name": _STR,
-    "description": _STR,
+    "name": str,
+    "description": str,
     "size": _INT,
     "trace": _INT,
-    "scheme": _STR,
-    "builtin": _BOOL,
-    "loaded": _BOOL,
+    "scheme": str,
+    "builtin": bool,
+    "loaded": bool,
 }
-TWEAK: Schema = {"name": _STR, "description": _STR, "value": _INT, "builtin": _BOOL}
+TWEAK: Schema = {"name": str, "description": str, "value": _INT, "builtin": bool}
 SITE: Schema = {
-    "format": _STR,
-    "file": _STR_OR_NONE,
-    "line": _INT_OR_NONE,
-    "function": _STR_OR_NONE,
-    "mark": _STR,
-    "word_size": _INT,
-    "custom_letters": _STR,
+    "format": str,
+    "file": Maybe(str),
+    "line": Maybe(_INT),
+    "function": Maybe(str),
+    "mark": str,
+    "word_size": _WORD_SIZE,
+    "custom_letters": str,
     "long_arguments": _INT,
-    "linked": _BOOL,
+    "linked": bool,
     "level": _INT,
-    "printf_format": _STR_OR_NONE,
-    "argument_types": _STR,
+    "printf_format": Maybe(str),
+    "argument_types": str,
 }
 ANCESTOR: Schema = {"identity": _INT, "fork_order": _INT, "pid": _INT}
 INCIDENT: Schema = {
     "order": _INT,
-    "rule": _STR_OR_NONE,
-    "began": _INT_OR_NONE,
-    "duration_ns": _INT_OR_NONE,
+    "rule": Maybe(str),
+    "began": Maybe(_INT),
+    "duration_ns": Maybe(_INT),
 }
 INCIDENTS: Schema = {
-    "directory": _STR,
-    "rules": _STR_OR_NONE,
+    "directory": str,
+    "rules": Maybe(str),
     **dict.fromkeys(("limit", "saved", "too_soon", "no_room", "failed"), _INT),
-    "error": _INT_OR_NONE,
+    "error": Maybe(_INT),
 }
 MODULE: Schema = {
-    "path": _STR,
+    "path": str,
     "start": _INT,
     "end": _INT,
     "bias": _INT,
-    "build_id": _STR_OR_NONE,
+    "build_id": Maybe(str),
     "loaded_order": _INT,
-    "unloaded_order": _INT_OR_NONE,
+    "unloaded_order": Maybe(_INT),
 }
-MAPPING: Schema = {"start": _INT, "end": _INT, "writable": _BOOL, "path": _STR, "file_offset": _INT}
+MAPPING: Schema = {"start": _INT, "end": _INT, "writable": bool, "path": str, "file_offset": _INT}
 
-_NUMBERS = range(-1 << 63, 1 << 64)
-_CHOICES: Mapping[str, Sequence[object]] = {"word_size": (4, 8), "byte_order": ("little", "big")}
 _PROCESS_LISTS = {
     "ancestors": list,
     "modules": list,
@@ -107,8 +105,8 @@ _PROCESS_LISTS = {
 
 def _pack(thing: object, schema: Schema) -> dict[str, Any]:
     return {
-        name: bool(getattr(thing, name)) if types is _BOOL else getattr(thing, name)
-        for name, types in schema.items()
+        name: bool(getattr(thing, name)) if shape is bool else getattr(thing, name)
+        for name, shape in schema.items()
     }
 
 
@@ -117,11 +115,7 @@ def _unpack(kind: Callable[..., T], stored: Any, schema: Schema, **more: object)
     checked(stored, dict)
     known = {name: stored[name] for name in schema if name in stored}
     for name, value in known.items():
-        if (
-            type(value) not in schema[name]
-            or (type(value) is int and value not in _NUMBERS)
-            or (name in _CHOICES and value not in _CHOICES[name])
-        ):
+        if not fits(value, schema[name]):
             raise malformed(f"its {name} is impossible")
     for name in _required_by(kind):
         if name in schema and name not in known:

@@ -1,8 +1,9 @@
 """Checks stored JSON before it is used, so that no decoder has to catch Python's own errors.
 
 A decoder that took KeyError or TypeError for damage would report our bugs as the file's fault.
-A shape is a type; a `range` of integers; `[shape]` for a list of any length; a tuple of shapes for
-a list of that length; a dict of the keys that must be there; `Maybe(shape)`; or `object`.
+A shape is a type; a `range` of integers; a `frozenset` of choices; `[shape]` for a list of any
+length; a tuple of shapes for a list of that length; a dict of the keys that must be there;
+`Maybe(shape)`; or `object`.
 """
 
 from __future__ import annotations
@@ -43,24 +44,26 @@ def split_outline(data: bytes, shape: object) -> tuple[Any, int]:
 
 
 def checked(value: Any, shape: object) -> Any:
-    if not _fits(value, shape):
+    if not fits(value, shape):
         raise malformed("a field is missing, or of the wrong type or size")
     return value
 
 
-def _fits(value: Any, shape: Any) -> bool:
+def fits(value: Any, shape: Any) -> bool:
     form = type(shape)
     if form is range:
         return type(value) is int and value in shape
+    if form is frozenset:
+        return type(value) in (int, str) and value in shape
     if form is tuple:
-        return type(value) is list and len(value) == len(shape) and all(map(_fits, value, shape))
+        return type(value) is list and len(value) == len(shape) and all(map(fits, value, shape))
     if form is list:
-        return type(value) is list and all(_fits(item, shape[0]) for item in value)
+        return type(value) is list and all(fits(item, shape[0]) for item in value)
     if form is dict:
         return type(value) is dict and all(
-            _fits(value[key], its) if key in value else type(its) is Maybe
+            fits(value[key], its) if key in value else type(its) is Maybe
             for key, its in shape.items()
         )
     if form is Maybe:
-        return value is None or _fits(value, shape.shape)
+        return value is None or fits(value, shape.shape)
     return shape is object or type(value) is shape
