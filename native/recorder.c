@@ -49,13 +49,14 @@ enum fast_way {
     WAY_PROCESSOR, // that, and the lane must be this processor's
     WAY_LOGGED,    // exact order, which the scheduler is told of
     WAY_LOGGED_STRING,
+    WAY_STEERED, // exact order, after the scheduler has had its say
 };
 
 // Among the initialised data, so on the page that a statement has just read its recorder from.
 static struct {
     _Alignas(32) struct frec_control *control;
     ptrdiff_t exact_distance; // frec_thread_distance, or 0 if order comes from the clock...
-    bool logged;              // ...or `run --schedule` logs it
+    bool logged;              // ...or a scheduler is to hear of it
 } fast __attribute__((section(".data")));
 
 // This call also links the fast path, and so its section, into every module that has an anchor.
@@ -63,8 +64,7 @@ void frec_start_fast_path(struct frec_control *control)
 {
     fast.control = control;
     // The scheduler may start after this instance.
-    const char *schedule = frec_getenv(FREC_SCHEDULE_VARIABLE);
-    fast.logged = schedule && !strncmp(schedule, FREC_SCHEDULE_KEEP, strlen(FREC_SCHEDULE_KEEP));
+    fast.logged = frec_getenv(FREC_SCHEDULE_VARIABLE) != NULL;
     // Relaxed: a thread gets a place only after it has seen the start complete.
     if (!(control->store->flags & FREC_ORDER_FROM_CLOCK) && !fast.logged)
         FREC_STORE(fast.exact_distance, frec_thread_distance, RELAXED);
@@ -73,7 +73,9 @@ void frec_start_fast_path(struct frec_control *control)
 FREC_INLINE bool is_usual(const struct frec_thread *thread, intptr_t trace, enum fast_way way)
 {
     union frec_attention usual = {.any = 0};
-    usual.scheduled = way >= WAY_LOGGED ? FREC_ORDERS_LOGGED : FREC_UNSCHEDULED;
+    usual.scheduled = way == WAY_STEERED  ? FREC_ORDERS_STEERED
+                      : way >= WAY_LOGGED ? FREC_ORDERS_LOGGED
+                                          : FREC_UNSCHEDULED;
     // A record is open when a signal handler has interrupted it, or has left it by a jump.
     return !(thread->open.frame | (uintptr_t)FREC_LOAD(thread->writing, RELAXED) |
              (uintptr_t)trace | (FREC_LOAD(fast.control->attention.any, RELAXED) ^ usual.any));
@@ -117,7 +119,7 @@ FREC_INLINE bool read_in_window(const struct frec_thread *thread, uint64_t *tick
 // False when the way cannot move the window, or the slow path has other work to do then.
 FREC_INLINE bool read_ticks(struct frec_thread *thread, uint64_t *ticks, enum fast_way way)
 {
-    if (way == WAY_PLAIN || way == WAY_BY_CLOCK || way == WAY_LOGGED)
+    if (way == WAY_PLAIN || way == WAY_BY_CLOCK || way == WAY_LOGGED || way == WAY_STEERED)
         return read_in_window(thread, ticks);
     if (way != WAY_WAKING && FREC_LIKELY(read_in_window(thread, ticks)))
         return true;
@@ -200,12 +202,11 @@ FREC_INLINE uintptr_t record_rich(recorder_info *info, struct flightrec_site *st
     uint64_t ticks;
     intptr_t trace = FREC_LOAD(info->trace, RELAXED);
     bool exported = trace == (intptr_t)RECORDER_CHAN_MAGIC;
-    if (FREC_UNLIKELY(
-            !site || (site->flags & (FREC_SITE_ERRNO | FREC_SITE_IS_INCIDENT)) ||
-            (statement->flags & FLIGHTREC_SITE_NOTE) ||
-            !(lane = enter_hot_lane(thread, info, info,
-                                    exported || frec_is_below_trace(site, trace) ? 0 : trace,
-                                    WAY_STRING))))
+    if (FREC_UNLIKELY(!site || (site->flags & (FREC_SITE_ERRNO | FREC_SITE_IS_INCIDENT)) ||
+                      (statement->flags & FLIGHTREC_SITE_NOTE) ||
+                      !(lane = enter_hot_lane(
+                            thread, info, info,
+                            exported || frec_is_below_trace(site, trace) ? 0 : trace, WAY_STRING))))
         return record_slowly(info, statement, args, caller, number);
     if (FREC_UNLIKELY(!read_ticks(thread, &ticks, WAY_STRING))) {
         leave_record(thread);
@@ -301,8 +302,13 @@ FREC_INLINE int32_t shortcut_of(const struct flightrec_site *site)
     return FREC_LOAD(site->shortcut, ACQUIRE);
 }
 
-FREC_INLINE uintptr_t log_order(uint64_t order, uintptr_t index, enum fast_way way)
+FREC_INLINE uintptr_t tell_scheduler(uint64_t order, const struct flightrec_site *site,
+                                     uintptr_t index, enum fast_way way)
 {
+    if (way == WAY_STEERED) {
+        fast.control->scheduler->after(order, site->entry);
+        return index;
+    }
     return way >= WAY_LOGGED ? fast.control->scheduler->log(order, index) : index;
 }
 
@@ -345,11 +351,11 @@ FREC_INLINE uintptr_t record_timed(recorder_info *info, struct flightrec_site *s
         if (FREC_LIKELY(text)) {
             size_t length = frec_bounded_length(text, limit + 1);
             if (FREC_UNLIKELY(length > limit))
-                return log_order(order, publish_long_string(thread, lane, site), way);
+                return tell_scheduler(order, site, publish_long_string(thread, lane, site), way);
             *word = frec_copy_word(frec_put_bytes(lane, text, length), length, false);
         }
     }
-    return log_order(order, publish(thread, lane, slot, 1), way);
+    return tell_scheduler(order, site, publish(thread, lane, slot, 1), way);
 }
 
 // The same without the clock.
@@ -428,8 +434,19 @@ FREC_DETOUR(record_shared)
     return FREC_LIKELY(goes_on) ? index : record_slowly_in_registers(info, site, a, b, c, d);
 }
 
+FREC_DETOUR(record_steered)
+{
+    fast.control->scheduler->before(FREC_CALLER);
+    return record_timed(info, site, a, b, c, d, FREC_SLOT_ARGS, WAY_STEERED, frec_placed_thread(),
+                        record_slowly_in_registers);
+}
+
 FREC_DETOUR(record_logged_string)
 {
+    // Pairs with the release with which the scheduler sets it.
+    if (shortcut_of(site) > 0 &&
+        FREC_LOAD(fast.control->attention.scheduled, ACQUIRE) == FREC_ORDERS_STEERED)
+        return record_steered(info, site, a, b, c, d);
     return record_timed(info, site, a, b, c, d, FREC_SLOT_ARGS, WAY_LOGGED_STRING,
                         frec_placed_thread(), record_slowly_in_registers);
 }

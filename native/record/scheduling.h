@@ -8,21 +8,21 @@
 // The values of attention.scheduled.
 enum frec_scheduling {
     FREC_UNSCHEDULED,
-    FREC_ORDERS_LOGGED, // it only listens, so a record may still take a quick way
+    FREC_ORDERS_LOGGED, // it only listens, so `log` is enough
     FREC_ORDERS_STEERED,
 };
 
 #define FREC_SCHEDULE_VARIABLE "FLIGHTREC_SCHEDULE"
-#define FREC_SCHEDULE_KEEP "keep"
 
 // Common to instances of different releases. Neither asides nor a thread that holds a lane come
 // here. All are async-signal-safe and keep errno.
 struct frec_record_hooks {
-    // The slow path is about to take an order number. This may wait for the thread's turn.
+    // A record is about to take an order number. This may wait for the thread's turn, and may come
+    // twice for one record.
     void (*before)(const void *caller);
     // It has done so; or, with an order of 0, it has not.
     void (*after)(uint64_t order, const struct frec_site *site);
-    // A quick way has done so. Returns `index`, so that the call can be a jump.
+    // In place of both. Returns `index`, so that the call can be a jump.
     uintptr_t (*log)(uint64_t order, uintptr_t index);
 };
 

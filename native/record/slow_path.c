@@ -303,14 +303,17 @@ uintptr_t frec_record_slowly(struct frec_call *call, struct flightrec_site *site
     }
     if (FREC_LOAD(control->attention.file_due, RELAXED) && !(site->flags & FLIGHTREC_SITE_NOTE))
         frec_make_due_ring_file();
+    const struct frec_record_hooks *scheduler =
+        site->flags & FLIGHTREC_SITE_NOTE ? NULL : scheduler_of(control);
     if (FREC_LOAD(control->attention.mailbox, RELAXED) && !(site->flags & FLIGHTREC_SITE_NOTE)) {
         intptr_t before = FREC_LOAD(call->info->trace, RELAXED);
         frec_events.apply_mailbox();
-        if (before != -1 && FREC_LOAD(call->info->trace, RELAXED) == -1)
+        if (before != -1 && FREC_LOAD(call->info->trace, RELAXED) == -1) {
+            if (scheduler) // the fast path may have called `before`
+                scheduler->after(0, NULL);
             return conclude(call, control, FREC_NOT_RECORDED);
+        }
     }
-    const struct frec_record_hooks *scheduler =
-        site->flags & FLIGHTREC_SITE_NOTE ? NULL : scheduler_of(control);
     if (scheduler)
         scheduler->before(call->caller);
     struct frec_thread *thread = frec_this_thread();
@@ -334,7 +337,7 @@ uintptr_t frec_record_late(struct frec_call *call, struct frec_thread *thread)
     FREC_STORE(thread->on_slow_path, 0, RELEASE);
     frec_close_record(&thread->open);
     if (scheduler_of(thread->control))
-        thread->control->scheduler->log(call->order, index);
+        thread->control->scheduler->after(call->order, call->site);
     return conclude(call, thread->control, index);
 }
 

@@ -206,17 +206,22 @@ static bool has_baton(const struct frec_runner *self)
 static void spin_for_turn(const struct frec_runner *self, uint32_t bell)
 {
     enum { SPINS = 32 };
-    int64_t until = 0;
-    while (frec_turn_comes_soon(self)) {
+    static _Alignas(8) int64_t not_before; // relaxed: it is a guess
+    if (!frec_turn_comes_soon(self))
+        return;
+    int64_t start = frec_clock_ns(CLOCK_MONOTONIC), now = start;
+    while (now - start < LONGEST_SPIN && now >= FREC_LOAD(not_before, RELAXED)) {
         for (int spins = 0; spins < SPINS; spins++, relax())
             if (FREC_LOAD(self->bell, RELAXED) != bell)
                 return;
-        int64_t now = frec_clock_ns(CLOCK_MONOTONIC);
-        if (until && now > until)
-            return;
-        until = until ? until : now + LONGEST_SPIN;
         frec_system_call(SYS_sched_yield, 0, 0, 0, 0);
+        now = frec_clock_ns(CLOCK_MONOTONIC);
     }
+    // Another program has had the processor. A sleeper gets it back sooner.
+    if (now - start > 10 * LONGEST_SPIN)
+        FREC_STORE(not_before,
+                   now + 8 * (now - start < LONGEST_IDLE_TICK ? now - start : LONGEST_IDLE_TICK),
+                   RELAXED);
 }
 
 // Returns 0, ETIMEDOUT or EINTR. It always has a limit, or the kernel would hide a signal.

@@ -163,7 +163,13 @@ void frec_begin_thread(unsigned number, struct frec_runner *runner, uintptr_t fu
 bool frec_adopt_main_thread(void);
 // Null if the calling thread is not to be steered now. The second takes on an unknown
 // thread, or a parked one's signal handler, and is for what is about to record.
-struct frec_runner *frec_steerable(void);
+static inline struct frec_runner *frec_steerable(void)
+{
+    struct frec_runner *self = frec_self;
+    bool is_free = frec_steered && self && !self->is_busy && !self->in_record;
+    return is_free && !frec_tracer.inside ? self : NULL;
+}
+
 struct frec_runner *frec_steerable_or_new(void);
 // Not a parked thread's signal handler: a thread has one need.
 struct frec_runner *frec_able_to_wait(void);

@@ -35,6 +35,7 @@ static struct {
     unsigned eager_timers;
     int64_t lowest, slice, slice_start, next_due;
     uint64_t slice_grants;
+    uint64_t wanted; // a bit for each object that a thread above the holder waits for
     uintptr_t loaded;
     unsigned loads;
     bool changes_now, gives_way;
@@ -143,6 +144,11 @@ static bool is_spinning(const struct frec_point *point)
     return policy.loads >= (unsigned)SPINNING_LOADS << calm();
 }
 
+static uint64_t bit_of(uintptr_t address)
+{
+    return UINT64_C(1) << (address / 4 % 61);
+}
+
 bool frec_policy_reconsiders(struct frec_runner *self, const struct frec_point *point)
 {
     bool is_access = point->kind >= FREC_AT_LOAD && point->kind <= FREC_AT_ATOMIC;
@@ -167,8 +173,10 @@ bool frec_policy_reconsiders(struct frec_runner *self, const struct frec_point *
         policy.loads = 0;
     }
     policy.changes_now = draws_change(self, point);
-    bool may_have_freed = point->kind == FREC_AFTER_OPERATION || point->kind == FREC_AT_FUTEX ||
-                          frec_engine.clock >= policy.next_due;
+    bool releases = point->kind == FREC_AFTER_OPERATION || point->kind == FREC_AT_FUTEX;
+    bool may_have_freed = frec_engine.clock >= policy.next_due ||
+                          (releases && (point->operation->kind == FREC_THREAD ||
+                                        policy.wanted & bit_of(point->operation->object)));
     return policy.gives_way || policy.changes_now ||
            (may_have_freed && (policy.style == FEW_CHANGES || policy.style == NOVELTY));
 }
@@ -210,7 +218,7 @@ static void change_priorities(struct frec_runner *last, bool stops)
     policy.gives_way = policy.changes_now = false;
 }
 
-struct frec_runner *frec_policy_choice(struct frec_runner *last, bool *timed_out)
+static struct frec_runner *choose_by_priority(struct frec_runner *last, bool *timed_out)
 {
     struct frec_runner *earliest = earliest_timer(), *best = policy.awaited;
     int64_t now = earliest ? frec_clock_ns(CLOCK_MONOTONIC) : 0;
@@ -242,4 +250,19 @@ struct frec_runner *frec_policy_choice(struct frec_runner *last, bool *timed_out
         return NULL;
     }
     return best;
+}
+
+struct frec_runner *frec_policy_choice(struct frec_runner *last, bool *timed_out)
+{
+    struct frec_runner *chosen = choose_by_priority(last, timed_out);
+    policy.wanted = 0;
+    for (const struct frec_runner *each = frec_engine.runners; chosen && each; each = each->next) {
+        if (each->priority <= chosen->priority || each->need.object == FREC_THREAD ||
+            each->need.kind == FREC_NEEDS_TIME)
+            continue;
+        bool is_plain = each->need.kind != FREC_NEEDS_NOTHING &&
+                        each->need.kind != FREC_NEEDS_ONCE && each->need.object != FREC_BARRIER;
+        policy.wanted |= is_plain ? bit_of(each->need.address) : UINT64_MAX;
+    }
+    return chosen;
 }

@@ -122,6 +122,8 @@ static struct {
 void frec_keep_by_claims(void)
 {
     FREC_STORE(by_claims, true, RELAXED);
+    // Pairs with the acquire in scheduler_of.
+    FREC_STORE(frec_engine.control->attention.scheduled, FREC_ORDERS_STEERED, RELEASE);
 }
 
 // Whether a call from there comes before a record is found out by what follows the first.
@@ -182,16 +184,11 @@ static void before_record(const void *caller)
         frec_keep_claim(NULL);
 }
 
-static uintptr_t log_unless_claimed(uint64_t order, uintptr_t index)
-{
-    return FREC_UNLIKELY(FREC_LOAD(by_claims, RELAXED)) ? index : frec_keep_order(order, index);
-}
-
 static void after_record(uint64_t order, const struct frec_site *site)
 {
     (void)site;
-    if (order)
-        log_unless_claimed(order, 0);
+    if (order && !FREC_LOAD(by_claims, RELAXED))
+        frec_keep_order(order, 0);
 }
 
 static unsigned conceive(struct frec_runner **runner)
@@ -230,8 +227,7 @@ static int wait_and_note(const struct frec_operation *operation, frec_blocker *b
 
 const struct frec_scheduler frec_keeper = {
     .conceive = conceive, .begin = begin, .wait = wait_and_note};
-const struct frec_record_hooks frec_keeper_hooks = {before_record, after_record,
-                                                    log_unless_claimed};
+const struct frec_record_hooks frec_keeper_hooks = {before_record, after_record, frec_keep_order};
 
 void frec_keep_start(void)
 {

@@ -150,14 +150,8 @@ static void after_record(uint64_t order, const struct frec_site *site)
         hold_back_if_faulting(self);
 }
 
-// Only a record that had begun when the scheduler started comes here.
-static uintptr_t log_nothing(uint64_t order, uintptr_t index)
-{
-    (void)order;
-    return index;
-}
-
-const struct frec_record_hooks frec_steerer_hooks = {before_record, after_record, log_nothing};
+const struct frec_record_hooks frec_steerer_hooks = {.before = before_record,
+                                                     .after = after_record};
 
 // ---------------------------------------------------------------- loads, stores and the exit
 

@@ -214,13 +214,6 @@ bool frec_adopt_main_thread(void)
     return true;
 }
 
-struct frec_runner *frec_steerable(void)
-{
-    struct frec_runner *self = frec_self;
-    bool is_free = frec_steered && self && !self->is_busy && !self->in_record;
-    return is_free && !frec_tracer.inside ? self : NULL;
-}
-
 struct frec_runner *frec_able_to_wait(void)
 {
     struct frec_runner *self = frec_steerable();

@@ -38,9 +38,8 @@ static void read_wish(const char *wish)
 {
     const char *rest;
     uint64_t number = DEFAULT_SIZE;
-    if (!strcmp(wish, FREC_SCHEDULE_KEEP) ||
-        ((rest = after(wish, FREC_SCHEDULE_KEEP ":")) && read_number(rest, &number) &&
-         number >= LEAST_SIZE && number <= LARGEST_SIZE)) {
+    if (!strcmp(wish, "keep") || ((rest = after(wish, "keep:")) && read_number(rest, &number) &&
+                                  number >= LEAST_SIZE && number <= LARGEST_SIZE)) {
         size = (size_t)number;
         mode = KEEP;
     } else if ((rest = after(wish, "seed:")) && read_number(rest, &seed)) {

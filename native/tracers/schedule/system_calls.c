@@ -5,7 +5,9 @@
 #endif
 #include "engine.h"
 
+#include <fcntl.h>
 #include <linux/futex.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -18,10 +20,33 @@ static void come_back(struct frec_runner *self)
         frec_step(self, &(struct frec_point){FREC_AT_RETURN, FREC_INIT, &nowhere});
 }
 
+// That is quicker than waiting for the watcher.
+static void leave_to_block(struct frec_runner *self)
+{
+    struct frec_visit visit = frec_visit_engine();
+    if (frec_engine.holder == self && !frec_plan_keeps_holder()) {
+        frec_take_baton_away(FREC_LEFT);
+        frec_dispatch();
+    }
+    frec_end_visit(visit);
+}
+
+static bool input_would_block(int descriptor)
+{
+    struct pollfd wanted = {descriptor, POLLIN, 0};
+    const long at_once[2] = {0, 0};
+    int saved = errno;
+    bool blocks = frec_system_call(SYS_ppoll, (long)&wanted, 1, (long)at_once, 0) == 0 &&
+                  !(fcntl(descriptor, F_GETFL) & O_NONBLOCK);
+    errno = saved;
+    return blocks;
+}
+
 // All have at most six arguments of a word each, and so one shape serves.
 typedef long any_call(long, long, long, long, long, long);
 
-static long call_outside(struct frec_real *real, long a, long b, long c, long d, long e, long f)
+static long call_outside(struct frec_real *real, bool takes_input, long a, long b, long c, long d,
+                         long e, long f)
 {
     void *function = FREC_LOAD(real->function, RELAXED);
     any_call *call = (any_call *)(function ? function : frec_need_real(real));
@@ -29,41 +54,43 @@ static long call_outside(struct frec_real *real, long a, long b, long c, long d,
     if (!self)
         return call(a, b, c, d, e, f);
     self->in_call = true;
+    if (takes_input && frec_engine.live > 1 && input_would_block((int)a))
+        leave_to_block(self);
     long result = call(a, b, c, d, e, f);
     come_back(self);
     return result;
 }
 
-#define BLOCKING(name)                                                                             \
+#define BLOCKING(name, takes_input)                                                                \
     FREC_EXPORT any_call frec_blocking_##name __asm__(#name);                                      \
     long frec_blocking_##name(long a, long b, long c, long d, long e, long f)                      \
     {                                                                                              \
         __attribute__((section("flightrec_real"))) static struct frec_real real = {#name, NULL};   \
-        return call_outside(&real, a, b, c, d, e, f);                                              \
+        return call_outside(&real, takes_input, a, b, c, d, e, f);                                 \
     }
 
-BLOCKING(read)
-BLOCKING(readv)
-BLOCKING(recv)
-BLOCKING(recvfrom)
-BLOCKING(recvmsg)
-BLOCKING(eventfd_read)
-BLOCKING(accept)
-BLOCKING(accept4)
-BLOCKING(poll)
-BLOCKING(ppoll)
-BLOCKING(select)
-BLOCKING(pselect)
-BLOCKING(epoll_wait)
-BLOCKING(epoll_pwait)
-BLOCKING(waitpid)
-BLOCKING(sigwait)
-BLOCKING(sigwaitinfo)
-BLOCKING(sigtimedwait)
+BLOCKING(read, true)
+BLOCKING(readv, true)
+BLOCKING(recv, false)
+BLOCKING(recvfrom, false)
+BLOCKING(recvmsg, false)
+BLOCKING(eventfd_read, true)
+BLOCKING(accept, true)
+BLOCKING(accept4, true)
+BLOCKING(poll, false)
+BLOCKING(ppoll, false)
+BLOCKING(select, false)
+BLOCKING(pselect, false)
+BLOCKING(epoll_wait, false)
+BLOCKING(epoll_pwait, false)
+BLOCKING(waitpid, false)
+BLOCKING(sigwait, false)
+BLOCKING(sigwaitinfo, false)
+BLOCKING(sigtimedwait, false)
 #ifdef __GLIBC__
-BLOCKING(__read_chk)
-BLOCKING(__recv_chk)
-BLOCKING(__poll_chk)
+BLOCKING(__read_chk, true)
+BLOCKING(__recv_chk, false)
+BLOCKING(__poll_chk, false)
 #endif
 
 // ---------------------------------------------------------------- futexes
@@ -147,6 +174,8 @@ FREC_EXPORT long syscall(long number, ...)
         is_futex && is_plain(words, FUTEX_WAIT, FUTEX_WAIT_BITSET) ? frec_steerable() : NULL;
     if (waiter)
         waiter->in_futex = waiter->in_call = true;
+    if (waiter && frec_engine.follows_runs)
+        leave_to_block(waiter);
     long result =
         FREC_REAL(syscall)(number, words[0], words[1], words[2], words[3], words[4], words[5]);
     if (waiter)

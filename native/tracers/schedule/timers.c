@@ -203,7 +203,8 @@ static int yield_at(const struct frec_point *point)
     struct frec_runner *self = frec_engine.follows_runs ? NULL : frec_steerable();
     if (self)
         frec_pass(self, point);
-    return FREC_REAL(sched_yield)();
+    // On a busy machine, a real one for each step would take ages.
+    return self && frec_engine.live > 1 ? 0 : FREC_REAL(sched_yield)();
 }
 
 FREC_EXPORT int sched_yield(void)

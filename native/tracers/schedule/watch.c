@@ -50,7 +50,7 @@ static int64_t used_by(const struct frec_runner *runner)
 static struct frec_runner *thread_on_its_way(void)
 {
     for (struct frec_runner *each = frec_engine.runners; each; each = each->next) {
-        if (each->state != FREC_OUTSIDE || each->is_settled)
+        if (each->state != FREC_OUTSIDE || each->is_settled || each == frec_self)
             continue;
         // In this order: it may sleep because it has come, and wants our lock.
         if (frec_kernel_state_of(each->id, NULL) == 'R' || FREC_LOAD(each->is_busy, SEQ_CST))
