@@ -18,6 +18,11 @@ from support.processes import environment
 RUNS, PLAIN_RUNS, REPLAYS = 1000, 200, 100
 #: Enough on a busy machine. Only a program that is meant to hang gets the short one.
 _TIMEOUT, _HANG = 30, 0.5
+#: Else most of each run goes into reading the C library's debug information.
+_QUICK_STARTS = {
+    "gdb": "set debug-file-directory /nonexistent",
+    "lldb": "settings set target.preload-symbols false",
+}
 
 
 class Bug(NamedTuple):
@@ -131,11 +136,11 @@ def replays_in(debugger, lab, caught, times):
         steps = f"fr-goto {last - 1} --run --yes --format json", "kill"
     else:
         steps = "run", "fr-dump --tail 1 --format json"
-    commands = f"fr-replay {caught.file}", *steps * times
+    commands = _QUICK_STARTS[debugger], f"fr-replay {caught.file}", *steps * times
     results = lab.debug(debugger, *commands, program=caught.program, check=False, timeout=3600)
-    results[0].check()
+    results[1].check()
     assert "left the schedule" not in results.whole.stdout + results.whole.stderr, results.whole
-    pairs = zip(results[1::2], results[2::2])
+    pairs = zip(results[2::2], results[3::2])
     if caught.ending == "timeout":
         return sum(f'"order": {last - 1},' in went.stdout and not went.failed for went, _ in pairs)
     if caught.ending.startswith("exit"):

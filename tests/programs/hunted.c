@@ -62,10 +62,12 @@ int main(int argc, char **argv)
             return creat("refused", 0600) >= 0;
         while (access("refused", F_OK) != 0)
             usleep(1000);
-        return 0;
+        return usleep(100000);
     }
-    if (!strcmp(mode, "once"))
-        return lost && open("failed", O_WRONLY | O_CREAT | O_EXCL, 0600) >= 0;
+    if (!strcmp(mode, "once")) {
+        int runs = open("runs", O_WRONLY | O_CREAT | O_APPEND, 0600);
+        return write(runs, "", 1) && lseek(runs, 0, SEEK_CUR) == atoi(argv[2]);
+    }
     if (!strcmp(mode, "hangs")) {
         if (fork() == 0)
             setsid();

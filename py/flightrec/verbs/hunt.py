@@ -37,6 +37,8 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
     from flightrec.control.hunting.search import Plan, search
     from flightrec.control.schedules.launching import find_program
 
+    if arguments.operands[0].startswith("-"):
+        raise UsageError(f"unknown flag {arguments.operands[0]}; see `flightrec hunt --help`")
     if arguments.jobs == 0:
         raise UsageError("--jobs takes 1 or more")
     seed = int.from_bytes(os.urandom(3), "big") if arguments.seed is None else arguments.seed

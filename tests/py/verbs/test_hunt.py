@@ -72,7 +72,12 @@ def test_runs_that_get_in_each_others_way_are_no_race(lab, hunted):
 
 
 def test_a_failure_that_does_not_replay_says_so(lab, hunted):
-    assert "did not fail again" in hunt(lab, "-j", 1, "--", hunted, "once").stderr
+    assert "did not fail again" in hunt(lab, "-j", 2, "--", hunted, "once", 3).stderr
+
+
+def test_nor_is_one_passed_over_that_kept_no_ring_file(lab, hunted):
+    result = lab.flightrec("hunt", "--runs", 70, "-j", 1, hunted, "once", 60, check=False)
+    assert result.failed and "run 60 failed" in result.stdout + result.stderr
 
 
 def test_every_run_gets_the_same_input(lab, hunted):
@@ -136,6 +141,7 @@ def test_so_does_the_end_of_the_hunt(lab, hunted, number, status):
         (["-o", "/absent/a.frec", "true"], "/absent is missing"),
         (["-o", ".", "true"], "not of a directory"),
         (["--timeout", "0", "true"], "not a length of time"),
+        (["--run", "5", "true"], "unknown flag --run"),
         (["--jobs", "0", "true"], "1 or more"),
         (["--seed", "x", "true"], "whole number"),
         ([], "too few operands"),

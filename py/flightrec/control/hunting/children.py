@@ -18,7 +18,7 @@ _ONLY_LOOK = os.WEXITED | os.WNOHANG | os.WNOWAIT
 
 
 class Children:
-    """Each run has a session of its own. What leaves that, as a daemon does, falls to us."""
+    """Each run has a process group of its own. What leaves that, as a daemon does, falls to us."""
 
     def __init__(self) -> None:
         self._inherited = set(_children())
@@ -59,12 +59,12 @@ def _any_ended() -> int | None:
 
 
 def _children() -> Iterator[int]:
-    """Those in other sessions than ours."""
+    """Those in other process groups than ours."""
     try:
         _any_ended()
     except ChildProcessError:
         return
     for name in filter(str.isdecimal, os.listdir("/proc")):
         fields = proc.contents(f"/proc/{name}/stat").rpartition(b")")[2].split()
-        if fields and int(fields[1]) == os.getpid() and int(fields[3]) != os.getsid(0):
+        if fields and int(fields[1]) == os.getpid() and int(fields[2]) != os.getpgrp():
             yield int(name)

@@ -26,13 +26,19 @@ from flightrec.history.base import History
 from flightrec.stores.sources import open_source
 from flightrec.stores.sources.open_directory import ring_files_in
 
-#: Given a file that it may write, the scheduler's setting for one run. None is a plain run.
-Steering = Callable[[str], "str | None"]
-
 _TICK_SECONDS = 0.1
 #: So often all runs are let end, because only then can a daemon be known to be left over.
 _RUNS_PER_JOB_AND_SWEEP = 100
 _ENDING_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+
+
+class Steering(NamedTuple):
+    """How one run is started."""
+
+    #: Given a file that it may write, the scheduler's setting. None is a plain run.
+    setting: Callable[[str], str] | None
+    #: Ring files cost several times as much as a small program's whole run.
+    keeps_rings: bool = True
 
 
 class Scheduled(NamedTuple):
@@ -54,7 +60,10 @@ class Run:
         self.seconds = 0.0
         #: As seen from outside, where a deadlock is an abort. None if it succeeded.
         self.exit: Ending | None = None
-        os.mkdir(directory)
+
+    @property
+    def has_rings(self) -> bool:
+        return os.path.isdir(self.directory)
 
     @property
     def ending(self) -> Ending | None:
@@ -65,16 +74,22 @@ class Run:
     def processes(self) -> list[Scheduled]:
         """The likeliest to have failed first: under a script or a test runner there are many."""
         found = []
-        for path in ring_files_in(self.directory):
+        for path in ring_files_in(self.directory) if self.has_rings else ():
             with suppress(FlightrecError):  # it was killed while it started
                 history = open_source(path)
                 found.append(Scheduled(history, read_schedule(history)))
         return sorted(found, key=self._suspicion, reverse=True)
 
-    def _suspicion(self, process: Scheduled) -> tuple[bool, bool, bool, int]:
+    def process_like(self, other: Scheduled) -> Scheduled:
+        """The counterpart of a process of another run."""
+        sought = other.schedule.program, other.schedule.lineage
+        return max(self.processes, key=lambda p: (p.schedule.program, p.schedule.lineage) == sought)
+
+    def _suspicion(self, process: Scheduled) -> tuple[bool, bool, bool, bool, int]:
         history, schedule = process
         return (
             schedule.verdict is Verdict.DEADLOCK,
+            history.process.fault_signal is not None,
             len(schedule.threads) > 1,
             history.process.pid == self.pid,
             history.process.start_ns or 0,
@@ -85,7 +100,7 @@ class Run:
             process.history.close()
         self.stdout.close()
         self.stderr.close()
-        with suppress(OSError):  # a killed child's last act; the runner removes what is left
+        with suppress(OSError):  # it has none; or a killed child has just made a file
             for name in os.listdir(self.directory):
                 os.unlink(f"{self.directory}/{name}")
             os.rmdir(self.directory)
@@ -161,12 +176,13 @@ class Runner:
 
     def _start(self, index: int, steering: Steering) -> Run:
         run = Run(index, f"{self._directory}/{next(self._names):09}")
-        setting = steering(f"{run.directory}/schedule")
-        if setting is None:
-            environment = own_environment()
-        else:
-            environment = self._environment.copy()
-            environment.update({launching.VARIABLE: setting, "FLIGHTREC_DIR": run.directory})
+        environment = self._environment.copy() if steering.setting else own_environment()
+        environment.pop("FLIGHTREC_DIR", None)
+        if steering.keeps_rings:
+            os.mkdir(run.directory)
+            environment["FLIGHTREC_DIR"] = run.directory
+        if steering.setting:
+            environment[launching.VARIABLE] = steering.setting(f"{run.directory}/schedule")
         streams = self.input.open(), run.stdout.descriptor, run.stderr.descriptor
         try:
             run.started = monotonic()
@@ -175,7 +191,7 @@ class Runner:
                 list(self.command),
                 environment,
                 file_actions=[(os.POSIX_SPAWN_DUP2, ours, its) for its, ours in enumerate(streams)],
-                setsid=True,
+                setpgroup=0,
                 setsigmask=(),
                 setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores them
             )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import itertools
-from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 from flightrec.base.errors import FlightrecError
@@ -15,7 +15,9 @@ from flightrec.control.schedules import launching
 
 #: How many other schedules must fail too before a program counts as failing always.
 _FEWEST_CONTROLS, _MOST_CONTROLS, _CONTROL_SECONDS = 2, 20, 10
+_RUNS_WITH_RINGS, _BRIEF_SECONDS = 10, 0.1
 _MOST_SUSPECTS = 4
+_MOST_QUOTED = 200
 _REPLAY_TRIES = 3
 #: A scheduled run may take this many times as long as a plain one, and be merely slow.
 _SLOWDOWN = 20
@@ -42,64 +44,94 @@ class Failure(NamedTuple):
 
 
 def search(host: Host, runner: Runner, plan: Plan) -> Failure | None:
+    start = 1
+    while found := _first_failure(host, runner, plan, start):
+        failure = _examine(runner, plan, *found)
+        if failure.replays or failure.always or plan.jobs == 1:
+            return failure
+        others = _controls(plan, failure, 2 * plan.jobs)
+        if not (second := runner.first(others, _has_failed, plan.jobs, plan.timeout)):
+            return failure
+        host.note(
+            f"run {failure.number} failed beside others ({failure.run.ending}), but not alone: "
+            "runs may share a file or a port, so they now go one at a time"
+        )
+        second.discard()
+        failure.run.discard()
+        plan, start = plan._replace(jobs=1), failure.number
+    return None
+
+
+def replayed(runner: Runner, plan: Plan, failure: Failure) -> Failure | None:
+    """The failure as a replay gives it, alone; None if that ends otherwise."""
+    history, schedule = failure.process
+    again = runner.one(Steering(partial(launching.follow, schedule, history=history)), plan.timeout)
+    if again.ending != failure.run.ending or not again.processes:
+        again.discard()
+        return None
+    if again.exit == TIMEOUT:  # it was ended somewhere else, perhaps past the schedule's end
+        again.discard()
+        return failure._replace(replays=True)
+    # Its turns know their source lines better, as a replay can take the time to unwind stacks.
+    return failure._replace(run=again, process=again.process_like(failure.process), replays=True)
+
+
+def _first_failure(host: Host, runner: Runner, plan: Plan, start: int) -> tuple[int, Run] | None:
+    """Brief runs go without ring files. One that fails is made again, with them."""
+    are_brief = False
+    lost = None
+
     def has_failed(run: Run) -> bool:
+        nonlocal are_brief
         if run.index == 0 and not run.exit and not _has_threads(run):
             host.note_once("the first run started no thread, so there may be nothing to schedule")
-        return run.exit is not None
+        are_brief |= run.index >= _RUNS_WITH_RINGS and run.seconds < _BRIEF_SECONDS
+        return _has_failed(run)
 
-    start = 1
     while True:
         runner.begin(f"hunting with seed {plan.seed}")
         numbers = range(start, plan.runs + 1) if plan.runs else itertools.count(start)
-        run = runner.first(_explorers(plan, numbers), has_failed, plan.jobs, plan.timeout)
+        explorers = (_explorer(plan, each, bool(lost) or not are_brief) for each in numbers)
+        run = runner.first(explorers, has_failed, plan.jobs, plan.timeout)
         if run is None:
+            if lost:
+                raise FlightrecError(lost)
             return None
-        number = start + run.index
-        runner.begin(f"run {number:,} failed; checking that")
-        failure = _examine(runner, plan, number, run)
-        if failure.replays or failure.always or plan.jobs == 1:
-            return failure
-        host.note(
-            f"run {number:,} failed beside others ({run.ending}), but does not replay alone: runs "
-            "may share a file or a port, so they now go one at a time"
+        start += run.index
+        runner.begin(f"run {start} failed; checking that")
+        if run.has_rings:
+            return start, run
+        again = [_explorer(plan, start)] * (1 if run.exit == TIMEOUT else _REPLAY_TRIES)
+        if same := runner.first(again, _has_failed, 1, plan.timeout):
+            return start, same
+        lost = (
+            f"run {start} failed ({run.exit}{_last_words(run)}), but neither its schedule nor any "
+            "other failed again, so there is nothing to save: the program depends on more than "
+            "the order of its threads"
         )
         run.discard()
-        plan, start = plan._replace(jobs=1), number
-
-
-def replays(runner: Runner, run: Run, process: Scheduled, timeout: float) -> bool:
-    """Whether the program, alone on this schedule, ends as it did in that run."""
-    again = runner.one(
-        lambda file: launching.follow(process.schedule, file, process.history), timeout
-    )
-    try:
-        return again.ending == run.ending
-    finally:
-        again.discard()
 
 
 def _examine(runner: Runner, plan: Plan, number: int, run: Run) -> Failure:
     if not run.processes:
-        said = run.stderr.end().decode(errors="replace").strip().rpartition("\n")[2]
         raise FlightrecError(
-            f"{runner.command[0]} ended with {run.ending} before the scheduler had started"
-            + (f": {said}" if said else "")
+            f"{runner.command[0]} ended before the scheduler had started "
+            f"({run.ending}{_last_words(run)})"
         )
     failure = Failure(number, run, run.processes[0])
-    count = max(_FEWEST_CONTROLS, min(_MOST_CONTROLS, int(_CONTROL_SECONDS / run.seconds)))
-    others = [other for other in range(1, count + 2) if other != number][:count]
-    control = runner.first(_explorers(plan, others), _has_passed, 1, plan.timeout)
+    controls = _controls(plan, failure, _FEWEST_CONTROLS)
+    control = runner.first(controls, lambda each: not each.exit, 1, plan.timeout)
     if control is None:
-        control = runner.one(lambda _: None, plan.timeout)
+        control = runner.one(Steering(None, keeps_rings=False), plan.timeout)
         _refuse_false_alarm(failure, control, plan)
     control.discard()
     if control.exit:
-        return failure._replace(always=count + 2)
+        return failure._replace(always=len(controls) + 2)
     failure = failure._replace(usual_seconds=control.seconds)
     for _ in range(1 if run.exit == TIMEOUT else _REPLAY_TRIES):
         for process in run.processes[:_MOST_SUSPECTS]:
-            if replays(runner, run, process, plan.timeout):
-                return failure._replace(process=process, replays=True)
+            if repeated := replayed(runner, plan, failure._replace(process=process)):
+                return repeated
     return failure
 
 
@@ -117,17 +149,26 @@ def _refuse_false_alarm(failure: Failure, plain: Run, plan: Plan) -> None:
         )
 
 
-def _explorers(plan: Plan, numbers: Iterable[int]) -> Iterable[Steering]:
-    def explorer(number: int) -> Steering:
-        digest = hashlib.blake2b(f"{plan.seed} {number}".encode(), digest_size=8).digest()
-        return lambda _: launching.explore(int.from_bytes(digest, "little"))
+def _controls(plan: Plan, failure: Failure, fewest: int) -> list[Steering]:
+    """The first few schedules, without the one that failed."""
+    count = max(fewest, min(_MOST_CONTROLS, int(_CONTROL_SECONDS / failure.run.seconds)))
+    numbers = [other for other in range(1, count + 2) if other != failure.number][:count]
+    return [_explorer(plan, number, keeps_rings=False) for number in numbers]
 
-    return map(explorer, numbers)
+
+def _explorer(plan: Plan, number: int, keeps_rings: bool = True) -> Steering:
+    digest = hashlib.blake2b(f"{plan.seed} {number}".encode(), digest_size=8).digest()
+    return Steering(lambda _: launching.explore(int.from_bytes(digest, "little")), keeps_rings)
+
+
+def _last_words(run: Run) -> str:
+    said = run.stderr.end().decode(errors="replace").strip().rpartition("\n")[2]
+    return f", after `{said[:_MOST_QUOTED]}`" if said else ""
 
 
 def _has_threads(run: Run) -> bool:
     return any(len(process.schedule.threads) > 1 for process in run.processes)
 
 
-def _has_passed(run: Run) -> bool:
-    return run.exit is None
+def _has_failed(run: Run) -> bool:
+    return run.exit is not None

@@ -13,7 +13,7 @@ from time import monotonic
 
 from flightrec.control.hunting.endings import TIMEOUT
 from flightrec.control.hunting.runs import Run, Runner, Scheduled, Steering
-from flightrec.control.hunting.search import Failure, Plan, replays
+from flightrec.control.hunting.search import Failure, Plan, replayed
 from flightrec.control.hunting.switches import count_switches
 from flightrec.control.schedules import Turn, Why, launching
 
@@ -39,9 +39,7 @@ def shorten(runner: Runner, plan: Plan, failure: Failure) -> Failure:
         for edits in kinds:
             shortener.try_all(edits)
     best = shortener.best
-    if best is failure or not replays(runner, best.run, best.process, plan.timeout):
-        return failure
-    return best
+    return failure if best is failure else replayed(runner, plan, best) or failure
 
 
 class _Shortener:
@@ -65,7 +63,7 @@ class _Shortener:
                 return
             if self.best is not self._given:
                 self.best.run.discard()
-            self.best = self.best._replace(run=run, process=self._process_in(run))
+            self.best = self.best._replace(run=run, process=run.process_like(self._given.process))
             del edits[: places[run.index] + 1]
             self._tried.clear()
 
@@ -78,18 +76,14 @@ class _Shortener:
             if turns != tuple(schedule.turns) and hash(turns) not in self._tried:
                 self._tried.add(hash(turns))
                 places.append(place)
-                yield partial(launching.follow, schedule.with_turns(turns), lenient=True)
+                yield Steering(partial(launching.follow, schedule.with_turns(turns), lenient=True))
 
     def _is_better(self, run: Run) -> bool:
         if run.exit != self.best.run.exit or run.ending != self.best.run.ending:
             return False
         return bool(run.processes) and (
-            self._cost(self._process_in(run)) < self._cost(self.best.process)
+            self._cost(run.process_like(self._given.process)) < self._cost(self.best.process)
         )
-
-    def _process_in(self, run: Run) -> Scheduled:
-        program = self._given.process.schedule.program
-        return max(run.processes, key=lambda each: each.schedule.program == program)
 
     def _cost(self, process: Scheduled) -> tuple[int, int]:
         switches, preemptions = count_switches(process.schedule.turns)

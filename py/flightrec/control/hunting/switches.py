@@ -80,9 +80,9 @@ def _rows(
             rows.append(("...", "", f"{place - shown - 1:,} more", ""))
         turn, shown = turns[place], place
         until = f"{_ENDS[turn.why]} {turn.what}".strip() if turn.why in _ENDS else ending
-        where = _place(symbols, turn.frames, turn.order) if turn.frames else ""
+        where = _place(symbols, turn) if turn.frames else ""
         if place == len(turns) - 1 and (wait := _final_wait(history, schedule, turn)):
-            where = _place(symbols, wait.frames, wait.order, unwound=wait.unwound)
+            where = _place(symbols, wait)
         name = names.get(turn.thread, f"#{turn.thread}")
         rows.append(
             (str(turn.order), name, "gave up a timed wait, then " * turn.timed_out + until, where)
@@ -92,10 +92,8 @@ def _rows(
     return rows
 
 
-def _place(
-    symbols: Symbolizer, frames: Sequence[int], order: int | None, unwound: bool = False
-) -> str:
-    location = symbols.program_frames(frames, order, unwound=unwound)[0]
+def _place(symbols: Symbolizer, stack: Turn | Use) -> str:
+    location = symbols.program_frames(stack.frames, stack.order, unwound=stack.unwound)[0]
     return str(location._replace(function=location.name.partition("(")[0] or location.name))
 
 
