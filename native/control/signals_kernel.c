@@ -13,7 +13,7 @@
 #include <errno.h>
 
 #ifndef RECORDER_STANDALONE
-static const int crash_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
+static const int crash_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGQUIT};
 
 static void collect_and_die(int number, siginfo_t *info, void *context)
 {
@@ -22,7 +22,7 @@ static void collect_and_die(int number, siginfo_t *info, void *context)
     frec_make_due_ring_file();
     frec_collect_kernel_events();
     struct frec_store *store = frec_store();
-    if (store->schedule && !store->fault_signal) {
+    if (store->schedule && !store->fault_signal && number != SIGQUIT) {
         store->fault_thread = frec_thread_id();
         store->fault_signal = (uint32_t)number;
         store->fault_address = UINT64_MAX;
@@ -49,7 +49,7 @@ void frec_collect_at_crashes(void)
 {
     if (frec_kernel_part()->crash_handler)
         return;
-    struct sigaction action = {.sa_flags = SA_SIGINFO | SA_ONSTACK}, earlier;
+    struct sigaction action = {.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART}, earlier;
     action.sa_sigaction = frec_kernel_part()->crash_handler = collect_and_die;
     sigfillset(&action.sa_mask);
     sigdelset(&action.sa_mask, SIGSYS);

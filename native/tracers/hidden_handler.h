@@ -3,6 +3,7 @@
 #define FLIGHTREC_HIDDEN_HANDLER_H
 
 #include "../control/signals.h"
+#include "../record/kernel_events.h"
 #include "../store/anchor.h"
 #include "tracer.h"
 
@@ -18,10 +19,20 @@ __attribute__((constructor(102))) static void find_signal_calls(void)
     *(void **)&next_signal = dlsym(RTLD_NEXT, "signal");
 }
 
+// A handler of the program's own mostly ends by restoring the default, and raising its signal
+// again.
+static void collect_before_default(sighandler_t handler)
+{
+    if (handler == SIG_DFL && flightrec_anchor.control)
+        frec_collect_kernel_events();
+}
+
 // Runtimes such as Rust's and Java's act differently if a crash seems to have a handler already.
 FREC_EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *earlier)
 {
     find_signal_calls();
+    if (action)
+        collect_before_default(action->sa_handler);
     int result = next_sigaction(number, action, earlier);
     if (result == 0 && earlier && flightrec_anchor.control)
         frec_see_past_collecting(earlier);
@@ -31,6 +42,7 @@ FREC_EXPORT int sigaction(int number, const struct sigaction *action, struct sig
 FREC_EXPORT sighandler_t signal(int number, sighandler_t handler)
 {
     find_signal_calls();
+    collect_before_default(handler);
     struct sigaction earlier = {.sa_handler = next_signal(number, handler)};
     if (flightrec_anchor.control)
         frec_see_past_collecting(&earlier);

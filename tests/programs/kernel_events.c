@@ -156,13 +156,23 @@ __attribute__((noinline)) void stop_here(void)
     __asm__ volatile("");
 }
 
+static void raise_again(int number)
+{
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
 static void instant(void)
 {
+    if (words[2] && !strcmp(words[2], "handled"))
+        signal(SIGSEGV, raise_again);
     printf("before %lld\n", nanoseconds(CLOCK_REALTIME));
     await_sleeper();
     printf("after %lld\n", nanoseconds(CLOCK_REALTIME));
     fflush(stdout);
     stop_here();
+    if (words[2] && !strcmp(words[2], "quit"))
+        raise(SIGQUIT);
     touch(NULL);
 }
 

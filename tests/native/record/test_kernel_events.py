@@ -6,11 +6,12 @@ import re
 import signal
 from collections import Counter
 from datetime import datetime
+from types import SimpleNamespace
 
 import pytest
 
 from flightrec.history.base import Window
-from flightrec.history.kernel_events import Kind, kernel_recorder, kind_of
+from flightrec.history.kernel_events import Kind, kernel_recorder, kernel_table, kind_of
 from flightrec.report.analysis.thread_states import State, ThreadStates
 from flightrec.stores.sources import open_source
 from support import Lab, wait_until
@@ -195,9 +196,13 @@ def assert_sleeper_is_blocked_since_it_began(status, out):
     assert before - 20_000 < seconds * 10**9 + int(fraction) < after + 20_000
 
 
-def test_a_crash_shows_a_thread_that_has_only_just_blocked(lab, program):
-    result = lab.run(program, "instant", env={**ON, "FLIGHTREC_DIR": "rings"}, check=False)
-    assert result.returncode == -signal.SIGSEGV
+@pytest.mark.parametrize("end", ["plain", "handled", "quit"])
+def test_a_crash_shows_a_thread_that_has_only_just_blocked(lab, program, end):
+    command = "run", "--kernel", "--keep", "rings", "--", program, "instant", end
+    result = lab.flightrec(*command, check=False)
+    # A shell has its background jobs ignore SIGQUIT.
+    quits = end == "quit" and signal.getsignal(signal.SIGQUIT) != signal.SIG_IGN
+    assert -result.returncode == (signal.SIGQUIT if quits else signal.SIGSEGV)
     (ring,) = (lab.directory / "rings").iterdir()
     status = lab.flightrec("status", ring, "--format", "json")
     assert_sleeper_is_blocked_since_it_began(status.stdout, result.stdout)
@@ -210,6 +215,13 @@ def test_so_does_a_breakpoint(lab, program, debugger):
     commands = "b stop_here", run, "fr-status --format json"
     status = lab.debug(debugger, *commands, program=program, env=ON)[-1].stdout
     assert_sleeper_is_blocked_since_it_began(status, (lab.directory / "out").read_text())
+
+
+def test_a_damaged_table_gets_a_note():
+    history = SimpleNamespace(attachments=lambda: {"kernel": b'{"threads": [[1]]}'}, notes=[])
+    history.note = history.notes.append
+    assert kernel_table(history) is None
+    assert "damaged" in history.notes[0]
 
 
 def test_a_debuggers_core_has_the_events_before_the_last_record(lab, program):
