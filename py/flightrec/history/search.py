@@ -9,9 +9,11 @@ from typing import NamedTuple
 from flightrec.base.times.stamps import Interval
 from flightrec.history.base import History, Window
 from flightrec.history.model import Key, Record
-from flightrec.history.numbers import LAST_SUBORDER, key_before
+from flightrec.history.numbers import key_before
 
 Clock = Callable[[Record], int]
+#: The first part of a key, and a value there.
+Point = tuple[int, int]
 
 # A thread can be preempted between taking its number and its time. The median of a few records
 # keeps such a one from misleading the search, and the last step looks at all that lie close.
@@ -80,23 +82,38 @@ class Stretch(NamedTuple):
             return low
         if time_ns > high_time:
             return high
-        guessing = True
-        while high - low > _CLOSE // 4:
-            middle = (low + high) // 2
-            if guessing:  # right at once where records come steadily; halving bounds the rest
-                guess = low + (high - low) * (time_ns - low_time) // (high_time - low_time)
-                middle = max(low + _CLOSE // 8, min(guess, high - _CLOSE // 8))
-            last = self.last.key if high == self.last.key[0] else (high, LAST_SUBORDER)
-            window = Window(first=(middle, 0), last=last)
-            sample = list(islice(self.history.records(window), _SAMPLE))
+
+        def probe(middle: int) -> Point | None:
+            sample = list(islice(self.onward((middle, 0)), _SAMPLE))
             times = sorted(map(self.clock, sample))
-            width = high - low
-            if times and times[len(times) // 2] < time_ns:
-                low, low_time = sample[0].key[0], times[len(times) // 2]
-            else:
-                high, high_time = middle, times[len(times) // 2] if times else high_time
-            guessing = not guessing or (high - low) * 2 < width
-        return low
+            return (sample[0].key[0], times[len(times) // 2]) if sample else None
+
+        return bracket((low, low_time), (high, high_time), time_ns, probe, _CLOSE // 4)[0]
+
+
+def bracket(
+    low: Point, high: Point, target: int, probe: Callable[[int], Point | None], close: int
+) -> tuple[int, int]:
+    """Two places at most `close` apart, between which a rising value reaches `target`.
+
+    `probe` gives the first point from a place on, if there is one.
+    A line through the last two probes is right at once where records come steadily, and halving
+    bounds the rest.
+    """
+    earlier, latest, is_guessing = low, high, True
+    while (width := high[0] - low[0]) > close:
+        middle, margin = (low[0] + high[0]) // 2, max(close // 4, 1)
+        if is_guessing and (rise := latest[1] - earlier[1]):
+            guess = latest[0] + (target - latest[1]) * (latest[0] - earlier[0]) // rise
+            guess += margin if latest[1] < target else -margin  # so that the other end closes in
+            if low[0] - margin <= guess <= high[0] + margin:
+                middle = max(low[0] + margin, min(guess, high[0] - margin))
+        found = probe(middle) or (middle, high[1])
+        low, high = (found, high) if found[1] < target else (low, (middle, found[1]))
+        is_nearer = 2 * abs(found[1] - target) < abs(latest[1] - target)
+        is_guessing = not is_guessing or is_nearer or 2 * (high[0] - low[0]) < width
+        earlier, latest = latest, found
+    return low[0], high[0]
 
 
 def stretches_of(history: History) -> list[Stretch]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from heapq import heappop, heappush, heapreplace
@@ -12,6 +12,7 @@ from typing import Any
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.model import Key, Process, Record, RecorderInfo, Tally
 from flightrec.history.numbers import LAST_SUBORDER, key_before, own_key
+from flightrec.history.search import Point, bracket
 from flightrec.stores.merging.alignment import FIRST_POSITION, Placer, placers
 from flightrec.stores.merging.counters import counters_of
 from flightrec.stores.merging.counts import Counts
@@ -108,14 +109,16 @@ class _Member:
         """An order number just before the strand passes this position, or just after."""
         assert self.strand.newest
         index = bisect_left(self._probes, (position, -1))
-        low = self._probes[max(index - 1, 0)][1]
-        high = self._probes[index][1] if index < len(self._probes) else self.strand.newest.order
-        while high - low > _LOOK_BACK:
-            middle = (low + high) // 2
+        before = self._probes[max(index - 1, 0)]
+        beyond = (self._probes[index:] or [(self.end, self.strand.newest.order)])[0]
+
+        def probe(middle: int) -> Point:
             found = next(self._forward(Window(None, (middle, 0))), None)
             there = found.key[0] if found else self.end
-            self._probes.insert(bisect_left(self._probes, (there, middle)), (there, middle))
-            low, high = (middle, high) if there < position else (low, middle)
+            insort(self._probes, (there, middle))
+            return middle, there
+
+        low, high = bracket(before[::-1], beyond[::-1], position, probe, _LOOK_BACK)
         return high if after else low
 
 
