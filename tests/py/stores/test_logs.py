@@ -333,3 +333,17 @@ def test_a_programs_log_falls_between_its_records(lab):
     lab.flightrec("merge", core, "app.log", "--format", "snapshot", "-o", "all.frec")
     assert lab.flightrec("dump", "all.frec", "steps|app.log").stdout == lines
     assert "line 2" in lab.gdb("fr-open app.log", "fr-dump --tail 1")[-1].stdout
+
+
+def test_a_timeline_with_a_disorderly_log_reads_the_same_from_any_place(write, monkeypatch):
+    """Two writers with buffers of 30 lines share the file, and then the clock is set back."""
+    monkeypatch.setattr(files, "BLOCK_SIZE", 1024)
+    seconds = [turn * 30 + n for turn in range(5) for _ in "ab" for n in range(30)] + [*range(60)]
+    lines = [f"{1777479000 + second}.5 shared {n}\n" for n, second in enumerate(seconds)]
+    steady = "".join(f"{1777479000 + second}.7 steady\n" for second in range(150))
+    history = gathered(write("".join(lines)), write(steady, "steady.log"))
+    records = list(history)
+    assert [r.message for r in records if r.recorder == "app.log"] == [e[13:-1] for e in lines]
+    assert [r.key for r in history.records(reverse=True)] == [r.key for r in records[::-1]]
+    for place in range(0, len(records), 17):
+        assert list(history.records(Window(first=records[place].key))) == records[place:]

@@ -47,6 +47,8 @@ class Dating(NamedTuple):
     calendar: Calendar
     #: For each block, the time of its first line that has one, else that of the line above.
     starts: list[int]
+    #: For each block, the latest time that was seen above it.
+    peaks: list[int]
     end: int
     #: The lines at which time went back.
     steps: list[int]
@@ -116,10 +118,12 @@ class Dater:
         """The first line is read as if one at `previous` stood above it."""
         calendar.doubts.clear()
         starts: list[int | None] = []
+        peaks, peak = [], 0
         steps, unreadable, has_begun = [], 0, False
         fall: tuple[int, int] | None = None  # a line that went back, and from what time
         for index, opening in enumerate(self._openings):
             start = previous if has_begun else None
+            peaks.append(peak)
             marks = [opening] if opening else []
             if opening and not self._is_plain_sailing(calendar, index, opening, previous):
                 marks = self._all_marks(index)
@@ -134,13 +138,13 @@ class Dater:
                     (mark.line, previous) if has_begun and time < previous - _LEAST_STEP else None
                 )
                 start = time if mark.line == marks[0].line or start is None else start
-                previous, has_begun = time, True
+                previous, peak, has_begun = time, max(peak, time), True
             starts.append(start)
         first = next((each for each in starts if each is not None), previous)
         known = [first if each is None else each for each in starts]
         doubts = list(calendar.doubts.values())
         steps = steps[:_MOST_STEPS]
-        return Dating(calendar, known, previous, steps, unreadable, not has_begun, doubts)
+        return Dating(calendar, known, peaks, previous, steps, unreadable, not has_begun, doubts)
 
     def _is_plain_sailing(self, calendar: Calendar, index: int, mark: Mark, previous: int) -> bool:
         """Whether the next block's first line leaves no doubt about what lies between."""

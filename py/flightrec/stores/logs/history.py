@@ -39,6 +39,8 @@ class NoTimesError(FlightrecError):
 
 
 class LogHistory(History):
+    #: In a timeline, no line may be placed before the one above, even if that is in another block.
+    is_merged = False
     _dating: Dating
     _first_lines: list[int]
 
@@ -53,6 +55,8 @@ class LogHistory(History):
         self._sites: dict[LogFile, list[Site]] = {}
         self._counted: list[int] = []
         self._is_in_order = True
+        #: The latest time in each block that has been read.
+        self._latest: dict[int, int] = {}
         self._records = lru_cache(maxsize=8)(self._read_records)
         try:
             for path in paths:
@@ -103,7 +107,9 @@ class LogHistory(History):
         self._blocks[kept:], self._openings[kept:] = blocks, openings
         self._first_lines[kept:] = [block.first_line for block in blocks]
         steps = sorted({*old.steps, *new.steps})
-        self._dating = new._replace(starts=old.starts[:kept] + new.starts, steps=steps)
+        peaks = old.peaks[:kept] + [max(old.peaks[-1], each) for each in new.peaks]
+        self._dating = new._replace(starts=old.starts[:kept] + new.starts, peaks=peaks, steps=steps)
+        self._latest.pop(kept, None)
         del self._counted[kept:]
         self._records.cache_clear()
         return True
@@ -150,6 +156,7 @@ class LogHistory(History):
         """Works out its times. Before it is merged, that may be done again with better hints."""
         self.notes = [file.damage for file in self._files if file.damage]
         self._records.cache_clear()
+        self._latest.clear()
         self._is_in_order = True
         if not any(self._openings):
             raise NoTimesError(self._learner.complaint or _NO_TIMES)
@@ -211,6 +218,15 @@ class LogHistory(History):
         )
 
     def _read_records(self, index: int) -> list[Record]:
+        floor = self._dating.peaks[index]
+        if self.is_merged and index:
+            if index - 1 not in self._latest:
+                self._parsed(index - 1, 0)
+            floor = max(floor, self._latest.get(index - 1, 0))
+        return self._parsed(index, floor)
+
+    def _parsed(self, index: int, floor: int) -> list[Record]:
+        """A record's ticks are the latest time so far, which is its place in a timeline."""
         block = self._blocks[index]
         lines = block.lines()
         origin, sites = self.recorders[0], self._sites[block.file]
@@ -218,9 +234,8 @@ class LogHistory(History):
         records: list[Record] = []
         if orphans := self._orphans(index, lines):
             elapsed, args = max(second - start, 0), (Text(orphans),)
-            records.append(
-                Record(block.first_line, 0, second, elapsed, None, origin, sites[0], None, args)
-            )
+            first = Record(block.first_line, 0, second, elapsed, None, origin, sites[0], None, args)
+            records.append(first._replace(ticks=max(floor, second)))
         if not self._openings[index]:
             return records
         if index + 1 < len(self._blocks):
@@ -273,8 +288,10 @@ class LogHistory(History):
                 self._note_disorder(number, latest - time)
             elapsed = time - start if time > start else 0
             site, args = sites[level], (Text(message),)
-            fields = number, 0, time, elapsed, width, origin, site, thread, args, 0, 0, None, None
+            ticks = latest if latest > floor else floor
+            fields = number, 0, time, elapsed, width, origin, site, thread, args, 0, 0, ticks, None
             records.append(new(Record, fields))
+        self._latest[index] = latest
         for place, added in more.items():
             text = "\n".join([str(records[place].args[0]), *added]).rstrip()
             records[place] = records[place]._replace(args=(Text(text),))

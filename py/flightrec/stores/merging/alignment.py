@@ -10,7 +10,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from flightrec.history.base import Window
-from flightrec.history.model import Record
+from flightrec.history.model import TEXT_LOG, Record
 from flightrec.history.numbers import key_before
 from flightrec.stores.merging.counters import has_ticks, wall_ns
 from flightrec.stores.merging.strands import Strand
@@ -43,7 +43,9 @@ def placers(
     base = FIRST_POSITION + (1 << 60) - (start << shift)
     found: dict[Strand, Placer] = {}
     for boot, members in boots.items():
-        if has_ticks(members[0]):
+        if members[0].process.layout == TEXT_LOG:
+            placer = _by_latest_time(base + (offsets[members[0]] << shift), shift)
+        elif has_ticks(members[0]):
             placer = _by_ticks([(ticks, base + (time << shift)) for ticks, time in points[boot]])
         else:
             placer = _by_wall_clock(base + (offsets[members[0]] << shift), shift)
@@ -69,6 +71,11 @@ def _landmarks(strand: Strand, samples: int) -> Iterator[Record]:
 
 def _by_wall_clock(base: int, shift: int) -> Placer:
     return lambda record: base + (wall_ns(record) << shift)
+
+
+def _by_latest_time(base: int, shift: int) -> Placer:
+    """A log's ticks are the latest time that it has shown so far."""
+    return lambda record: base + ((record.ticks or wall_ns(record)) << shift)
 
 
 def _by_ticks(points: list[tuple[int, int]]) -> Placer:

@@ -89,6 +89,7 @@ class Gatherer:
             self._progress(len(self.paths), among)
 
         log = open_text_log.open_files(files, Options(progress=progress, logs=self._hints))
+        log.is_merged = True
         if not log.parts_overlap():
             self._undated += [log] * log.lacks_dates
             held = [log] if log.lacks_dates else self._held(log, among)
