@@ -20,14 +20,18 @@ DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer.spl
 INNER_ORDER = {
     "stores": "channels layout logs snapshot spool merging sources",
     "report": "output symbols analysis plotting exports scope",
-    "control": "preloading schedules hunting cursor following tracing execution",
+    "control": "preloading schedules hunting cursor following tracing execution viewer",
 }
 
 STANDARD_PATH = [sysconfig.get_path("stdlib"), sysconfig.get_config_var("DESTSHARED")]
 PURE_PACKAGES = {"elftools", "pygments", "flightrec"}
 ADAPTED = {"gdb": "gdbext", "lldb": "lldbext"}
 # Only the shell's verbs load these, and only when they run.
-SHELL_ONLY = ("flightrec.report.scope.", "flightrec.stores.spool.writer")
+SHELL_ONLY = (
+    "flightrec.report.scope.",
+    "flightrec.control.viewer.",
+    "flightrec.stores.spool.writer",
+)
 
 
 class Import(NamedTuple):

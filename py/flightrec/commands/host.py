@@ -59,6 +59,8 @@ class Host(ABC):
     logs = LogHints()
     #: The shell's SOURCE, as it was typed.
     source: str | None = None
+    #: While a verb has the whole terminal, this gets the notes, and no progress is shown.
+    take_notes: Callable[[str], None] | None = None
     _progress_shown = False
 
     def __init__(self) -> None:
@@ -149,7 +151,7 @@ class Host(ABC):
 
     def show_progress(self, text: str) -> None:
         """Replace the line of progress, on a terminal only. Any output erases it."""
-        if os.isatty(2) and os.environ.get("TERM") != "dumb":
+        if not self.take_notes and os.isatty(2) and os.environ.get("TERM") != "dumb":
             os.write(2, f"\r{text[: self.columns - 1]}\033[K".encode(errors="replace"))
             self._progress_shown = True
 

@@ -26,7 +26,7 @@ def run_verb(host: Host, name: str, words: Sequence[str]) -> int:
         if os.environ.get("FLIGHTREC_DEBUG"):
             raise
         kind = UsageError if isinstance(error, UsageError) else FlightrecError
-        raise kind(one_line(_explain(host, error))) from None
+        raise kind(one_line(explain_error(host, error))) from None
     finally:
         host.clear_progress()
 
@@ -87,7 +87,7 @@ def _check_common_flags(arguments: SimpleNamespace) -> None:
             raise FlightrecError(f"--sysroot: there is no directory {arguments.sysroot}")
 
 
-def _explain(host: Host, error: Exception) -> str:
+def explain_error(host: Host, error: Exception) -> str:
     if isinstance(error, FlightrecError) or host.is_own_error(error):
         return " ".join(str(error).splitlines())
     if isinstance(error, OSError):

@@ -85,7 +85,7 @@ class Selection:
         self, records: Iterable[Record], history: History | None = None
     ) -> Iterator[Record]:
         """Those that the filters let through. Only a `history` can tell which spans were slow."""
-        return records_of(self._passed(history, rounds_of(records)))
+        return records_of(self.passed(history, rounds_of(records)))
 
     def matching(self, history: History, window: Window, back: bool = False) -> Iterator[Record]:
         """The records of any window that the filters let through."""
@@ -96,11 +96,12 @@ class Selection:
     def _matching_rounds(
         self, history: History, window: Window, back: bool = False
     ) -> Iterator[Round]:
-        return self._passed(history, self.watch_rounds(history.rounds(window, reverse=back)), back)
+        return self.passed(history, self.watch_rounds(history.rounds(window, reverse=back)), back)
 
-    def _passed(
+    def passed(
         self, history: History | None, rounds: Iterator[Round], back: bool = False
     ) -> Iterator[Round]:
+        """What the filters let through of any rounds."""
         if history and self.slower_than_ns is not None:
             slow = self._slow_spans(history, self.slower_than_ns)
             rounds = (each.picked(slow.rows_inside) for each in (rounds if slow.runs else ()))

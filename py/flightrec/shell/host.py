@@ -74,7 +74,9 @@ class ShellHost(Host):
 
     def note(self, text: str) -> None:
         self.clear_progress()
-        if self._pager and self._pager.has_output:
+        if self.take_notes:
+            self.take_notes(text)
+        elif self._pager and self._pager.has_output:
             self._pager.note_later(text)
         else:
             print(f"flightrec: {one_line(text)}", file=sys.stderr, flush=True)

@@ -12,7 +12,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from flightrec.base.errors import FlightrecError, UsageError
 from flightrec.commands.host import Host
@@ -33,34 +33,13 @@ from flightrec.commands.selecting import (
 )
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
 from flightrec.report.exports import Timeline, format_names, write_export
+from flightrec.verbs._offsets import OFFSET_FLAG, Offsets
 
 if TYPE_CHECKING:
     from flightrec.history.base import History
-    from flightrec.history.model import Process
     from flightrec.history.selection import Selection
 
 _PRINTED = ("text", "json", "csv")
-
-
-class Offset(NamedTuple):
-    whom: str
-    nanoseconds: int
-
-    def applies_to(self, label: str, process: Process) -> bool:
-        path = os.path.normpath(label)
-        places = (path, os.path.basename(path), os.path.dirname(path))
-        return (
-            self.whom in (process.host, str(process.pid)) or os.path.normpath(self.whom) in places
-        )
-
-
-def offset(text: str) -> Offset:
-    from flightrec.base.times.parse import parse_length
-
-    whom, _, amount = text.rpartition("=")
-    if whom and (nanoseconds := parse_length(amount)) is not None:
-        return Offset(whom, nanoseconds)
-    raise ValueError(f"'{text}' is not an offset: write HOST=+1.5s, or SOURCE=-20ms")
 
 
 def run(host: Host, arguments: SimpleNamespace) -> int:
@@ -77,20 +56,9 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
         raise FlightrecError("none of the sources can be read, so there is nothing to merge")
     rings = (each.process.ring_file for _, each in found)
     _check_output(arguments.output, [*gatherer.paths, *filter(None, rings)])
-    unused = dict.fromkeys(arguments.offset)
-
-    def offset_of(label: str, process: Process) -> int:
-        applying = [each for each in arguments.offset if each.applies_to(label, process)]
-        for each in applying:
-            unused.pop(each, None)
-        return applying[-1].nanoseconds if applying else 0
-
-    with MergedHistory(found, offset_of) as history:
-        for each in unused:
-            hosts = ", ".join(sorted({r.process.host or "?" for r in history.recorders})[:5])
-            raise FlightrecError(
-                f"--offset: '{each.whom}' is no source, pid or host; hosts: {hosts}"
-            )
+    offsets = Offsets(arguments.offset)
+    with MergedHistory(found, offsets.of) as history:
+        offsets.check_used(history)
         selection = selection_from(host, history, arguments, arguments.recorder)
         if hides_kernel_events(arguments, arguments.recorder):
             selection = without_kernel_events(host, history, selection)
@@ -140,13 +108,7 @@ VERB = Verb(
     run,
     Operands("SOURCE...", 1, None, Completes.FILES),
     (
-        Flag(
-            ("--offset",),
-            "add this to the wall clock of a host, a source or a pid; may be repeated",
-            "WHOM=TIME",
-            offset,
-            repeats=True,
-        ),
+        OFFSET_FLAG,
         Flag(("--recorder",), "only these recorders; may be repeated", "PATTERN", repeats=True),
         *SELECTING_FLAGS,
         *LINE_FLAGS,

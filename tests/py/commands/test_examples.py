@@ -14,9 +14,10 @@ from flightrec.commands.help import examples
 from support import DEBUGGERS, ROOT, build_library
 from support.display import virtual_display
 from support.processes import tool, wait_until
+from support.tmux import Tmux
 
 #: Their examples start a debugger or a window, or last as long as the program.
-SPECIAL = ("follow", "spool", "scope", "gdb", "lldb")
+SPECIAL = ("follow", "spool", "scope", "view", "gdb", "lldb")
 #: Their examples need a program with a race.
 RACING = ("hunt", "replay", "schedule")
 #: What must come first in a debugger: a cursor with somewhere to go, or the default zone.
@@ -103,6 +104,13 @@ def test_those_that_last_as_long_as_the_program(lab, shell, command):
     wait_until(has_records, "the first records")
     shell.target.wait()
     reader.wait().check()
+
+
+@pytest.mark.parametrize("command", shown("shell", "view"))
+def test_those_that_take_the_terminal(lab, shell, command):
+    (lab.directory / "app.log").write_text("2026-04-29 16:23:26 ERROR failed\n")
+    with Tmux(lab, filled_in(command, {"4711": shell.target.pid}).split()) as terminal:
+        terminal.wait_for(r"ORDER.*\n.*\d")
 
 
 @pytest.mark.parametrize("command", shown("shell", "gdb") + shown("shell", "lldb"))

@@ -1,24 +1,23 @@
 """At a real terminal: colour, Tab, progress, Ctrl-C, the pager and GDB's text interface."""
 
 import re
-import shlex
 import sys
 
 import pytest
 
 from flightrec.base.installation import find_debugger, gdb_loader, lldb_loader
 from flightrec.commands import table
-from support import tool, wait_until
+from support import wait_until
 from support.debuggers import spell
+from support.tmux import Tmux
 
 COLOURED = re.compile(r"\x1b\[[\d;]+m[^\n]*step")
 
 
-class Terminal:
-    """A front end under a tmux server of its own."""
+class Terminal(Tmux):
+    """A front end at its prompt."""
 
     def __init__(self, lab, front_end, core, env=None):
-        self._lab = lab
         self._front_end = front_end
         self._source = f" {core}" if front_end == "shell" else ""
         command = {
@@ -30,30 +29,11 @@ class Terminal:
         }[front_end]
         # As `flightrec gdb` does: the debugger's own Python may have no Pygments.
         env = {"FLIGHTREC_PYTHON": sys.executable, **(env or {})}
-        self._tmux("new-session", "-d", "-x200", "-y60", shlex.join(map(str, command)), env=env)
+        super().__init__(lab, command, env)
         self.wait_for(r"[)>$#]\s*\Z")
-
-    def _tmux(self, *words, **options):
-        return self._lab.run(
-            tool("tmux"), "-S", "tmux", "-f", "/dev/null", *words, **options
-        ).stdout
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self._tmux("kill-server")
-
-    def press(self, *keys):
-        self._tmux("send-keys", *keys)
 
     def type(self, verb, words):
         self.press("-l", f"{spell(self._front_end, verb)}{self._source} {words}")
-
-    def wait_for(self, pattern):
-        """The screen, with its colours, once its text shows the pattern."""
-        wait_until(lambda: re.search(pattern, self._tmux("capture-pane", "-p")), pattern, 30)
-        return self._tmux("capture-pane", "-p", "-e")
 
 
 def test_tab_and_colour(lab, story, front_end):
