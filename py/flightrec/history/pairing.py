@@ -16,7 +16,7 @@ from flightrec.history.batches import Batch, Column, Round, is_constant, picker
 from flightrec.history.model import Process, Record
 from flightrec.history.spans import DEEPEST, Span, SpanStack, SpanStacks, is_call_site
 
-#: A record's step is its thread's number and its depth in one integer, inverted for an end.
+#: A record's step is its thread's number and the depth that it was at before, in one integer.
 _DEPTH_BITS = 12
 #: Added to a depth, it gives a step that the loop never expects.
 _IRREGULAR = 1 << _DEPTH_BITS - 1
@@ -48,7 +48,7 @@ class _Thread:
         self.covered: defaultdict[int, int] = defaultdict(int)
 
     def state(self) -> tuple[int, list[int], dict[int, int], list[Span]]:
-        """First the step of a beginning that would nest plainly."""
+        """First the step of a record that would nest plainly."""
         spans = self.spans
         depth = spans.depth + len(self.pending)
         if self.is_new or (spans.open and spans.open[-1].depth >= spans.depth):
@@ -117,55 +117,64 @@ class Pairing:
         steps: list[int] = []
         tokens: list[int] = []
         times: list[int] = []
+        begins: list[bool] = []
         kinds, before, inner = self._kinds, self._before, self._inner
         for batch in self._round.batches:
             steps += self._steps(batch)
             tokens += self._tokens(batch)
             times += batch.elapsed_ns
             kinds += self._kinds_of(batch)
+            begins += [batch.site.mark == ">"] * batch.count
         took, repeated, ends = [0] * len(steps), [0] * len(steps), [-1] * len(steps)
         thread = self._threads[0]
         expected, pending, covered, spans = thread.state()
         visited = {thread: None}
         for index in self._round.sequence:
-            step = steps[index]
-            if step != expected != -step:
-                thread = self._threads[max(step, ~step) >> _DEPTH_BITS]
+            if steps[index] != expected:
+                thread = self._threads[steps[index] >> _DEPTH_BITS]
                 expected, pending, covered, spans = thread.state()
                 visited[thread] = None
-            if step == expected:
+                if steps[index] != expected:
+                    expected = self._take_singly(thread, index, visited)
+                    continue
+            if begins[index]:
                 pending.append(index)
                 before[index] = covered[kinds[index]]
                 expected += 1
-                continue
-            if pending and step == -expected:
-                begin, token = pending[-1], tokens[index]
-                if token == tokens[begin] or (not token and tokens[begin] > 0):
-                    del pending[-1]
-                    expected -= 1
-                    ends[begin] = index
-                    took[begin] = length = times[index] - times[begin]
-                    kind, earlier = kinds[begin], before[begin]
-                    if covered[kind] != earlier:
-                        repeated[begin] = covered[kind] - earlier
-                    covered[kind] = earlier + length
-                    if pending:
-                        inner[pending[-1]] += length
-                    elif spans:
-                        spans[-1].inner_ns += length
-                    continue
-            self._take_singly(thread, index, visited)
-            expected = thread.state()[0]
+            elif pending and (
+                tokens[pending[-1]] == token
+                if (token := tokens[index])
+                else tokens[pending[-1]] > 0
+            ):
+                begin = pending.pop()
+                expected -= 1
+                ends[begin] = index
+                took[begin] = length = times[index] - times[begin]
+                kind, earlier = kinds[begin], before[begin]
+                if covered[kind] != earlier:
+                    repeated[begin] = covered[kind] - earlier
+                covered[kind] = earlier + length
+                if pending:
+                    inner[pending[-1]] += length
+                elif spans:
+                    spans[-1].inner_ns += length
+            else:
+                expected = self._take_singly(thread, index, visited)
         self._catch_up(*visited)
         return took, repeated, ends
 
-    def _take_singly(self, thread: _Thread, index: int, visited: dict[_Thread, None]) -> None:
+    def _take_singly(self, thread: _Thread, index: int, visited: dict[_Thread, None]) -> int:
+        """Returns the step that its thread expects next."""
         self._catch_up(thread)
         thread.is_new = False
         record = self._record(index)
         if record.site.mark == ">":
             self._begin(thread, record, index).covered_ns = thread.covered[self._kinds[index]]
-            return
+        else:
+            self._end(thread, record, visited)
+        return thread.state()[0]
+
+    def _end(self, thread: _Thread, record: Record, visited: dict[_Thread, None]) -> None:
         if not thread.spans.is_local(record):
             self._catch_up(*visited)
             visited.clear()
@@ -208,10 +217,9 @@ class Pairing:
         if mark == "=" or is_deep or batch.suborders or any(batch.column("extras")):
             return [bases[number] + _IRREGULAR + DEEPEST for number in threads]
         if is_one and is_level:
-            step = bases[threads[0]] + depths[0]
-            return [step if mark == ">" else ~step] * batch.count
-        steps = list(map(add, map(bases.__getitem__, threads), depths))
-        return steps if mark == ">" else [~step for step in steps]
+            return [bases[threads[0]] + depths[0] + (mark == "<")] * batch.count
+        before = {number: bases[number] + (mark == "<") for number in set(threads)}
+        return list(map(add, map(before.__getitem__, threads), depths))
 
     def _tokens(self, batch: Batch) -> Sequence[int]:
         """A beginning and its end have the same: below 0 for a call, and 0 for an unlinked end."""

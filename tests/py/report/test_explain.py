@@ -192,6 +192,14 @@ def test_spans_without_an_end():
         story.explain(story.records[-1])
 
 
+def test_a_thread_has_no_time_after_its_end():
+    story = Story()
+    begin = story.take(1, 2, ">never ends")
+    story.switch(4, 2, Kind.ENDS, 4)
+    story.take(90, 1, "later")
+    assert milliseconds(story.explain(begin)) == [3, 0, 0, 0]
+
+
 def test_a_short_time_in_a_long_history_takes_few_reads():
     history = Made(range(10**6))
     record = history.oldest(Window(first=(10**5, 0)))

@@ -214,7 +214,7 @@ class Account:
             return None
         if last.since_ns < max(table.unbroken_ns, 0) or table.collected_ns < subject.end_ns:
             return None
-        if subject.last and not self._is_last_statement(subject.last, last.since_ns):
+        if subject.last and not self._is_last_record(subject.last, last.since_ns):
             return None
         return {
             "state": last.state.value,
@@ -222,10 +222,13 @@ class Account:
             "duration_ns": max(table.collected_ns - last.since_ns, 0),
         }
 
-    def _is_last_statement(self, record: Record, stopped_ns: int) -> bool:
+    def _is_last_record(self, record: Record, stopped_ns: int) -> bool:
         """Of its thread, which has not run since that time. False if that is long to find out."""
-        statements = filter(is_statement, self._reading.recorders)
-        later = self._reading.records(statements, key_after(own_key(record)), None)
+        is_own = is_statement(record.origin)  # then a hang's lock records may still follow
+        kinds = (
+            r for r in self._reading.recorders if (is_statement(r) if is_own else not r.builtin)
+        )
+        later = self._reading.records(kinds, key_after(own_key(record)), None)
         for count, each in enumerate(later):
             if each.thread == self._subject.thread or count > _FARTHEST_AHEAD:
                 return False

@@ -9,17 +9,19 @@ from typing import Any, NamedTuple
 from flightrec.base.errors import FlightrecError
 from flightrec.history.base import History, Window
 from flightrec.history.batches import Round
-from flightrec.history.kernel_events import is_kernel, kernel_table
+from flightrec.history.kernel_events import Kind, is_kernel, kernel_table, kind_of
 from flightrec.history.model import Key, Record, RecorderInfo
-from flightrec.history.numbers import key_before, own_key
+from flightrec.history.numbers import key_after, key_before, own_key
 from flightrec.history.pairing import Pairing
 from flightrec.history.selection import Selection
 from flightrec.history.spans import Span, is_function_tracer
 from flightrec.report.analysis.naming import AddressNames
-from flightrec.report.analysis.operations import belongs_to_thread_tracer
+from flightrec.report.analysis.operations import belongs_to_thread_tracer, operation_of
 from flightrec.report.analysis.thread_states import ThreadStates
 
 Plain = dict[str, Any]
+
+_ENDINGS = ("ended", "cancelled")
 
 
 class Reading:
@@ -120,8 +122,23 @@ def subject_of(
         kind, last = _end_of_span(reading, first)
     else:
         kind, first, last = "gap", _record_before(reading, first), first
+    last = last or _end_of_thread(reading, first)
     end_ns = last.elapsed_ns if last else reading.end_ns
     return Subject(kind, thread, first, last, first.elapsed_ns, max(end_ns, first.elapsed_ns))
+
+
+def _end_of_thread(reading: Reading, first: Record) -> Record | None:
+    """What follows it is no time of that thread."""
+    witnesses = [
+        each
+        for each in reading.history.recorders
+        if is_kernel(each) or (each.name == "threads" and belongs_to_thread_tracer(each))
+    ]
+    for record in reading.records(witnesses, key_after(own_key(first)), None, first.thread):
+        operation = operation_of(record)
+        if kind_of(record.site) is Kind.ENDS or (operation and operation.action in _ENDINGS):
+            return record
+    return None
 
 
 def _record_before(reading: Reading, record: Record) -> Record:

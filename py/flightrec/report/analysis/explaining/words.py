@@ -13,17 +13,19 @@ from flightrec.report.output.columns import aligned
 
 Plain = dict[str, Any]
 
-#: A part gets a sentence from this share on.
-_NOTABLE = 0.1
+#: A part gets a sentence from this share on; or beside much preemption, from the second.
+_NOTABLE, _VISIBLE = 0.1, 0.01
+_PREEMPTED = "preempted: it could have run, but other work had the processor"
 #: A fault takes a microsecond or a few. Any rarer than one in this time, they explain nothing.
 _DENSE_FAULTS_NS = 25_000
+_FEW_FAULTS = 10
 _HEADINGS = {
     "span": "in the span {first}, until {last_order}",
-    "unfinished span": "in the span {first}, which has not ended",
+    "unfinished span": "in the span {first}, which has not ended by {end}",
     "left span": "in the span {first}, which has no end: it was left by {last_order}",
     "between": "from {first} to {last}",
     "gap": "from {first} to {last}",
-    "to the end": "from {first} to the end of the history",
+    "to the end": "from {first} to {end}",
 }
 
 
@@ -35,13 +37,14 @@ def sentences_of(data: Plain) -> list[str]:
     clauses = list(_clauses(data))
     # Preemption stretches whatever else was slow, and must not hide it.
     own_ns = total_ns - data["preempted_ns"]
-    largest = max(ns for ns, _ in clauses)
-    return [
-        f"{_share(ns, total_ns)} {text}."
-        for ns, text in sorted(clauses, key=lambda each: -each[0])
-        if ns
-        and (ns == largest or ns >= _NOTABLE * (total_ns if text.startswith("pre") else own_ns))
+    least_ns = max(_NOTABLE * own_ns, _VISIBLE * total_ns)
+    largest, *others = sorted(clauses, key=lambda each: -each[0])
+    notable = [
+        (ns, text)
+        for ns, text in others
+        if ns >= (_NOTABLE * total_ns if text == _PREEMPTED else least_ns)
     ]
+    return [f"{_share(ns, total_ns)} {text}." for ns, text in (largest, *notable)]
 
 
 def lines_of(data: Plain, most: int) -> Iterator[str]:
@@ -75,7 +78,7 @@ def _clauses(data: Plain) -> Iterator[tuple[int, str]]:
     functions = data["functions"]
     mostly = "" if waits else _mostly(functions, "blocked_ns", blocked_ns)
     yield blocked_ns, ("blocked on something else" if waits else "blocked") + mostly
-    yield data["preempted_ns"], "preempted: it could have run, but other work had the processor"
+    yield data["preempted_ns"], _PREEMPTED
     yield data["running_ns"], "running" + _doing(data)
     mostly = "" if waits else _mostly(functions, "unknown_ns", unknown_ns)
     yield unknown_ns, f"unknown{mostly}: nothing recorded whether it ran"
@@ -83,7 +86,7 @@ def _clauses(data: Plain) -> Iterator[tuple[int, str]]:
 
 def _doing(data: Plain) -> str:
     count = data["page_faults"] or 0
-    if count > 1 and data["running_ns"] < count * _DENSE_FAULTS_NS:
+    if count >= _FEW_FAULTS and data["running_ns"] < count * _DENSE_FAULTS_NS:
         top = data["page_faults_by_function"][0]
         where = f", mostly in `{top['function']}`" if 2 * top["count"] > count else ""
         if where and top["in_library"]:  # memset says little by itself
@@ -151,6 +154,7 @@ def _record(record: Plain) -> str:
 def _heading(data: Plain) -> str:
     last = data["last"]
     ends = {"last": _record(last), "last_order": f"[{last['order']}]"} if last else {}
+    ends["end"] = "the end of the thread" if last else "the end of the history"
     return f"Thread {_numbered(data)}, " + _HEADINGS[data["kind"]].format(
         first=_record(data["first"]), **ends
     )
