@@ -35,9 +35,9 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
 
     history, words = host.history(), list(arguments.operands)
     to_the_end = words[-1:] == ["end"] and len(words) + (arguments.grep is not None) == 2
-    records = [_numbered(history, word, arguments.pid) for word in words[: len(words) - to_the_end]]
-    if arguments.grep is not None:
-        records.insert(0, _matching(host, history, arguments))
+    records = [] if arguments.grep is None else [_matching(host, history, arguments)]
+    pid = records[0].pid if records else arguments.pid
+    records += [_numbered(history, word, pid) for word in words[: len(words) - to_the_end]]
     if len(records) + to_the_end > 2:
         raise UsageError("--grep stands for the first ORDER: give at most one more")
     first, last, *_ = *(records or [_at_cursor(host, history)]), None
@@ -59,14 +59,16 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
 
 def _numbered(history: History, word: str, pid: int | None) -> Record:
     from flightrec.history.numbers import ends_of, parse_key, record_at
+    from flightrec.history.processes import by_process
 
     oldest, newest = ends_of(history)
     if word in ("start", "end"):
-        return oldest if word == "start" else newest
+        own = [each for each in by_process(history) if pid is not None and each.process.pid == pid]
+        return ends_of(own[0] if own else history)[word == "end"]
     key = parse_key(word)
     if key is None:
         raise UsageError(f"'{word}' is no order number: `stats --slowest 5` lists some to explain")
-    kept = filter(None, (record_at(source, key) for source in history.sources))
+    kept = filter(None, (record_at(source, key) for source in by_process(history)))
     found = {record.pid: record for record in kept if pid in (None, record.pid)}
     if len(found) > 1:
         pids = ", ".join(map(str, list(found)[:5]))

@@ -328,6 +328,21 @@ def test_a_whole_export_has_every_threads_states(audio, shell, lab):
 
 
 @pytest.mark.usefixtures("_kernel_allows")
+def test_one_of_several_processes(lab, shell):
+    program, rings = lab.compile(ROOT / "examples" / "slow.c"), lab.directory / "rings"
+    for _ in range(2):
+        lab.run(program, env={"FLIGHTREC_KERNEL": "1", "FLIGHTREC_DIR": rings})
+    shell("merge", rings, "--format", "snapshot", "-o", lab.directory / "both")
+    for source in (rings, lab.directory / "both"):
+        refusal = shell("explain", source, 206, check=False).stderr
+        pids = re.search(r"choose one of (\d+), (\d+) with --pid", refusal).groups()
+        for pid in pids:
+            text = shell("explain", source, 206, "--pid", pid).stdout
+            assert "blocked, mostly in `requests: query`." in text
+            assert f"Thread {pid} " in text
+
+
+@pytest.mark.usefixtures("_kernel_allows")
 def test_a_thread_that_hangs(lab, shell):
     source = """#include <pthread.h>
         #include "flightrec.h"

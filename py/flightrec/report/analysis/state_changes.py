@@ -14,6 +14,7 @@ from flightrec.history.base import History
 from flightrec.history.kernel_events import State, kernel_recorder
 from flightrec.history.model import Process, Record, RecorderInfo, Site
 from flightrec.history.numbers import LAST_KEY
+from flightrec.history.processes import by_process
 from flightrec.history.selection import Selection
 from flightrec.report.analysis.thread_states import ThreadStates
 
@@ -53,7 +54,7 @@ class StateChanges(NamedTuple):
 
 def state_changes(history: History, selection: Selection) -> StateChanges:
     """Of the threads that are selected."""
-    watched = {r: each for each in history.sources if (r := kernel_recorder(each))}
+    watched = {r: each for each in by_process(history) if (r := kernel_recorder(each))}
     # One process may be in several sources.
     distinct = {r.process.identity or r: (r, each) for r, each in watched.items()}
     streams = [history.on_one_clock(_changes(*each, selection)) for each in distinct.values()]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from flightrec.history.base import History
 from flightrec.history.batches import Round
 from flightrec.history.model import Record
+from flightrec.history.processes import by_process
 from flightrec.report.analysis.explaining.account import Account
 from flightrec.report.analysis.explaining.subject import Reading, subject_of
 from flightrec.report.analysis.explaining.words import lines_of, sentences_of
@@ -38,7 +39,7 @@ def explain(
 
     Raises FlightrecError where there is no such time. `watch` wraps each pass over records.
     """
-    source = next((each for each in history.sources if first.origin in each.recorders), history)
+    source = next((each for each in by_process(history) if first.origin in each.recorders), history)
     reading = Reading(source, names, watch)
     subject = subject_of(reading, first, last, to_the_end=to_the_end)
     data = Account(reading, subject).data()

@@ -111,7 +111,7 @@ def subject_of(
     thread = first.thread
     if thread is None:
         raise FlightrecError(
-            f"record {first.number} does not tell its thread, as the original library's do not: "
+            f"record {first.number} does not tell which thread took it: "
             "`stats` still shows the longest silences"
         )
     if to_the_end:

@@ -75,12 +75,11 @@ def _clauses(data: Plain) -> Iterator[tuple[int, str]]:
             yield wait["blocked_ns"] + wait["unknown_ns"], f"waiting for {_awaited(wait)}"
         else:
             yield wait["blocked_ns"], f"blocked on {_awaited(wait)}"
-    functions = data["functions"]
-    mostly = "" if waits else _mostly(functions, "blocked_ns", blocked_ns)
+    mostly = "" if waits else _where(data, "blocked_ns")
     yield blocked_ns, ("blocked on something else" if waits else "blocked") + mostly
     yield data["preempted_ns"], _PREEMPTED
     yield data["running_ns"], "running" + _doing(data)
-    mostly = "" if waits else _mostly(functions, "unknown_ns", unknown_ns)
+    mostly = "" if waits else _where(data, "unknown_ns")
     yield unknown_ns, f"unknown{mostly}: nothing recorded whether it ran"
 
 
@@ -94,10 +93,13 @@ def _doing(data: Plain) -> str:
                 ", mostly in", " under"
             )
         return f", with {_fault_count(data)}{where}"
+    return _where(data, "running_ns")
+
+
+def _where(data: Plain, part: str) -> str:
     spans = data.get("spans", ())
-    return _mostly(data["functions"], "running_ns", data["running_ns"]) or _mostly(
-        spans if len(spans) > 1 else (), "running_ns", data["running_ns"]
-    )
+    in_span = _mostly(spans, part, data[part]) if len(spans) > 1 else ""
+    return _mostly(data["functions"], part, data[part]) or in_span
 
 
 def _mostly(rows: Sequence[Plain], part: str, whole_ns: int) -> str:
