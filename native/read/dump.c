@@ -13,7 +13,6 @@
 #include "../print/output.h"
 #include "../print/printf.h"
 #include "../record/asides.h"
-#include "../record/kernel_events.h"
 #include "../record/slow_path.h"
 #include "../store/clock.h"
 #include "../store/common.h"
@@ -55,9 +54,6 @@ struct dump_printer {
 static bool dump_wants(const struct frec_recorder *recorder, void *request)
 {
     const struct frec_pattern *pattern = ((const struct dump_request *)request)->pattern;
-    // The kernel's events would bury the program's records, so they have to be named.
-    if (frec_is_kernel_recorder(recorder) && (!pattern || frec_pattern_matches(pattern, "")))
-        return false;
     return !pattern || frec_pattern_matches(pattern, recorder->name);
 }
 

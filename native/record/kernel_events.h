@@ -57,7 +57,6 @@ void frec_begin_collection(struct frec_collection *collection);
 bool frec_end_collection(struct frec_collection *collection);
 
 bool frec_is_collecting(void);
-bool frec_is_kernel_recorder(const struct frec_recorder *recorder);
 
 // Brings in all events so far, and waits a moment if another thread is doing that.
 void frec_collect_kernel_events(void);

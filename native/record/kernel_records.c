@@ -51,11 +51,6 @@ static const struct {
     [SITE_WATCHING_ENDS] = {"Watching ends", 0, 0},
 };
 
-bool frec_is_kernel_recorder(const struct frec_recorder *recorder)
-{
-    return frec_store()->kernel && recorder == frec_kernel_part()->info.flightrec_entry;
-}
-
 static struct frec_recorder *kernel_recorder(void)
 {
     recorder_info *info = &frec_kernel_part()->info;

@@ -48,6 +48,7 @@ LEVEL_FLAG = Flag(
     "LEVEL",
     level_number,
 )
+NO_KERNEL_FLAG = Flag(("--no-kernel",), "leave out the events of `flightrec run --kernel`")
 NAMES_FLAG = Flag(
     ("--names",),
     "name a recorder's arguments, as in 'SpeedTest=iter,duration'",
@@ -64,6 +65,7 @@ SELECTING_FLAGS = (
     THREAD_FLAG,
     GREP_FLAG,
     LEVEL_FLAG,
+    NO_KERNEL_FLAG,
     Flag(
         ("--slower-than",),
         "only spans that took longer, with their thread's records inside them",
@@ -84,6 +86,8 @@ def selection_from(
     if given("per_thread") and given("tail") is None:
         raise UsageError("--per-thread needs --tail N")
     window = window_of(history, patterns)
+    if given("no_kernel"):
+        window = without_kernel_events(history, window)
     if given("since") is not None or given("until") is not None:
         window = bounded(
             history, window, given("since"), given("until"), given("timezone"), host.session.cursor
@@ -105,25 +109,19 @@ def selection_from(
     )
 
 
-def hides_kernel_events(arguments: SimpleNamespace, patterns: Sequence[str]) -> bool:
-    """They would bury the program's records, so text shows them only where they are asked for."""
-    given = vars(arguments).get
-    return not patterns and given("grep") is None and given("format", "text") == "text"
-
-
-def without_kernel_events(
-    host: Host, history: History, selection: Selection, *, has_note: bool = True
-) -> Selection:
-    """Unless the program has no records of its own."""
+def without_kernel_events(history: History, window: Window) -> Window:
     from flightrec.history.kernel_events import is_kernel
 
-    kernel = list(filter(is_kernel, history.recorders))
-    others = [each for each in history.recorders if not is_kernel(each)]
-    if not kernel or not any(history.tally(each).kept for each in others if not each.builtin):
+    chosen = history.recorders if window.recorders is None else window.recorders
+    others = [each for each in chosen if not is_kernel(each)]
+    return window if len(others) == len(chosen) else window._replace(recorders=others)
+
+
+def around_thread_states(history: History, selection: Selection) -> Selection:
+    """For reports that make states of the kernel's events, unless a pattern picks those out."""
+    if selection.window.recorders is not None:
         return selection
-    if has_note and (kept := sum(history.tally(each).kept for each in kernel)):
-        host.note(f"{kept:,} of the kernel's events are left out: the pattern `all` shows them too")
-    return replace(selection, window=selection.window._replace(recorders=others))
+    return replace(selection, window=without_kernel_events(history, selection.window))
 
 
 def bounded(

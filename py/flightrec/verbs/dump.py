@@ -2,8 +2,7 @@
 
 A PATTERN is an extended regular expression for whole recorder names, in any letter case. Several
 are a union; none, or `all`, is everything. Filters intersect, and --tail applies last. Nothing is
-erased, and none of the program's code runs. Text leaves out the kernel's events, unless there is a
-PATTERN or --grep, or the program has no records of its own.
+erased, and none of the program's code runs.
 """
 
 from __future__ import annotations
@@ -12,28 +11,25 @@ from types import SimpleNamespace
 
 from flightrec.commands.host import Host
 from flightrec.commands.printing import OUTPUT_FLAGS, note_losses, print_selection
-from flightrec.commands.selecting import (
-    SELECTING_FLAGS,
-    hides_kernel_events,
-    selection_from,
-    without_kernel_events,
-)
+from flightrec.commands.selecting import SELECTING_FLAGS, selection_from
 from flightrec.commands.verb import Completes, Operands, Verb
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
+    from flightrec.history.kernel_events import is_kernel
     from flightrec.history.spans import is_function_tracer
 
     history = host.history()
     selection = selection_from(host, history, arguments, arguments.operands)
-    if hides_kernel_events(arguments, arguments.operands):
-        selection = without_kernel_events(host, history, selection)
     print_selection(host, history, selection, arguments)
     note_losses(host, history, selection)
     recorders = selection.window.recorders or history.recorders
-    tracers = filter(is_function_tracer, recorders)
-    if arguments.format == "text" and any(history.tally(each).kept for each in tracers):
+    if arguments.format != "text":
+        return
+    if any(history.tally(each).kept for each in filter(is_function_tracer, recorders)):
         host.note(f"`{host.spell('calls')}` shows the function records as a tree, with names")
+    if not arguments.operands and any(map(is_kernel, recorders)):
+        host.note(f"`{host.spell('explain')}` sums up the kernel's events; --no-kernel hides them")
 
 
 VERB = Verb(

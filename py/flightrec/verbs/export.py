@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from flightrec.base.errors import UsageError
 from flightrec.commands.host import Host
 from flightrec.commands.printing import FILE_FLAG, note_losses, output_path
-from flightrec.commands.selecting import SELECTING_FLAGS, selection_from, without_kernel_events
+from flightrec.commands.selecting import SELECTING_FLAGS, around_thread_states, selection_from
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
 from flightrec.report.exports import Timeline, format_names, write_export
 
@@ -39,8 +39,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     if format_name == "parquet":
         _export_dataset(host, history, selection, arguments.output)
         return
-    if not arguments.operands:  # they become the threads' states
-        selection = without_kernel_events(host, history, selection, has_note=False)
+    selection = around_thread_states(history, selection)
     records, locks_known_from = _records(history, selection)
     path = "/dev/stdout" if arguments.output == "-" else arguments.output
     with AddressNames(host.exe, host.sysroot) as names, output_path(host, path) as temporary:

@@ -27,9 +27,8 @@ from flightrec.commands.printing import (
 from flightrec.commands.progress import Progress
 from flightrec.commands.selecting import (
     SELECTING_FLAGS,
-    hides_kernel_events,
+    around_thread_states,
     selection_from,
-    without_kernel_events,
 )
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
 from flightrec.report.exports import Timeline, format_names, write_export
@@ -60,8 +59,6 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
     with MergedHistory(found, offsets.of) as history:
         offsets.check_used(history)
         selection = selection_from(host, history, arguments, arguments.recorder)
-        if hides_kernel_events(arguments, arguments.recorder):
-            selection = without_kernel_events(host, history, selection)
         _write(host, history, selection, arguments)
         note_losses(host, history, selection, *history.notes)
     return 1 if gatherer.failures else 0
@@ -93,8 +90,7 @@ def _write(host: Host, history: History, selection: Selection, arguments: Simple
         from flightrec.report.analysis.spans import records_with_ends
         from flightrec.report.analysis.state_changes import state_changes
 
-        if not arguments.recorder:  # they become the threads' states
-            selection = without_kernel_events(host, history, selection, has_note=False)
+        selection = around_thread_states(history, selection)
         states = state_changes(history, selection)
         records = history.on_one_clock(records_with_ends(selection, history))
         with AddressNames(host.exe, host.sysroot) as names, output_path(host, path) as temporary:

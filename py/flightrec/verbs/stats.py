@@ -22,9 +22,9 @@ from flightrec.commands.host import Host
 from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, note_losses, open_output
 from flightrec.commands.selecting import (
     SELECTING_FLAGS,
+    around_thread_states,
     count,
     selection_from,
-    without_kernel_events,
 )
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
 from flightrec.history.losses import records_text
@@ -56,8 +56,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
 
     history = host.history()
     selection = selection_from(host, history, arguments, arguments.operands)
-    if not arguments.operands:  # they would end every silence
-        selection = without_kernel_events(host, history, selection, has_note=False)
+    selection = around_thread_states(history, selection)
     groups = None if arguments.by is None else Groups(arguments.by, selection.names)
     _check_name(arguments.by, selection.names)
     with AddressNames(host.exe, host.sysroot) as names:

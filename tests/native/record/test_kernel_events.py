@@ -383,12 +383,12 @@ def test_with_the_other_tracers_every_number_stays(lab, program):
     assert seen[0] == seen[1]
 
 
-def test_text_shows_them_where_they_are_asked_for(lab, program):
+def test_no_pattern_selects_them_too_unless_a_flag_hides_them(lab, program):
     core = lab.core(program, "storm", 10, env=ON)
     plain = lab.flightrec("dump", core)
-    assert "kernel:" not in plain.stdout
-    assert "of the kernel's events are left out" in plain.stderr
-    for asked in (["all"], ["kernel"], ["--grep", "faults"], ["--format", "json"]):
-        assert " faults at 0x" in lab.flightrec("dump", core, *asked).stdout
+    assert " faults at 0x" in plain.stdout and "--no-kernel" in plain.stderr
+    assert plain.lines == lab.flightrec("dump", core, "all").lines
+    own = [line for line in plain.lines if " kernel: " not in line]
+    assert own and lab.flightrec("dump", core, "--no-kernel").lines == own
     lab.flightrec("run", "--kernel", "--keep", "rings", "--", "sleep", "0.001")
     assert "runs after being blocked" in lab.flightrec("dump", "rings").stdout

@@ -11,10 +11,10 @@ from flightrec.commands.host import Host
 from flightrec.commands.selecting import (
     GREP_FLAG,
     LEVEL_FLAG,
+    NO_KERNEL_FLAG,
     THREAD_FLAG,
     count,
     selection_from,
-    without_kernel_events,
 )
 from flightrec.commands.verb import Completes, Operands
 from flightrec.control.cursor.flags import VIEW_FLAGS
@@ -22,7 +22,7 @@ from flightrec.control.cursor.view import show_cursor
 from flightrec.history.numbers import key_after, key_before, record_under
 
 STEP_OPERANDS = Operands("[N] [PATTERN...]", 0, None, Completes.RECORDERS)
-STEP_FLAGS = (THREAD_FLAG, GREP_FLAG, LEVEL_FLAG, *VIEW_FLAGS)
+STEP_FLAGS = (THREAD_FLAG, GREP_FLAG, LEVEL_FLAG, NO_KERNEL_FLAG, *VIEW_FLAGS)
 
 
 def step(host: Host, arguments: SimpleNamespace, *, backward: bool) -> None:
@@ -35,8 +35,6 @@ def step(host: Host, arguments: SimpleNamespace, *, backward: bool) -> None:
     history = host.history()
     here = record_under(history, host.session.cursor)
     selection = selection_from(host, history, arguments, patterns)
-    if not patterns and arguments.grep is None:
-        selection = without_kernel_events(host, history, selection, has_note=False)
     if backward:
         window = selection.window._replace(last=key_before(here.key))
     else:

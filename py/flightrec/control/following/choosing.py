@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 from flightrec.base.times.stamps import Interval
 from flightrec.commands.host import Host
-from flightrec.commands.selecting import hides_kernel_events, selection_from
+from flightrec.commands.selecting import selection_from
 from flightrec.control.following.slow import SlowGate
 from flightrec.history.base import History, Window
 from flightrec.history.kernel_events import is_kernel
@@ -30,8 +30,7 @@ class Chooser:
         self.is_done = arguments.head == 0
         self._described = backlog
         self._patterns = arguments.operands
-        has_own = any(not each.builtin for each in backlog.recorders)
-        self._hides_kernel = has_own and hides_kernel_events(arguments, self._patterns)
+        self._hides_kernel: bool = arguments.no_kernel
         self._chosen: list[RecorderInfo] = []
         self._considered = 0
         self._left: int | None = arguments.head

@@ -103,8 +103,6 @@ class Browser(Scroller):
         """Does what is due with time."""
         for text in (*self.sources.notes, *self.scene.history.notes):
             self.note(text)
-        if self.scene.hides_kernel_events:
-            self.note("the kernel's events are left out: r, then `all`, shows them too")
         now, busy = monotonic(), self.jobs.named
         self.is_following &= self.sources.may_grow
         if self.is_following and "seek" not in busy and now >= self._refresh_due:

@@ -58,7 +58,7 @@ def command_for(filters: Filters, arguments: SimpleNamespace) -> str:
             words.append(f"({value})" if value.startswith("-") else value)
         elif value is not None:
             words += flag, value
-    return shlex.join(words)
+    return shlex.join(words + ["--no-kernel"] * arguments.no_kernel)
 
 
 def _exact(length_ns: int) -> str:

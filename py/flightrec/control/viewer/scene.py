@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from flightrec.base.times.stamps import Interval
 from flightrec.commands.host import Host
-from flightrec.commands.selecting import hides_kernel_events, selection_from, without_kernel_events
+from flightrec.commands.selecting import selection_from
 from flightrec.control.cursor.landing import Landing, land_on_line
 from flightrec.control.cursor.lines import read_line
 from flightrec.control.viewer.filters import Filters
@@ -48,9 +48,6 @@ class Scene:
         self.history, self.version, self.filters = history, version, filters
         arguments = SimpleNamespace(**{**vars(flags), **filters._asdict()})
         selection = selection_from(host, history, arguments, filters.recorder)
-        if hides_kernel_events(arguments, filters.recorder):
-            selection = without_kernel_events(host, history, selection, has_note=False)
-        self.hides_kernel_events = not filters.recorder and selection.window.recorders is not None
         self.selection = replace(selection, watch=iter, watch_rounds=iter)
         self.has_tracers = any(map(is_tracer, selection.window.recorders or history.recorders))
         self.ends = (oldest, history.newest() or oldest) if (oldest := history.oldest()) else None
