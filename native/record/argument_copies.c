@@ -44,6 +44,9 @@ put_shared_bytes(struct frec_lane *lane, const unsigned char *data, size_t size)
         copy[i] = data[i];
     for (size_t i = 0; i < FREC_CHECK_SIZE; i++)
         copy[size + i] = (unsigned char)(check >> (8 * i));
+    // A newer copy of the same size may have had this very place, and would pass with this check.
+    if (FREC_LOAD(lane->bytes_head, SEQ_CST) - position > lane->byte_capacity)
+        copy[size] = (unsigned char)~check;
     return position;
 }
 

@@ -228,3 +228,26 @@ def test_an_optimised_statement_stops_at_its_own_line(lab, compiler, cxx):
     line = "python print(gdb.selected_frame().find_sal().line)"
     steps = [step for order in range(1, 5) for step in (f"fr-goto {order} --run", line)]
     assert [int(result.stdout) for result in lab.gdb(*steps, program=program)[1::2]] == [4, 5, 6, 7]
+
+
+def test_a_lapped_writer_never_passes_its_copy_off_as_a_newer_one(recorded):
+    recording = recorded("""#include <sys/mman.h>
+        FLIGHTREC_RECORDER(MAIN, 256, "", FLIGHTREC_SHARED);
+        static char *page;
+        static void take(const char *text) {
+            flightrec_log_text(RECORDER_INFO(MAIN), FLIGHTREC_LEVEL_NONE, NULL, 0, text, 12);
+        }
+        static void lap(int number) { // the writer has its place, and reads its text only now
+            for (int i = 0; i < 600; i++) take("the new text");
+            assert(number == SIGSEGV && !mprotect(page, 4096, PROT_READ));
+        }
+        int main(void) {
+            page = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            char *text = strcpy(page + 4096 - 6, "the old text");
+            mprotect(page, 4096, PROT_NONE);
+            signal(SIGSEGV, lap);
+            take(text);
+            READY();
+        }""")
+    texts = [record.message for record in recording.records("MAIN") if record.order > 1]
+    assert set(texts) == {"the new text", "<overwritten>"} and texts.count("<overwritten>") == 1
