@@ -258,7 +258,7 @@ uint64_t frec_compare_clocks(void)
     FREC_STORE(state->span, frec_ratio(window_ns, state->rate), RELAXED);
     // Pairs with the acquire in frec_current_window: whoever sees the window sees its segments.
     FREC_STORE(state->counter, counter, RELEASE);
-    frec_clock_way.segment = last_segment(&store->clock[0]);
+    FREC_STORE(frec_clock_way.segment, last_segment(&store->clock[0]), RELAXED);
     frec_clock_way.counter = counter;
     frec_clock_way.horizon = window_ns == LONGEST_WINDOW_NS ? horizon_from(store, now.ticks) : 0;
     frec_clock_way.mirrors_tweaks = frec_has_ring_file();

@@ -149,7 +149,7 @@ FREC_INLINE void frec_prefetch_clock(void)
     __builtin_prefetch(code);
     __builtin_prefetch((const void *)frec_clock_way.kernel_data[0]);
     __builtin_prefetch((const void *)frec_clock_way.kernel_data[1]);
-    __builtin_prefetch(frec_clock_way.segment, 1);
+    __builtin_prefetch(FREC_LOAD(frec_clock_way.segment, RELAXED), 1); // any will do
 }
 
 // The present, with the thread's window moved to cover it.
