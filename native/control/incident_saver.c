@@ -258,7 +258,9 @@ void frec_saver_forked(void)
     frec_saver->told_unmatched = true;
     frec_saver->runner = NULL;
     frec_alarm->phase = FREC_INCIDENT_NO_SAVER;
-    if (!AnnotateIgnoreWritesBegin) // ThreadSanitizer ends a child that starts a thread
+    if (AnnotateIgnoreWritesBegin) // ThreadSanitizer ends a child that starts a thread
+        incidents->error = ENOTSUP;
+    else
         saver_launch();
 }
 

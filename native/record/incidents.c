@@ -34,7 +34,9 @@ static void raise_incident(const struct frec_raised *incident)
         frec_freeze_history();
         alarm->raised = *incident;
     } else {
-        FREC_ADD(frec_store()->incidents->too_soon, 1, RELAXED);
+        struct frec_incidents *counts = frec_store()->incidents;
+        FREC_ADD(*(phase == FREC_INCIDENT_NO_SAVER ? &counts->failed : &counts->too_soon), 1,
+                 RELAXED);
     }
     phase = FREC_INCIDENT_RAISING;
     if (holds && !FREC_SWAP_IF(alarm->phase, phase, FREC_INCIDENT_RAISED))

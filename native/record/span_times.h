@@ -47,9 +47,11 @@ FREC_INLINE bool frec_time_span_quickly(const struct frec_thread *thread,
                                         const struct frec_site *site, const uint64_t *args,
                                         unsigned count, uint64_t order, uint64_t ticks)
 {
+    // With FREC_RECORDER_IS_INCIDENT, this is beyond the last rule.
     uint32_t rule =
-        (FREC_LOAD(recorder->flags, RELAXED) & FREC_RECORDER_RULE) >> FREC_RECORDER_RULE_SHIFT;
-    if (!rule)
+        (FREC_LOAD(recorder->flags, RELAXED) & (FREC_RECORDER_RULE | FREC_RECORDER_IS_INCIDENT)) >>
+        FREC_RECORDER_RULE_SHIFT;
+    if (!rule || rule > FREC_MOST_RULES)
         return true;
     bool begins = site->mark == '>';
     uint32_t depth = thread->depth - !begins;

@@ -51,7 +51,7 @@ def _counts(history: History) -> Incidents | None:
 
 
 def _skipped(counts: dict[str, Any]) -> str:
-    error = os.strerror(min(counts["error"] or 0, 1 << 16))
+    error = os.strerror(min(counts["error"], 1 << 16)) if counts["error"] else "no thread saves"
     fates = {
         "too_soon": "too soon after another",
         "no_room": f"beyond the limit of {counts['limit']:,} bytes",

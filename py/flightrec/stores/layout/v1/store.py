@@ -144,8 +144,6 @@ class Store:
             )
             if any(thread.locks for thread in self.threads()):
                 tables.note("holders and waiters of locks are those of a moment after the incident")
-            if self.header.kernel:
-                tables.note("the threads' last switches are those of a moment after the incident")
 
     def expect_modules(self, process: Process) -> None:
         """Tells the source where constant strings can be found."""
