@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+from itertools import pairwise
 
 import pytest
 
@@ -155,6 +156,15 @@ def counts_when(running, condition):
 
 def start_repeating(lab, program, **env):
     return lab.start(program, "repeat", env={**AT_ONCE, **env})
+
+
+def test_the_pause_between_snapshots_grows_while_a_storm_lasts(lab, program):
+    running = start_repeating(lab, program, FLIGHTREC_INCIDENTS_INTERVAL="100ms")
+    assert counts_when(running, lambda counts: counts.saved >= 4).too_soon
+    running.kill()
+    times = sorted(next(reversed(flightrec.open(path))).elapsed_ns for path in files(lab))
+    pauses = [later - earlier for earlier, later in pairwise(times)]
+    assert min(pauses) > 100e6 and max(pauses) > 200e6
 
 
 def test_processes_share_the_limit_on_the_directory(lab, program):
@@ -318,6 +328,26 @@ def test_python_programs(lab, program, statement, message):
     env = {"FLIGHTREC_SAVE_ON": "error", "PYTHONPATH": ROOT / "py"}
     *_, before, cause = only_snapshot(lab, sys.executable, "-c", script, **env)
     assert (before.message, cause.message, cause.line) == ("before", message, 4)
+
+
+def test_one_slow_request_in_a_busy_server_is_explained_by_its_one_snapshot(lab):
+    server = lab.compile(ROOT / "examples" / "store.c")
+    recording = only_snapshot(lab, server, FLIGHTREC_SAVE_ON="requests>700ms")
+    assert recording.tally("requests").overwritten
+    server.unlink()
+    (path,) = files(lab)
+    listed = lab.flightrec("stats", path, "--slowest", 1, "--format", "json")
+    (slowest,) = json.loads(listed.stdout)["slowest"]
+    assert slowest["order"] == recording.process.incident.began and slowest["duration_ns"] > 799e6
+    reached = json.loads(lab.flightrec("goto", path, slowest["order"], "--format", "json").stdout)
+    assert (reached["function"], reached["message"]) == ("serve", slowest["message"])
+    inside = lab.flightrec("dump", path, "--slower-than", "700ms", "--format", "json")
+    assert [json.loads(line)["format"] for line in inside.lines] == [
+        ">request %ld",
+        "key %ld is not cached",
+        ">read from the archive",
+        *["<end"] * 2,
+    ]
 
 
 def test_thread_sanitizer_finds_nothing(lab):

@@ -191,3 +191,19 @@ def test_instances_that_cannot_find_each_other_are_merged_by_time(lab, build):
     assert [record.order for record in records] == [1, 1, 1, 2, 2, 2]
     assert recording.tally("PLUGIN").kept == 4
     assert any("2 instances of the library" in note for note in recording.notes)
+
+
+def test_what_the_first_release_overwrites_after_an_incident_is_lost_but_never_shown(lab, build):
+    program = build("""RECORDER(MAIN, 256, "");
+        int main(int argc, char **argv) {
+            void (*released_work)(recorder_info *, long, long) =
+                dlsym(dlopen(argv[argc - 1], RTLD_NOW), "released_work");
+            for (long i = 0; i < 1000; i++) record(MAIN, "0 %ld %s", i, "new");
+            flightrec_incident("now");
+            record(MAIN, "later");
+            for (long i = 0; i < 100; i++) released_work(RECORDER_INFO(MAIN), 0, i);
+        }""")
+    lab.run(program, released(lab, "plugin-1-x86_64.so"), env={"FLIGHTREC_INCIDENTS": "saved"})
+    messages = [r.message for r in flightrec.open(lab.directory / "saved").records("MAIN")]
+    assert len(messages) >= 155
+    assert messages == [f"0 {i} new" for i in range(1000 - len(messages), 1000)]
