@@ -11,7 +11,7 @@ static void plan(const struct frec_message *message)
     memcpy(site->text, message->format, size);
     site->arg_count = (uint8_t)message->count;
     site->kinds = message->kinds;
-    frec_plan_site(site);
+    frec_plan_site(site, 0);
     if (site->copied >> message->count)
         abort();
     for (unsigned i = 0; i < message->count; i++)

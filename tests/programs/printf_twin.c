@@ -61,7 +61,7 @@ void twin_plan(int32_t *out, const char *format, unsigned count, uint64_t kinds)
     strcpy(site->text, format);
     site->arg_count = (uint8_t)count;
     site->kinds = kinds;
-    frec_plan_site(site);
+    frec_plan_site(site, 0);
     out[0] = site->copied;
     out[1] = site->wide;
     out[2] = site->flags;

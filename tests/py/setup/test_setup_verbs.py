@@ -62,7 +62,7 @@ def test_a_checkout_hands_work_to_its_own_build_and_not_to_the_demos(lab, monkey
         (lab.directory / prefix / "bin").mkdir(parents=True)
         (lab.directory / prefix / "bin" / "flightrec").touch(0o755)
     monkeypatch.setattr(handoff, "checkout", lambda: lab.directory)
-    assert handoff._installed_command() == [str(lab.directory / "build" / "bin" / "flightrec")]
+    assert handoff.installed_command() == [str(lab.directory / "build" / "bin" / "flightrec")]
 
 
 def test_a_debugger_gets_its_arguments_and_gives_its_status(lab, debugger):
