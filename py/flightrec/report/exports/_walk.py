@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, repeat
-from operator import itemgetter
+from operator import attrgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from flightrec.history.model import Process, Record, RecorderInfo, Site
@@ -26,7 +26,8 @@ STILL_WAITING = "still waiting when the records end"
 
 _BATCH = 2048
 _MOST_REMEMBERED = 50_000
-_ORIGIN_AND_SITE, _ARGS, _ERROR = itemgetter(5, 6), itemgetter(8), itemgetter(10)
+_ORIGIN_AND_SITE = attrgetter("origin", "site")
+_ARGS, _ERROR = attrgetter("args"), attrgetter("error")
 
 
 class _Plan(NamedTuple):
@@ -102,12 +103,12 @@ class Walk(ABC, Generic[Thread]):
             work = {site: self._prepare(site, records) for site, records in groups.items()}
             for record, site, stamp in zip(batch, sites, self.stamps(times_ns)):
                 handler, process, texts = work[site]
-                thread = threads.get((process, record[7]))
+                thread = threads.get((process, record.thread))
                 if thread is None:
-                    if record[6] is STATE_CHANGE and (process, record[7]) in self.gone:
+                    if record.site is STATE_CHANGE and (process, record.thread) in self.gone:
                         next(texts)
                         continue
-                    thread = threads[process, record[7]] = self.new_thread(record, stamp)
+                    thread = threads[process, record.thread] = self.new_thread(record, stamp)
                 handler(record, thread, stamp, next(texts))
             self.end_batch()
         self.mark_end(self.stamps([latest_ns + latest_ns // 10])[0])
@@ -138,7 +139,7 @@ class Walk(ABC, Generic[Thread]):
 
     def _times(self, batch: list[Record]) -> list[int]:
         if not self.timeline.merged:
-            times = [record[3] for record in batch]
+            times = [record.elapsed_ns for record in batch]
         else:
             if self._start_ns is None:
                 self._start_ns = min((r.time_ns for r in batch if r.time_ns is not None), default=0)
@@ -169,7 +170,7 @@ class Walk(ABC, Generic[Thread]):
                 remembered[record.args] = text
             return text
 
-        return lambda records: [remembered.get(r[8]) or remember(r) for r in records]
+        return lambda records: [remembered.get(r.args) or remember(r) for r in records]
 
     def _function_name(self, record: Record) -> str:
         name = self.timeline.names.function(record, function_of(record) or 0)

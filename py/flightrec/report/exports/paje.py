@@ -186,7 +186,7 @@ class _Paje(Walk[_Thread]):
             handler(record, thread, stamp, text)
             aliases = thread.process.channels
             for index, name in channels:
-                if number := finite_number(record[8][index]):
+                if number := finite_number(record.args[index]):
                     if name not in aliases:
                         aliases[name] = file.create(stamp, "H", thread.process.alias, name)
                     file.lines.append(f"{SET_VARIABLE} {stamp} V {aliases[name]} {number}")
@@ -238,7 +238,7 @@ class _Paje(Walk[_Thread]):
         def handle(record: Record, thread: _Thread, stamp: str, text: str) -> None:
             if self._unrecorded and record.order >= self.timeline.locks_known_from:
                 self._end_unrecorded_time(stamp)
-            address, wakeups = record[8][0], thread.process.wakeups
+            address, wakeups = record.args[0], thread.process.wakeups
             if thread.waits_for is not None and (
                 waits or (may_end_wait and thread.waits_for == address)
             ):

@@ -131,19 +131,19 @@ class _Perfetto(Walk[_Thread]):
         place += f',"level":"{first.level}"' if first.level else ""
 
         def instant(record: Record, thread: _Thread, stamp: str, text: str) -> None:
-            more = self._details(record) if record[1] or record[12] else ""
+            more = self._details(record) if record.suborder or record.extras else ""
             emit(
                 f'{{"ph":"i","s":"t","name":{text},{category},{thread.fields},"ts":{stamp},'
-                f'"args":{{"order":{record[0]}{place}{more}}}}}'
+                f'"args":{{"order":{record.order}{place}{more}}}}}'
             )
 
         def begin(record: Record, thread: _Thread, stamp: str, text: str) -> None:
             span, suspended = thread.spans.begin(record)
             if suspended:
                 self._cut(suspended, stamp)
-            more = self._details(record) if record[12] else ""
+            more = self._details(record) if record.extras else ""
             label = f'"name":{text},{category},{thread.fields}'
-            event = f'{label},"ts":{stamp},"args":{{"order":{record[0]}{place}{more}}}}}'
+            event = f'{label},"ts":{stamp},"args":{{"order":{record.order}{place}{more}}}}}'
             span.data = [thread, label, event, (self._draft.pages, len(events))]
             emit('{"ph":"B",' + event)
 
@@ -155,7 +155,7 @@ class _Perfetto(Walk[_Thread]):
                 instant(record, thread, stamp, text)
                 return
             start = f'{{"ph":"E",{thread.fields}' if span.stack else self._move_off_thread(span)
-            emit(f'{start},"ts":{stamp},"args":{{"end":{text},"end_order":{record[0]}}}}}')
+            emit(f'{start},"ts":{stamp},"args":{{"end":{text},"end_order":{record.order}}}}}')
 
         handler = {"": instant, ">": begin}.get(site.mark, end)
         channels = [(index, _string(label)) for index, label in self.channels_of(first)]
@@ -168,7 +168,7 @@ class _Perfetto(Walk[_Thread]):
             samples = [
                 f"{label}:{number}"
                 for index, label in channels
-                if (number := finite_number(record[8][index]))
+                if (number := finite_number(record.args[index]))
             ]
             if samples:
                 values = ",".join(samples)
@@ -218,14 +218,14 @@ class _Perfetto(Walk[_Thread]):
 
         def handle(record: Record, thread: _Thread, stamp: str, text: str) -> None:
             if thread.waits_for is not None and (
-                waits or (may_end_wait and thread.waits_for == record[8][0])
+                waits or (may_end_wait and thread.waits_for == record.args[0])
             ):
                 emit(f'{{"ph":"E",{thread.fields},"ts":{stamp}}}')
                 thread.waits_for = None
-            emit(f'{{{phase},{category},{thread.fields},"ts":{stamp},{text}{record[0]}}}}}')
+            emit(f'{{{phase},{category},{thread.fields},"ts":{stamp},{text}{record.order}}}}}')
             if waits:
-                thread.waits_for = record[8][0]
-            if always_follow or record[8][0] in thread.wakeups.queues:
+                thread.waits_for = record.args[0]
+            if always_follow or record.args[0] in thread.wakeups.queues:
                 here = thread.fields, stamp
                 if waker := thread.wakeups.follow(record, operation, here):
                     self._arrow(waker, here, operation)
