@@ -9,15 +9,18 @@ import subprocess
 import sys
 from typing import NamedTuple
 
+from flightrec.base.errors import FlightrecError
 from flightrec.control.schedules import Verdict, launching, read_schedule
 from flightrec.stores.sources import open_source
 from support import DEBUGGERS, build_library
 from support.lab import PROGRAMS
-from support.processes import environment
+from support.processes import environment, wait_until
 
 RUNS, PLAIN_RUNS, REPLAYS = 1000, 200, 100
 #: Enough on a busy machine. Only a program that is meant to hang gets the short one.
-_TIMEOUT, _HANG = 30, 0.5
+_TIMEOUT, _HANG = 30, 3
+#: A replay hangs as the saved run did if it comes so far, which is long after the damage.
+_RECORDS_OF_A_HANG = 200
 #: Else most of each run goes into reading the C library's debug information.
 _QUICK_STARTS = {
     "gdb": "set debug-file-directory /nonexistent",
@@ -101,7 +104,7 @@ def clear_twin(lab, name, *, seed, runs):
 
 def plain_failures(lab, name, runs):
     program = build(lab, name, races=False)
-    return sum(_status_of(program, environment(), _HANG * 4) != 0 for _ in range(runs))
+    return sum(_status_of(program, environment(), _HANG) != 0 for _ in range(runs))
 
 
 def replays(lab, caught, times):
@@ -113,27 +116,39 @@ def replays(lab, caught, times):
         course = _course(saved)
     env["FLIGHTREC_DIR"] = str(rings := lab.directory / "rings")
     rings.mkdir(exist_ok=True)
-    same, hangs = 0, caught.ending == "timeout"
+    same = 0
     for _ in range(times):
-        status = _status_of(caught.program, env, _HANG if hangs else _TIMEOUT)
-        (ring,) = rings.iterdir()
-        with open_source(str(ring)) as history:
-            verdict, taken = read_schedule(history).verdict, _course(history)
-        ring.unlink()
-        # A run that hangs is ended wherever it has come to.
-        common = min(len(taken), len(course)) if hangs else None
-        ending = "deadlock" if verdict is Verdict.DEADLOCK else _ending(status)
-        on_course = verdict is not Verdict.DIVERGED and taken[:common] == course[:common]
-        same += on_course and ending == caught.ending
+        if caught.ending == "timeout":
+            same += _hangs_alike(lab, caught.program, env, course)
+        else:
+            status = _status_of(caught.program, env, _TIMEOUT)
+            with open_source(str(rings)) as history:
+                verdict, taken = read_schedule(history).verdict, _course(history)
+            ending = "deadlock" if verdict is Verdict.DEADLOCK else _ending(status)
+            same += verdict is not Verdict.DIVERGED and (ending, taken) == (caught.ending, course)
+        for ring in rings.iterdir():
+            ring.unlink()
     return same
+
+
+def _hangs_alike(lab, program, env, course):
+    def has_come_far():
+        with contextlib.suppress(FlightrecError), open_source(env["FLIGHTREC_DIR"]) as history:
+            return (newest := history.newest()) and newest.order > _RECORDS_OF_A_HANG
+
+    running = lab.start(program, env=env, ready=None)
+    wait_until(lambda: running.process.poll() is not None or has_come_far())
+    was_running = running.kill().returncode == -signal.SIGKILL
+    with open_source(env["FLIGHTREC_DIR"]) as history:
+        return was_running and _course(history)[:_RECORDS_OF_A_HANG] == course[:_RECORDS_OF_A_HANG]
 
 
 def replays_in(debugger, lab, caught, times):
     """The same, by restarts within one session."""
     with open_source(str(caught.file)) as saved:
         last = max(record.order for record in saved.records())
-    if caught.ending == "timeout":  # it must come as far as the saved run, where others have ended
-        steps = f"fr-goto {last - 1} --run --yes --format json", "kill"
+    if caught.ending == "timeout":
+        steps = f"fr-goto {_RECORDS_OF_A_HANG} --run --yes --format json", "kill"
     else:
         steps = "run", "fr-dump --tail 1 --format json"
     commands = _QUICK_STARTS[debugger], f"fr-replay {caught.file}", *steps * times
@@ -142,7 +157,8 @@ def replays_in(debugger, lab, caught, times):
     assert "left the schedule" not in results.whole.stdout + results.whole.stderr, results.whole
     pairs = zip(results[2::2], results[3::2])
     if caught.ending == "timeout":
-        return sum(f'"order": {last - 1},' in went.stdout and not went.failed for went, _ in pairs)
+        there = f'"order": {_RECORDS_OF_A_HANG},'
+        return sum(there in went.stdout and "differently" not in went.stderr for went, _ in pairs)
     if caught.ending.startswith("exit"):
         exited = rf"exited with (code 0|status = ){caught.ending.split()[-1]}\b"
         return sum(bool(re.search(exited, ran.stdout)) for ran, _ in pairs)

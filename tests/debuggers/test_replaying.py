@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from support import ROOT
+from support.processes import command_directory
 
 
 @pytest.fixture(scope="module")
@@ -108,3 +109,14 @@ def test_what_cannot_be_replayed_is_refused_and_what_differs_is_named(lab, bank,
     assert "another build" in differing.stderr and "had no arguments" in differing.stderr
     (unloaded,) = lab.debug(debugger, commands[-1], check=False)
     assert f"file {bank.program}" in unloaded.stderr
+
+
+def test_a_core_replays_in_the_session_that_has_it_loaded(lab, debugger):
+    source = (ROOT / "examples" / "bank.c").read_text().replace("balance >= 0", "balance > 100")
+    program = lab.compile(source)
+    core = lab.core(command_directory() / "flightrec", "run", "--schedule", program)
+    saved = lab.flightrec("dump", core, "--grep", "start as|Checking", "--format", "json").lines
+    orders = [json.loads(line)["order"] for line in reversed(saved)]
+    jumps = [f"fr-goto {order} --run --yes --format json" for order in orders]
+    results = lab.debug(debugger, f"fr-replay {core}", *jumps, program=program, core=core)
+    assert [reached(result)[0] for result in results[1:]] == orders and len(orders) == 3

@@ -44,10 +44,12 @@ def replacing(path: str, inputs: Iterable[str] = ()) -> Iterator[str]:
 
 
 def check_replaceable(path: str, inputs: Iterable[str] = ()) -> None:
-    """Fail before long work, if `replacing` would fail after it."""
+    """Fail before long work, if `replacing` could not write this file again and again."""
     path = os.path.expanduser(path)
     _check_target(path, inputs)
     directory = os.path.dirname(os.path.realpath(path))
+    if _is_stream(path) and path != os.devnull:
+        raise FlightrecError(f"{path} is a stream, which cannot be written twice: name a file")
     if not (_is_stream(path) or (os.path.isdir(directory) and os.access(directory, os.W_OK))):
         raise FlightrecError(f"cannot write {path}: {directory} is missing or read-only")
 

@@ -15,6 +15,7 @@ from flightrec.control.cursor.lines import Line
 from flightrec.history.base import History, Window
 from flightrec.history.model import Key, Process, Record
 from flightrec.history.numbers import own_key, record_at
+from flightrec.report.analysis.operations import belongs_to_thread_tracer
 
 _PATH_COMPARED = 32
 
@@ -91,6 +92,8 @@ class Expectation:
     def _is_same(self, asked: Record, reached: Record) -> bool:
         if _statement(asked) != _statement(reached):
             return False
+        if self._source and belongs_to_thread_tracer(asked.origin):  # its arguments are addresses
+            return asked.format == reached.format
         if self._source and asked.format == reached.format and len(asked.args) == len(reached.args):
             asked = asked._replace(args=tuple(map(_comparable, asked.args, reached.args)))
         return asked.message == reached.message

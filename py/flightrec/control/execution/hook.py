@@ -163,7 +163,7 @@ class Hook:
             self._execution.release_hooks()
             self._leaving.clear()
         control, hooks = None, []
-        if self._execution.state() is not State.NOT_STARTED:
+        if self._execution.state() not in (State.NOT_STARTED, State.CORE):
             memory = self._host.memory()
             anchors = find_anchors(memory, scan=False)
             starts = (region.start for region in memory.regions() if not region.file_offset)

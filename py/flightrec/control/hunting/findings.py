@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from flightrec.base.escaping import escape
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from flightrec.control.hunting.search import Failure, Plan
 
 _LINES_SHOWN, _WIDEST = 5, 300
+#: A sanitizer's report ends in a legend.
+_SANITIZERS_SUMMARY = re.compile(rb"^SUMMARY: \w+Sanitizer: .*", re.MULTILINE)
 
 
 class Finding(NamedTuple):
@@ -38,6 +41,7 @@ def finding_text(finding: Finding) -> str:
     lines = [f"run {finding.number} failed: {finding.ending} (seed {finding.seed})"]
     for printed in (finding.stdout, finding.stderr):
         last = printed.splitlines()[-_LINES_SHOWN:] if b"\0" not in printed else []
+        last = _SANITIZERS_SUMMARY.findall(printed)[-1:] or last
         lines += (f"  | {line[:_WIDEST].decode(errors='surrogateescape')}" for line in last)
     return "".join(escape(line.expandtabs()) + "\n" for line in lines)
 

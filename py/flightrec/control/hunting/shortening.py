@@ -11,18 +11,15 @@ from functools import partial
 from itertools import islice
 from time import monotonic
 
+from flightrec.control.hunting.edits import Edit, cuts, gatherings, shortcuts, single_changes
 from flightrec.control.hunting.endings import TIMEOUT
 from flightrec.control.hunting.runs import Run, Runner, Scheduled, Steering
 from flightrec.control.hunting.search import Failure, Plan, replayed
 from flightrec.control.hunting.switches import count_switches
-from flightrec.control.schedules import Turn, Why, launching
-
-Edit = Callable[[Sequence[Turn]], Sequence[Turn]]
+from flightrec.control.schedules import Schedule, launching
 
 _SECONDS = 20
 _MOST_EDITS = 20_000
-_MOST_POSTPONED = 4
-_UNTIL_IT_BLOCKS = 1 << 30
 #: A run that takes this many times the usual, and a second more, is taken to hang.
 _PATIENCE = 10
 
@@ -32,7 +29,7 @@ def shorten(runner: Runner, plan: Plan, failure: Failure) -> Failure:
     shortener = _Shortener(runner, plan, failure)
     runner.begin("shortening the schedule")
     # Other edits could make any run late, by keeping a thread waiting while another one sleeps.
-    kinds = [_cuts] if failure.run.exit == TIMEOUT else [_cuts, _gatherings, _single_changes]
+    kinds = [cuts] if failure.run.exit == TIMEOUT else [shortcuts, cuts, gatherings, single_changes]
     best = None
     while shortener.best is not best:
         best = shortener.best
@@ -52,9 +49,9 @@ class _Shortener:
         self._deadline = monotonic() + _SECONDS
         self._tried: set[int] = set()
 
-    def try_all(self, edits_for: Callable[[int], Iterator[Edit]]) -> None:
+    def try_all(self, edits_for: Callable[[Schedule], Iterator[Edit]]) -> None:
         """Each edit in turn, on the best schedule so far."""
-        edits = list(islice(edits_for(len(self.best.process.schedule.turns)), _MOST_EDITS))
+        edits = list(islice(edits_for(self.best.process.schedule), _MOST_EDITS))
         while True:
             places: list[int] = []
             guides = self._guides(edits, places)
@@ -89,66 +86,3 @@ class _Shortener:
         switches, preemptions = count_switches(process.schedule.turns)
         # How often an endless run switches is only a matter of when it was ended.
         return preemptions, 0 if self._given.run.exit == TIMEOUT else switches
-
-
-def _halvings(length: int, least: int) -> Iterator[int]:
-    while length > least:
-        yield length
-        length = (length + 1) // 2
-    yield least
-
-
-def _cuts(length: int) -> Iterator[Edit]:
-    """Keep only a beginning, after which no thread is preempted."""
-    yield lambda turns: ()
-    for size in reversed(list(_halvings(length, 1))):
-        yield partial(_beginning, size)
-    for size in _halvings(length, 1):
-        yield partial(_beginning, -size)
-
-
-def _gatherings(length: int) -> Iterator[Edit]:
-    """Within a stretch, let each thread take all its turns at once. Late ones go first, so that
-    an edit that helps does not move the stretches that are still to come."""
-    for size in _halvings(length, 3):
-        for start in range(length - size, -size, -max(size // 2, 1)):
-            for by_last in (False, True):
-                yield partial(_gathered, max(start, 0), start + size, by_last)
-
-
-def _single_changes(length: int) -> Iterator[Edit]:
-    for place in reversed(range(length)):
-        yield from (partial(edit, place) for edit in (_unpreempted, _without, _swapped))
-        yield from (partial(_postponed, place, steps) for steps in range(1, _MOST_POSTPONED + 1))
-
-
-def _beginning(size: int, turns: Sequence[Turn]) -> Sequence[Turn]:
-    return turns[:size]
-
-
-def _gathered(start: int, end: int, by_last: bool, turns: Sequence[Turn]) -> Sequence[Turn]:
-    stretch = list(enumerate(turns[start:end]))
-    rank = {turn.thread: place for place, turn in (stretch if by_last else reversed(stretch))}
-    return [*turns[:start], *sorted(turns[start:end], key=lambda t: rank[t.thread]), *turns[end:]]
-
-
-def _unpreempted(place: int, turns: Sequence[Turn]) -> Sequence[Turn]:
-    if place >= len(turns) or turns[place].why is not Why.PREEMPTED:
-        return turns
-    return [*turns[:place], turns[place]._replace(steps=_UNTIL_IT_BLOCKS), *turns[place + 1 :]]
-
-
-def _postponed(place: int, steps: int, turns: Sequence[Turn]) -> Sequence[Turn]:
-    """One later preemption may do the work of two."""
-    if [turn.why for turn in turns[place : place + 2]] != [Why.PREEMPTED] * 2:
-        return turns
-    longer = turns[place]._replace(steps=turns[place].steps + steps)
-    return _unpreempted(place + 1, [*turns[:place], longer, *turns[place + 1 :]])
-
-
-def _without(place: int, turns: Sequence[Turn]) -> Sequence[Turn]:
-    return [*turns[:place], *turns[place + 1 :]]
-
-
-def _swapped(place: int, turns: Sequence[Turn]) -> Sequence[Turn]:
-    return [*turns[:place], *reversed(turns[place : place + 2]), *turns[place + 2 :]]

@@ -77,7 +77,9 @@ def _rows(
     rows, shown = [("RECORD", "THREAD", "RAN UNTIL", "WHERE")], -1
     for place in _telling(turns, most):
         if place > shown + 1:
-            rows.append(("...", "", f"{place - shown - 1:,} more", ""))
+            rows.append(
+                ("...", "", f"{place - shown - 1:,} more, which `flightrec schedule` shows", "")
+            )
         turn, shown = turns[place], place
         until = f"{_ENDS[turn.why]} {turn.what}".strip() if turn.why in _ENDS else ending
         where = _place(symbols, turn) if turn.frames else ""
