@@ -17,7 +17,7 @@ PROMPT = re.compile(r"^(\$|\(gdb\)|\(lldb\)) ", re.MULTILINE)
 #: What differs between runs: addresses, times, and thread ids.
 VARYING = re.compile(
     r"0x[0-9a-f]+ in |0x[0-9a-f]+|[-\d]+T[\d:.]+Z.*|(\d\d:\d\d:)?\d+\.\d{6}"
-    r"|(?<=\{)\d+|(?<=thread )\d+"
+    r"|(?<=\{)\d+|(?<=thread )\d+|(?<=^run )\d+"
 )
 #: In these pages' programs, durations and the number of records so far differ too.
 TIMED = ("hang.md", "production.md", "slow-request.md")
@@ -101,6 +101,10 @@ def test_the_transcripts_are_real(lab, page):
             while steps and steps[0][0] != "$":
                 inside.append(steps.pop(0))
             run_debugger(lab, page, command, inside)
+        elif command.startswith("flightrec hunt"):
+            hunted = lab.run("sh", "-c", command, check=False)
+            assert hunted.returncode == 3, hunted
+            assert_shows(page, hunted, shown)
         elif command.endswith("&"):
             pid = str(start_job(lab, command).pid)
             steps = [(prompt, text.replace("$!", pid), lines) for prompt, text, lines in steps]
