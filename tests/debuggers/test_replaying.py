@@ -54,7 +54,7 @@ def test_breaks_breakpoints_and_watchpoints_leave_the_order_alone(lab, bank, deb
         debugger,
         f"fr-replay {bank.file}",
         "b can_pay",
-        "run",
+        "run more",
         "next",
         "next",
         "continue",
@@ -65,6 +65,7 @@ def test_breaks_breakpoints_and_watchpoints_leave_the_order_alone(lab, bank, deb
         "fr-dump account --format json",
         program=bank.program,
     )
+    assert results.stderr.count("the saved run had no arguments") == 1
     left = 100 - bank.records[3]["args"][0]
     assert [int(r.lines[0].split()[-1]) for r in results[9:16:2]] == [100, left, left, -10]
     assert "SIGABRT" in results[-2].stdout and "left the schedule" not in results.whole.stdout

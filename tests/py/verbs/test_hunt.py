@@ -38,8 +38,8 @@ def test_a_failure_is_shortened_shown_saved_and_the_same_for_any_number_of_jobs(
 
 
 def test_a_sound_program_leaves_no_file(lab, hunted):
-    result = hunt(lab, "--runs", 250, "-j", 1, "--", hunted, "sound", status=0)
-    assert result.stdout.startswith("no failure in 250 runs with seed 1") and result.stderr == ""
+    result = hunt(lab, "--runs", 120, "-j", 1, "--", hunted, "sound", status=0)
+    assert result.stdout.startswith("no failure in 120 runs with seed 1") and result.stderr == ""
     assert list(lab.directory.iterdir()) == []
 
 

@@ -11,12 +11,14 @@ from contextlib import contextmanager, suppress
 from typing import IO, TYPE_CHECKING
 
 from flightrec.base.errors import FlightrecError
+from flightrec.commands.debugger_host import DebuggerHost
 from flightrec.commands.host import Host
 from flightrec.control.execution.service import Execution, State
 from flightrec.history.numbers import record_under
 
 if TYPE_CHECKING:
     from flightrec.commands.opened import Opened
+    from flightrec.control.schedules import Schedule
 
 _REDIRECTION = re.compile(r"\d*(<|>>?)(.*)")
 
@@ -102,8 +104,26 @@ def begin_replay(host: Host, source: Opened) -> None:
     launch.earlier_process = _process_of(host)
     host.session.replayed = source
     host.forget()
-    for warning in launching.differences(source.history, schedule, command):
-        host.note(warning)
+    _warn_of_differences(host, launch, source, schedule)
+
+
+def _warn_of_differences(host: Host, launch: Launch, source: Opened, schedule: Schedule) -> None:
+    """Now, and after later runs: `run` may be given other arguments, or find a new build."""
+    from flightrec.control.schedules.launching import differences
+
+    said: set[str] = set()
+
+    def warn() -> None:
+        if host.session.replayed is source and (program := launch.program()):
+            with suppress(FlightrecError):  # it is just being built
+                new = set(differences(source.history, schedule, [program, *launch.arguments()]))
+                for warning in sorted(new - said):
+                    host.note(warning)
+                said.update(new)
+
+    warn()
+    if isinstance(host, DebuggerHost):
+        host.on_run.append(warn)
 
 
 def end_replay(host: Host) -> None:
