@@ -1,4 +1,4 @@
-// Correct programs, named by the first argument. Each prints what its threads' order decided.
+// Programs, named by the first argument. Each prints what its threads' order decided.
 #define _GNU_SOURCE
 #include <assert.h>
 #include <errno.h>
@@ -294,6 +294,42 @@ static void forked(void)
     }
 }
 
+// These two are not correct. With STAGED set, threads wait for each other where no schedule sees.
+
+static int *volatile pointer = &(int){0};
+static volatile int stage;
+
+static void await_stage(int wanted)
+{
+    while (getenv("STAGED") && stage < wanted)
+        usleep(100);
+}
+
+CASE(crash)
+{
+    await_stage((int)me);
+    record(steps, "thread %ld is here", me);
+    stage++;
+    if (me == 0) {
+        await_stage(THREADS + 1);
+        ++*pointer;
+    } else if (me == THREADS - 1) {
+        pointer = NULL;
+        stage++;
+    }
+}
+
+CASE(stuck)
+{
+    if (getenv("BLOCKED") && me == 1)
+        pause();
+    while (getenv("SPINS") && me == 1) {
+    }
+    if (getenv("WAITS") && me == 1)
+        sem_wait(&semaphore);
+    locks_body(me);
+}
+
 int main(int argc, char **argv)
 {
     const char *name = argv[1];
@@ -310,7 +346,7 @@ int main(int argc, char **argv)
     THREADED(locks) : THREADED(records) : THREADED(tries) : THREADED(timeouts) : THREADED(others) :
     THREADED(family) : THREADED(pipes) : THREADED(spinning) : THREADED(stdio) : THREADED(polling) :
     THREADED(cancelling) : THREADED(destructors) : ALONE(signals) : ALONE(processes) :
-    ALONE(forked) : abort();
+    ALONE(forked) : THREADED(crash) : THREADED(stuck) : abort();
     // clang-format on
     printf("%lx %lx %lx %lx\n", digest, seen[0], seen[1], seen[2]);
 }

@@ -123,6 +123,7 @@ void frec_grant(struct frec_runner *runner, bool timed_out)
     runner->turn = frec_begin_turn(runner->number, timed_out);
     runner->turn->steps = is_step;
     runner->spins = false;
+    runner->timed_out = timed_out;
     frec_plan_granted(is_step);
     frec_engine.grants++;
     FREC_STORE(frec_engine.holder, runner, RELAXED);
@@ -184,6 +185,7 @@ static void offer_baton(struct frec_runner *self, const struct frec_point *point
     struct frec_runner *next = choose(self, &timed_out);
     if (next == self && !timed_out) {
         self->state = FREC_HOLDS_BATON;
+        self->timed_out = false;
         self->turn->steps++;
         frec_plan_granted(true);
         return;

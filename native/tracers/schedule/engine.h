@@ -80,6 +80,7 @@ struct frec_runner {
     bool spins;      // outside, so it is waited for only briefly
     bool is_settled; // it has been
     bool cancel_asked;
+    bool timed_out;       // that is why it has passed its last point
     bool dozes;           // parked, and in the kernel
     bool in_handler;      // of a signal that came then; its need is put off meanwhile
     pthread_mutex_t life; // robust: the kernel tells when the thread is really gone
@@ -253,11 +254,15 @@ bool frec_plan_goes_on(struct frec_runner *self);
 struct frec_runner *frec_plan_choice(struct frec_runner *last, bool *timed_out);
 void frec_plan_granted(bool is_step);
 bool frec_plan_keeps_holder(void);
-void frec_plan_stalls(int64_t stalled);
+bool frec_plan_awaits_deadline(void);
+// The thread that is due has not come for so long. It is given up only if others wait for that.
+void frec_plan_stalls(int64_t stalled, bool others_wait);
+bool frec_has_next_number(const struct frec_runner *runner);
 // Of the record that the holder is about to take.
 unsigned frec_planned_outcome(void);
 bool frec_is_faulting_and_done(const struct frec_runner *self);
 void frec_check_record(struct frec_runner *self, uint64_t order, const struct frec_site *site);
+void frec_check_exit(const struct frec_runner *self);
 bool frec_plan_has_more(void);
 bool frec_turn_comes_soon(const struct frec_runner *self);
 

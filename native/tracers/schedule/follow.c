@@ -29,6 +29,7 @@ static struct {
     int64_t steps_left;   // of it
     uint64_t expected;    // the first that is still to come
     uint64_t fault_order; // the number after the faulting thread's last, or 0
+    bool has_told_of_stall;
     bool is_over;         // the next record is beyond the schedule
 } at;
 
@@ -136,15 +137,16 @@ static const char *outcome_words(unsigned outcome)
 }
 
 // "...: expected THREAD to record FORMAT, but HAPPENED", and then `format` if there is one.
-static void diverge(uint64_t order, uint32_t thread, unsigned outcome, const char *happened,
-                    const char *format)
+// Without an opening, it is the verdict.
+static void tell(const char *opening, uint64_t order, uint32_t thread, unsigned outcome,
+ const char *happened, const char *format)
 {
     char room[FREC_SCHEDULE_MESSAGE];
     struct frec_text text = FREC_TEXT_IN(room);
     text.fixed = true;
     uint32_t index = 0;
     const char *expected = expected_format(order, &index);
-    frec_text_string(&text, "the run left the schedule at record ");
+    frec_text_string(&text, opening ? opening : "the run left the schedule at record ");
     frec_text_number(&text, order, 10, 1);
     frec_text_string(&text, ": expected ");
     add_thread(&text, thread);
@@ -157,7 +159,16 @@ static void diverge(uint64_t order, uint32_t thread, unsigned outcome, const cha
     if (format)
         add_quoted(&text, format);
     frec_text_end(&text, 0);
-    frec_give_verdict(FREC_DIVERGED, room);
+    if (opening)
+        frec_complain(room, NULL);
+    else
+        frec_give_verdict(FREC_DIVERGED, room);
+}
+
+static void diverge(uint64_t order, uint32_t thread, unsigned outcome, const char *happened,
+                    const char *format)
+{
+    tell(NULL, order, thread, outcome, happened, format);
     frec_engine.is_strict = frec_engine.follows_runs = false;
 }
 
@@ -239,6 +250,15 @@ void frec_check_record(struct frec_runner *self, uint64_t order, const struct fr
     frec_end_visit(visit);
 }
 
+void frec_check_exit(const struct frec_runner *self)
+{
+    if (plan->exit_order == frec_coming_order() || at.is_over)
+        return;
+    struct frec_visit visit = frec_visit_engine();
+    diverge(frec_coming_order(), self->number, 0, "it is ending the program", NULL);
+    frec_end_visit(visit);
+}
+
 // ---------------------------------------------------------------- turns
 
 static struct frec_runner *choose_by_turns(struct frec_runner *last, bool *timed_out)
@@ -272,6 +292,12 @@ static struct frec_runner *choose_by_turns(struct frec_runner *last, bool *timed
     }
     end_following();
     return NULL;
+}
+
+bool frec_plan_awaits_deadline(void)
+{
+    const struct frec_runner *due = frec_engine.follows_turns ? frec_runner_numbered(due_thread()) : NULL;
+    return due && due->need.timed && parts.turns[at.entry].timed_out && !at.has_begun;
 }
 
 void frec_plan_granted(bool is_step)
@@ -336,6 +362,16 @@ static struct frec_runner *choose_by_runs(void)
         return NULL;
     give_up_on_due_thread();
     return NULL;
+}
+
+bool frec_has_next_number(const struct frec_runner *runner)
+{
+    if (!frec_engine.follows_runs)
+        return false;
+    uint64_t entry = at.entry, order = frec_coming_order();
+    while (entry < plan->entry_count && run_end(parts.runs[entry]) <= order)
+        entry++;
+    return entry < plan->entry_count && run_thread(parts.runs[entry]) == runner->number;
 }
 
 bool frec_turn_comes_soon(const struct frec_runner *self)
@@ -413,12 +449,7 @@ bool frec_plan_keeps_holder(void)
     if (frec_engine.follows_turns)
         return frec_engine.is_strict && at.has_begun &&
                (at.steps_left > 0 || parts.turns[at.entry].why != FREC_LEFT);
-    if (!frec_engine.follows_runs)
-        return false;
-    uint64_t entry = at.entry, order = frec_coming_order();
-    while (entry < plan->entry_count && run_end(parts.runs[entry]) <= order)
-        entry++;
-    return entry < plan->entry_count && run_thread(parts.runs[entry]) == holder->number;
+    return frec_has_next_number(holder);
 }
 
 // A thread that is held where it may not have to be: the one that is due may be waiting for it.
@@ -439,7 +470,7 @@ static struct frec_runner *runner_to_let_go(int64_t stalled, bool at_any_price)
     return NULL;
 }
 
-void frec_plan_stalls(int64_t stalled)
+void frec_plan_stalls(int64_t stalled, bool others_wait)
 {
     bool is_too_long = stalled > plan->patience_ms * FREC_MILLISECOND;
     struct frec_runner *held =
@@ -453,7 +484,11 @@ void frec_plan_stalls(int64_t stalled)
     } else if (is_too_long && (!frec_engine.follows_runs || find_run())) {
         if (plan->serial && at.entry + 1 == plan->entry_count && at.has_begun && at.steps_left <= 0)
             end_following();
-        else
+        else if (others_wait)
             give_up_on_due_thread();
+        else if (!at.has_told_of_stall)
+            tell("the run is still waiting at record ", frec_coming_order(), due_thread(), 0,
+                 hindrance(due_thread()), NULL);
+        at.has_told_of_stall = true;
     }
 }

@@ -17,7 +17,8 @@ static void before_once(const struct frec_point *point)
 {
     const pthread_once_t *once = (const void *)point->operation->object;
     struct frec_runner *self = frec_once_is_done(once) ? NULL : frec_able_to_wait();
-    if (!self || frec_engine.live < 2)
+    // ThreadSanitizer has a pthread_once of its own, which yields while it waits.
+    if (!self || frec_engine.live < 2 || __tsan_get_current_fiber)
         return;
     if (frec_engine.follows_runs) {
         await_turn_unless_begun(self, once);

@@ -176,6 +176,10 @@ __attribute__((destructor(104))) static void before_exit(void)
     struct frec_runner *self = frec_steerable();
     if (self && frec_engine.follows_runs && frec_plan_has_more())
         frec_await(self, FREC_FOR_END);
-    else if (self && !frec_engine.follows_runs && frec_schedule->serial)
-        frec_pass(self, &(struct frec_point){FREC_AT_EXIT, FREC_INIT, &nowhere});
+    if (!self || !frec_schedule->serial)
+        return;
+    frec_pass(self, &(struct frec_point){FREC_AT_EXIT, FREC_INIT, &nowhere});
+    frec_schedule->exit_order = frec_coming_order();
+    if (frec_engine.is_strict)
+        frec_check_exit(self);
 }

@@ -94,6 +94,7 @@ struct frec_schedule {
     FREC_REF(void, entries);
     FREC_REF(const char, arguments); // each ends with a NUL
     char message[FREC_SCHEDULE_MESSAGE];
+    uint64_t exit_order; // of a serial one: the next order number when it exited, or 0
 };
 
 // The head of a file to follow, in this machine's byte order. After it come the entries, sorted;
@@ -103,6 +104,7 @@ struct frec_plan {
     _Alignas(8) char magic[8];
     uint64_t lineage;
     uint64_t first_order;
+    uint64_t exit_order;
     uint64_t entry_count;
     uint64_t expected_count;
     uint32_t thread_count;

@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #endif
 #include "../../base/memory.h"
+#include "../../base/unwatched.h"
 #include "../../store/arena.h"
 #include "../threads/holds.h"
 #include "engine.h"
@@ -63,7 +64,11 @@ bool frec_begin_schedule(bool serial, size_t size, uint64_t seed, uint64_t linea
 static void *larger_copy(const void *old, size_t used, size_t size)
 {
     void *copy = frec_allocate(size);
-    return copy ? memcpy(copy, old, used) : NULL;
+    frec_begin_unwatched();
+    if (copy)
+        memcpy(copy, old, used);
+    frec_end_unwatched();
+    return copy;
 }
 
 // Only a serial schedule's table grows, and that with the lock.
@@ -154,7 +159,9 @@ void frec_end_turn(struct frec_turn *turn, const struct frec_point *point,
     turn->object = (uint8_t)point->operation->kind;
     turn->action = (uint8_t)point->action;
     _Static_assert(sizeof place->frames == sizeof turn->frames, "a turn has the frames of a use");
+    frec_begin_unwatched();
     memcpy(turn->frames, place->frames, place->frame_count * sizeof *place->frames);
+    frec_end_unwatched();
     turn->frame_count = (uint8_t)place->frame_count;
     turn->unwound = place->flags & FREC_USE_UNWOUND ? 1 : 0;
 }

@@ -84,7 +84,7 @@ static enum frec_wait_end end_wait(struct frec_runner *self)
     return met           ? FREC_WAIT_MET
            : cancelled   ? FREC_WAIT_CANCELLED
            : interrupted ? FREC_WAIT_INTERRUPTED
-           : ended.timed && self->turn->timed_out && self->turn->steps == 1
+           : ended.timed && self->timed_out
                ? FREC_WAIT_TIMED_OUT
                : FREC_WAIT_MET; // and gone again: all callers look, or may wake for no reason
 }

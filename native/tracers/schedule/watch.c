@@ -13,7 +13,8 @@ static const int64_t FIRST_PATIENCE = 10 * FREC_MILLISECOND,
                      LEAST_PATIENCE = 100 * FREC_MICROSECOND;
 // Where the kernel does not tell, a thread sleeps if it has not run for so long.
 static const int64_t BLIND_PATIENCE = 20 * FREC_MILLISECOND;
-static const int64_t JOIN_PATIENCE = FREC_SECOND / 2;
+// For a sleep that needs no other thread of the program's.
+static const int64_t LONGEST_MOMENT = FREC_SECOND / 2;
 
 static struct watch {
     unsigned impatience;
@@ -98,7 +99,7 @@ static bool somebody_is_kept_waiting(void)
     for (const struct frec_runner *each = frec_engine.runners; each; each = each->next)
         if (each->state == FREC_PARKED &&
             (frec_need_is_met(each) || (each->need.timed && each->need.deadline <= now) ||
-             (frec_engine.follows_runs && each->stands_at == FREC_AT_RECORD)))
+             (each->stands_at == FREC_AT_RECORD && frec_has_next_number(each))))
             return true;
     return false;
 }
@@ -117,29 +118,23 @@ static bool is_unchanged(const struct frec_runner *holder)
     return false;
 }
 
-static bool waits_for_a_deadline(void)
-{
-    int64_t now = frec_clock_ns(CLOCK_MONOTONIC);
-    for (const struct frec_runner *each = frec_engine.runners; each; each = each->next)
-        if (each->state == FREC_OUTSIDE || (each->need.timed && each->need.deadline <= now))
-            return false;
-    return true;
-}
-
 static void watch_idleness(int64_t waited)
 {
     frec_dispatch();
     if (frec_engine.holder || !is_unchanged(NULL))
         return;
-    bool has_timer = false;
-    for (const struct frec_runner *each = frec_engine.runners; each; each = each->next)
+    watch.slept += waited;
+    bool has_timer = false, is_any_outside = false;
+    for (const struct frec_runner *each = frec_engine.runners; each; each = each->next) {
         has_timer |= each->need.timed;
-    bool follows = frec_engine.follows_turns || frec_engine.follows_runs;
-    if (follows && frec_engine.is_strict &&
-        (somebody_is_kept_waiting() || (!has_timer && waits_for_a_deadline())))
-        frec_plan_stalls(watch.slept += waited);
-    else if (!follows && !has_timer)
-        frec_check_deadlock(watch.slept += waited);
+        is_any_outside |= each->state == FREC_OUTSIDE;
+    }
+    if (!frec_engine.follows_turns && !frec_engine.follows_runs) {
+        if (!has_timer)
+            frec_check_deadlock(watch.slept);
+    } else if (frec_engine.is_strict && !frec_plan_awaits_deadline()) {
+        frec_plan_stalls(watch.slept, !is_any_outside || somebody_is_kept_waiting());
+    }
 }
 
 void frec_watch(int64_t waited)
@@ -149,7 +144,8 @@ void frec_watch(int64_t waited)
         watch_idleness(waited);
         return;
     }
-    if (!holder->id || FREC_LOAD(holder->is_busy, RELAXED) || !somebody_is_kept_waiting()) {
+    bool others_wait = somebody_is_kept_waiting();
+    if (!holder->id || FREC_LOAD(holder->is_busy, RELAXED) || !(others_wait || frec_plan_keeps_holder())) {
         watch.progress = 0;
         return;
     }
@@ -166,8 +162,8 @@ void frec_watch(int64_t waited)
         return;
 
     if (frec_plan_keeps_holder()) {
-        frec_plan_stalls(watch.slept + used - watch.first_used);
-    } else if (sleeps ? !holder->joins || watch.slept > JOIN_PATIENCE
+        frec_plan_stalls(watch.slept + used - watch.first_used, others_wait);
+    } else if (sleeps ? !(holder->joins || holder->in_record) || watch.slept > LONGEST_MOMENT
                       : used - watch.first_used > patience()) {
         holder->spins = !sleeps;
         watch.has_seen_sleep |= sleeps;

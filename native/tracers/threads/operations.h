@@ -28,6 +28,9 @@ void *frec_need_real(struct frec_real *real);
 // ThreadSanitizer's pthread_create calls ours, so a thread would run our code before the sanitizer
 // has set it up. So it is in a program that clang has built.
 extern bool frec_behind_thread_sanitizer;
+// Null unless the real ThreadSanitizer is there.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+FREC_EXPORT __attribute__((weak)) void *__tsan_get_current_fiber(void);
 
 // Our constructor looks them all up, but other libraries' constructors may run before it.
 #define FREC_REAL(name)                                                                            \

@@ -14,7 +14,9 @@
 static void *find_new_condition_function(const char *name)
 {
 #if defined(__GLIBC__) && !defined(__aarch64__) && !defined(__riscv)
-    if (strncmp(name, "pthread_cond_", 13) == 0 && !strstr(name, "clock")) {
+    // ThreadSanitizer must see the waits, and its functions have no version.
+    if (!__tsan_get_current_fiber && strncmp(name, "pthread_cond_", 13) == 0 &&
+        !strstr(name, "clock")) {
         void *found = dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
         if (!found)
             dlerror();

@@ -48,6 +48,11 @@ def preload_tracers(environment: dict[str, str], path: str, tracers: list[str]) 
             f"{path} has ThreadSanitizer linked in, which starts its threads ahead of "
             "the tracer: build it with gcc, or with clang's -shared-libsan"
         )
+    if program.contains_thread_tracer and "schedule" in tracers:
+        raise FlightrecError(
+            f"{path} has the thread tracer linked in, ahead of the scheduler, which brings its "
+            "own: link it without libflightrec-threads.a"
+        )
     _preload(environment, libraries, program.has_address_sanitizer)
     return program
 

@@ -63,6 +63,7 @@ class Schedule:
     #: The stored words of a schedule that is not serial, by rising order. There may be millions.
     runs: Sequence[int] = field(default=(), repr=False)
     first_order: int = 1
+    exit_order: int = 0  # of a serial one: the next order number when the program exited
     lineage: int = 0  # tells a forked child from its parent and its siblings
     full: bool = False
     seed: int = 0

@@ -11,7 +11,7 @@ from bisect import bisect_left
 from flightrec.control.schedules.model import NO_THREAD, TURN_SHAPE, Schedule, Verdict
 from flightrec.history.base import History, Window
 
-HEAD_SHAPE = "=8sQQQQIIIIIBB2x256s"
+HEAD_SHAPE = "=8sQQQQQIIIIIBB2x256s"
 _MAGIC = b"frplan1"
 _EXPECTED_ORDER_SHIFT = 24
 #: More would delay the start; the schedule itself still tells of a difference, a little later.
@@ -41,6 +41,7 @@ def pack_plan(schedule: Schedule, program: str, history: History | None) -> byte
         _MAGIC,
         schedule.lineage,
         schedule.first_order,
+        schedule.exit_order,
         len(schedule.turns if schedule.serial else schedule.runs),
         len(expected),
         len(parents),

@@ -81,6 +81,7 @@ def read_schedule(history: History) -> Schedule:
         serial_turns=_turns(entries, abi) if head.serial else (),
         runs=() if head.serial else _runs(entries, abi, head.first_order, bool(head.full)),
         first_order=head.first_order,
+        exit_order=head.exit_order,
         lineage=head.lineage,
         full=bool(head.full),
         seed=head.seed,

@@ -25,6 +25,8 @@ class Program(NamedTuple):
     has_address_sanitizer: bool = False
     #: As clang builds it: the sanitizer's wrappers are in the program, ahead of any library's.
     contains_thread_sanitizer: bool = False
+    #: From libflightrec-threads.a.
+    contains_thread_tracer: bool = False
 
 
 def inspect_program(path: str, library: str) -> Program:
@@ -50,7 +52,7 @@ def inspect_program(path: str, library: str) -> Program:
     _refuse_other_libc(executable, head, library)
     instrumented = b"__cyg_profile_func_enter\0" in head if executable == path else None
     sanitizer = b"__tsan_init\0" in head and b"__interceptor_pthread_create\0" in head
-    return Program(instrumented, b"libasan.so" in head, sanitizer)
+    return Program(instrumented, b"libasan.so" in head, sanitizer, b"flightrec-threads\0" in head)
 
 
 def _head(path: str, size: int) -> bytes:

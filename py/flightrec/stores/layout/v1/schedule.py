@@ -8,10 +8,10 @@ from flightrec.stores.layout.v1.tables import Tables
 
 HEAD = Structure(
     "frec_schedule",
-    592,
+    600,
     """version:H@0 serial:B@2 full:B@3 verdict:I@4 seed:Q@8 lineage:Q@16 first_order:Q@24
     capacity:Q@32 used:Q@40 thread_count:I@48 arguments_size:I@52 births:P@56 entries:P@64
-    arguments:P@72 message:512s@80""",
+    arguments:P@72 message:512s@80 exit_order:Q@592""",
 )
 BIRTH_SIZE = 8
 MOST_THREADS = 1 << 16
