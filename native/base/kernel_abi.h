@@ -8,6 +8,16 @@
 
 // futex(2), within one process.
 enum { FREC_FUTEX_WAIT = 128, FREC_FUTEX_WAKE = 129, FREC_FUTEX_CMP_REQUEUE = 132 };
+// The commands without their flags, and the bits of a robust futex.
+enum {
+    FREC_FUTEX_SHARED_WAIT,
+    FREC_FUTEX_SHARED_WAKE,
+    FREC_FUTEX_WAIT_BITSET = 9,
+    FREC_FUTEX_WAKE_BITSET,
+    FREC_FUTEX_CMD_MASK = 127,
+    FREC_FUTEX_CLOCK_REALTIME = 256,
+};
+enum { FREC_FUTEX_TID_MASK = 0x3FFFFFFF, FREC_FUTEX_OWNER_DIED = 0x40000000 };
 
 // perf_event_open(2): the types of events, and the events of each.
 enum { FREC_PERF_HARDWARE, FREC_PERF_SOFTWARE };

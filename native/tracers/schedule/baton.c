@@ -3,9 +3,9 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "../../base/kernel_abi.h"
 #include "engine.h"
 
-#include <linux/futex.h>
 #include <sys/syscall.h>
 
 enum { LOCK_SPINS = 200, MOST_BELLS = 4 };
@@ -33,7 +33,7 @@ static void relax(void)
 
 static void wake(void *futex)
 {
-    frec_system_call(SYS_futex, (long)futex, FUTEX_WAKE_PRIVATE, 1, 0);
+    frec_system_call(SYS_futex, (long)futex, FREC_FUTEX_WAKE, 1, 0);
 }
 
 static void ring(struct frec_runner *runner)
@@ -58,7 +58,7 @@ void frec_lock_engine(void)
         }
     }
     while (__atomic_exchange_n(&lock_state, WANTED, __ATOMIC_ACQUIRE) != UNLOCKED)
-        frec_system_call(SYS_futex, (long)&lock_state, FUTEX_WAIT_PRIVATE, WANTED, 0);
+        frec_system_call(SYS_futex, (long)&lock_state, FREC_FUTEX_WAIT, WANTED, 0);
     frec_has_engine_lock = true;
 }
 
@@ -234,7 +234,7 @@ static int doze(struct frec_runner *self, uint32_t bell, int64_t limit)
         return 0;
     const long time[2] = {(long)(limit / FREC_SECOND), (long)(limit % FREC_SECOND)};
     FREC_STORE(self->dozes, true, RELAXED);
-    long result = frec_system_call(SYS_futex, (long)&self->bell, FUTEX_WAIT_PRIVATE,
+    long result = frec_system_call(SYS_futex, (long)&self->bell, FREC_FUTEX_WAIT,
                                    (long)(bell | ASLEEP), (long)time);
     FREC_STORE(self->dozes, false, RELAXED);
     FREC_STORE(self->is_busy, true, RELAXED);

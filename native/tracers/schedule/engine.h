@@ -242,12 +242,15 @@ bool frec_policy_reconsiders(struct frec_runner *self, const struct frec_point *
 // Null if nobody can run yet. `last` is the thread that has just come to a point, or null.
 struct frec_runner *frec_policy_choice(struct frec_runner *last, bool *timed_out);
 
-// ---------------------------------------------------------------- follow.c
+// ---------------------------------------------------------------- plan.c
 
 // Null, after a complaint, if the file is unfit.
 const struct frec_plan *frec_open_plan(const char *path);
-void frec_follow_plan(bool strict);
 uint32_t frec_planned_child(struct frec_runner *parent, uint32_t *unplanned);
+
+// ---------------------------------------------------------------- follow.c
+
+void frec_follow_plan(bool strict);
 // Without the lock, by the holder: true if it may pass a point at which it needs nothing.
 bool frec_plan_goes_on(struct frec_runner *self);
 // As frec_policy_choice, unless following has ended meanwhile.

@@ -4,9 +4,8 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "../../base/kernel_abi.h"
 #include "engine.h"
-
-#include <linux/futex.h>
 
 static uint32_t word(uintptr_t address, size_t index)
 {
@@ -22,7 +21,7 @@ static bool mutex_is_free(uintptr_t address)
     const pthread_mutex_t *mutex = (const void *)address;
     uint32_t lock = word(address, 0);
     return mutex->__data.__kind & KIND_PROTECTED ? !(lock & LOCK_BITS)
-                                                 : !lock || lock & FUTEX_OWNER_DIED;
+                                                 : !lock || lock & FREC_FUTEX_OWNER_DIED;
 }
 
 static bool rwlock_is_free(uintptr_t address, bool to_write)
@@ -71,8 +70,8 @@ unsigned frec_barrier_count(uintptr_t barrier)
 
 static bool mutex_is_free(uintptr_t address)
 {
-    uint32_t owner = word(address, 1) & FUTEX_TID_MASK;
-    return !owner || owner == FUTEX_TID_MASK;
+    uint32_t owner = word(address, 1) & FREC_FUTEX_TID_MASK;
+    return !owner || owner == FREC_FUTEX_TID_MASK;
 }
 
 static bool rwlock_is_free(uintptr_t address, bool to_write)
@@ -89,7 +88,7 @@ static bool prefers_writers(uintptr_t address)
 
 bool frec_is_held_by(const struct frec_runner *runner, enum frec_object object, uintptr_t address)
 {
-    return object == FREC_MUTEX && (word(address, 1) & FUTEX_TID_MASK) == runner->id;
+    return object == FREC_MUTEX && (word(address, 1) & FREC_FUTEX_TID_MASK) == runner->id;
 }
 
 bool frec_is_between_processes(enum frec_object object, uintptr_t address)

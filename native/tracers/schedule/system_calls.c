@@ -3,10 +3,10 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "../../base/kernel_abi.h"
 #include "engine.h"
 
 #include <fcntl.h>
-#include <linux/futex.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <sys/syscall.h>
@@ -110,8 +110,8 @@ static long wait_on_futex(struct frec_runner *self, const struct frec_point *poi
                              .address = point->operation->object,
                              .value = value,
                              .interruptible = true};
-    clockid_t clock = operation & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC;
-    bool is_absolute = (operation & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
+    clockid_t clock = operation & FREC_FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC;
+    bool is_absolute = (operation & FREC_FUTEX_CMD_MASK) == FREC_FUTEX_WAIT_BITSET;
     if (time && is_absolute)
         frec_limit_until(&need, clock, time);
     else if (time)
@@ -147,10 +147,9 @@ static long wake_waiters(uintptr_t address, int most)
 
 static bool is_plain(const long *words, int command, int with_bits)
 {
-    int given = (int)words[1] & FUTEX_CMD_MASK;
+    int given = (int)words[1] & FREC_FUTEX_CMD_MASK;
     return words[0] && words[0] % 4 == 0 &&
-           (given == command ||
-            (given == with_bits && (uint32_t)words[5] == FUTEX_BITSET_MATCH_ANY));
+           (given == command || (given == with_bits && (uint32_t)words[5] == UINT32_MAX));
 }
 
 FREC_EXPORT long syscall(long number, ...)
@@ -166,12 +165,14 @@ FREC_EXPORT long syscall(long number, ...)
     struct frec_runner *self = is_futex && !frec_engine.follows_runs ? frec_able_to_wait() : NULL;
     const struct frec_point *point = FREC_POINT(FREC_AT_FUTEX, words[0]);
     const struct timespec *time = (const struct timespec *)words[3];
-    if (self && is_plain(words, FUTEX_WAIT, FUTEX_WAIT_BITSET) &&
+    if (self && is_plain(words, FREC_FUTEX_SHARED_WAIT, FREC_FUTEX_WAIT_BITSET) &&
         (!time || (time->tv_sec >= 0 && (unsigned long)time->tv_nsec < FREC_SECOND)))
         return wait_on_futex(self, point, (int)words[1], (uint32_t)words[2], time);
 
     struct frec_runner *waiter =
-        is_futex && is_plain(words, FUTEX_WAIT, FUTEX_WAIT_BITSET) ? frec_steerable() : NULL;
+        is_futex && is_plain(words, FREC_FUTEX_SHARED_WAIT, FREC_FUTEX_WAIT_BITSET)
+            ? frec_steerable()
+            : NULL;
     if (waiter)
         waiter->in_futex = waiter->in_call = true;
     if (waiter && frec_engine.follows_runs)
@@ -180,7 +181,8 @@ FREC_EXPORT long syscall(long number, ...)
         FREC_REAL(syscall)(number, words[0], words[1], words[2], words[3], words[4], words[5]);
     if (waiter)
         waiter->in_futex = waiter->in_call = false;
-    if (is_futex && result >= 0 && is_plain(words, FUTEX_WAKE, FUTEX_WAKE_BITSET)) {
+    if (is_futex && result >= 0 &&
+        is_plain(words, FREC_FUTEX_SHARED_WAKE, FREC_FUTEX_WAKE_BITSET)) {
         result += wake_waiters((uintptr_t)words[0], (int)words[2] - (int)result);
         if (self)
             frec_pass(self, point);

@@ -145,7 +145,8 @@ void frec_watch(int64_t waited)
         return;
     }
     bool others_wait = somebody_is_kept_waiting();
-    if (!holder->id || FREC_LOAD(holder->is_busy, RELAXED) || !(others_wait || frec_plan_keeps_holder())) {
+    if (!holder->id || FREC_LOAD(holder->is_busy, RELAXED) ||
+        !(others_wait || frec_plan_keeps_holder())) {
         watch.progress = 0;
         return;
     }
