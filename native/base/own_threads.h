@@ -13,6 +13,8 @@ enum { FREC_OWN_STACK = 0x7FEC0, FREC_OWN_STACK_STEP = 1 << 20 };
 
 // The thread is detached. Returns 0, or an errno.
 int frec_start_own_thread(void *(*run)(void *), void *argument);
+// The same with as much stack as the program's threads get, for one that may run its code.
+int frec_start_roomy_own_thread(void *(*run)(void *), void *argument);
 
 __attribute__((unused)) static inline bool frec_is_for_own_thread(const pthread_attr_t *attributes)
 {

@@ -18,7 +18,6 @@
 #include <link.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -31,8 +30,7 @@ enum {
 };
 
 static struct frec_watch own_watch;
-static pthread_key_t main_thread_key;
-static bool has_main_thread_key, main_thread_has_left, follows_forks;
+static bool follows_forks;
 
 void frec_set_watch_phase(struct frec_watch *watch, enum frec_watch_phase phase)
 {
@@ -54,7 +52,7 @@ static void await_opening(struct frec_watch *watch)
         frec_sleep_in_phase(watch, FREC_WATCH_OPENING, 0);
 }
 
-static void await_thread_end(uint32_t thread)
+void frec_await_thread_end(uint32_t thread)
 {
     for (unsigned attempt = 0;
          thread && attempt < LEAVING_PATIENCE && syscall(SYS_tgkill, getpid(), thread, 0) == 0;
@@ -63,26 +61,6 @@ static void await_thread_end(uint32_t thread)
 }
 
 // ---------------------------------------------------------------- the collector
-
-static void notice_main_thread_leaving(void *unused)
-{
-    (void)unused;
-    FREC_STORE(main_thread_has_left, true, RELAXED); // relaxed: it only starts the counting
-}
-
-// After pthread_exit in main, a process ends with its last thread, which must not be ours.
-static bool is_all_that_is_left(const struct frec_watch *watch)
-{
-    const struct frec_store *store = frec_store();
-    const struct frec_kernel_thread *main_thread = frec_find_watched(store->kernel, store->pid);
-    if (!FREC_LOAD(main_thread_has_left, RELAXED) && main_thread &&
-        main_thread->state != FREC_RUN_ENDED)
-        return false;
-    // The directory has a link for each thread, the main one still among them, and two more.
-    nlink_t ours = 1 + watch->keeper_count + (store->incidents != NULL);
-    struct stat64 tasks;
-    return stat64("/proc/self/task", &tasks) != 0 || tasks.st_nlink <= ours + 3;
-}
 
 // A record that collects would otherwise take these page faults, and blame its thread for them.
 static uint64_t touch_slots_ahead(const struct frec_lane *lane, uint64_t touched, uint64_t end)
@@ -102,7 +80,8 @@ static uint64_t touch_slots_ahead(const struct frec_lane *lane, uint64_t touched
 
 // It sleeps on a futex and does not poll the buffers: a sandbox that the program sets up later
 // holds for this thread too, and every sandbox allows futexes.
-static void collect_regularly(struct frec_watch *watch)
+// True if it ends because the program has no thread left.
+static bool collect_regularly(struct frec_watch *watch)
 {
     const struct frec_lane *lane = watch->collection->recorder->lanes;
     uint64_t head = FREC_LOAD(lane->head, RELAXED), lap_end = head + lane->capacity, touched = 0;
@@ -118,7 +97,10 @@ static void collect_regularly(struct frec_watch *watch)
             sleep_ms = sleep_ms / 4 + 1;
         else if (sleep_ms < LONGEST_COLLECTOR_SLEEP_MS)
             sleep_ms++;
-    } while (FREC_LOAD(watch->phase, ACQUIRE) == FREC_WATCH_ON && !is_all_that_is_left(watch));
+        if (FREC_LOAD(watch->phase, ACQUIRE) != FREC_WATCH_ON)
+            return false;
+    } while (!frec_is_all_that_is_left(watch));
+    return true;
 }
 
 static void *run_collector(void *argument)
@@ -134,8 +116,9 @@ static void *run_collector(void *argument)
         frec_set_watch_phase(watch, FREC_WATCH_ON);
     }
     await_opening(watch);
+    bool is_last = false;
     if (collection->buffers.count) {
-        collect_regularly(watch);
+        is_last = collect_regularly(watch);
         frec_await_store();
         if (frec_end_collection(collection))
             frec_unmap_buffers(&collection->buffers);
@@ -144,7 +127,9 @@ static void *run_collector(void *argument)
     // A keeper must not be the last thread either: exit would find none of the program's files.
     frec_set_watch_phase(watch, FREC_WATCH_LEAVING);
     for (uint32_t i = 0; i < watch->keeper_count; i++)
-        await_thread_end(watch->keepers[i]);
+        frec_await_thread_end(watch->keepers[i]);
+    if (is_last)
+        frec_end_as_program_would(watch);
     frec_end_unwatched();
     return NULL;
 }
@@ -154,7 +139,9 @@ static void *run_collector(void *argument)
 // The collector and the keepers start before any event is opened, so none is watched itself.
 static struct frec_refusal open_watch(struct frec_watch *watch)
 {
-    watch->is_filtered = frec_has_system_call_filter();
+    // Relaxed: a filter for another thread's sake may always come a moment later.
+    watch->is_filtered =
+        FREC_LOAD(frec_kernel_part()->expects_filter, RELAXED) || frec_has_system_call_filter();
     int error = watch->is_filtered ? frec_try_filter() : 0;
     if (error)
         return (struct frec_refusal){FREC_STEP_SANDBOX, error};
@@ -167,16 +154,6 @@ static struct frec_refusal open_watch(struct frec_watch *watch)
     }
     await_opening(watch);
     return watch->refusal;
-}
-
-// Its events may be among the lost ones, so the main thread says itself when it leaves.
-static void follow_main_thread(void)
-{
-    FREC_STORE(main_thread_has_left, false, RELAXED);
-    if (!has_main_thread_key)
-        has_main_thread_key = pthread_key_create(&main_thread_key, notice_main_thread_leaving) == 0;
-    if (has_main_thread_key && frec_thread_id() == frec_store()->pid)
-        pthread_setspecific(main_thread_key, &own_watch);
 }
 
 static int start_watching(bool is_alone)
@@ -198,11 +175,11 @@ static int start_watching(bool is_alone)
         frec_tell_refusal(watch, is_on ? frec_store()->kernel->unwatched : 0);
     frec_kernel_part()->was_refused |= refusal.error != 0;
     if (!is_on) {
-        await_thread_end(watch->collector);
+        frec_await_thread_end(watch->collector);
         watch->phase = FREC_WATCH_OFF;
         return refusal.error;
     }
-    follow_main_thread();
+    frec_follow_main_thread();
     frec_collect_at_crashes();
     frec_collect_kernel_events(); // the first time takes page faults
     return 0;
@@ -265,7 +242,7 @@ bool frec_stop_watching(void)
     if (!FREC_SWAP_IF(own_watch.phase, on, FREC_WATCH_LEAVING))
         return false;
     frec_set_watch_phase(&own_watch, FREC_WATCH_LEAVING);
-    await_thread_end(own_watch.collector);
+    frec_await_thread_end(own_watch.collector);
     return true;
 }
 
@@ -292,8 +269,7 @@ __attribute__((destructor(102))) static void finish_watching(void)
     frec_collect_kernel_events();
     if (may_be_unloaded()) {
         frec_stop_collecting_at_crashes();
-        if (has_main_thread_key)
-            pthread_key_delete(main_thread_key);
+        frec_stop_following_main_thread();
         frec_stop_watching();
     }
     errno = error;

@@ -35,8 +35,9 @@ struct frec_collection {
 };
 
 struct frec_kernel_part {
-    uint32_t lock;    // for switching on and off
-    bool was_refused; // and has said so
+    uint32_t lock;       // for switching on and off
+    bool was_refused;    // and has said so
+    bool expects_filter; // the program has prepared one, which may kill it for even asking
     struct frec_collection *collection;
     _Alignas(8) uint64_t last_wide_aside;
     void (*crash_handler)(int, siginfo_t *, void *);

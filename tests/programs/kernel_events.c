@@ -318,6 +318,63 @@ static void late_sandbox(void)
     touch(page);
 }
 
+static void leave_bare(void)
+{
+    syscall(SYS_exit, 3);
+}
+
+static void be_killed_alone(void)
+{
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    forbid(SYS_getppid, SECCOMP_RET_KILL_THREAD, 0);
+    getppid();
+}
+
+static void use_much_stack(void)
+{
+    char room[1 << 20];
+    for (size_t at = sizeof room; at; at -= PAGE)
+        touch(&room[at - 1]);
+    sigset_t mask;
+    pthread_sigmask(SIG_BLOCK, NULL, &mask);
+    printf("SIGTERM is blocked: %d\n", sigismember(&mask, SIGTERM));
+}
+
+static void leave_with_handler(void)
+{
+    pthread_t thread;
+    atexit(use_much_stack);
+    pthread_create(&thread, NULL, outlive_main, NULL);
+    pthread_exit(NULL);
+}
+
+static void fork_and_forbid_files(void)
+{
+    int is_parents = !strcmp(words[2], "parent"), status;
+    if (is_parents)
+        forbid(SYS_openat, SECCOMP_RET_KILL_PROCESS, 0);
+    if (!fork()) {
+        if (!is_parents)
+            forbid(SYS_openat, SECCOMP_RET_KILL_PROCESS, SECCOMP_FILTER_FLAG_TSYNC);
+        usleep(30000);
+        _exit(0);
+    }
+    wait(&status);
+    printf("child: %d\n", status);
+    fflush(stdout);
+    _exit(0);
+}
+
+// As daemons do that keep some capabilities, it changes those of one thread and then its groups.
+static void drop_capabilities(void)
+{
+    unsigned header[] = {0x20080522, 0}, none[6] = {0};
+    syscall(SYS_capset, header, none);
+    int result = setgid(NOBODY);
+    printf("setgid: %d, %d\n", result, errno);
+    storm_of_faults(1);
+}
+
 static void paced(void)
 {
     say("ready");
@@ -373,11 +430,24 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {{"faults", faults},      {"phases", phases},   {"instant", instant},
-                {"storm", storm},        {"crowd", crowd},     {"children", children},
-                {"leaves", main_leaves}, {"sandbox", sandbox}, {"late", late_sandbox},
-                {"paced", paced},        {"jumps", jumps},     {"namespace", namespace},
-                {"on", switch_on}};
+    } ways[] = {{"faults", faults},
+                {"phases", phases},
+                {"instant", instant},
+                {"storm", storm},
+                {"crowd", crowd},
+                {"children", children},
+                {"leaves", main_leaves},
+                {"sandbox", sandbox},
+                {"late", late_sandbox},
+                {"paced", paced},
+                {"jumps", jumps},
+                {"namespace", namespace},
+                {"on", switch_on},
+                {"bare", leave_bare},
+                {"killed", be_killed_alone},
+                {"atexit", leave_with_handler},
+                {"forbid", fork_and_forbid_files},
+                {"drop", drop_capabilities}};
     words = arguments;
     limit(RLIMIT_NOFILE, "MOST_FILES");
     limit(RLIMIT_MEMLOCK, "MOST_LOCKED");

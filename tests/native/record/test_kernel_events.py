@@ -330,6 +330,27 @@ def test_a_later_sandbox_for_all_threads_kills_nothing(lab, program):
         assert printed(result, "page") in [each.args[1] for each in events(history, Kind.FAULTS)]
 
 
+@pytest.mark.parametrize("way", ["bare", "killed", "atexit"])
+def test_a_process_whose_last_thread_is_ours_ends_as_it_would_have(lab, program, way):
+    plain, watched = (lab.run(program, way, env=env, check=False) for env in ({}, ON))
+    assert plain.returncode == {"bare": 3, "killed": -signal.SIGSYS, "atexit": 0}[way]
+    assert (watched.returncode, watched.stdout) == (plain.returncode, plain.stdout)
+
+
+@pytest.mark.parametrize(("whose", "files"), [("parent", 1), ("child", 2)])
+def test_a_sandbox_that_forbids_files_kills_no_child(lab, program, whose, files):
+    result = lab.flightrec("run", "--kernel", "--keep", "rings", "--", program, "forbid", whose)
+    assert result.lines == ["child: 0"]
+    assert len(list((lab.directory / "rings").iterdir())) == files
+
+
+def test_a_change_of_group_after_one_of_capabilities_aborts_nothing(lab, program):
+    result = lab.flightrec("run", "--kernel", "--keep", "rings", "--", program, "drop")
+    assert result.lines[0] == "setgid: -1, 1"
+    with open_source(str(next((lab.directory / "rings").iterdir()))) as history:
+        assert printed(result, "page") in [each.args[1] for each in events(history, Kind.FAULTS)]
+
+
 def test_a_wrong_value_is_named(lab, program):
     result = lab.run(program, env={"FLIGHTREC_KERNEL": "yes"})
     assert result.stderr == "flightrec: FLIGHTREC_KERNEL is neither 1 nor 0: yes\n"
