@@ -19,6 +19,7 @@ from flightrec.history.base import Window
 from flightrec.history.bounds import resolve_bound
 from flightrec.stores.logs import files
 from flightrec.stores.logs.hints import LogHints
+from flightrec.stores.logs.history import LogHistory
 from flightrec.stores.merging.timeline import MergedHistory
 from flightrec.stores.sources import open_source
 from flightrec.stores.sources._gathering import Gatherer
@@ -86,6 +87,42 @@ def test_a_line_gives_its_time_precision_level_and_message(
     (record,) = open_source(write(line + "\n"))
     assert (record.time_ns - at("2026-04-29T16:23:26"), record.uncertainty_ns) == (fraction, width)
     assert (record.level, record.message) == (level, message)
+
+
+def test_a_log_that_begins_in_a_repeated_hour_begins_in_the_first(write):
+    path = write("2025-10-26 02:59:58 a\n2025-10-26 02:00:01 b\n")
+    history = LogHistory([path], LogHints(zones=["Europe/Paris"]), None)
+    assert [r.time_ns for r in history] == [at("2025-10-26T00:59:58"), at("2025-10-26T01:00:01")]
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd", "message"),
+    [
+        ("16:23:26", "18:23:27+02:00 x", "x"),
+        ("16:23:26", "16:23:27-12 x", "-12 x"),
+        ("16:23:26 UTC", "16:23:27 hello x", "hello x"),
+        ("16:23:26 UTC", "18:23:27 CEST x", "x"),
+    ],
+)
+def test_a_line_need_not_have_a_zone_where_the_others_do(write, usual, odd, message):
+    *_, last = open_source(write(f"2026-04-29 {usual} a\n" * 20 + f"2026-04-29 {odd}\n"))
+    assert (last.time_ns, last.message) == (at("2026-04-29T16:23:27"), message)
+
+
+@pytest.mark.parametrize(
+    ("line", "level"),
+    [
+        ('{"time":"2026-04-29T16:23:26Z","level":40,"levelname":"ERROR"}', "error"),
+        ("2026-04-29 16:23:26 GET /logs?level=error", None),
+        (
+            '{"__REALTIME_TIMESTAMP":"1777479806000000","MESSAGE":' + "[" * 600 + "]" * 600 + "}",
+            None,
+        ),
+    ],
+    ids=["word and number", "query", "deep lists"],
+)
+def test_misleading_lines_get_no_false_level(write, line, level):
+    assert [each.level for each in open_source(write(line + "\n"))] == [level]
 
 
 def test_the_journal(write):

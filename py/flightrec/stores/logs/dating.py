@@ -93,7 +93,9 @@ class Dater:
     ) -> Dating:
         dating = self.walk(calendar, written)
         if not (calendar.lacks_date or calendar.lacks_year):
-            return dating
+            # No line stands above the first, so nothing puts it in the second of a repeated hour.
+            is_doubtful = "repeated" in calendar.doubts
+            return self.walk(calendar, dating.starts[0] - DAY) if is_doubtful else dating
         period, slack = (DAY, DAY_SLACK) if calendar.lacks_date else (_YEAR, YEAR_SLACK)
         if given is not None:
             return self.walk(calendar, given + slack)

@@ -15,6 +15,7 @@ from flightrec.base.times.log_lines import OwnTime, own_time
 from flightrec.base.times.parse import find_times
 from flightrec.base.times.stamps import Civil
 from flightrec.base.times.units import HOUR, MINUTE, SECOND
+from flightrec.base.times.zones import ABBREVIATIONS
 
 #: How many lines `own_time` is asked about, how much of each, and how many forms are kept.
 _MOST_ASKED, _LONGEST_ASKED, _MOST_FORMS = 200, 2048, 8
@@ -25,6 +26,9 @@ _TITLE = 5
 _MAY_HAVE_A_TIME = re.compile(r"\d:\d\d|\d{6}|\d\d[-.]\d\d[-.]\d\d")
 _KEY = re.compile(r"""(["'][\w@$. -]+["'] *: *|[\w@.-]+=)(["']?)$""")
 _OFFSET = r"(?:Z|[-+]\d\d(?::?\d\d)?)"
+#: Some lines may have one where those that the form was learned from have none.
+_CLINGING_OFFSET = r"(?:Z\b|\+\d\d:?\d\d\b|-(?:0\d|1[0-2]):[03]0(?![:\d]))?"
+_ZONE_WORDS = "|".join(ABBREVIATIONS)
 _SEPARATOR = r"[ \t]*(?:[-|:] +|[,;|])?"
 _CLOSING = dict(zip("[(<\"'", "])>\"'"))
 
@@ -144,6 +148,15 @@ def _form_of(line: str, time: OwnTime) -> Form | None:
     ending = _like(rest)
     if zone and not rest[: zone.start()].strip():
         ending = _like(rest[: zone.start()]) + _OFFSET + _like(rest[zone.end() :])
+    elif not rest:
+        ending = _CLINGING_OFFSET
+    elif (
+        time.stamp.zones
+        and (word := re.fullmatch(r"(.* )([A-Z]+)", rest))
+        and word[2] in ABBREVIATIONS
+    ):
+        # Any other word in that place begins the message.
+        ending = rf"{_like(word[1])}(?:{_ZONE_WORDS})\b|{_like(word[1].rstrip())}"
     source = rf"{head}({whole}){digits}({ending})(?!\d){tail}"
     # Only which parts it has is of use, and the forms of like lines must be equal.
     has_year = bool(time.stamp.days and time.stamp.days[0].year)

@@ -27,7 +27,7 @@ _PRIORITIES = (_CRITICAL, _CRITICAL, _CRITICAL, _ERROR, _WARNING, _INFO, _INFO, 
 _WORD = "|".join(sorted(_LEVELS, key=len, reverse=True))
 #: In capitals, or set apart as in "[warn]", "level=warn" and "warn:"; not as a word of a sentence.
 _LEVEL = re.compile(
-    rf"(?:(?<![\w/.'\"=])|(?<=[,;]\")|(?<=^\"))(?:({_WORD.upper()})(?![\w/.=])"
+    rf"(?:(?<![\w/.'\"=?&])|(?<=[,;]\")|(?<=^\"))(?:({_WORD.upper()})(?![\w/.=])"
     rf"|(?:(?<=[\[<(|:\t])|(?<=[:\]|-] )|^)((?i:{_WORD}))(?= *[\]>)|:\t]| - )"
     rf"|(?:level|lvl|severity)=\"?((?i:{_WORD}))\b)",
     re.ASCII,
@@ -85,7 +85,9 @@ def said_in_json(line: str, time_key: str | None) -> Said | None:
     if "__REALTIME_TIMESTAMP" in fields:
         return _said_in_journal(fields)
     fields.pop(time_key, None)
-    level = next((n for key in _LEVEL_KEYS if (n := _json_level(fields, key))), 0)
+    # A number's meaning depends on the logger: 40 is a warning to pino, and an error to Python.
+    words_first = sorted(_LEVEL_KEYS, key=lambda key: not isinstance(fields.get(key), str))
+    level = next((n for key in words_first if (n := _json_level(fields, key))), 0)
     key = next((key for key in _MESSAGE_KEYS if isinstance(fields.get(key), str)), None)
     text = fields.pop(key).rstrip("\r\n") if key else ""
     thread = next(filter(None, (_thread(fields.get(key)) for key in _THREAD_KEYS)), None)
@@ -132,7 +134,11 @@ def _journal_text(value: object) -> str:
         return "" if value is None else str(value)
     if all(isinstance(each, int) and 0 <= each < 256 for each in value):
         return bytes(value).decode("utf-8", "surrogateescape")
-    return " ".join(map(_journal_text, value))
+    return " ".join(_journal_text(each) for each in value if not _is_nested(each))
+
+
+def _is_nested(value: object) -> bool:
+    return isinstance(value, list) and any(isinstance(each, list) for each in value)
 
 
 def _thread(value: object) -> int | None:
