@@ -1,14 +1,14 @@
 """Which records lie inside spans that took longer than some time.
 
 A span counts only if it is known to have been that slow. One that has not ended, or whose
-beginning is overwritten, is judged by the part of it that the history still shows.
+beginning is overwritten, is judged by the part of it that the history still shows, up to its
+thread's end.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from itertools import compress
-from typing import Optional
 
 from flightrec.base.scratch import Scratch
 from flightrec.history.base import History, Window
@@ -19,12 +19,7 @@ from flightrec.history.numbers import LAST_KEY, key_after, own_key
 from flightrec.history.pairing import Nested, Pairing, functions_of
 from flightrec.history.runs import Runs
 from flightrec.history.spans import Span, function_of, is_function_tracer
-
-Thread = tuple[Process, Optional[int]]
-
-
-def thread_of(record: Record) -> Thread:
-    return record.origin.process, record.thread
+from flightrec.history.thread_ends import Thread, ThreadEnds, thread_of
 
 
 def wants_calls(recorders: Iterable[RecorderInfo] | None) -> bool:
@@ -41,6 +36,7 @@ class SlowSpans(Pairing):
         self.runs: dict[Thread, Runs] = {}
         #: Each process's latest time.
         self.now_ns: dict[Process, int] = {}
+        self.thread_ends = ThreadEnds()
         self._overflow = Scratch()
         self._found: list[tuple[Key, Key, Thread]] = []
         #: The least depth at which each thread has been seen to begin or end a span.
@@ -49,6 +45,7 @@ class SlowSpans(Pairing):
 
     def add(self, taken: Round) -> None:
         super().add(taken)
+        self.thread_ends.add(taken, self.stacks)
         for batch in taken.batches:
             process = batch.origin.process
             self.now_ns[process] = max(self.now_ns.get(process, 0), batch.elapsed_range()[1])
@@ -60,13 +57,16 @@ class SlowSpans(Pairing):
         """After the last round."""
         for span in self.open_spans():
             if self.is_overdue(span):
-                self._runs_of(thread_of(span.begin)).add(own_key(span.begin), LAST_KEY)
+                end = self.thread_ends.after(span.begin)
+                stop = key_after(own_key(end)) if end else LAST_KEY
+                self._runs_of(thread_of(span.begin)).add(own_key(span.begin), stop)
 
     def counts(self, span: Span) -> bool:
         return self.with_calls or span.function is None
 
     def is_overdue(self, span: Span) -> bool:
-        now_ns = self.now_ns[span.begin.origin.process]
+        end = self.thread_ends.after(span.begin)
+        now_ns = end.elapsed_ns if end else self.now_ns[span.begin.origin.process]
         return self.counts(span) and now_ns - span.begin.elapsed_ns > self.limit_ns
 
     def rows_inside(self, batch: Batch) -> Sequence[int]:

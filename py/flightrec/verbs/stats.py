@@ -64,7 +64,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
             rounds = rounds_of(history.on_one_clock(records_with_ends(selection, history)))
         else:
             rounds = selection.rounds_on_one_clock(history)
-        summary = Statistics(rounds, names, arguments.slowest, groups).summary()
+        summary = Statistics(rounds, names, arguments.slowest, groups, history).summary()
         notes = list(names.notes())
     with open_output(host, arguments.output) as output:
         as_json = arguments.format == "json"

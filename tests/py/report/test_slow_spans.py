@@ -12,10 +12,12 @@ from flightrec.commands.selecting import duration
 from flightrec.control.following.slow import SlowGate
 from flightrec.history.batches import rounds_of
 from flightrec.history.joined import EmptyHistory, JoinedHistory, listed
+from flightrec.history.kernel_events import Kind
 from flightrec.history.model import Process, Record, RecorderInfo, Site, Tally
 from flightrec.history.runs import Runs
 from flightrec.history.selection import Selection
 from flightrec.history.spans import SpanStacks
+from flightrec.history.thread_ends import THREAD_LIVES
 from flightrec.report.analysis import groups
 from flightrec.report.analysis.naming import AddressNames
 from flightrec.report.analysis.statistics import Statistics
@@ -155,6 +157,24 @@ def test_a_span_whose_beginning_was_overwritten_is_judged_by_what_is_left(end):
     steps = [(0, 1, BEGINS[0], 0), (500, 2, PLAIN), (510, 1, PLAIN, 1), (600, 1, *end)]
     records = story(*steps, (700, 1, PLAIN))[1:]
     assert [slower(records, limit, overwritten=1) for limit in (99, 100)] == [[3, 4], []]
+
+
+@pytest.mark.parametrize(
+    ("witness", "words"),
+    [
+        (RecorderInfo("kernel", "", 64, PROCESS, builtin=True), Kind.ENDS.value),
+        (RecorderInfo("threads", THREAD_LIVES, 64, PROCESS), "thread %#lx cancelled"),
+    ],
+)
+def test_a_span_is_open_no_longer_than_its_thread_lives(witness, words):
+    records = story((0, 1, BEGINS[0], 0), (1, 2, BEGINS[1], 0), (10, 1, PLAIN), (900, 3, PLAIN))
+    records[2] = records[2]._replace(origin=witness, site=Site(words))
+    tallies = {APP: Tally(3, 3), witness: Tally(1, 1)}
+    history = JoinedHistory(EmptyHistory(PROCESS, []), [listed(records)], tallies)
+    found = [[r.order for r in Selection(slower_than_ns=n).records(history)] for n in (9, 10)]
+    assert found == [[1, 2, 3], [2]]
+    summary = Statistics(history.rounds(), AddressNames(), 5, history=history).summary()
+    assert [each["order"] for each in summary["still_open"]] == [2]
 
 
 def test_a_stray_end_is_no_slow_span():

@@ -10,8 +10,9 @@ from itertools import chain
 from flightrec.history.base import History
 from flightrec.history.model import Record
 from flightrec.history.numbers import own_key
-from flightrec.history.slow_spans import SlowSpans, thread_of
+from flightrec.history.slow_spans import SlowSpans
 from flightrec.history.spans import Span
+from flightrec.history.thread_ends import thread_of
 
 _MOST_WAITING = 200_000
 #: A span's end may take this long to reach us, so silence proves nothing sooner.
@@ -84,7 +85,7 @@ class SlowGate(SlowSpans):
         if stack is None or outermost is None or own_key(outermost.begin) > key:
             return False
         if not self.is_overdue(outermost):
-            return None
+            return False if self.thread_ends.after(outermost.begin) else None
         for span in stack.open:
             if own_key(span.begin) == key:
                 span.data = "shown"

@@ -9,10 +9,12 @@ from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
+from flightrec.history.base import History
 from flightrec.history.batches import picker
 from flightrec.history.model import Record, RecorderInfo, Site
 from flightrec.history.pairing import Nested, Pairing, functions_of
 from flightrec.history.spans import Span, SpanStack
+from flightrec.history.thread_ends import ThreadEnds
 from flightrec.report.analysis.counters import counter_name
 from flightrec.report.analysis.groups import Groups, Statement, percentiles, statement_of
 from flightrec.report.analysis.naming import AddressNames
@@ -130,9 +132,15 @@ class Durations(Pairing):
     def slowest(self) -> list[Plain]:
         return [self._single(each) for each in sorted(self._singles, reverse=True)]
 
-    def still_open(self, latest: Record | None) -> list[Plain]:
-        """The oldest spans that had not ended by the `latest` record, with their time so far."""
+    def still_open(self, latest: Record | None, history: History | None) -> list[Plain]:
+        """The oldest spans that had not ended by the `latest` record, with their time so far.
+
+        The `history` tells whose threads have ended: those spans are merely unfinished.
+        """
         oldest = sorted(self.open_spans(), key=lambda span: span.begin.elapsed_ns)
+        if history:
+            ends = ThreadEnds.of(history, (span.begin for span in oldest))
+            oldest = [span for span in oldest if not ends.after(span.begin)]
         now_ns = latest.elapsed_ns if latest else 0
         return [
             self._single(_Single(now_ns - span.begin.elapsed_ns, (0, 0, 0), None, span.begin, None))

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from flightrec.base.values import Pointer
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.model import Record, RecorderInfo, Site
+from flightrec.history.thread_ends import THREAD_LIVES
 from flightrec.report.analysis.lock_tables import LockTable, Use
 
 _DESCRIPTIONS = {
-    "threads": "Creation, exit and joining of threads",
+    "threads": THREAD_LIVES,
     "locks": "Mutexes, conditions, barriers and semaphores",
 }
 _FORMAT = re.compile(r"(mutex|rwlock|condition|barrier|semaphore|thread) \S+ ([a-z-]+)")

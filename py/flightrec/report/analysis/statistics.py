@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from flightrec.history.base import History
 from flightrec.history.batches import Batch, Round, is_constant, picker
 from flightrec.history.model import Process, Record, RecorderInfo, Site
 from flightrec.report.analysis.bulk import collector_paused
@@ -51,7 +52,9 @@ class Statistics:
         names: AddressNames,
         slowest: int | None = None,
         groups: Groups | None = None,
+        history: History | None = None,
     ) -> None:
+        self._history = history
         self._names, self._slowest, self._groups = names, slowest, groups
         self._sites: dict[tuple[RecorderInfo, Site], int] = {}
         self._threads: dict[object, _Thread] = {}
@@ -138,7 +141,7 @@ class Statistics:
         more: Plain = {"by": self._groups.summary()} if self._groups else {}
         if self._slowest is not None:
             more["slowest"] = self._durations.slowest()
-            more["still_open"] = self._durations.still_open(self._silences.latest)
+            more["still_open"] = self._durations.still_open(self._silences.latest, self._history)
         return more
 
 

@@ -9,19 +9,18 @@ from typing import Any, NamedTuple
 from flightrec.base.errors import FlightrecError
 from flightrec.history.base import History, Window
 from flightrec.history.batches import Round
-from flightrec.history.kernel_events import Kind, is_kernel, kernel_table, kind_of
+from flightrec.history.kernel_events import is_kernel, kernel_table
 from flightrec.history.model import Key, Record, RecorderInfo
 from flightrec.history.numbers import key_after, key_before, own_key
 from flightrec.history.pairing import Pairing
 from flightrec.history.selection import Selection
 from flightrec.history.spans import Span, is_function_tracer
+from flightrec.history.thread_ends import is_ending, tells_of_ends
 from flightrec.report.analysis.naming import AddressNames
-from flightrec.report.analysis.operations import belongs_to_thread_tracer, operation_of
+from flightrec.report.analysis.operations import belongs_to_thread_tracer
 from flightrec.report.analysis.thread_states import ThreadStates
 
 Plain = dict[str, Any]
-
-_ENDINGS = ("ended", "cancelled")
 
 
 class Reading:
@@ -129,16 +128,9 @@ def subject_of(
 
 def _end_of_thread(reading: Reading, first: Record) -> Record | None:
     """What follows it is no time of that thread."""
-    witnesses = [
-        each
-        for each in reading.history.recorders
-        if is_kernel(each) or (each.name == "threads" and belongs_to_thread_tracer(each))
-    ]
-    for record in reading.records(witnesses, key_after(own_key(first)), None, first.thread):
-        operation = operation_of(record)
-        if kind_of(record.site) is Kind.ENDS or (operation and operation.action in _ENDINGS):
-            return record
-    return None
+    witnesses = filter(tells_of_ends, reading.history.recorders)
+    later = reading.records(witnesses, key_after(own_key(first)), None, first.thread)
+    return next((each for each in later if is_ending(each.site)), None)
 
 
 def _record_before(reading: Reading, record: Record) -> Record:
