@@ -113,7 +113,8 @@ class Binaries:
         #: An address in the main program.
         self.entry: int | None = None
         given = (sysroot, exe and (os.path.dirname(exe) or "."))
-        self.places = list(dict.fromkeys([*filter(None, given), *places]))
+        self._given = list(filter(None, given))
+        self.places = list(dict.fromkeys([*self._given, *places]))
         self._exe = Binary(exe) if exe else None
         self._files: dict[Loaded, Binary | None] = {}
         self._debug_files: dict[Loaded, Binary | None] = {}
@@ -208,7 +209,8 @@ class Binaries:
 
     def _matching(self, module: Loaded) -> Iterator[Binary]:
         if module.build_id is not None:
-            same = (each for each in self._candidates(module) if each.build_id == module.build_id)
+            candidates = self._candidates(module, self.places)
+            same = (each for each in candidates if each.build_id == module.build_id)
             yield from (each for each in same if not each.has_only_debug_information)
         elif (
             self._exe is not None
@@ -217,24 +219,25 @@ class Binaries:
         ):
             yield self._exe
 
-    def _candidates(self, module: Loaded) -> Iterator[Binary]:
+    def _candidates(self, module: Loaded, places: list[str]) -> Iterator[Binary]:
         if self._exe is not None and (
             self._is_program(module) or self._exe.build_id == module.build_id
         ):
             yield self._exe
-        yield from _opened(self._places_of(module.path))
+        yield from _opened(_paths_in(places, module.path))
         if module.build_id:
-            others = [*self.places, *by_build_id(module.build_id, self.places, debug=False)]
+            others = [*places, *by_build_id(module.build_id, places, debug=False)]
             yield from filter(None, [_first_with(module.build_id, others)])
 
-    def _places_of(self, path: str) -> Iterator[str]:
-        if not _is_usable(path):
-            return
-        yield path
-        for place in self.places:
-            if os.path.isdir(place):
-                yield under_root(place, path)
-                yield os.path.join(place, os.path.basename(path))
+    def _other_build(self, module: Loaded) -> Binary | None:
+        """A file where the user expects the module's. One further above the core is a namesake."""
+        near = [
+            place
+            for place in self.places
+            if place in self._given or not any(each.startswith(f"{place}/") for each in self.places)
+        ]
+        candidates = self._candidates(module, near)
+        return next((each for each in candidates if each.build_id != module.build_id), None)
 
     def _debug_places(self, module: Loaded, build_id: str, binary: Binary | None) -> Iterator[str]:
         yield from by_build_id(build_id, self.places, debug=True)
@@ -243,7 +246,7 @@ class Binaries:
             directory, name = os.path.split(path)
             name = (binary and binary.debug_link()) or name + ".debug"
             for home in (directory, f"{directory or '.'}/.debug", f"/usr/lib/debug{directory}"):
-                yield from self._places_of(os.path.join(home, name))
+                yield from _paths_in(self.places, os.path.join(home, name))
 
     def _note(self, text: str) -> None:
         if text not in self.notes:
@@ -257,9 +260,7 @@ class Binaries:
         elif module.build_id is None:
             note = f"no build id is known for {name}, so no text is taken from its file"
             note += "; vouch for the file with --exe FILE" if self._is_program(module) else ""
-        elif other := next(
-            (each for each in self._candidates(module) if each.build_id != module.build_id), None
-        ):
+        elif other := self._other_build(module):
             note = (
                 f"{other.path} does not match the binary that ran (build id "
                 f"{(other.build_id or 'none')[:12]}, not {module.build_id[:12]}), "
@@ -272,6 +273,16 @@ class Binaries:
 
 def _is_usable(path: str) -> bool:
     return bool(path) and "\0" not in path
+
+
+def _paths_in(places: Iterable[str], path: str) -> Iterator[str]:
+    if not _is_usable(path):
+        return
+    yield path
+    for place in places:
+        if os.path.isdir(place):
+            yield under_root(place, path)
+            yield os.path.join(place, os.path.basename(path))
 
 
 def _opened(paths: Iterable[str]) -> Iterator[Binary]:

@@ -8,7 +8,10 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable
-from typing import BinaryIO, Optional
+from typing import TYPE_CHECKING, BinaryIO, Optional
+
+if TYPE_CHECKING:
+    from urllib.request import Request
 
 #: A server has DEBUGINFOD_TIMEOUT seconds for its answer, and then for each so many bytes.
 _LEAST_PROGRESS = 100 << 10
@@ -81,7 +84,7 @@ def _download(url: str, path: str, is_right: Callable[[str], bool]) -> bool:
 
     timeout = min(_setting("TIMEOUT") or _DEFAULT_TIMEOUT, 86400)
     try:
-        with urlopen(url, timeout=timeout) as answer:
+        with urlopen(_request(url), timeout=timeout) as answer:
             length = answer.headers.get("Content-Length", "")
             total = int(length) if length.isdecimal() else None
             _keep(path, lambda file: _copy(answer.read1, file, total, timeout), is_right)
@@ -95,6 +98,21 @@ def _download(url: str, path: str, is_right: Callable[[str], bool]) -> bool:
             return False  # a file:// URL
         raise ConnectionError(getattr(reason, "strerror", None) or str(reason)) from None
     return True
+
+
+def _request(url: str) -> Request:
+    """urllib takes `user:password@` for a part of the host's name, and curl does not."""
+    from base64 import b64encode
+    from urllib.parse import unquote_to_bytes, urlsplit
+    from urllib.request import Request
+
+    parts = urlsplit(url)
+    account, _, host = parts.netloc.rpartition("@")
+    request = Request(parts._replace(netloc=host).geturl())
+    if account:
+        secret = b64encode(unquote_to_bytes(account if ":" in account else f"{account}:"))
+        request.add_unredirected_header("Authorization", f"Basic {secret.decode()}")
+    return request
 
 
 def _keep(path: str, fill: Callable[[BinaryIO], None], is_right: Callable[[str], bool]) -> None:

@@ -1,5 +1,6 @@
 """Binaries and debug files that are found by build id: in directories, and through debuginfod."""
 
+import base64
 import http.server
 import shutil
 import sys
@@ -113,6 +114,21 @@ def test_a_debug_file_alone_gives_names_but_never_text(tmp_path, built):
     assert shown == [False, "sought", 4] and "was not found" in notes
 
 
+def test_only_a_namesake_where_the_binary_is_expected_is_blamed(tmp_path, built):
+    near = tmp_path / "b/c"
+    near.mkdir(parents=True)
+    core = shutil.copy(built.core, near / "core")
+    other = built.binary.read_bytes().replace(bytes.fromhex(built.id), bytes(20))
+    (tmp_path / "moved").write_bytes(other)
+    notes = found(core)[3]
+    assert "was not found" in notes and "does not match" not in notes
+    assert f"{tmp_path}/moved does not match" in found(core, tmp_path)[3]
+    (near / "moved").write_bytes(other)
+    assert f"{near}/moved does not match" in found(core)[3]
+    shutil.copy(built.binary, tmp_path / "moved")
+    assert found(core)[0]
+
+
 def test_the_real_server(lab, built, server, cache, monkeypatch):
     env = {**server.env, "DEBUGINFOD_CACHE_PATH": cache}
     dumped = lab.run(*server.inside, "flightrec", "dump", built.core, "app", env=env)
@@ -193,6 +209,21 @@ def test_a_server_that_stalls_is_given_up_and_not_asked_again(built, mock, monke
     monkeypatch.setenv("DEBUGINFOD_TIMEOUT", "1")
     assert "timed out" in found(built.core)[3]
     assert mock.asked <= 1
+
+
+def test_a_password_in_the_url_is_sent_and_never_shown(built, mock, monkeypatch):
+    def answer(handler):
+        if handler.headers["Authorization"] == "Basic " + base64.b64encode(b"me:s@cret").decode():
+            sending(built.binary.read_bytes())(handler)
+        else:
+            handler.send_error(401)
+
+    mock.answer = answer
+    monkeypatch.setenv("DEBUGINFOD_URLS", f"http://me:wrong@127.0.0.1:{mock.server_port}")
+    notes = found(built.core)[3]
+    assert "answered 401" in notes and "wrong" not in notes
+    monkeypatch.setenv("DEBUGINFOD_URLS", f"http://me:s%40cret@127.0.0.1:{mock.server_port}")
+    assert found(built.core)[0]
 
 
 def test_a_build_id_from_a_file_is_no_path(mock):
