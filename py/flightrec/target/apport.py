@@ -13,7 +13,11 @@ from typing import Any, NamedTuple
 
 from flightrec.base.errors import FlightrecError
 
-_FIELDS = re.compile(rb"(?:[\w.-]+:(?: .*)?\n(?: .*\n)*)*?(?:ProblemType: \w+|CoreDump: base64)\n")
+# Mail and editors add carriage returns, a byte order mark or empty lines.
+_FIELDS = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*(?:[\w.-]+:(?: .*|\r)?\n(?: .*\n)*)*?"
+    rb"(?:ProblemType: \w+|CoreDump: base64)[ \r]*\n"
+)
 #: A line is read in pieces, since one may hold a whole core.
 _PIECE = 1 << 16
 _MOST_FIELDS = 1000
@@ -34,7 +38,7 @@ def read_report(file: io.BufferedReader) -> Report:
     fields: dict[str, str] = {}
     key, starts_line = "", True
     while piece := file.readline(_PIECE):
-        if starts_line and piece == b"CoreDump: base64\n":
+        if starts_line and piece.rstrip() == b"CoreDump: base64":
             return Report(fields, file.tell())
         if starts_line and not piece.startswith(b" "):
             key, _, value = os.fsdecode(piece).partition(":")
@@ -54,7 +58,10 @@ def packed_core(file: io.BufferedReader) -> io.BufferedReader:
             f"{file.name} is an apport report without a core: `flightrec crashes` lists those "
             "that have one"
         )
-    return io.BufferedReader(_Base64Lines(file))
+    core = io.BufferedReader(_Base64Lines(file))
+    if not core.peek(1):
+        raise FlightrecError(f"{file.name} is cut short where its core begins: get the whole file")
+    return core
 
 
 class _Base64Lines(io.RawIOBase):

@@ -22,6 +22,8 @@ from flightrec.target.files import Content, PlainFile
 # core.COMMAND.UID.BOOT.PID.MICROSECONDS, and core._PATH_OF_PROGRAM.UID.BOOT.PID.TICKS.
 _SYSTEMD_NAME = re.compile(r"core\.(.*)\.\d+\.[0-9a-f]{32}\.(\d{1,9})\.(\d{1,17})(?:\.\w+)?")
 _APPORT_NAME = re.compile(r"core\.(_.*)\.\d+\.[0-9a-f-]{36}\.(\d{1,9})\.\d+")
+#: An empty file has only its name to say that a crash left it, as when the disk was full.
+_PLAIN_NAME = re.compile(r"core(?:$|[._-])")
 _ESCAPE = re.compile(rb"\\x([0-9a-f]{2})")
 _COMMAND_SIZE = 15
 #: The kernel writes its notes first. No more than this is unpacked to look for them.
@@ -87,7 +89,7 @@ class KeptCore:
         status = os.stat(self.path)
         if not stat.S_ISREG(status.st_mode):
             raise OSError
-        self.size, self.time_ns = status.st_size, status.st_mtime_ns
+        self.size, self.time_ns = status.st_size, max(status.st_mtime_ns, 0)
         with open(self.path, "rb") as file:
             self._head = file.read(4096)
             if apport.is_report(self._head):
@@ -120,7 +122,7 @@ class KeptCore:
             self.keeper, self.is_core = "apport", bool(self.size)
             self._flat_path = name.rsplit(".", 2)[0].replace(".", "_")
         elif self.trouble:
-            self.is_core = bool(self.size)
+            self.is_core = bool(self.size or _PLAIN_NAME.match(name))
         elif codec_of(self._head):
             with suppress(FlightrecError), closing(self._content()) as content:
                 self.is_core = elf.is_core(content.read_up_to(0, 64))

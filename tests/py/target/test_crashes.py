@@ -102,6 +102,14 @@ def test_when_there_is_none(shell, kept, story):
     assert "is empty" in shell("dump", "last", check=False).stderr
 
 
+def test_an_older_core_does_not_stand_in_for_an_empty_one(shell, kept, story):
+    plain(kept / "core.1", story.core, NOON)
+    (kept / ".lock").touch()
+    assert "core.1" in shell("status", "last").stderr
+    (kept / "core.2").touch()
+    assert "core.2 is empty" in shell("dump", "last", check=False).stderr
+
+
 def test_a_file_called_last_comes_first_and_the_core_is_never_overwritten(shell, kept, story):
     core = plain(kept / "core", story.core, NOON)
     assert "is being read" in shell("dump", "last", "-o", core, check=False).stderr
@@ -166,12 +174,27 @@ def test_a_report_is_a_stream_however_its_lines_are_cut(shell, tmp_path, story):
     assert shell("dump", tmp_path / "one").stdout == whole
 
 
+@pytest.mark.parametrize(
+    ("start", "line_end"), [(b"", b"\r\n"), (b"\xef\xbb\xbf", b"\r\n"), (b"\n", b" \n")]
+)
+def test_a_report_that_has_been_through_an_editor(shell, kept, story, start, line_end):
+    path = by_apport(kept / "report", story.core.read_bytes())
+    (row,) = listed(shell)
+    path.write_bytes(start + path.read_bytes().replace(b"\n", line_end))
+    assert listed(shell) == [{**row, "size": path.stat().st_size}]
+    assert shell("dump", path).stdout == shell("dump", story.core).stdout
+
+
 def test_a_damaged_report_gets_one_line(shell, tmp_path, story):
     path = by_apport(tmp_path / "report", story.core.read_bytes(), date="never")
     text, seeded = path.read_bytes(), random.Random(3)
     start = text.index(b"CoreDump")
     path.write_bytes(text[:start])
     assert "apport report without a core" in shell("dump", path, check=False).stderr
+    path.write_bytes(text[: start + 17])
+    assert "is cut short" in shell("dump", path, check=False).stderr
+    path.write_bytes(gzip.compress(text))
+    assert "compressed apport report" in shell("dump", path, check=False).stderr
     for at in [*range(start + 15, start + 24), *seeded.sample(range(start + 24, len(text)), 8)]:
         for damaged in (text[:at], text[:at] + b"*" + text[at + 1 :]):
             path.write_bytes(damaged)

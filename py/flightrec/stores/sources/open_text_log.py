@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from flightrec.base.errors import FlightrecError
+from flightrec.target import apport
 from flightrec.target.codecs import codec_of
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ def recognises(path: str, head: bytes) -> bool:
             head = file.read_up_to(0, 4096)
         finally:
             file.close()
+        if apport.is_report(head):
+            raise FlightrecError(f"{path} is a compressed apport report: unpack it first")
     if head.startswith(b"\x7f"):  # a core or an image, which can be mostly zeros and text
         return False
     if head.startswith(_UTF_16) and head.count(0) > len(head) // 4:
