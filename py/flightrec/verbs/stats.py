@@ -11,6 +11,7 @@ at which the slowest one began, for `goto`. Counters are summed over the finishe
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from types import SimpleNamespace
@@ -73,7 +74,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
 
 
 def _argument(text: str) -> int | str:
-    if not text.lstrip("+-").isdecimal():
+    if not re.fullmatch(r"[+-]?\d{1,99}", text):
         return text
     if not 1 <= int(text) <= _MOST_ARGUMENTS:
         raise ValueError(f"arguments are numbered from 1 to {_MOST_ARGUMENTS}")

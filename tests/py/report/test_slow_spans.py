@@ -210,6 +210,21 @@ def test_values_beyond_the_limit_share_a_group(monkeypatch):
     assert found == [(None, 3), ("nan", 2), ("a", 1)]
 
 
+@pytest.mark.parametrize(
+    ("format", "values", "texts"),
+    [
+        ("%s", [Text(""), Text(" a"), Text("a")], ['" a"', '""', "a"]),
+        ("%3c", [32, 97], ['" "', "a"]),
+        ("%f", [-0.0, 0.0], ["0.0"]),
+    ],
+)
+def test_each_group_has_a_visible_and_true_label(format, values, texts):
+    site = Site(format)
+    records = [Record(n, 0, None, n, None, APP, site, 1, (v,)) for n, v in enumerate(values, 1)]
+    summary = Statistics(rounds_of(records), AddressNames(), groups=groups.Groups(1, {})).summary()
+    assert [each["text"] for each in summary["by"][0]["groups"]] == texts
+
+
 def test_lengths_of_time_need_a_unit():
     assert [duration(text) for text in ("10ms", "1.5s", "250us", "0")] == [1e7, 1.5e9, 250e3, 0]
     for text in ("10", "-1ms", "", "soon"):
@@ -286,7 +301,7 @@ def test_slowest_and_by(server, shell):
     assert put["median_ns"] < put["p90_ns"] == put["max_ns"] == first["duration_ns"]
     named = shell("stats", core, "--by", "method", "--names", "requests=method").stdout
     assert named.splitlines()[3].split()[-2:] == ["16", "PUT"]
-    for wrong, reason in (("method", "no argument is called"), ("0", "numbered from 1")):
+    for wrong, reason in (("method", "no argument is"), ("+-1", "no argument is"), ("0", "from 1")):
         refused = shell("stats", core, "--by", wrong, check=False)
         assert (refused.returncode, reason in refused.stderr) == (2, True)
 

@@ -154,5 +154,11 @@ def _described(table: _Table, value: Any) -> Plain:
     conversion = table.site.parsed.conversion_of(table.position)
     # A precision would make different values look the same.
     if conversion and not conversion.has_star and not isinstance(value, (float, str)):
-        return {"value": plain, "text": conversion.render([value] * (table.position + 1)).strip()}
-    return {"value": plain, "text": str(value if isinstance(value, str) else plain)}
+        padded = conversion.render([value] * (table.position + 1))
+        text = padded.strip() or padded.strip(" ") or padded[:1]
+    elif isinstance(value, float) and value == 0:
+        plain, text = 0.0, "0.0"  # the group of both zeros, whichever came first
+    else:
+        text = str(value if isinstance(value, str) else plain)
+    # In a table, blanks at either end could not be seen.
+    return {"value": plain, "text": text if text and text == text.strip() else f'"{text}"'}
