@@ -99,6 +99,11 @@ def test_several_are_one_timeline(saved, debugger):
     assert all("odd" in session[i].stderr for i in (4, 6))
 
 
+def test_two_files_of_one_run_are_one_process(saved):
+    (opened,) = saved.lab.gdb(f"fr-open run.frec {saved.ring}")
+    assert "records of steps, process" in opened.stdout
+
+
 def test_another_build_and_a_record_that_was_not_saved(saved):
     rebuilt = saved.lab.compile(PROGRAM.replace("20", "30"), flags=["-O0"])
     commands = "fr-open run.frec", "fr-goto 3 --run", "fr-goto 25 --run"

@@ -16,7 +16,9 @@ def names_with_memory(host: Host) -> AddressNames:
     """Where the history is that of a core or a process, they can follow its pointers."""
     from flightrec.report.analysis.naming import AddressNames
 
-    memory = None
+    # A debugger's own target is another process than the one whose records have been opened.
+    opened, memory = host.session.opened, None
+    source = opened.source if opened else host
     with suppress(FlightrecError):
-        memory = None if host.history().merged else host.memory()
+        memory = source.memory() if source and not host.history().merged else None
     return AddressNames(host.exe, host.sysroot, memory)

@@ -21,7 +21,12 @@ class Opened:
         self.label = " ".join(words)
         # Some are read on demand, by when the debugger may be in another directory.
         self.paths = [os.path.abspath(name) if os.path.exists(name) else name for name in names]
-        self.history = _read_one(host, *self.paths) if len(names) == 1 else _merge(host, self.paths)
+        #: None if there are several.
+        self.source: Source | None = None
+        if len(names) == 1:
+            self.source, self.history = _read_one(host, *self.paths)
+        else:
+            self.history = _merge(host, self.paths)
         #: What holds for each command that is given no --exe or --sysroot of its own.
         self.exe: str | None = None
         self.sysroot: str | None = None
@@ -32,13 +37,13 @@ def _as_in_a_shell(word: str) -> list[str]:
     return [path] if os.path.lexists(path) else sorted(glob.glob(path)) or [path]
 
 
-def _read_one(host: Host, path: str) -> History:
+def _read_one(host: Host, path: str) -> tuple[Source, History]:
     with Progress(host, "opening", unit="bytes") as progress:
         source = Source(path, Options(host.exe, host.sysroot, progress.update, host.logs))
         for remark in source.remarks:
             host.note(remark)
         try:
-            return source.history()
+            return source, source.history()
         except BaseException:
             source.close()
             raise

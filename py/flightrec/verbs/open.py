@@ -49,7 +49,10 @@ def _described(opened: Opened | None) -> str:
         return "Reading the debugger's own target."
     history = opened.history
     kept = sum(history.tally(recorder).kept for recorder in history.recorders)
-    processes = {recorder.process for recorder in history.recorders}
+    # A core and a snapshot may be of the same run.
+    processes = {
+        (each.process.identity or each.process, each.process.pid) for each in history.recorders
+    }
     if len(processes) > 1:
         whose = f"{len(processes)} processes"
     else:

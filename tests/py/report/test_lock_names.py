@@ -67,10 +67,35 @@ def test_the_longest_waits_and_holds_in_every_front_end(lab, shell):
     for debugger in ("gdb", "lldb"):
         assert lab.verb(debugger, "locks", core=core, program=program).stdout == text
     shell("save", core, lab.directory / "saved")
+    opening = f"fr-open {core}", "fr-locks", "fr-open saved", "fr-locks"
+    assert lab.gdb(*opening[:2])[1].stdout == text
+    # The debugger's own memory says nothing about what has been opened.
+    beside = lab.gdb(*opening[2:], core=core, program=program)[1].stdout
+    assert beside == shell("locks", lab.directory / "saved").stdout
     assert held(report(shell, lab.directory / "saved"))[5:10] == [
         *("counter.lock", None, None, None),
         "((job *)P)->own.lock",
     ]
+
+
+def test_a_dangling_pointer_does_not_name_a_lock_that_was_made_as_another(lab, shell):
+    source = """#include <pthread.h>
+        #include <stdlib.h>
+        struct link { int fd; pthread_mutex_t busy; } *dangling;
+        struct file { int fd; pthread_mutex_t guard; } *current;
+        static void take(void *lock) { pthread_mutex_lock(lock); }
+        int main(void) {
+            struct file *file = malloc(sizeof *file);
+            dangling = (void *)file;
+            pthread_mutex_init(&file->guard, NULL);
+            take(&file->guard);
+            current = malloc(sizeof *current);
+            pthread_mutex_init(&current->guard, NULL);
+            take(&current->guard);
+            abort();
+        }"""
+    core = core_of(lab, lab.compile(source, link=None, flags=["-O0"]))
+    assert held(report(shell, core)) == [None, "current->guard"]
 
 
 def test_without_debug_information(lab, shell):

@@ -94,10 +94,12 @@ class LockReport:
     def _past_object(self, spell: Spell) -> Plain:
         kind, address, begin = spell.kind, spell.address, spell.begin
         assert begin
-        undestroyed = self._longest.renewed.get(address, 0) < begin.order
+        renewal = self._longest.renewed.get(address)
+        undestroyed = renewal is None or renewal.order < begin.order
         places = [self._names.place(begin, caller_of(begin))]
         locks = self._names.locks(self._process)
-        name = locks.name(kind, address, begin.order, places, undestroyed=undestroyed)
+        made = self._made_at(address)
+        name = locks.name(kind, address, begin.order, places, made, undestroyed=undestroyed)
         return {"kind": kind, "address": hex(address), "name": name}
 
     def _object(self, kind: str, address: int, order: int | None, *, in_use: bool = True) -> Plain:
@@ -106,9 +108,15 @@ class LockReport:
             uses = self._uses.get((kind, address), ()) if in_use else ()
             places = [self._program_frames(use)[0] for use in uses]
             locks = self._names.locks(self._process)
-            return {**named, "name": locks.name(kind, address, order, places, in_use=in_use)}
+            made = self._made_at(address)
+            return {**named, "name": locks.name(kind, address, order, places, made, in_use=in_use)}
         thread = self._state.thread_of(address)
         return {**named, "name": None, **({} if thread is None else self._thread(thread))}
+
+    def _made_at(self, address: int) -> Location | None:
+        """The line that last initialised or destroyed a lock there."""
+        renewal = self._longest.renewed.get(address)
+        return self._names.place(renewal, caller_of(renewal)) if renewal else None
 
     def _thread(self, thread: int) -> Plain:
         table = self._state.tables.get(thread)

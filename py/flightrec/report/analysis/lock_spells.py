@@ -50,8 +50,8 @@ class Spells:
     """For one process."""
 
     def __init__(self) -> None:
-        #: By address, the order at which a lock there was last made or destroyed.
-        self.renewed: dict[int, int] = {}
+        #: By address, the record with which a lock there was last made or destroyed.
+        self.renewed: dict[int, Record] = {}
         self._operations: dict[Site, Operation | None] = {}
         self._waits: dict[int | None, Spell] = {}
         #: By address and thread; the count is that of recursive acquisitions.
@@ -85,7 +85,7 @@ class Spells:
         if action == "wait":
             self._waits[thread] = Spell(True, kind, address, thread, record, None)
         if action in ("init", "destroy") and kind != "thread":
-            self.renewed[address] = record.order
+            self.renewed[address] = record
             self._holds.pop(address, None)
         elif change := change_of_hands(operation):
             if operation.has_mutex:

@@ -6,6 +6,7 @@ A lock keeps its bare address wherever the debug information leaves a doubt.
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
@@ -66,6 +67,7 @@ class LockNames:
         address: int,
         order: int | None,
         places: Sequence[Location] = (),
+        made_at: Location | None = None,
         *,
         in_use: bool = False,
         undestroyed: bool = False,
@@ -73,7 +75,8 @@ class LockNames:
         """`places` are the program's lines that used it at that order.
 
         Pointers tell only what lies there now. So they count if the lock is still `in_use`, or if
-        the records show it `undestroyed` since.
+        the records show it `undestroyed` since. One that disagrees with the line that it was
+        `made_at` may dangle.
         """
         if name := self.static(address, order):
             return name
@@ -84,7 +87,10 @@ class LockNames:
             found = _unless_damaged(partial(self._reached, address, order, places))
             if found and found.lock.lock_kind == kind:
                 agrees = bool(field and found.path.endswith((f".{field.path}", f">{field.path}")))
-                if agrees or not (fields or (found.lock.is_standard_class and not in_use)):
+                made = made_at and self._field(kind, made_at, order)
+                dangles = made and _last_name(made.path) != _last_name(found.path)
+                doubted = fields or dangles or (found.lock.is_standard_class and not in_use)
+                if agrees or not doubted:
                     return found.path
         if field and field.owner.spelling:
             return f"(({field.owner.spelling} *){address - field.offset:#x})->{field.path}"
@@ -151,6 +157,10 @@ class LockNames:
             except ImportError:
                 self.note = "locks in structures have no names without pyelftools: install it"
         return self._variables[path]
+
+
+def _last_name(path: str) -> str:
+    return re.split(r"\W", path)[-1]
 
 
 def _unless_damaged(work: Callable[[], T | None]) -> T | None:
