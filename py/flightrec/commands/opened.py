@@ -40,8 +40,8 @@ def _as_in_a_shell(word: str) -> list[str]:
 def _read_one(host: Host, path: str) -> tuple[Source, History]:
     with Progress(host, "opening", unit="bytes") as progress:
         source = Source(path, Options(host.exe, host.sysroot, progress.update, host.logs))
-        for remark in source.remarks:
-            host.note(remark)
+        for note in source.notes:
+            host.note(note)
         try:
             return source, source.history()
         except BaseException:

@@ -114,6 +114,6 @@ class ShellHost(Host):
             progress = Progress(self, f"reading {one_line(self.source)}", unit="bytes")
             options = Options(self.exe, self.sysroot, progress.update, self.logs)
             self._opened = Source(self.source, options)
-            for remark in self._opened.remarks:
-                self.note(remark)
+            for note in self._opened.notes:
+                self.note(note)
         return self._opened

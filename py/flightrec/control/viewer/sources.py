@@ -84,7 +84,7 @@ class Sources:
         host, (word, *others) = self._host, self._words
         if not others and not os.path.isdir(word):
             source = Source(word, Options(host.exe, host.sysroot, progress, host.logs))
-            self._found, self.notes = [(word, source.history())], [*source.remarks]
+            self._found, self.notes = [(word, source.history())], [*source.notes]
             return
         complaints: list[str] = []
         found = Gatherer(complaints.append, host.exe, host.sysroot, progress, host.logs).gather(

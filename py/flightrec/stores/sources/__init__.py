@@ -41,8 +41,8 @@ class Source:
 
     def __init__(self, text: str, options: Options) -> None:
         #: What to tell the user about the choice of file, if `text` left one.
-        self.remarks: list[str] = []
-        self.path = file_meant(text, self.remarks)
+        self.notes: list[str] = []
+        self.path = file_meant(text, self.notes)
         self._options = options
         self._kind = _kind_of(self.path)
         self._memory: Memory | None = None
@@ -80,15 +80,15 @@ def open_source(
         raise
 
 
-def file_meant(text: str, remarks: list[str]) -> str:
+def file_meant(text: str, notes: list[str]) -> str:
     """`text` itself, unless it is `last` or `last:PROGRAM`."""
     word, _, program = text.partition(":")
     if word != "last" or os.path.lexists(text):
         return text
     from flightrec.target.crashes import newest_core
 
-    path = newest_core(program, remarks.append)
-    remarks.insert(0, f"{text} is {path}")
+    path = newest_core(program, notes.append)
+    notes.insert(0, f"{text} is {path}")
     return path
 
 

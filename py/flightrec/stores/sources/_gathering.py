@@ -103,11 +103,11 @@ class Gatherer:
             from flightrec.stores.spool.reader import open_spool
 
             return [(path, each) for each in open_spool(path)]
-        remarks: list[str] = []
-        file = file_meant(path, remarks)
+        notes: list[str] = []
+        file = file_meant(path, notes)
         self.paths += [file] * (file != path)
-        for remark in remarks:
-            self._complain(remark)
+        for note in notes:
+            self._complain(note)
         return [(path, each) for each in self._held(open_source(file, *self._places), among)]
 
     def _held(self, history: History, among: int) -> list[History]:
