@@ -58,7 +58,7 @@ def packed_core(file: io.BufferedReader) -> io.BufferedReader:
             f"{file.name} is an apport report without a core: `flightrec crashes` lists those "
             "that have one"
         )
-    core = io.BufferedReader(_Base64Lines(file))
+    core: io.BufferedReader = io.BufferedReader(_Base64Lines(file))
     if not core.peek(1):
         raise FlightrecError(f"{file.name} is cut short where its core begins: get the whole file")
     return core
