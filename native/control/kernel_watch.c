@@ -156,6 +156,18 @@ static struct frec_refusal open_watch(struct frec_watch *watch)
     return watch->refusal;
 }
 
+// Ends this instance's threads. False if it had none.
+static bool stop_watching(void)
+{
+    // Pairs with frec_set_watch_phase. Only one caller gets to wait for the threads.
+    uint32_t on = FREC_WATCH_ON;
+    if (!FREC_SWAP_IF(own_watch.phase, on, FREC_WATCH_LEAVING))
+        return false;
+    frec_set_watch_phase(&own_watch, FREC_WATCH_LEAVING);
+    frec_await_thread_end(own_watch.collector);
+    return true;
+}
+
 static int start_watching(bool is_alone)
 {
     struct frec_watch *watch = &own_watch;
@@ -165,6 +177,7 @@ static int start_watching(bool is_alone)
     bool is_on = watch->collection && watch->collection->buffers.count;
     if (is_on) {
         frec_store()->kernel->keeper = watch->keepers[0];
+        frec_kernel_part()->stop_watching = stop_watching;
         frec_begin_collection(watch->collection);
         // Pairs with the acquire in running_collection.
         FREC_STORE(watch->collection->is_on, true, RELEASE);
@@ -235,17 +248,6 @@ void frec_watch_if_asked(void)
 
 // ---------------------------------------------------------------- the end
 
-bool frec_stop_watching(void)
-{
-    // Pairs with frec_set_watch_phase. Only one caller gets to wait for the threads.
-    uint32_t on = FREC_WATCH_ON;
-    if (!FREC_SWAP_IF(own_watch.phase, on, FREC_WATCH_LEAVING))
-        return false;
-    frec_set_watch_phase(&own_watch, FREC_WATCH_LEAVING);
-    frec_await_thread_end(own_watch.collector);
-    return true;
-}
-
 static bool may_be_unloaded(void)
 {
     // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's name
@@ -270,7 +272,7 @@ __attribute__((destructor(102))) static void finish_watching(void)
     if (may_be_unloaded()) {
         frec_stop_collecting_at_crashes();
         frec_stop_following_main_thread();
-        frec_stop_watching();
+        stop_watching();
     }
     errno = error;
 }

@@ -39,8 +39,6 @@ struct frec_watch {
 
 // kernel_watch.c
 void frec_watch_if_asked(void);
-// Ends this instance's threads. False if it had none.
-bool frec_stop_watching(void);
 void frec_set_watch_phase(struct frec_watch *watch, enum frec_watch_phase phase);
 // Sleeps while the phase is this one, but at most so long if that is not 0.
 void frec_sleep_in_phase(struct frec_watch *watch, enum frec_watch_phase phase, long milliseconds);

@@ -41,6 +41,7 @@ struct frec_kernel_part {
     struct frec_collection *collection;
     _Alignas(8) uint64_t last_wide_aside;
     void (*crash_handler)(int, siginfo_t *, void *);
+    bool (*stop_watching)(void); // of the instance whose threads collect
     recorder_info info;
 };
 

@@ -89,7 +89,7 @@ FREC_EXPORT void _exit(int status)
 static bool step_aside(void)
 {
     int error = errno;
-    bool has_left = is_watching() && is_own_process() && frec_stop_watching();
+    bool has_left = is_watching() && is_own_process() && frec_kernel_part()->stop_watching();
     errno = error;
     return has_left;
 }

@@ -285,7 +285,10 @@ def test_a_plugin_takes_its_threads_along_when_it_goes(lab, program):
     assert lab.run(host, plugin, env=ON).lines == ["3 1 1"] * 2
 
 
-def test_the_threads_step_aside_for_a_namespace(lab, program):
+@pytest.mark.parametrize("owner", ["tracer", "shared library"])
+def test_the_threads_step_aside_for_a_namespace(lab, program, owner):
+    if owner == "shared library":  # it starts before the tracer does
+        program = lab.compile("kernel_events.c", link="shared")
     result = lab.flightrec("run", "--kernel", "--keep", "rings", "--", program, "namespace")
     assert result.lines[0] == lab.run(program, "namespace").lines[0]
     with open_source(str(lab.directory / "rings")) as history:
