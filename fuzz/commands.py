@@ -35,7 +35,7 @@ READINGS = (
 class _Host(ShellHost):
     def __init__(self):
         super().__init__()
-        self.terminal = True
+        self.terminal, self.may_page = True, False
 
     def write(self, text):
         assert not (found := _CONTROL.search(text)), f"it printed {found[0]!r} in {text[:300]!r}"
