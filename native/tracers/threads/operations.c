@@ -38,7 +38,9 @@ const struct frec_slot *frec_search_slot(const recorder_info *info, uintptr_t in
 
 // std::thread::join is inside libstdc++, which has no frame pointers. Lock waits are never unwound:
 // the unwinder may take a lock itself.
+#ifdef __GLIBC__
 static bool has_unwinder;
+#endif
 
 __attribute__((constructor(103))) static void find_unwinder(void)
 {
