@@ -34,7 +34,7 @@ def test_it_runs_forwards_and_backwards_by_number_and_by_time(lab, bank, debugge
         f"fr-replay {bank.file}",
         "fr-dump account --tail 1",
         f"fr-goto {second_check['order']} {flags}",
-        f"fr-goto {damage['order']} {flags}",
+        f"fr-goto {damage['message']} {flags}",
         f"fr-goto {first_check['order']} {flags}",
         f"fr-wallclock {first_payment['time']} {flags}",
         "fr-dump account --tail 1",

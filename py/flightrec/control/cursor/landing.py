@@ -167,7 +167,10 @@ def _land_without_number(
 
 def _by_message_alone(history: History, line: Line, cursor: Record) -> Landing | None:
     earlier = history.records(Window(last=cursor.key), reverse=True)
-    found = MessageFinder(line.text).best(islice(earlier, _RECORDS_SEARCHED))
+    finder = MessageFinder(line.text)
+    found = finder.best(islice(earlier, _RECORDS_SEARCHED)) or finder.best(
+        islice(history.records(Window(first=cursor.key)), _RECORDS_SEARCHED)
+    )
     way = "message, as it has no order number or time"
     return Landing(found, way, read=found.message) if found else None
 
