@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Optional
 
 from flightrec.base.braces import parse_braces
 from flightrec.base.levels import level_name
@@ -264,3 +264,11 @@ class Record(NamedTuple):
     @property
     def thread_name(self) -> str | None:
         return None if self.thread is None else self.origin.process.thread_names.get(self.thread)
+
+
+#: Ids alone do not tell the threads of a timeline apart.
+Thread = tuple[Process, Optional[int]]
+
+
+def thread_of(record: Record) -> Thread:
+    return record.origin.process, record.thread

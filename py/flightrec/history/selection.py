@@ -13,7 +13,7 @@ from flightrec.base.errors import UsageError
 from flightrec.base.levels import reaches
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.batches import Batch, Round, records_of, rounds_of
-from flightrec.history.model import Key, Record
+from flightrec.history.model import Key, Record, thread_of
 from flightrec.history.patterns import select_recorders
 
 if TYPE_CHECKING:
@@ -152,24 +152,20 @@ class Selection:
         last_unheld = None
         for record in newest_first:
             last_unheld = last_unheld or record.key
-            starts[_thread_of(record)] = record.key
+            starts[thread_of(record)] = record.key
         if starts:
             older = window._replace(first=min(starts.values()), last=last_unheld)
             for record in self.matching(history, older):
-                start = starts.get(_thread_of(record))
+                start = starts.get(thread_of(record))
                 if start and record.key >= start:
                     yield record
         yield from reversed(held)
 
 
-def _thread_of(record: Record) -> object:
-    return record.origin.process, record.thread
-
-
 def _first_of_each_thread(records: Iterator[Record], count: int) -> Iterator[Record]:
     seen: dict[object, int] = {}
     for record in records:
-        thread = _thread_of(record)
+        thread = thread_of(record)
         so_far = seen.get(thread, 0)
         if so_far < count:
             seen[thread] = so_far + 1

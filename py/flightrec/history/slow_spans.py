@@ -14,12 +14,12 @@ from flightrec.base.scratch import Scratch
 from flightrec.history.base import History, Window
 from flightrec.history.batches import Batch, Round
 from flightrec.history.losses import may_have_gaps
-from flightrec.history.model import Key, Process, Record, RecorderInfo
+from flightrec.history.model import Key, Process, Record, RecorderInfo, Thread, thread_of
 from flightrec.history.numbers import LAST_KEY, key_after, own_key
 from flightrec.history.pairing import Nested, Pairing, functions_of
 from flightrec.history.runs import Runs
 from flightrec.history.spans import Span, function_of, is_function_tracer
-from flightrec.history.thread_ends import Thread, ThreadEnds, thread_of
+from flightrec.history.thread_ends import ThreadEnds
 
 
 def wants_calls(recorders: Iterable[RecorderInfo] | None) -> bool:

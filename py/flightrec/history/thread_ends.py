@@ -3,23 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable
-from typing import Optional
 
 from flightrec.history.base import History, Window
 from flightrec.history.batches import Round
 from flightrec.history.kernel_events import Kind, is_kernel, kind_of
-from flightrec.history.model import Process, Record, RecorderInfo, Site
+from flightrec.history.model import Record, RecorderInfo, Site, Thread, thread_of
 from flightrec.history.numbers import own_key
-
-Thread = tuple[Process, Optional[int]]
 
 #: The description of the thread tracer's recorder `threads`, and its last words for a thread.
 THREAD_LIVES = "Creation, exit and joining of threads"
 _ENDINGS = ("thread %#lx ended", "thread %#lx cancelled")
-
-
-def thread_of(record: Record) -> Thread:
-    return record.origin.process, record.thread
 
 
 def tells_of_ends(recorder: RecorderInfo) -> bool:

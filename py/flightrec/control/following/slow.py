@@ -8,11 +8,10 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from flightrec.history.base import History
-from flightrec.history.model import Record
+from flightrec.history.model import Record, thread_of
 from flightrec.history.numbers import own_key
 from flightrec.history.slow_spans import SlowSpans
 from flightrec.history.spans import Span
-from flightrec.history.thread_ends import thread_of
 
 _MOST_WAITING = 200_000
 #: A span's end may take this long to reach us, so silence proves nothing sooner.

@@ -110,7 +110,7 @@ class LockReport:
             locks = self._names.locks(self._process)
             made = self._made_at(address)
             return {**named, "name": locks.name(kind, address, order, places, made, in_use=in_use)}
-        thread = self._state.thread_of(address)
+        thread = self._state.thread_with_handle(address)
         return {**named, "name": None, **({} if thread is None else self._thread(thread))}
 
     def _made_at(self, address: int) -> Location | None:

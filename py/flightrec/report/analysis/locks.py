@@ -63,7 +63,7 @@ class LockState:
     def life_of(self, thread: int) -> str:
         return self.tables[thread].life if thread in self.tables else "exited"
 
-    def thread_of(self, handle: int) -> int | None:
+    def thread_with_handle(self, handle: int) -> int | None:
         """The thread that a pthread_t means. Ended ones may have had the same."""
         owners = [table for table in self._all_tables if table.handle == handle]
         living = [table for table in owners if table.life == "running" or table.wait]
@@ -112,7 +112,7 @@ class LockState:
 
     def _steps(self, wait: Use) -> Iterator[Step]:
         if wait.kind == "thread":
-            if (joined := self.thread_of(wait.address)) is not None:
+            if (joined := self.thread_with_handle(wait.address)) is not None:
                 yield Step(wait, joined)
         elif wait.kind == "condition":
             # Signalled or not, it cannot return until it has its mutex back.

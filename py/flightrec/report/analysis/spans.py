@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from flightrec.history.base import History
-from flightrec.history.model import Record
+from flightrec.history.model import Record, thread_of
 from flightrec.history.selection import Selection
 from flightrec.history.spans import SpanStacks
 
@@ -24,10 +24,10 @@ def _matching_with_ends(records: Iterable[Record], selection: Selection) -> Iter
     for record in records:
         wanted = bool(selection.grep.search(record.message))
         if record.site.mark == ">":
-            begun, _ = stacks[record.origin.process, record.thread].begin(record)
+            begun, _ = stacks[thread_of(record)].begin(record)
             begun.data = wanted
         elif record.site.mark:
-            span, _ = stacks[record.origin.process, record.thread].end(record)
+            span, _ = stacks[thread_of(record)].end(record)
             wanted = wanted or bool(span and span.data)
         if wanted:
             yield record

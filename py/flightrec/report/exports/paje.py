@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import Any
 
 from flightrec.base.escaping import escape
-from flightrec.history.model import Process, Record
+from flightrec.history.model import Process, Record, thread_of
 from flightrec.history.spans import Span, SpanStack
 from flightrec.report.analysis.operations import ENDING_A_WAIT, Operation
 from flightrec.report.analysis.wakeups import Wakeups
@@ -125,9 +125,7 @@ class _Paje(Walk[_Thread]):
         process = self._processes.get(record.origin.process) or self._new_process(record, stamp)
         label = escape(f"{record.thread_name or 'thread'} {record.thread or ''}".rstrip())
         alias = self._file.create(stamp, "T", process.alias, _quote(label))
-        thread = _Thread(
-            record, alias, label, process, self.stacks[record.origin.process, record.thread]
-        )
+        thread = _Thread(record, alias, label, process, self.stacks[thread_of(record)])
         thread.is_watched = record.origin.process in self.states.processes
         if thread.is_watched:
             self._set_state(thread, stamp, "unrecorded")

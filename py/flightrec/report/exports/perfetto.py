@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from json.encoder import encode_basestring
 
-from flightrec.history.model import Process, Record
+from flightrec.history.model import Process, Record, thread_of
 from flightrec.history.spans import Span, SpanStack, function_of
 from flightrec.report.analysis.counters import counter_name
 from flightrec.report.analysis.operations import ENDING_A_WAIT, Operation
@@ -90,7 +90,7 @@ class _Perfetto(Walk[_Thread]):
         pid = self._pid_of(record)
         tid = pid if record.thread is None else record.thread + pid - pid % _BEYOND_PIDS
         wakeups = self._wakeups.setdefault(record.origin.process, Wakeups())
-        thread = _Thread(pid, tid, wakeups, self.stacks[record.origin.process, record.thread])
+        thread = _Thread(pid, tid, wakeups, self.stacks[thread_of(record)])
         self._name("thread_name", thread.fields, record.thread_name or "thread")
         return thread
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
-from flightrec.history.model import Record
+from flightrec.history.model import Record, thread_of
 from flightrec.history.spans import SpanStacks
 from flightrec.report.analysis.naming import AddressNames
 from flightrec.report.analysis.thread_states import ThreadStates
@@ -87,7 +87,7 @@ def _stretches(
             yield inside, parts
         else:
             outside.update(parts)
-        stack = stacks[record.origin.process, record.thread]
+        stack = stacks[thread_of(record)]
         function = names.called_function(record)
         if record.site.mark == ">":
             stack.begin(record)[0].data = function or f"{record.recorder}: {record.site.format}"
