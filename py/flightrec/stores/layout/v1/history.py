@@ -82,7 +82,8 @@ def _note_ring_file(history: StoredHistory, control: SimpleNamespace) -> None:
 def _missing(memory: Memory) -> FlightrecError:
     cause = next(iter(memory.notes()), "it is damaged or cut short")
     return FlightrecError(
-        f"the recorder's tables are missing from {memory.label} ({cause}): get the whole file"
+        f"the recorder's tables are missing from {memory.label} ({cause}): get the whole file, "
+        "or raise the limit on the size of cores"
     )
 
 
