@@ -23,6 +23,7 @@ from flightrec.commands.selecting import SELECTING_FLAGS, count, duration, selec
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
 
 if TYPE_CHECKING:
+    from flightrec.history.model import Record
     from flightrec.report.analysis.call_tree import Node
 
 _LEVELS_IN_A_LAP = 40
@@ -35,16 +36,25 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
 
     history = host.history()
     selection = selection_from(host, history, arguments, arguments.operands)
+    start, marks = getattr(arguments, "from"), set()
+
+    def records() -> Iterator[Record]:
+        for record in records_with_ends(selection, history):
+            if not record.origin.builtin:
+                marks.add(record.site.mark)
+                yield record
+
     with AddressNames(host.exe, host.sysroot) as names:
-        records = records_with_ends(selection, history)
-        trees = call_trees((each for each in records if not each.origin.builtin), names)
+        # With --from, levels count from roots that are not known yet.
+        limits = (arguments.depth, arguments.min_time or 0) if start is None else (None, 0)
+        trees = call_trees(records(), names, *limits)
         notes = list(names.notes())
-    if trees and all(node.kind == "record" for tree in trees for node in tree):
+    if marks and not marks & {"<", ">"}:
         notes.append(
             "these records hold no calls or spans: build with -finstrument-functions, "
             "and start the program with `flightrec run --functions`"
         )
-    if (start := getattr(arguments, "from")) is not None:
+    if start is not None:
         every_name = {name for tree in trees for node in tree for name in names_of(node)}
         trees = [rooted_at(tree, start) for tree in trees]
         if not any(trees):

@@ -19,6 +19,7 @@ from flightrec.history.selection import Selection
 from flightrec.history.spans import SpanStacks
 from flightrec.history.thread_ends import THREAD_LIVES
 from flightrec.report.analysis import groups
+from flightrec.report.analysis.call_tree import call_trees, without_short
 from flightrec.report.analysis.naming import AddressNames
 from flightrec.report.analysis.statistics import Statistics
 from support.processes import command_directory
@@ -223,6 +224,20 @@ def test_each_group_has_a_visible_and_true_label(format, values, texts):
     records = [Record(n, 0, None, n, None, APP, site, 1, (v,)) for n, v in enumerate(values, 1)]
     summary = Statistics(rounds_of(records), AddressNames(), groups=groups.Groups(1, {})).summary()
     assert [each["text"] for each in summary["by"][0]["groups"]] == texts
+
+
+@pytest.mark.parametrize(("depth", "least_ns"), [(2, 0), (None, 200), (3, 60)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tree_that_is_pruned_as_it_grows_is_the_same(seed, depth, least_ns):
+    def shown(trees):
+        cut = (without_short(tree, least_ns) for tree in trees)
+        return [[node for node in tree if depth is None or node.level < depth] for tree in cut]
+
+    records = random_run(seed, 0)[100:]
+    whole = call_trees(records, AddressNames())
+    pruned = call_trees(records, AddressNames(), depth, least_ns)
+    assert shown(pruned) == shown(whole)
+    assert sum(map(len, pruned)) < sum(map(len, whole))
 
 
 def test_lengths_of_time_need_a_unit():

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from flightrec.history.model import Record
+from flightrec.history.model import Record, thread_of
 from flightrec.history.spans import SpanStack, SpanStacks, function_of
 from flightrec.report.analysis.bulk import collector_paused
 from flightrec.report.analysis.naming import AddressNames
@@ -29,19 +29,38 @@ class Node:
 
 
 @collector_paused()
-def call_trees(records: Iterable[Record], names: AddressNames) -> list[list[Node]]:
-    """For each thread, its nodes in the order in which they began. Levels start at 0."""
+def call_trees(
+    records: Iterable[Record], names: AddressNames, depth: int | None = None, least_ns: int = 0
+) -> list[list[Node]]:
+    """For each thread, its nodes in the order in which they began. Levels start at 0.
+
+    To save memory, most of what is beyond `depth` or shorter than `least_ns` is left out at once.
+    """
     trees: dict[object, list[Node]] = defaultdict(list)
+    outermost: dict[object, int] = {}
     stacks = SpanStacks()
     for record in records:
-        thread = record.origin.process, record.thread
-        if node := _follow(record, stacks[thread], names):
-            trees[thread].append(node)
-    for nodes in trees.values():
-        outermost = min(node.level for node in nodes)
+        thread = thread_of(record)
+        node = _follow(record, stacks[thread], names)
+        if node.duration_ns is None:
+            least = outermost[thread] = min(outermost.get(thread, node.level), node.level)
+            if depth is None or node.level - least < depth:
+                trees[thread].append(node)
+        elif least_ns and node.duration_ns < least_ns:
+            _drop_if_last(trees[thread_of(node.record)], node)
+    for each, nodes in trees.items():
         for node in nodes:
-            node.level -= outermost
+            node.level -= outermost[each]
     return list(trees.values())
+
+
+def _drop_if_last(tree: list[Node], span: Node) -> None:
+    """With the records inside it. A span that is still there may yet turn out to be long."""
+    at = len(tree) - 1
+    while at >= 0 and tree[at].kind == "record" and tree[at].level > span.level:
+        at -= 1
+    if at >= 0 and tree[at] is span:
+        del tree[at:]
 
 
 def names_of(node: Node) -> set[str]:
@@ -101,7 +120,8 @@ def without_short(tree: list[Node], least_ns: int) -> list[Node]:
     return kept
 
 
-def _follow(record: Record, stack: SpanStack, names: AddressNames) -> Node | None:
+def _follow(record: Record, stack: SpanStack, names: AddressNames) -> Node:
+    """A new node, or else the one that the record finishes, which alone has a duration."""
     mark = record.site.mark
     if not mark:
         return Node(record, _level(record, stack, 0), "record", _text(record), None, None)
@@ -109,9 +129,9 @@ def _follow(record: Record, stack: SpanStack, names: AddressNames) -> Node | Non
     for each in suspended:
         each.data.state = "left"  # unless it ends after all
     if mark == "<" and span:
-        span.data.state = "finished"
-        span.data.duration_ns = record.elapsed_ns - span.begin.elapsed_ns
-        return None
+        begun: Node = span.data
+        begun.state, begun.duration_ns = "finished", record.elapsed_ns - span.begin.elapsed_ns
+        return begun
     function = function_of(record)
     kind = "record" if mark == "=" else "span" if function is None else "call"
     name = _text(record) if function is None else names.function(record, function)
