@@ -150,7 +150,8 @@ def _value_text(tweak: dict[str, Any]) -> str:
 
 
 def _tweak_table(tweaks: list[dict[str, Any]]) -> str:
-    rows = [(facts["name"], _value_text(facts), facts["description"]) for facts in tweaks]
+    # Each instance of the library has the built-in tweaks, which differ only if one was changed.
+    rows = dict.fromkeys((each["name"], _value_text(each), each["description"]) for each in tweaks)
     return aligned([("TWEAK", "VALUE", "DESCRIPTION"), *rows], numeric=(1,)) if rows else ""
 
 

@@ -58,6 +58,12 @@ def test_selecting_by_time_and_thread_id(shell, story):
     assert "the kernel's id" in shell("dump", story.core, "net", "--thread", 1).stderr
 
 
+def test_a_tracers_instance_of_the_library_adds_no_tweaks_to_the_table(lab, story):
+    lab.flightrec("run", "--threads", "--keep", "rings", "--", story.program)
+    names = [line.split()[0] for line in lab.flightrec("list", "rings", "recorder_indent").lines]
+    assert names == ["TWEAK", "recorder_indent"]
+
+
 def test_losses_are_a_note(shell, story):
     dumped = shell("dump", story.core, "noise")
     assert messages(dumped) == ["tick 6", "tick 7", "tick 8", "tick 9"]
