@@ -21,6 +21,7 @@
 #include "../store/incident_rules.h"
 #include "../store/layout.h"
 #include "incident_files.h"
+#include "signals.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -215,8 +216,10 @@ static void saver_launch(void)
     FREC_STORE(frec_alarm->phase, FREC_INCIDENT_READY, SEQ_CST);
     int error = frec_start_own_thread(saver_run, frec_saver);
     frec_saver->runner = error ? NULL : saver_launch;
-    if (!error)
+    if (!error) {
+        frec_collect_at_crashes();
         return;
+    }
     FREC_STORE(frec_alarm->phase, FREC_INCIDENT_NO_SAVER, SEQ_CST);
     frec_thaw_history();
     FREC_STORE(frec_store()->incidents->error, (uint64_t)error, RELAXED);
@@ -311,6 +314,8 @@ __attribute__((destructor(102))) static void saver_unloading(void)
     flightrec_await_incident();
     saver_replace_heir(saver_launch, NULL);
     bool is_exit = frec_is_in_program(&frec_saver);
+    if (!is_exit)
+        frec_stop_collecting_at_crashes();
     if (!is_exit && frec_saver->runner == saver_launch) {
         saver_stop();
         for (size_t i = 0; i < FREC_SAVER_HEIRS && !frec_saver->runner; i++)

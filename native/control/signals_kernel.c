@@ -1,10 +1,11 @@
 // The kernel's newest events would be in no core, so a crash that nobody handles first collects
-// them. A schedule in a ring file needs to know which thread it was. Then it goes on as it would
-// have.
+// them. A schedule in a ring file needs to know which thread it was, and an incident that came just
+// before has yet to be saved. Then it goes on as it would have.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
 #include "../base/manners.h"
+#include "../include/flightrec.h"
 #include "../record/kernel_events.h"
 #include "../store/ring_file.h"
 #include "../store/threads.h"
@@ -21,6 +22,7 @@ static void collect_and_die(int number, siginfo_t *info, void *context)
     frec_hold_cancellation();
     frec_make_due_ring_file();
     frec_collect_kernel_events();
+    flightrec_await_incident();
     struct frec_store *store = frec_store();
     if (store->schedule && !store->fault_signal && number != SIGQUIT) {
         store->fault_thread = frec_thread_id();
@@ -40,8 +42,8 @@ static void collect_and_die(int number, siginfo_t *info, void *context)
 void frec_see_past_collecting(struct sigaction *action)
 {
     const struct frec_store *store = frec_store();
-    if (store && (store->kernel || store->schedule) && action->sa_handler != SIG_DFL &&
-        action->sa_sigaction == frec_kernel_part()->crash_handler)
+    if (store && (store->kernel || store->schedule || store->incidents) &&
+        action->sa_handler != SIG_DFL &&         action->sa_sigaction == frec_kernel_part()->crash_handler)
         *action = (struct sigaction){.sa_handler = SIG_DFL};
 }
 

@@ -224,9 +224,20 @@ static void in_children(void)
 
 static void then_abort(void)
 {
-    recorder_dump_on_common_signals(0, 0);
     call();
     abort();
+}
+
+static void then_fault(void)
+{
+    call();
+    *(volatile char *)(uintptr_t)(getpid() % 4096) = 0;
+}
+
+static void dump_and_abort(void)
+{
+    recorder_dump_on_common_signals(0, 0);
+    then_abort();
 }
 
 static void leave_main(void)
@@ -264,7 +275,7 @@ int main(int argc, char **argv)
                   SCENE(slow_query),  SCENE(slow_marks),    SCENE(slow_task),  SCENE(moved_task),
                   SCENE(storm),       SCENE(short_session), SCENE(on_request), SCENE(repeat),
                   SCENE(in_children), SCENE(then_abort),    SCENE(leave_main), SCENE(nothing),
-                  SCENE(own_crash_handler), SCENE(call_in_a_lull)};
+                  SCENE(own_crash_handler), SCENE(call_in_a_lull), SCENE(then_fault), SCENE(dump_and_abort)};
     for (size_t i = 0; argc > 1 && i < sizeof scenes / sizeof *scenes; i++)
         if (strcmp(argv[1], scenes[i].name) == 0) {
             (argc > 2 ? amid_floods : between_laps)(scenes[i].act);

@@ -225,7 +225,15 @@ def test_each_child_of_fork_saves_its_own(lab, program, env):
     assert status(lab, "saved")["incidents"]["saved"] == 3
 
 
-@pytest.mark.parametrize(("scene", "end"), [("then_abort", -signal.SIGABRT), ("leave_main", 0)])
+@pytest.mark.parametrize(
+    ("scene", "end"),
+    [
+        ("then_abort", -signal.SIGABRT),
+        ("then_fault", -signal.SIGSEGV),
+        ("dump_and_abort", -signal.SIGABRT),
+        ("leave_main", 0),
+    ],
+)
 def test_the_program_ends_as_it_would_but_after_the_saving(lab, program, scene, end):
     assert lab.run(program, scene, env=SETTINGS, check=False).returncode == end
     assert flightrec.open(*files(lab)).process.incident.order == 10001
@@ -290,6 +298,7 @@ def test_the_saver_moves_on_when_its_plugin_is_unloaded(lab, build):
             fail_and_unload(second, "second");
             fail_and_unload(dlopen(argv[1], RTLD_NOW), "first again");
             usleep(50000); // a thread without its code would crash now
+            assert(signal(SIGABRT, SIG_DFL) == SIG_DFL); // and so would a handler, later
         }""",
         link=None,
     )
