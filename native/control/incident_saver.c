@@ -191,7 +191,9 @@ static void *saver_run(void *shared)
     struct saver_watch watch = {.rest = 1};
     prctl(PR_SET_NAME, "flightrec-save");
     // Then its waking takes the processor from nobody, and it inherits no real-time priority.
-    syscall(SYS_sched_setscheduler, 0, SCHED_BATCH, &(struct sched_param){0});
+    // A filter may kill for asking, as systemd's usual SystemCallFilter=~@resources does.
+    if (prctl(PR_GET_SECCOMP) <= 0)
+        syscall(SYS_sched_setscheduler, 0, SCHED_BATCH, &(struct sched_param){0});
     FREC_STORE(saver->thread_id, (uint32_t)syscall(SYS_gettid), SEQ_CST);
     for (unsigned looks = 1;; looks++) {
         uint32_t calls = FREC_LOAD(saver->calls, SEQ_CST);

@@ -2,11 +2,16 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -246,6 +251,20 @@ static void leave_main(void)
     pthread_exit(NULL);
 }
 
+// As a hardened service is started: the filter is there before the library is.
+static void hardened(void)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sched_setscheduler, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules}) == 0)
+        execl("/proc/self/exe", "incidents", "call", NULL);
+    abort();
+}
+
 static void write_tail(int number)
 {
     flightrec_dump_tail(STDOUT_FILENO, "steps|alarms", 2);
@@ -275,7 +294,7 @@ int main(int argc, char **argv)
                   SCENE(slow_query),  SCENE(slow_marks),    SCENE(slow_task),  SCENE(moved_task),
                   SCENE(storm),       SCENE(short_session), SCENE(on_request), SCENE(repeat),
                   SCENE(in_children), SCENE(then_abort),    SCENE(leave_main), SCENE(nothing),
-                  SCENE(own_crash_handler), SCENE(call_in_a_lull), SCENE(then_fault), SCENE(dump_and_abort)};
+                  SCENE(own_crash_handler), SCENE(call_in_a_lull), SCENE(then_fault), SCENE(dump_and_abort), SCENE(hardened)};
     for (size_t i = 0; argc > 1 && i < sizeof scenes / sizeof *scenes; i++)
         if (strcmp(argv[1], scenes[i].name) == 0) {
             (argc > 2 ? amid_floods : between_laps)(scenes[i].act);

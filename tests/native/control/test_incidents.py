@@ -232,6 +232,7 @@ def test_each_child_of_fork_saves_its_own(lab, program, env):
         ("then_fault", -signal.SIGSEGV),
         ("dump_and_abort", -signal.SIGABRT),
         ("leave_main", 0),
+        ("hardened", 0),
     ],
 )
 def test_the_program_ends_as_it_would_but_after_the_saving(lab, program, scene, end):
