@@ -30,3 +30,16 @@ int frec_raise_descriptor(int descriptor)
     close(descriptor);
     return raised;
 }
+
+int frec_adopt_descriptor(int descriptor)
+{
+    descriptor = frec_raise_descriptor(descriptor);
+    frec_mark_descriptor(descriptor, FREC_MARK_OUTPUT);
+    return descriptor;
+}
+
+void frec_close_if_adopted(int descriptor)
+{
+    if (frec_has_mark(descriptor, FREC_MARK_OUTPUT))
+        close(descriptor);
+}

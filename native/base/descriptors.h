@@ -16,6 +16,11 @@ bool frec_has_mark(int descriptor, enum frec_descriptor_mark mark);
 // Moves it out of the way of programs that count on the lowest numbers, and returns its number.
 int frec_raise_descriptor(int descriptor);
 
+// For a thread that works while the program may be closing descriptors: raises it, and gives it
+// FREC_MARK_OUTPUT.
+int frec_adopt_descriptor(int descriptor);
+void frec_close_if_adopted(int descriptor);
+
 #pragma GCC visibility pop
 
 #endif

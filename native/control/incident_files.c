@@ -31,7 +31,7 @@ struct incident_draft {
 static int open_incident_directory(const struct frec_incidents *incidents)
 {
     int directory = open(incidents->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return directory < 0 ? -1 : frec_raise_descriptor(directory);
+    return directory < 0 ? -1 : frec_adopt_descriptor(directory);
 }
 
 // Other processes may save there too, so the files are counted each time.
@@ -60,8 +60,7 @@ static bool open_draft(struct incident_draft *draft, const char *final_path)
     draft->is_named = draft->descriptor < 0;
     if (draft->is_named && (draft->descriptor = frec_open_part(draft->path, final_path)) < 0)
         return false;
-    draft->descriptor = frec_raise_descriptor(draft->descriptor);
-    frec_mark_descriptor(draft->descriptor, FREC_MARK_OUTPUT);
+    draft->descriptor = frec_adopt_descriptor(draft->descriptor);
     if (!draft->is_named) {
         struct frec_text path = FREC_TEXT_IN(draft->path);
         frec_text_string(&path, "/proc/thread-self/fd/");
@@ -98,7 +97,6 @@ static int publish_draft(const struct incident_draft *draft, const struct frec_c
     int directory = open_incident_directory(incidents);
     if (directory < 0)
         return errno;
-    frec_mark_descriptor(directory, FREC_MARK_OUTPUT);
     for (unsigned attempt = 0; attempt < PATIENCE && frec_has_mark(directory, FREC_MARK_OUTPUT) &&
                                flock(directory, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
          attempt++)
@@ -107,8 +105,9 @@ static int publish_draft(const struct incident_draft *draft, const struct frec_c
         return EBADF;
     bool fits = (uint64_t)status.st_size <= room_for_incidents(incidents, directory);
     int error = fits ? name_draft(draft, cause) : FREC_NO_ROOM;
-    flock(directory, LOCK_UN); // closing is not enough if the program has forked meanwhile
-    close(directory);
+    if (frec_has_mark(directory, FREC_MARK_OUTPUT))
+        flock(directory, LOCK_UN); // closing is not enough if the program has forked meanwhile
+    frec_close_if_adopted(directory);
     return error;
 }
 
@@ -119,7 +118,7 @@ int frec_save_incident(const struct frec_cause *cause)
     if (directory < 0)
         return errno;
     uint64_t room = room_for_incidents(incidents, directory);
-    close(directory);
+    frec_close_if_adopted(directory);
 
     char path[FREC_PATH_SIZE];
     struct incident_draft draft;
@@ -130,8 +129,7 @@ int frec_save_incident(const struct frec_cause *cause)
     error = error ? error : publish_draft(&draft, cause);
     if (error && draft.is_named)
         unlink(draft.path);
-    if (frec_has_mark(draft.descriptor, FREC_MARK_OUTPUT))
-        close(draft.descriptor);
+    frec_close_if_adopted(draft.descriptor);
     return error;
 }
 #endif

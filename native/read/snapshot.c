@@ -195,9 +195,15 @@ static void put_memory_map(struct snapshot_file *file)
     int maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
     if (maps < 0)
         return;
-    for (ssize_t size; (size = read(maps, file->map_text, sizeof file->map_text)) > 0;)
+    bool is_in_background = file->cause != NULL;
+    maps = is_in_background ? frec_adopt_descriptor(maps) : maps;
+    for (ssize_t size; (!is_in_background || frec_has_mark(maps, FREC_MARK_OUTPUT)) &&
+                       (size = read(maps, file->map_text, sizeof file->map_text)) > 0;)
         put_snapshot_bytes(file, file->map_text, (size_t)size);
-    close(maps);
+    if (is_in_background)
+        frec_close_if_adopted(maps);
+    else
+        close(maps);
 }
 
 int frec_open_part(char *part, const char *path)
