@@ -11,17 +11,22 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+int frec_make_absolute(char *path, size_t room, const char *given)
+{
+    // Not getcwd, which may call malloc. A directory outside the root has no leading slash.
+    bool is_prefixed = *given != '/' && syscall(SYS_getcwd, path, room - 1) > 0 && *path == '/';
+    char *end = is_prefixed ? stpcpy(path + strlen(path), "/") : path;
+    if (strlen(given) >= room - (size_t)(end - path))
+        return ENAMETOOLONG;
+    stpcpy(end, given);
+    return 0;
+}
+
 int frec_choose_directory(char *path, size_t room, const char *directory)
 {
-    char *end = path;
-    if (*directory != '/') {
-        if (!getcwd(path, room - 1))
-            return errno;
-        end = stpcpy(end + strlen(end), "/");
-    }
-    if (strlen(directory) >= room - (size_t)(end - path))
-        return ENAMETOOLONG;
-    stpcpy(end, directory);
+    int error = frec_make_absolute(path, room, directory);
+    if (error || *path != '/')
+        return error ? error : errno == ERANGE ? ENAMETOOLONG : ENOENT;
     mkdir(path, 0700);
     return 0;
 }

@@ -7,8 +7,11 @@
 
 #pragma GCC visibility push(hidden)
 
-// Creates the directory, but not its parents, and leaves its absolute path in `path`: the program
-// may change its working directory. Returns 0, or an errno if there is no such path.
+// The program may change its working directory. If that has no name, the path stays as it is given.
+// Returns 0 or ENAMETOOLONG.
+int frec_make_absolute(char *path, size_t room, const char *given);
+// Creates the directory, but not its parents, and leaves its absolute path in `path`. Returns 0, or
+// an errno if there is no such path.
 int frec_choose_directory(char *path, size_t room, const char *directory);
 
 struct frec_listed_file {

@@ -5,6 +5,7 @@
 #define _GNU_SOURCE
 #endif
 #include "../base/atomics.h"
+#include "../base/directories.h"
 #include "../base/manners.h"
 #include "../base/memory.h"
 #include "../include/flightrec.h"
@@ -17,7 +18,6 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -71,16 +71,10 @@ static struct recorder_chans *share_new_handle(const char *path)
     struct recorder_chans *set = frec_map(sizeof *set);
     if (!set)
         return NULL;
-    size_t used = 0;
-    if (*path != '/' && syscall(SYS_getcwd, set->path, sizeof set->path) > 0) {
-        used = strlen(set->path);
-        set->path[used++] = '/';
-    }
-    if (used + strlen(path) + SHARE_SUFFIX >= sizeof set->path) {
+    if (frec_make_absolute(set->path, sizeof set->path - SHARE_SUFFIX, path) != 0) {
         munmap(set, sizeof *set);
         return frec_share_fail(ENAMETOOLONG);
     }
-    memcpy(set->path + used, path, strlen(path) + 1);
     return set;
 }
 

@@ -4,6 +4,7 @@
 #endif
 #include "../base/atomics.h"
 #include "../base/descriptors.h"
+#include "../base/directories.h"
 #include "../base/memory.h"
 #include "../include/flightrec.h"
 #include "../record/asides.h"
@@ -16,7 +17,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { OUTPUT_FILE_FLAGS = O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY | O_LARGEFILE };
@@ -63,10 +63,7 @@ static int output_file_open(const char *path, int flags, struct stat64 *status)
 static void output_file_name(struct output_file *file, const char *path,
                              const struct stat64 *status)
 {
-    char *end = file->path;
-    if (*path != '/' && syscall(SYS_getcwd, end, FREC_PATH_SIZE) > 0)
-        end = stpcpy(end + strlen(end), "/");
-    stpcpy(end, path);
+    frec_make_absolute(file->path, sizeof file->path, path);
     file->device = status->st_dev;
     file->inode = status->st_ino;
     FREC_STORE(file->told_lost, false, RELAXED);
