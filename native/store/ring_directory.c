@@ -31,8 +31,11 @@ static bool remove_if_ended(int directory, const char *name)
     if (file < 0)
         return errno == ENOENT; // another process was quicker
     char head[sizeof magic];
-    bool has_ended = read(file, head, sizeof head) == sizeof head &&
-                     memcmp(head, magic, sizeof magic) == 0 && flock(file, LOCK_SH | LOCK_NB) == 0;
+    uint32_t kind = 0;
+    bool has_ended =
+        read(file, head, sizeof head) == sizeof head && memcmp(head, magic, sizeof magic) == 0 &&
+        pread64(file, &kind, sizeof kind, offsetof(struct frec_image, kind)) == sizeof kind &&
+        kind == FREC_IMAGE_RING_FILE && flock(file, LOCK_SH | LOCK_NB) == 0;
     close(file);
     return has_ended && (unlinkat(directory, name, 0) == 0 || errno == ENOENT);
 }

@@ -66,6 +66,16 @@ static int reserve_space(int descriptor, uint64_t offset, uint64_t size)
     return 0;
 }
 
+// Processes that start together each make room for themselves alone, so the last one looks again.
+static int reserve_within_limit(const struct frec_ring_file *file, int descriptor, uint64_t offset,
+                                uint64_t size)
+{
+    frec_make_room_in(file->directory, size);
+    int error = reserve_space(descriptor, offset, size);
+    frec_make_room_in(file->directory, 0);
+    return error;
+}
+
 static void *map_file(void *address, size_t size, int descriptor, uint64_t offset)
 {
     void *memory = mmap64(address, size, PROT_READ | PROT_WRITE,
@@ -85,11 +95,10 @@ void *frec_map_in_file(size_t size)
     int descriptor = reopened
                          ? open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_LARGEFILE)
                          : file->descriptor;
-    frec_make_room_in(file->directory, size);
     uint64_t offset = FREC_ADD(file->size, size, RELAXED);
     int error = reopened && !frec_is_ring_file(file, descriptor)
                     ? ENOENT
-                    : reserve_space(descriptor, offset, size);
+                    : reserve_within_limit(file, descriptor, offset, size);
     void *place = error ? NULL : frec_map_low(frec_store_addresses(), size);
     void *memory = place ? map_file(place, size, descriptor, offset) : NULL;
     if (place && !memory)
@@ -245,9 +254,8 @@ int frec_move_into_file(struct frec_ring_file *file)
         for (struct frec_recorder *recorder = store->recorders; recorder; recorder = recorder->next)
             frec_prepare_lane(recorder);
         frec_mirror_values();
-        frec_make_room_in(file->directory, image.alignment + chunks_size());
         // The slow part of taking space is done before anyone is held.
-        error = reserve_space(file->descriptor, 0, image.alignment + chunks_size());
+        error = reserve_within_limit(file, file->descriptor, 0, image.alignment + chunks_size());
         if (store->thread_count > 1)
             touch_chunks();
     }

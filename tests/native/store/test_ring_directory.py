@@ -21,6 +21,8 @@ def program(module_lab):
             for (int order; (order = getchar()) != EOF; puts("done"), fflush(stdout)) {
                 if (order == 'g')
                     flightrec_record(flightrec_create("BIG", 16384, "", FLIGHTREC_DEFAULT), "big");
+                if (order == 's')
+                    flightrec_save("rings/saved.ring");
                 if (order == 'c')
                     for (int descriptor = 3; descriptor < 1024; descriptor++) close(descriptor);
             }
@@ -58,6 +60,35 @@ def test_the_oldest_files_of_ended_processes_make_room(lab, program):
     assert ended[2] not in ring_files(lab) and {in_use, its_file} < ring_files(lab)
     assert sum(path.stat().st_size for path in ring_files(lab)) <= limit
     assert all(path.exists() for path in strangers) and newest.stderr == ""
+
+
+def test_a_snapshot_is_not_removed_whatever_its_name(lab, program):
+    running = lab.start(program, env={"FLIGHTREC_DIR": "rings"})
+    running.send("s")
+    running.wait_for("done")
+    lab.run(program, env={"FLIGHTREC_DIR": "rings", "FLIGHTREC_DIR_LIMIT": "1k"})
+    assert (lab.directory / "rings/saved.ring").exists()
+
+
+def test_room_that_another_process_takes_at_the_same_moment_is_made_too(lab, program):
+    rival = lab.compile("""#define _GNU_SOURCE
+        #include <fcntl.h>
+        #include <unistd.h>
+        #include "flightrec.h"
+        RECORDER(MAIN, 8, "");
+        int fallocate64(int file, int mode, off64_t offset, off64_t size) {
+            int other = open("rings/rival.ring", O_WRONLY | O_CREAT | O_EXCL, 0600);
+            if (other >= 0 && ftruncate(other, size)) return mode - 1;
+            return ftruncate(file, offset + size);
+        }
+        int main(void) { record(MAIN, "started"); }""")
+    env = {"FLIGHTREC_DIR": "rings"}
+    for _ in range(3):
+        lab.run(program, env=env)
+    limit = sum(path.stat().st_size for path in ring_files(lab)) + 100
+    lab.run(rival, env={**env, "FLIGHTREC_DIR_LIMIT": limit})
+    assert lab.directory / "rings/rival.ring" in ring_files(lab)
+    assert sum(path.stat().st_size for path in ring_files(lab)) <= limit
 
 
 @pytest.mark.parametrize(("limit", "said"), [("1k", "raise the limit"), ("lots", "not a size")])
