@@ -22,6 +22,7 @@
 #include "store/arena.h"
 #include "store/clock.h"
 #include "store/common.h"
+#include "store/core_views.h"
 #include "store/events.h"
 #include "store/identity.h"
 #include "store/instances.h"
@@ -75,6 +76,7 @@ static void start_instance(void)
         control->attention.breaks = 1;
     frec_set_up_incidents();
     frec_read_directory_limit();
+    frec_read_wish_for_core_views();
     frec_register_builtins();
     if (first) {
         frec_ring_file_start();

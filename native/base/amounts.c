@@ -83,3 +83,16 @@ void frec_duration_from_environment(const char *name, uint64_t *ns)
         frec_complain(name, " is ignored, as '", text, "' is not a time: write it as 500ms or 10s",
                       NULL);
 }
+
+void frec_switch_from_environment(const char *name, bool *is_on)
+{
+    const char *text = frec_getenv(name);
+    if (!text || !*text)
+        return;
+    if (amount_unit_is(text, "1 yes true on "))
+        *is_on = true;
+    else if (amount_unit_is(text, "0 no false off "))
+        *is_on = false;
+    else
+        frec_complain(name, " is ignored, as '", text, "' is neither 1 nor 0", NULL);
+}

@@ -1,4 +1,4 @@
-// Sizes and lengths of time, as the environment gives them. Async-signal-safe.
+// Sizes, lengths of time and switches, as the environment gives them. Async-signal-safe.
 #ifndef FLIGHTREC_AMOUNTS_H
 #define FLIGHTREC_AMOUNTS_H
 
@@ -11,9 +11,10 @@ bool frec_parse_size(const char *text, uint64_t *bytes);
 // "10ms" or "1.5s": a number with ns, us, ms, s, m or h. False for anything else.
 bool frec_parse_duration(const char *text, uint64_t *ns);
 
-// Both leave the value alone if the variable is not set, and complain too if it is malformed.
+// These leave the value alone if the variable is not set, and complain too if it is malformed.
 void frec_size_from_environment(const char *name, uint64_t *bytes);
 void frec_duration_from_environment(const char *name, uint64_t *ns);
+void frec_switch_from_environment(const char *name, bool *is_on);
 
 #pragma GCC visibility pop
 

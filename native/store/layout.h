@@ -315,6 +315,14 @@ struct frec_chunk {
 };
 #define FREC_CHUNK_CHECK UINT64_C(0x6B6E756863636572)
 
+// The head of a mapping that shows a chunk of the ring file once more, for cores.
+struct frec_core_view {
+    uint64_t address, size; // of the chunk
+    uint64_t distance;      // from here to its bytes
+    uint64_t check;         // address ^ size ^ FREC_CORE_VIEW_CHECK
+};
+#define FREC_CORE_VIEW_CHECK UINT64_C(0x7765697665726F63)
+
 enum {
     FREC_SITE_PAGE = 1024,
     FREC_SITE_PAGES = 1024,

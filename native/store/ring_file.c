@@ -8,11 +8,11 @@
 #include "../base/descriptors.h"
 #include "../base/directories.h"
 #include "../base/manners.h"
-#include "../base/text.h"
 #include "../include/flightrec.h"
 #include "arena.h"
 #include "builtins.h"
 #include "common.h"
+#include "core_views.h"
 #include "image_file.h"
 #include "lanes.h"
 #include "layout.h"
@@ -24,7 +24,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/file.h>
@@ -80,7 +79,10 @@ static void *map_file(void *address, size_t size, int descriptor, uint64_t offse
 {
     void *memory = mmap64(address, size, PROT_READ | PROT_WRITE,
                           MAP_SHARED | (address ? MAP_FIXED : 0), descriptor, (off64_t)offset);
-    return memory == MAP_FAILED ? NULL : memory;
+    if (memory == MAP_FAILED)
+        return NULL;
+    frec_add_core_view(memory, size, descriptor, offset);
+    return memory;
 }
 
 void *frec_map_in_file(size_t size)
@@ -285,23 +287,6 @@ int frec_move_into_file(struct frec_ring_file *file)
     return 0;
 }
 
-// Cores leave shared files out, and no single mapping can be excepted from that.
-static void keep_shared_files_in_cores(void)
-{
-    enum { SHARED_FILES = 1 << 3 };
-    char digits[24] = "";
-    int filter = open("/proc/self/coredump_filter", O_RDWR | O_CLOEXEC);
-    bool is_set = filter >= 0 && read(filter, digits, sizeof digits - 1) > 0;
-    unsigned long wanted = strtoul(digits, NULL, 16) | SHARED_FILES;
-    struct frec_text text = FREC_TEXT_IN(digits);
-    frec_text_number(&text, wanted, 10, 1);
-    if (!is_set || write(filter, text.bytes, text.length) < 0)
-        frec_complain("cores will not hold the ring file, as /proc/self/coredump_filter cannot be ",
-                      "written: keep that file with them", NULL);
-    if (filter >= 0)
-        close(filter);
-}
-
 int flightrec_keep_in(const char *directory)
 {
     struct frec_ring_file *file = frec_ring_file();
@@ -315,9 +300,6 @@ int flightrec_keep_in(const char *directory)
                     ? EALREADY
                     : frec_choose_directory(file->directory, sizeof file->directory, directory);
     error = error ? error : frec_move_into_file(file);
-    const char *in_core = frec_getenv("FLIGHTREC_DIR_IN_CORE");
-    if (!error && in_core && *in_core && strcmp(in_core, "0") != 0)
-        keep_shared_files_in_cores();
     frec_unlock(&file->lock);
     frec_allow_cancellation(cancel_state);
     errno = saved;

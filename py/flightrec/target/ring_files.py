@@ -8,6 +8,7 @@ from itertools import chain, islice
 
 from flightrec.base.errors import FlightrecError, UnreadableError
 from flightrec.target import Fault, Memory, ModuleFields, Region
+from flightrec.target.core_views import CoreViews
 from flightrec.target.files import PlainFile
 from flightrec.target.image import RING_FILE, ImageMemory, read_header
 from flightrec.target.places import container_roots, under_root
@@ -40,15 +41,16 @@ def with_ring_file(core: Memory, path: str, identity: int, store: int) -> Memory
     try:
         return _CoreWithRingFile(core, find_ring_file(path, identity, core.path, roots))
     except FlightrecError as trouble:
+        views = CoreViews(core)
         try:
-            core.read(store, 8)  # a core does hold a file that had been deleted
+            views.read(store, 8)  # a core also holds a file that had been deleted, in its place
         except UnreadableError:
             raise FlightrecError(
                 f"the records of {core.label} are not in it, and {trouble}: "
                 f"put that run's {os.path.basename(path)} beside the core, or give --sysroot. "
                 "With FLIGHTREC_DIR_IN_CORE=1, later cores need no such file"
             ) from None
-    return core
+    return _CoreWithRingFile(core, views) if views.regions() else core
 
 
 def _places(path: str, beside: str | None, roots: Iterable[str]) -> Iterator[tuple[str, bool]]:
@@ -70,7 +72,7 @@ def _places(path: str, beside: str | None, roots: Iterable[str]) -> Iterator[tup
 class _CoreWithRingFile(Memory):
     """What the core holds comes first: it is as at the moment of the core."""
 
-    def __init__(self, core: Memory, file: ImageMemory) -> None:
+    def __init__(self, core: Memory, file: Memory) -> None:
         self._core, self._file = core, file
         self.label, self.path, self.pid = core.label, core.path, core.pid
         self.running = file.running  # a program goes on after gcore

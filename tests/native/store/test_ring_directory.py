@@ -102,8 +102,34 @@ def test_a_limit_that_cannot_be_kept_is_reported_and_costs_no_history(lab, progr
 
 def test_a_core_holds_the_ring_file_only_on_request(lab, program):
     env = {"FLIGHTREC_DIR": lab.directory / "rings", "CRASH": "1"}
-    without, with_it = (lab.core(program, env={**env, "FLIGHTREC_DIR_IN_CORE": n}) for n in (0, 1))
+    without, with_it = (lab.core(program, env={**env, "FLIGHTREC_DIR_IN_CORE": n}) for n in ("no", 1))
     shutil.rmtree(env["FLIGHTREC_DIR"])
     assert [record.message for record in flightrec.open(with_it).records("MAIN")] == ["started"]
     with pytest.raises(flightrec.FlightrecError, match="FLIGHTREC_DIR_IN_CORE=1"):
         flightrec.open(without)
+
+
+def test_such_a_core_is_up_to_date_and_holds_no_other_shared_file(lab):
+    program = lab.compile("""#include <fcntl.h>
+        #include <stdlib.h>
+        #include <sys/mman.h>
+        #include <unistd.h>
+        #include "flightrec.h"
+        int main(void) {
+            int database = open("database", O_RDWR | O_CREAT, 0600);
+            if (ftruncate(database, 4096)) return 1;
+            char *rows = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, database, 0);
+            for (int i = 0; i < 64; i++) rows[i] = "row"[i % 3];
+            mlockall(MCL_CURRENT | MCL_FUTURE);
+            recorder_info *late = flightrec_create("LATE", 8192, "", FLIGHTREC_DEFAULT);
+            for (int i = 0; i < 9000; i++) flightrec_record(late, "%d", i);
+            abort();
+        }""")
+    rings = lab.directory / "rings"
+    core = lab.core(program, env={"FLIGHTREC_DIR": rings, "FLIGHTREC_DIR_IN_CORE": "Yes"})
+    shutil.rmtree(rings)
+    kept = [record.args[0] for record in flightrec.open(core).records("LATE")]
+    assert kept[-8192:] == list(range(808, 9000)) and b"row" * 20 not in core.read_bytes()
+    for debugger in ("gdb", "lldb"):
+        shown = lab.debug(debugger, "fr-dump --tail 1", program=program, core=core)
+        assert "LATE: 8999" in shown.stdout
