@@ -11,15 +11,18 @@ struct amount_unit {
     uint64_t factor;
 };
 
+#define AMOUNT_BLANKS " \t\r\n"
+
 static bool amount_unit_is(const char *text, const char *names)
 {
+    text += strspn(text, AMOUNT_BLANKS);
     for (; *names; names = strchr(names, ' ') + 1) {
         size_t same = 0;
         while (text[same] && names[same] != ' ' &&
                (text[same] >= 'A' && text[same] <= 'Z' ? text[same] | 32 : text[same]) ==
                    names[same])
             same++;
-        if (!text[same] && names[same] == ' ')
+        if (!text[same + strspn(text + same, AMOUNT_BLANKS)] && names[same] == ' ')
             return true;
     }
     return false;
@@ -29,12 +32,13 @@ static bool amount_unit_is(const char *text, const char *names)
 static bool amount_from(const char *text, const struct amount_unit *unit, uint64_t *amount)
 {
     static const char digits[] = "0123456789";
+    text += strspn(text, AMOUNT_BLANKS);
     const char *point = text + strspn(text, digits), *end = point;
     if (*point == '.')
         end += 1 + strspn(point + 1, digits);
-    while (unit->names && !amount_unit_is(end + (*end == ' '), unit->names))
+    while (unit->names && !amount_unit_is(end, unit->names))
         unit++;
-    if (point == text || !unit->names)
+    if (!strpbrk(text, digits) || !unit->names)
         return false;
     uint64_t whole = 0, part = 0;
     for (; text < point; text++) {
@@ -62,8 +66,8 @@ bool frec_parse_size(const char *text, uint64_t *bytes)
 bool frec_parse_duration(const char *text, uint64_t *ns)
 {
     static const struct amount_unit units[] = {
-        {"ns ", 1},         {"us \302\265s ", 1000},           {"ms ", 1000000},
-        {"s ", 1000000000}, {"m min ", UINT64_C(60000000000)}, {"h ", UINT64_C(3600000000000)},
+        {"ns ", 1},         {"us \302\265s ", 1000},           {"ms msec ", 1000000},
+        {"s sec ", 1000000000}, {"m min ", UINT64_C(60000000000)}, {"h ", UINT64_C(3600000000000)},
         {NULL, 0}};
     return amount_from(text, units, ns);
 }

@@ -25,6 +25,11 @@ static unsigned rule_level_named(const char *text)
     return level;
 }
 
+static bool is_rule_blank(char byte)
+{
+    return byte == ' ' || (byte >= '\t' && byte <= '\r');
+}
+
 // Returns what is wrong with it, or null.
 static const char *parse_rule(struct frec_rule *rule, const char *text)
 {
@@ -34,10 +39,10 @@ static const char *parse_rule(struct frec_rule *rule, const char *text)
         return NULL;
     const char *sign = strchr(text, '>');
     size_t length = sign ? (size_t)(sign - text) : strlen(text);
-    while (length && text[length - 1] == ' ')
+    while (length && is_rule_blank(text[length - 1]))
         length--;
     rule->kind = sign ? FREC_RULE_SPAN : FREC_RULE_RECORDER;
-    if (sign && !frec_parse_duration(sign + 1 + strspn(sign + 1, " "), &rule->limit))
+    if (sign && !frec_parse_duration(sign + 1, &rule->limit))
         return "' has no time after the >: write it as requests>10ms";
     bool is_all = length == 3 && strncasecmp(text, "all", 3) == 0;
     if (!length || !frec_pattern_compile(&rule->pattern, is_all ? ".*" : text, is_all ? 2 : length))
@@ -58,9 +63,9 @@ bool frec_parse_rules(struct frec_rules *rules, const char *text)
 {
     const char *scheme = frec_getenv("FLIGHTREC_SCHEME");
     rules->may_choose_scheme = !scheme || !*scheme;
-    for (size_t length; *(text += strspn(text, ", ")); text += length) {
+    for (size_t length; *(text += strspn(text, ", \t\n\v\f\r")); text += length) {
         length = rule_length(text);
-        while (text[length - 1] == ' ')
+        while (is_rule_blank(text[length - 1]))
             length--;
         char *own = frec_allocate(length + 1);
         if (!own)

@@ -269,6 +269,15 @@ def test_a_bad_setting_gets_one_line(lab, program, name, value, said, saved):
     assert said in line and len(list(lab.directory.glob("saved/*"))) == saved
 
 
+def test_settings_may_be_typed_loosely(lab, program):
+    loose = {
+        "FLIGHTREC_SAVE_ON": " ERROR\t,\n requests\t> .3 Sec\n",
+        "FLIGHTREC_INCIDENTS_LIMIT": " 200  MB\r",
+    }
+    process = only_snapshot(lab, program, "slow_marks", **loose).process
+    assert (process.incident.began, process.incidents.limit) == (10001, 200 << 20)
+
+
 def test_a_set_id_program_ignores_it_all(lab, program):
     copy = lab.directory / "set-id"
     copy.write_bytes(program.read_bytes())
