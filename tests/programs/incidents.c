@@ -127,6 +127,15 @@ static void slow_query(void)
     be_slow();
 }
 
+static void slow_and_busy(void)
+{
+    FLIGHTREC_SPAN(requests, "request %d", 42);
+    be_slow();
+    for (int i = 0; i < 200; i++) {
+        FLIGHTREC_SPAN(requests, "row %d", i);
+    }
+}
+
 static void slow_marks(void)
 {
     record(requests, ">by hand");
@@ -294,7 +303,7 @@ int main(int argc, char **argv)
                   SCENE(slow_query),  SCENE(slow_marks),    SCENE(slow_task),  SCENE(moved_task),
                   SCENE(storm),       SCENE(short_session), SCENE(on_request), SCENE(repeat),
                   SCENE(in_children), SCENE(then_abort),    SCENE(leave_main), SCENE(nothing),
-                  SCENE(own_crash_handler), SCENE(call_in_a_lull), SCENE(then_fault), SCENE(dump_and_abort), SCENE(hardened)};
+                  SCENE(own_crash_handler), SCENE(call_in_a_lull), SCENE(then_fault), SCENE(dump_and_abort), SCENE(hardened), SCENE(slow_and_busy)};
     for (size_t i = 0; argc > 1 && i < sizeof scenes / sizeof *scenes; i++)
         if (strcmp(argv[1], scenes[i].name) == 0) {
             (argc > 2 ? amid_floods : between_laps)(scenes[i].act);

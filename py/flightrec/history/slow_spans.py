@@ -2,7 +2,7 @@
 
 A span counts only if it is known to have been that slow. One that has not ended, or whose
 beginning is overwritten, is judged by the part of it that the history still shows, up to its
-thread's end.
+thread's end. The one that caused an incident has been timed by the program.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from itertools import compress
 from flightrec.base.scratch import Scratch
 from flightrec.history.base import History, Window
 from flightrec.history.batches import Batch, Round
+from flightrec.history.incidents import Incident
 from flightrec.history.losses import may_have_gaps
 from flightrec.history.model import Key, Process, Record, RecorderInfo, Thread, thread_of
 from flightrec.history.numbers import LAST_KEY, key_after, own_key
@@ -20,6 +21,12 @@ from flightrec.history.pairing import Nested, Pairing, functions_of
 from flightrec.history.runs import Runs
 from flightrec.history.spans import Span, function_of, is_function_tracer
 from flightrec.history.thread_ends import ThreadEnds
+
+
+def incident_ended_by(end: Record) -> Incident | None:
+    """The snapshot's cause, if that is a slow span and this record is its end."""
+    incident = end.origin.process.incident
+    return incident if incident and incident.began and own_key(end) == (incident.order, 0) else None
 
 
 def wants_calls(recorders: Iterable[RecorderInfo] | None) -> bool:
@@ -99,7 +106,10 @@ class SlowSpans(Pairing):
         if not self.with_calls and function_of(end) is not None:
             return
         first = span.begin if span else self._first_inside(end, is_outermost)
-        if first and end.elapsed_ns - first.elapsed_ns > self.limit_ns:
+        incident = None if span else incident_ended_by(end)
+        if incident and (incident.duration_ns or 0) > self.limit_ns:
+            self.on_slow(None, first or end, end)
+        elif first and end.elapsed_ns - first.elapsed_ns > self.limit_ns:
             self.on_slow(span, first, end)
 
     def on_slow(self, span: Span | None, first: Record, end: Record) -> None:

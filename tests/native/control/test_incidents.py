@@ -108,6 +108,16 @@ def test_spans_by_hand_and_spans_that_do_not_nest_are_timed(lab, program, scene,
     assert said in status(lab, *files(lab))["incident"]["reason"]
 
 
+def test_a_slow_span_that_laps_its_own_ring_is_still_the_slowest(lab, program):
+    incident = only_snapshot(lab, program, "slow_and_busy").process.incident
+    listed = lab.flightrec("stats", "saved", "--slowest", 1, "--format", "json")
+    (slowest,) = json.loads(listed.stdout)["slowest"]
+    assert (slowest["order"], slowest["end_order"]) == (10001, incident.order)
+    assert slowest["duration_ns"] > 399e6 and "incidents.c" in slowest["message"]
+    assert "row 199" in lab.flightrec("dump", "saved", "--slower-than", "300ms").stdout
+    assert "row" not in lab.flightrec("dump", "saved", "--slower-than", "1h").stdout
+
+
 def test_a_recorder_that_is_destroyed_and_used_again_keeps_its_cause(lab, program):
     recording = only_snapshot(lab, program, "short_session")
     *_, before, cause = recording

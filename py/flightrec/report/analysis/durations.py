@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import os
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ from flightrec.history.base import History
 from flightrec.history.batches import picker
 from flightrec.history.model import Record, RecorderInfo, Site
 from flightrec.history.pairing import Nested, Pairing, functions_of
+from flightrec.history.slow_spans import incident_ended_by
 from flightrec.history.spans import Span, SpanStack
 from flightrec.history.thread_ends import ThreadEnds
 from flightrec.report.analysis.counters import counter_name
@@ -85,7 +87,7 @@ class Durations(Pairing):
 
     def on_end(self, span: Span | None, end: Record, repeated_ns: int) -> None:
         if span is None:
-            self.orphans += 1
+            self._take_orphan(end)
             return
         row, begin = span.data[0], span.begin
         took_ns = max(end.elapsed_ns - begin.elapsed_ns, 0)
@@ -147,10 +149,18 @@ class Durations(Pairing):
             for span in oldest[: self._most_singles]
         ]
 
+    def _take_orphan(self, end: Record) -> None:
+        """The program itself has timed the span that caused an incident."""
+        incident = incident_ended_by(end)
+        if incident and self._most_singles:
+            self._offer(incident.duration_ns or 0, None, end, end.order)
+        else:
+            self.orphans += 1
+
     def _single(self, single: _Single) -> Plain:
         begin = single.begin
         function = self._names.called_function(begin)
-        return {
+        row = {
             "order": begin.order,
             "end_order": single.end_order,
             "duration_ns": single.took_ns,
@@ -165,8 +175,14 @@ class Durations(Pairing):
             "file": None if function else begin.file,
             "line": None if function else begin.line,
         }
+        if incident := incident_ended_by(begin):  # which stands in for the beginning
+            place = f" at {os.path.basename(begin.file)}:{begin.line}" if begin.file else ""
+            row["order"] = incident.began
+            row["elapsed"] = (begin.elapsed_ns - single.took_ns) / 1e9
+            row["message"] = f"(the incident's span, which ends{place}; its beginning is missing)"
+        return row
 
-    def _offer(self, took_ns: int, self_ns: int, begin: Record, end_order: int) -> None:
+    def _offer(self, took_ns: int, self_ns: int | None, begin: Record, end_order: int) -> None:
         self._offered += 1
         place = -begin.elapsed_ns, -begin.order, -self._offered
         is_full = len(self._singles) >= self._most_singles
