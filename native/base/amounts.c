@@ -65,10 +65,13 @@ bool frec_parse_size(const char *text, uint64_t *bytes)
 
 bool frec_parse_duration(const char *text, uint64_t *ns)
 {
-    static const struct amount_unit units[] = {
-        {"ns ", 1},         {"us \302\265s ", 1000},           {"ms msec ", 1000000},
-        {"s sec ", 1000000000}, {"m min ", UINT64_C(60000000000)}, {"h ", UINT64_C(3600000000000)},
-        {NULL, 0}};
+    static const struct amount_unit units[] = {{"ns ", 1},
+                                               {"us \302\265s ", 1000},
+                                               {"ms msec ", 1000000},
+                                               {"s sec ", 1000000000},
+                                               {"m min ", UINT64_C(60000000000)},
+                                               {"h ", UINT64_C(3600000000000)},
+                                               {NULL, 0}};
     return amount_from(text, units, ns);
 }
 

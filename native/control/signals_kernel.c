@@ -43,7 +43,7 @@ void frec_see_past_collecting(struct sigaction *action)
 {
     const struct frec_store *store = frec_store();
     if (store && (store->kernel || store->schedule || store->incidents) &&
-        action->sa_handler != SIG_DFL &&         action->sa_sigaction == frec_kernel_part()->crash_handler)
+        action->sa_handler != SIG_DFL && action->sa_sigaction == frec_kernel_part()->crash_handler)
         *action = (struct sigaction){.sa_handler = SIG_DFL};
 }
 

@@ -24,14 +24,15 @@ static bool place_core_view(void *place, struct frec_core_view head, int descrip
                             uint64_t offset)
 {
     size_t page = (size_t)head.distance;
-    struct frec_core_view *first = mmap64(NULL, page, PROT_READ | PROT_WRITE,
-                                          MAP_PRIVATE | MAP_NORESERVE, descriptor,
-                                          (off64_t)(offset - page));
+    struct frec_core_view *first =
+        mmap64(NULL, page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor,
+               (off64_t)(offset - page));
     if (first == MAP_FAILED)
         return false;
     *first = head;
     if (madvise(first, page, MADV_DONTFORK) == 0 && mprotect(first, page, PROT_READ) == 0 &&
-        mremap(first, page, page + (size_t)head.size, MREMAP_MAYMOVE | MREMAP_FIXED, place) == place)
+        mremap(first, page, page + (size_t)head.size, MREMAP_MAYMOVE | MREMAP_FIXED, place) ==
+            place)
         return true;
     munmap(first, page);
     return false;

@@ -102,7 +102,9 @@ def test_a_limit_that_cannot_be_kept_is_reported_and_costs_no_history(lab, progr
 
 def test_a_core_holds_the_ring_file_only_on_request(lab, program):
     env = {"FLIGHTREC_DIR": lab.directory / "rings", "CRASH": "1"}
-    without, with_it = (lab.core(program, env={**env, "FLIGHTREC_DIR_IN_CORE": n}) for n in ("no", 1))
+    without, with_it = (
+        lab.core(program, env={**env, "FLIGHTREC_DIR_IN_CORE": n}) for n in ("no", 1)
+    )
     shutil.rmtree(env["FLIGHTREC_DIR"])
     assert [record.message for record in flightrec.open(with_it).records("MAIN")] == ["started"]
     with pytest.raises(flightrec.FlightrecError, match="FLIGHTREC_DIR_IN_CORE=1"):
