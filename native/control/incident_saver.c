@@ -21,6 +21,7 @@
 #include "../store/incident_rules.h"
 #include "../store/layout.h"
 #include "incident_files.h"
+#include "kernel_watch.h"
 #include "signals.h"
 
 #include <errno.h>
@@ -172,7 +173,9 @@ static bool saver_is_last_thread(void)
     enum { LINKS_WITH_TWO_THREADS = 4 }; // an ended main thread is still listed
     struct stat64 threads;
     char program;
-    return stat64("/proc/self/task", &threads) == 0 && threads.st_nlink == LINKS_WITH_TWO_THREADS &&
+    if (stat64("/proc/self/task", &threads) != 0) // as in a chroot: better too soon than never
+        return frec_main_thread_has_left();
+    return threads.st_nlink == LINKS_WITH_TWO_THREADS &&
            readlink("/proc/self/exe", &program, 1) < 0 && errno == ENOENT &&
            readlink("/proc/thread-self/exe", &program, 1) > 0;
 }
@@ -200,9 +203,12 @@ static void *saver_run(void *shared)
         bool is_second = looks % SAVER_LOOKS_A_SECOND == 0;
         if (is_second)
             tell_unmatched_rules();
-        if ((FREC_LOAD(saver->must_stop, SEQ_CST) || (is_second && saver_is_last_thread())) &&
-            saver_retires(&watch))
+        bool must_stop = FREC_LOAD(saver->must_stop, SEQ_CST);
+        if ((must_stop || (is_second && saver_is_last_thread())) && saver_retires(&watch)) {
+            if (!must_stop)
+                frec_end_as_program_would();
             return NULL;
+        }
         saver_look(&watch, FREC_LOAD(saver->waiters, SEQ_CST));
         saver_sleep_on(&saver->calls, calls);
     }
@@ -219,6 +225,7 @@ static void saver_launch(void)
     int error = frec_start_own_thread(saver_run, frec_saver);
     frec_saver->runner = error ? NULL : saver_launch;
     if (!error) {
+        frec_follow_main_thread();
         frec_collect_at_crashes();
         return;
     }
@@ -316,8 +323,10 @@ __attribute__((destructor(102))) static void saver_unloading(void)
     flightrec_await_incident();
     saver_replace_heir(saver_launch, NULL);
     bool is_exit = frec_is_in_program(&frec_saver);
-    if (!is_exit)
+    if (!is_exit) {
         frec_stop_collecting_at_crashes();
+        frec_stop_following_main_thread();
+    }
     if (!is_exit && frec_saver->runner == saver_launch) {
         saver_stop();
         for (size_t i = 0; i < FREC_SAVER_HEIRS && !frec_saver->runner; i++)

@@ -1,5 +1,5 @@
-// A process ends with its last thread. Where that is the collector, it must end as if the
-// collector had never been there.
+// A process ends with its last thread. Where that is the collector, or the saver of incidents, it
+// must end as if they had never been there.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -46,6 +46,12 @@ void frec_stop_following_main_thread(void)
 {
     if (has_main_thread_key)
         pthread_key_delete(main_thread_key);
+    has_main_thread_key = false;
+}
+
+bool frec_main_thread_has_left(void)
+{
+    return FREC_LOAD(main_thread_has_left, RELAXED); // relaxed: nothing is read through it
 }
 
 bool frec_is_all_that_is_left(const struct frec_watch *watch)
@@ -77,21 +83,20 @@ static int main_thread_status(void)
 }
 
 // The C library calls exit in the thread that ends last, and so runs the program's handlers there.
-static void *outlast_collector(void *argument)
+static void *outlast_own_thread(void *id)
 {
-    const struct frec_watch *watch = argument;
-    frec_await_thread_end(watch->collector);
+    frec_await_thread_end((uint32_t)(uintptr_t)id);
     pthread_sigmask(SIG_SETMASK, &main_thread_mask, NULL);
     return NULL;
 }
 
-void frec_end_as_program_would(struct frec_watch *watch)
+void frec_end_as_program_would(void)
 {
     // Pairs with the release in notice_main_thread_leaving.
     if (FREC_LOAD(main_thread_has_left, ACQUIRE)) {
         if (!FREC_LOAD(frec_kernel_part()->expects_filter,
                        RELAXED)) // relaxed: its setter has ended
-            frec_start_roomy_own_thread(outlast_collector, watch);
+            frec_start_roomy_own_thread(outlast_own_thread, (void *)(uintptr_t)frec_thread_id());
         return;
     }
     // It made the bare system call, or a seccomp filter has killed it alone.

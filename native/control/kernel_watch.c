@@ -129,7 +129,7 @@ static void *run_collector(void *argument)
     for (uint32_t i = 0; i < watch->keeper_count; i++)
         frec_await_thread_end(watch->keepers[i]);
     if (is_last)
-        frec_end_as_program_would(watch);
+        frec_end_as_program_would();
     frec_end_unwatched();
     return NULL;
 }

@@ -48,9 +48,10 @@ void frec_await_thread_end(uint32_t thread);
 // kernel_last_thread.c
 void frec_follow_main_thread(void);
 void frec_stop_following_main_thread(void);
+bool frec_main_thread_has_left(void);
 bool frec_is_all_that_is_left(const struct frec_watch *watch);
 // For the collector, when that is so. If this returns, the collector is to end.
-void frec_end_as_program_would(struct frec_watch *watch);
+void frec_end_as_program_would(void);
 
 // kernel_keepers.c: the thread that opens the events. It ends the opening, with or without buffers.
 void *frec_keep_descriptors(void *watch);

@@ -1,6 +1,7 @@
 // Incidents of each kind: `incidents SCENE`. After most, the rings are lapped many times over.
 #define _GNU_SOURCE
 #include <errno.h>
+#include <execinfo.h>
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -254,9 +255,28 @@ static void dump_and_abort(void)
     then_abort();
 }
 
+static void need_the_usual_stack(void)
+{
+    volatile char room[1 << 20];
+    for (size_t end = sizeof room; end; end -= 1024)
+        room[end - 1] = 0;
+}
+
 static void leave_main(void)
 {
+    atexit(need_the_usual_stack);
     call();
+    pthread_exit(NULL);
+}
+
+static void leave_main_without_proc(void)
+{
+    void *frame;
+    backtrace(&frame, 1); // loads what pthread_exit needs
+    call();
+    flightrec_await_incident();
+    if (chroot(".") != 0)
+        _exit(77);
     pthread_exit(NULL);
 }
 
@@ -303,7 +323,9 @@ int main(int argc, char **argv)
                   SCENE(slow_query),  SCENE(slow_marks),    SCENE(slow_task),  SCENE(moved_task),
                   SCENE(storm),       SCENE(short_session), SCENE(on_request), SCENE(repeat),
                   SCENE(in_children), SCENE(then_abort),    SCENE(leave_main), SCENE(nothing),
-                  SCENE(own_crash_handler), SCENE(call_in_a_lull), SCENE(then_fault), SCENE(dump_and_abort), SCENE(hardened), SCENE(slow_and_busy)};
+                  SCENE(own_crash_handler), SCENE(call_in_a_lull),
+                  SCENE(then_fault), SCENE(dump_and_abort), SCENE(hardened), SCENE(slow_and_busy),
+                  SCENE(leave_main_without_proc)};
     for (size_t i = 0; argc > 1 && i < sizeof scenes / sizeof *scenes; i++)
         if (strcmp(argv[1], scenes[i].name) == 0) {
             (argc > 2 ? amid_floods : between_laps)(scenes[i].act);

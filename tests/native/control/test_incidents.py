@@ -242,11 +242,15 @@ def test_each_child_of_fork_saves_its_own(lab, program, env):
         ("then_fault", -signal.SIGSEGV),
         ("dump_and_abort", -signal.SIGABRT),
         ("leave_main", 0),
+        ("leave_main_without_proc", 0),
         ("hardened", 0),
     ],
 )
 def test_the_program_ends_as_it_would_but_after_the_saving(lab, program, scene, end):
-    assert lab.run(program, scene, env=SETTINGS, check=False).returncode == end
+    status = lab.run(program, scene, env=SETTINGS, check=False).returncode
+    if status == 77:
+        pytest.skip("only root can call chroot")
+    assert status == end
     assert flightrec.open(*files(lab)).process.incident.order == 10001
 
 
