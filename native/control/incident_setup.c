@@ -18,6 +18,7 @@
 #include "incident_saver.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #ifndef RECORDER_STANDALONE
@@ -45,6 +46,14 @@ static bool has_span_rule(const struct frec_rules *rules)
     return false;
 }
 
+static int incident_directory_error(const char *directory)
+{
+    struct stat64 status;
+    if (stat64(directory, &status) != 0 || access(directory, W_OK) != 0)
+        return errno;
+    return S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+}
+
 // Returns 0 or an errno.
 static int make_incident_state(struct incident_state *state, const char *directory,
                                const char *rules)
@@ -66,10 +75,10 @@ static int make_incident_state(struct incident_state *state, const char *directo
     for (const struct frec_chunk *chunk = frec_chunks(); chunk; chunk = chunk->next)
         frec_make_preserving_room(chunk->holds_rings ? (size_t)chunk->size : 0);
     frec_store()->incidents = incidents;
-    if (access(state->directory, W_OK) != 0) { // it may be there by the time that it is needed
-        state->saver.told_error = errno;
+    // It may be there by the time that it is needed.
+    if ((state->saver.told_error = incident_directory_error(state->directory))) {
         frec_complain("no incident can be saved in ", state->directory, ": ",
-                      frec_file_trouble(errno), NULL);
+                      frec_file_trouble(state->saver.told_error), NULL);
     }
     return 0;
 }

@@ -283,6 +283,12 @@ def test_a_bad_setting_gets_one_line(lab, program, name, value, said, saved):
     assert said in line and len(list(lab.directory.glob("saved/*"))) == saved
 
 
+def test_a_file_in_place_of_the_directory_is_reported_before_it_is_needed(lab, program):
+    (lab.directory / "saved").touch()
+    (line,) = lab.run(program, "nothing", env=SETTINGS).stderr.splitlines()
+    assert "no incident can be saved" in line
+
+
 def test_settings_may_be_typed_loosely(lab, program):
     loose = {
         "FLIGHTREC_SAVE_ON": " ERROR\t,\n requests\t> .3 Sec\n",
