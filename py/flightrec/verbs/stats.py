@@ -116,7 +116,8 @@ def _text(summary: Plain, most: int) -> Iterator[str]:
 
 def _pointers(summary: Plain) -> Iterator[str]:
     timed = [row for row in summary["spans"] + summary["functions"] if row["count"]]
-    if timed:
+    # Without a time of its own, the slowest lacks the beginning that `explain` needs.
+    if timed and not any(row["self_ns"] is None for row in summary.get("slowest", ())[:1]):
         order = max(timed, key=lambda row: row["max_ns"])["slowest_order"]
         yield f"`explain {order}` says where the time of the slowest span or call went.\n"
     for row in () if summary.keys() & {"slowest", "by"} else summary["silences"][:1]:

@@ -114,6 +114,7 @@ def test_a_slow_span_that_laps_its_own_ring_is_still_the_slowest(lab, program):
     (slowest,) = json.loads(listed.stdout)["slowest"]
     assert (slowest["order"], slowest["end_order"]) == (10001, incident.order)
     assert slowest["duration_ns"] > 399e6 and "incidents.c" in slowest["message"]
+    assert "explain" not in lab.flightrec("stats", "saved", "--slowest", 1).stdout
     assert "row 199" in lab.flightrec("dump", "saved", "--slower-than", "300ms").stdout
     assert "row" not in lab.flightrec("dump", "saved", "--slower-than", "1h").stdout
 
