@@ -24,6 +24,8 @@ _COUNTING = ("--tail", "--per-thread", "--head")
 def run(host: Host, arguments: SimpleNamespace) -> int:
     if not (host.terminal and os.isatty(0)) or os.environ.get("TERM") == "dumb":
         raise FlightrecError("view needs a terminal: use `flightrec dump` for a pipe or a file")
+    # Textual waits for its next frame even after a single key.
+    os.environ.setdefault("TEXTUAL_FPS", "240")
     from flightrec.control.viewer.app import browse
     from flightrec.control.viewer.browser import Browser
     from flightrec.control.viewer.filters import Filters, command_for

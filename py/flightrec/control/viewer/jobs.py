@@ -20,7 +20,7 @@ from flightrec.history.model import Key, Record, RecorderInfo, Tally
 
 #: Jobs of one rank take turns of this length, and an urgent one stays so for the second.
 _TURN_SECONDS, _URGENT_SECONDS = 0.01, 0.1
-#: After a key, other jobs leave the interpreter to the screen for so long.
+#: After a key or a jump, other jobs leave the interpreter to the screen for so long.
 _HUSH_SECONDS = 0.04
 _RECORDS_PER_CHECKPOINT = 64
 
@@ -67,6 +67,7 @@ class Job(threading.Thread):
     def run(self) -> None:
         try:
             self.jobs.take_turn(self)
+            self.jobs.checkpoint()
             self._work(self)
         except Cancelled:
             pass

@@ -57,6 +57,7 @@ class Scroller:
 
     def _take(self, scene: Scene, page: Page) -> None:
         self.jobs.cancel(*_FILLING.values())
+        self.jobs.hush()
         shown = [each.key for each in self.rows[max(self.top, 0) : self.top + self.height]]
         row, is_same = self.cursor - self.top, scene is self.scene
         self.scene, self.rows, self.cursor = scene, page.rows, page.cursor
