@@ -60,12 +60,11 @@ def _style(words: str, has_colour: bool) -> Style:
 
 
 class Viewer(App[None], inherit_bindings=False):
-    CSS = "Canvas { width: 100%; height: 100%; }"
+    CSS = "Canvas { width: 100%; height: 100%; color: ansi_default; background: ansi_default; }"
     ENABLE_COMMAND_PALETTE = False
 
     def __init__(self, browser: Browser) -> None:
         super().__init__(ansi_color=True)
-        self.theme = "ansi-dark"
         self._browser, self._view = browser, Screen(browser)
         self._canvas = Canvas(browser.host.colour)
         self.keys = Keys(self._view, self.exit, self.copy_to_clipboard)
