@@ -38,7 +38,11 @@ class _Viewer:
             start_new_session=True,
         )
         os.close(theirs)
-        self._wait_for(f"{_RECORDS} ")
+        try:
+            self._wait_for(f"{_RECORDS} ")
+        except BaseException:
+            self.close()
+            raise
         self.first_screen = time.perf_counter() - start
 
     def _wait_for(self, text: str) -> None:

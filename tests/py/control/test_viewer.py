@@ -1,9 +1,13 @@
 """The viewer: its keys and screen without a terminal, and then the whole of it in a real one."""
 
+import os
+import pty
 import queue
 import random
 import re
 import shlex
+import signal
+import subprocess
 import threading
 
 import pytest
@@ -22,7 +26,7 @@ from flightrec.stores.logs.history import LogHistory
 from flightrec.stores.snapshot import write_snapshot
 from flightrec.stores.sources import open_source
 from support.histories import Made
-from support.processes import ROOT
+from support.processes import ROOT, environment
 from support.tmux import Tmux
 
 PROGRAM = r"""
@@ -322,6 +326,23 @@ def viewer(lab, *words, env=None):
 def test_without_a_terminal(lab, core):
     result = lab.flightrec("view", core, check=False)
     assert (result.returncode, result.stdout) == (1, "") and "flightrec dump" in result.stderr
+
+
+@pytest.mark.parametrize("gets_the_signal", [False, True])
+def test_it_ends_when_its_terminal_goes_away(log, gets_the_signal):
+    ours, theirs = pty.openpty()
+    command = ["setsid", *["--ctty"] * gets_the_signal, "flightrec", "view", log]
+    env = environment({"TERM": "xterm", "COLUMNS": 80, "LINES": 24})
+    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=env) as process:
+        try:
+            os.close(theirs)
+            shown = b""
+            while b"line 3000" not in shown:
+                shown += os.read(ours, 1 << 16)
+            os.close(ours)
+            assert process.wait(60) == 128 + signal.SIGHUP
+        finally:
+            process.kill()
 
 
 def test_the_tutorials_race_is_seen_in_the_columns(lab):

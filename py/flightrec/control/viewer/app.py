@@ -5,11 +5,12 @@ from __future__ import annotations
 import asyncio
 import gc
 import os
+import select
 import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, partial
+from functools import cache
 
 from rich.segment import Segment
 from rich.style import Style
@@ -82,7 +83,7 @@ class Viewer(App[None], inherit_bindings=False):
                 loop.call_soon_threadsafe(self._deliver, callback)
 
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
-            loop.add_signal_handler(number, partial(self.exit, return_code=128 + number))
+            loop.add_signal_handler(number, self._leave_at, number)
         self._browser.jobs.post = post
         self.app_resume_signal.subscribe(self, lambda _: self._canvas.refresh())
         self._paint()
@@ -90,7 +91,15 @@ class Viewer(App[None], inherit_bindings=False):
         self.set_interval(_TICK_SECONDS, self._tick)
         gc.freeze()  # else each full collection would walk through Textual
 
+    def _leave_at(self, number: int) -> None:
+        if _has_lost_the_terminal():  # there is nothing to restore, and Textual may wait to write
+            self._browser.close()
+            os._exit(128 + number)
+        self.exit(return_code=128 + number)
+
     def _tick(self) -> None:
+        if _has_lost_the_terminal():
+            self._leave_at(signal.SIGHUP)
         message = self._browser.message
         with self._leaving_at_failure():
             self._browser.tick()
@@ -177,6 +186,14 @@ class Viewer(App[None], inherit_bindings=False):
         except Exception as error:
             self.failure = self.failure or error
             self.exit()
+
+
+def _has_lost_the_terminal() -> bool:
+    """Only a process of the terminal's own session is told that by a signal."""
+    watch = select.poll()
+    for descriptor in (0, 1):
+        watch.register(descriptor, 0)
+    return bool(watch.poll(0))
 
 
 def browse(browser: Browser, *, mouse: bool) -> int:
