@@ -321,6 +321,13 @@ def test_slowest_and_by(server, shell):
         assert (refused.returncode, reason in refused.stderr) == (2, True)
 
 
+def test_a_span_that_grep_chooses_keeps_its_end_in_a_tail(server, shell):
+    chosen = server[1], "requests", "--grep", "PUT", "--tail", 4, "--format=json"
+    assert [node["state"] for node in objects(shell("calls", *chosen))] == ["finished"] * 2
+    (stats,) = objects(shell("stats", *chosen, "--per-thread", "--slowest", 1))
+    assert (stats["count"], stats["slowest"][0]["message"], stats["still_open"]) == (4, "PUT 6", [])
+
+
 def test_the_debuggers_answer_alike(server, shell, lab, debugger):
     program, core = server
     commands = [["stats", "--slowest", "3", "--by", "1"], ["dump", *SLOW]]
