@@ -70,6 +70,7 @@ struct frec_runner {
     const uint32_t *contest; // for its turn: once this is not 0, it need not wait
     struct frec_turn *turn;  // its latest
     int64_t priority;
+    unsigned passed_over; // choices since its last turn at which it could have run
     uint32_t last_child;
     unsigned end_rounds;
     bool is_busy;    // in the scheduler: it comes to a point without help

@@ -33,7 +33,8 @@ static struct {
     uint64_t random, steps, changes[MOST_CHANGES];
     unsigned rarity; // a change comes once in 2 to this power of steps
     unsigned eager_timers;
-    int64_t lowest, slice, slice_start, next_due;
+    bool crosses_locks; // a thread that has one lock and wants another is likely to be stopped
+    int64_t lowest, promotions, slice, slice_start, next_due;
     uint64_t slice_grants;
     uint64_t wanted; // a bit for each object that a thread above the holder waits for
     uintptr_t loaded;
@@ -75,6 +76,7 @@ void frec_explore_from(uint64_t seed)
     policy.rarity = 1 + (unsigned)below(policy.style == RANDOM_WALK ? 7 : 5);
     policy.slice = SHORTEST_SLICE << below(8);
     policy.eager_timers = EAGER_TIMERS;
+    policy.crosses_locks = policy.random % 3 == 0;
     // The length of the run is unknown, so every order of magnitude gets its share.
     uint64_t length = UINT64_C(16) << (below(4) ? below(6) : below(16));
     for (uint64_t i = 0, count = 1 + below(MOST_CHANGES); i < count; i++)
@@ -130,7 +132,9 @@ static bool draws_change(const struct frec_runner *self, const struct frec_point
         uint32_t place = ((uintptr_t)point->operation->caller & 0xFFF) | point->kind << 12;
         uint16_t *visits = &policy.visits[(place + (self->number << 16)) * 0x9E3779B1U >> 22];
         *visits += *visits < UINT16_MAX;
-        odds *= *visits;
+        bool nests = point->kind == FREC_BEFORE_OPERATION && point->action == FREC_ACQUIRE &&
+                     frec_tracer.table && frec_tracer.table->held;
+        odds = (!policy.crosses_locks ? odds : nests ? UINT64_C(1) << calm() : 8 * odds) * *visits;
     }
     return policy.style != PLAIN && below(odds) == 0;
 }
@@ -218,6 +222,15 @@ static void change_priorities(struct frec_runner *last, bool stops)
     policy.gives_way = policy.changes_now = false;
 }
 
+// Threads that wake each other, or sleep for no time, could keep the one that they wait for from
+// ever running: each of their turns is too short to use up a slice.
+static void promote_if_starved(struct frec_runner *runner)
+{
+    enum { MOST_PASSES = 512 };
+    if (++runner->passed_over > MOST_PASSES)
+        runner->priority = (INT64_C(1) << 62) + ++policy.promotions;
+}
+
 static struct frec_runner *choose_by_priority(struct frec_runner *last, bool *timed_out)
 {
     struct frec_runner *earliest = earliest_timer(), *best = policy.awaited;
@@ -234,9 +247,14 @@ static struct frec_runner *choose_by_priority(struct frec_runner *last, bool *ti
         if (last || !is_idle)
             change_priorities(last, stops);
         best = NULL;
-        for (struct frec_runner *each = frec_engine.runners; each; each = each->next)
-            if (can_run(each, earliest, now) && (!best || each->priority > best->priority))
-                best = each;
+        for (struct frec_runner *each = frec_engine.runners; each; each = each->next) {
+            if (!can_run(each, earliest, now))
+                continue;
+            promote_if_starved(each);
+            best = !best || each->priority > best->priority ? each : best;
+        }
+        if (best)
+            best->passed_over = 0;
         if (!best && !earliest && frec_engine.live)
             frec_check_deadlock(0);
         if (!best) // meanwhile a thread may come back from outside

@@ -104,6 +104,11 @@ def test_so_does_what_cxx_builds_on_futexes(lab, cpp_cases):
         assert_replays(lab, wish, cpp_cases)
 
 
+def test_threads_that_poll_do_not_starve_the_one_that_they_wait_for(lab, cases):
+    runs = (scheduled(lab, launching.explore(seed), cases, "polling") for seed in range(12))
+    assert {(run.status, run.schedule.full) for run in runs} == {(0, False)}
+
+
 def test_a_signal_ends_a_wait_and_is_no_deadlock(lab, cases):
     assert [scheduled(lab, wish, cases, "signals").status for wish in SEEDS] == [0, 0, 0]
 
