@@ -10,6 +10,7 @@
 
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/types.h>
 
 static bool wants_core_views;
 
