@@ -262,6 +262,38 @@ static void signals(void)
     in_threads(locks_thread);
 }
 
+static void post(int number)
+{
+    (void)number;
+    sem_post(&semaphore);
+}
+
+static void *await_post(void *unused)
+{
+    sigset_t mask;
+    pthread_sigmask(SIG_BLOCK, NULL, &mask);
+    assert(sigismember(&mask, SIGUSR2) && !sigismember(&mask, SIGUSR1));
+    while (sem_wait(&semaphore)) {
+    }
+    return unused;
+}
+
+// The signal is there before the thread has run at all.
+static void newborn(void)
+{
+    sigset_t inherited;
+    sigemptyset(&inherited);
+    sigaddset(&inherited, SIGUSR2);
+    pthread_sigmask(SIG_SETMASK, &inherited, NULL);
+    signal(SIGUSR1, post);
+    for (int i = 0; i < 20; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, await_post, NULL);
+        pthread_kill(thread, SIGUSR1);
+        pthread_join(thread, NULL);
+    }
+}
+
 static void processes(void)
 {
     struct {
@@ -346,7 +378,7 @@ int main(int argc, char **argv)
     THREADED(locks) : THREADED(records) : THREADED(tries) : THREADED(timeouts) : THREADED(others) :
     THREADED(family) : THREADED(pipes) : THREADED(spinning) : THREADED(stdio) : THREADED(polling) :
     THREADED(cancelling) : THREADED(destructors) : ALONE(signals) : ALONE(processes) :
-    ALONE(forked) : THREADED(crash) : THREADED(stuck) : abort();
+    ALONE(forked) : THREADED(crash) : THREADED(stuck) : ALONE(newborn) : abort();
     // clang-format on
     printf("%lx %lx %lx %lx\n", digest, seen[0], seen[1], seen[2]);
 }

@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #endif
 #include "../../base/atomics.h"
+#include "../../base/manners.h"
 #include "../../base/own_threads.h"
 #include "../../store/layout.h"
 #include "operations.h"
@@ -27,7 +28,9 @@ struct launch {
     void *argument;
     struct frec_runner *runner; // the scheduler's, or null
     size_t stack_size;
+    sigset_t mask; // to put back, if it starts with its signals held
     unsigned number;
+    bool holds_signals;
     bool detached;
     bool from_heap;
     bool taken;
@@ -69,6 +72,18 @@ static void read_attributes(struct launch *launch, const pthread_attr_t *attribu
     pthread_attr_getstacksize(attributes ? attributes : &defaults, &launch->stack_size);
     pthread_attr_destroy(&defaults);
     launch->detached = state == PTHREAD_CREATE_DETACHED;
+}
+
+// Then the thread does not inherit its creator's.
+static bool names_signal_mask(const pthread_attr_t *attributes)
+{
+#ifdef PTHREAD_ATTR_NO_SIGMASK_NP
+    sigset_t mask;
+    return attributes && pthread_attr_getsigmask_np(attributes, &mask) == 0;
+#else
+    (void)attributes;
+    return false;
+#endif
 }
 
 // ---------------------------------------------------------------- in the new thread
@@ -115,6 +130,8 @@ static void *run_traced_thread(void *argument)
     else
         RECORD_LIFE("thread %#lx start as #%u in %#lx, joinable", (unsigned long)pthread_self(),
                     given->number, (unsigned long)start);
+    if (given->holds_signals)
+        frec_allow_signals(&given->mask);
     return_launch(argument);
 
     frec_cleanup cleanup;
@@ -169,10 +186,20 @@ int frec_create_thread(const struct frec_operation *operation, pthread_t *thread
     frec_own_table();
     frec_tracer_leave();
     RECORD_LIFE("thread #%u create from %p", number, operation->caller);
+    // A handler that ran before the thread has begun would be taken for one more thread, and
+    // would wait for a turn that this one has.
+    sigset_t mask;
+    bool holds_signals = launch->holds_signals = frec_scheduler && !names_signal_mask(attributes);
+    if (holds_signals) {
+        frec_hold_signals(&mask);
+        launch->mask = mask;
+    }
     // `*thread` is not read back: the new thread may have freed it by then.
     int error = FREC_REAL(pthread_create)(thread, attributes, run_traced_thread, launch);
     if (runner)
         frec_scheduler->created(runner, error ? NULL : thread);
+    if (holds_signals)
+        frec_allow_signals(&mask);
     if (error) {
         return_launch(launch);
         frec_before(operation, FREC_FAIL);

@@ -113,6 +113,12 @@ def test_a_signal_ends_a_wait_and_is_no_deadlock(lab, cases):
     assert [scheduled(lab, wish, cases, "signals").status for wish in SEEDS] == [0, 0, 0]
 
 
+@pytest.mark.parametrize("wish", [*SEEDS, KEEP])
+def test_a_thread_that_is_signalled_at_its_birth_stays_one_thread(lab, cases, wish):
+    run = scheduled(lab, wish, cases, "newborn")
+    assert (run.status, len(run.schedule.threads)) == (0, 21)
+
+
 def test_errors_are_those_of_the_c_library(lab):
     program = lab.compile("threads_behaviour.c", link=None)
     expected = lab.run(program).stdout
