@@ -96,7 +96,7 @@ def _rows(
 
 def _place(symbols: Symbolizer, stack: Turn | Use) -> str:
     location = symbols.program_frames(stack.frames, stack.order, unwound=stack.unwound)[0]
-    return str(location._replace(function=location.name.partition("(")[0] or location.name))
+    return str(location._replace(function=location.short_name))
 
 
 def _final_wait(history: History, schedule: Schedule, turn: Turn) -> Use | None:

@@ -7,8 +7,11 @@ import re
 from typing import NamedTuple
 
 _SYSTEM_HEADER = re.compile(r"^/usr/include/|/include/(?:[\w-]+/)?c\+\+/")
-_SYSTEM_LIBRARY = re.compile(r"/lib(?:stdc\+\+|c\+\+|c|pthread|flightrec-threads)\.so[.\d]*$")
+_SYSTEM_LIBRARY = re.compile(
+    r"/lib(?:stdc\+\+|c\+\+|c|pthread|flightrec-(?:threads|schedule))\.so[.\d]*$"
+)
 _SYSTEM_NAME = re.compile(r"(?:\w+ )?(?:std::|__gthread_)|run_traced_thread$")
+_QUALIFIERS = re.compile(r"(?: (?:const|volatile|&&?|\[clone [^]]*\]))+$")
 
 
 class Location(NamedTuple):
@@ -31,6 +34,18 @@ class Location(NamedTuple):
         if self.module and self.offset is not None:
             return f"{os.path.basename(self.module)}+{self.offset:#x}"
         return f"{self.address:#x}"
+
+    @property
+    def short_name(self) -> str:
+        """Without the parameters. Those of a lambda or of an enclosing function are its name."""
+        name, depth = _QUALIFIERS.sub("", self.name), 0
+        if not name.endswith(")") or name.endswith("operator()"):
+            return self.name
+        for place in reversed(range(len(name))):
+            depth += (name[place] == ")") - (name[place] == "(")
+            if not depth:
+                return name[:place] or self.name
+        return self.name
 
     @property
     def frames(self) -> tuple[Location, ...]:
