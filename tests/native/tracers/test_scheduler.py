@@ -304,6 +304,14 @@ def test_a_crash_at_full_concurrency_happens_again(lab, cases, source):
     assert (result.returncode, result.stderr) == (-signal.SIGSEGV, "")
 
 
+def test_replay_asks_which_of_several_processes(lab, cases):
+    lab.flightrec("run", "--schedule", "--keep", "rings", "--", cases, "forked")
+    result = lab.flightrec("replay", "rings", "--", cases, "forked", check=False)
+    assert result.returncode == 1 and "holds several processes" in result.stderr
+    rings = list((lab.directory / "rings").iterdir())
+    assert all(ring.name.split(".")[-2] in result.stderr for ring in rings)
+
+
 def test_replay_warns_of_what_differs(lab, cases):
     first = lab.flightrec("run", "--schedule", "--keep", "rings", "--", cases, "locks")
     through_a_shell = lab.flightrec("replay", "rings", "--", "sh", "-c", f"{cases} locks; exit")

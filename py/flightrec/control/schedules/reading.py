@@ -18,6 +18,7 @@ from flightrec.stores.layout.v1.structs import Abi
 from flightrec.stores.layout.v1.tables import decode
 
 VERSION = 1
+_MOST_LISTED = 8
 # By enum frec_object, enum frec_action and enum frec_point_kind.
 _OBJECTS = ("", "mutex", "rwlock", "rwlock", "condition", "barrier", "semaphore", "thread")
 _ACTIONS = {0: "init", 1: "destroy", 2: "wait", 3: "lock", 4: "unlock", 5: "broadcast"}
@@ -53,6 +54,8 @@ def read_schedule(history: History) -> Schedule:
     """Raises FlightrecError if it has none."""
     attachments = history.attachments()
     data = attachments.get(stored.NAME)
+    if data is None and any(stored.NAME in each.attachments() for each in history.sources):
+        raise _several_processes(history)
     if data is None:
         raise FlightrecError(
             "this source has no schedule: take one from `flightrec hunt`, or from a program "
@@ -89,6 +92,15 @@ def read_schedule(history: History) -> Schedule:
         message=decode(head.message),
         program=process.program,
         arguments=tuple(map(os.fsdecode, arguments.split(b"\0")[:-1])) if arguments else None,
+    )
+
+
+def _several_processes(history: History) -> FlightrecError:
+    pids = [str(each.process.pid) for each in history.sources if stored.NAME in each.attachments()]
+    listed = ", ".join(pids[:_MOST_LISTED]) + ", ..." * (len(pids) > _MOST_LISTED)
+    return FlightrecError(
+        f"this source holds several processes, and a schedule is of one: name the ring file or "
+        f"core of one of {listed}"
     )
 
 
