@@ -52,6 +52,14 @@ def check_replaceable(path: str, inputs: Iterable[str] = ()) -> None:
         raise FlightrecError(f"{path} is a stream, which cannot be written twice: name a file")
     if not (_is_stream(path) or (os.path.isdir(directory) and os.access(directory, os.W_OK))):
         raise FlightrecError(f"cannot write {path}: {directory} is missing or read-only")
+    if _is_stream(path):
+        return
+    try:  # permissions do not tell it all, least of all to root
+        probe = os.path.join(directory, f".{os.urandom(8).hex()}")
+        _create_like(probe, path)
+        os.unlink(probe)
+    except OSError as error:
+        raise FlightrecError(f"cannot write {path}: {error.strerror or error}") from None
 
 
 class _Terminated(BaseException):
