@@ -55,11 +55,22 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
             texts.append(json_line({"host": process.host, "pid": process.pid, **report}))
         else:
             heading = f"== {escape(process_label(process, process.pid))}\n" * host.history().merged
-            texts.append(heading + lock_text(report, zone if arguments.abstime else None))
+            shown_zone = zone if arguments.abstime else None
+            texts.append(heading + lock_text(report, shown_zone, _is_stuck(history)))
     with open_output(host, arguments.output) as output:
         output.write(("" if as_json else "\n").join(texts))
     for note in notes:
         host.note(note)
+
+
+def _is_stuck(history: History) -> bool:
+    """Only the scheduler can tell that a wake-up will never come."""
+    from flightrec.control.schedules import Verdict, read_schedule
+
+    try:
+        return read_schedule(history).verdict is Verdict.DEADLOCK
+    except FlightrecError:
+        return False
 
 
 def _settled_readings(host: Host) -> list[_Reading]:

@@ -54,6 +54,21 @@ def test_locks_explains_a_saved_deadlock(lab):
     assert explained.startswith("Deadlock: ") and "nested_readers.c:12" in explained
 
 
+def test_locks_calls_a_lost_wake_up_a_deadlock_too(lab):
+    source = """
+        #include <semaphore.h>
+        int main(void) { sem_t never; sem_init(&never, 0, 0); return sem_wait(&never); }
+    """
+    result = hunt(lab, "--", lab.compile(source, link=None))
+    explained = lab.run("sh", "-c", result.lines[-1]).stdout
+    assert explained.startswith("Deadlock: every thread waits") and "semaphore" in explained
+
+
+def test_an_output_that_cannot_be_made_is_refused_although_no_run_would_fail(shell):
+    result = shell("hunt", "--runs", 1, "-o", "/proc/failure.frec", "--", "true", check=False)
+    assert result.returncode == 1 and "cannot write /proc/failure.frec" in result.stderr
+
+
 def test_a_program_that_always_fails_is_reported_as_that_and_leaves_no_core(lab, hunted):
     result = hunt(lab, "--", hunted, "always", cores=True)
     assert "fails on every run" in result.stdout and "switch" not in result.stdout

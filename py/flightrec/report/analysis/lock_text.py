@@ -12,6 +12,7 @@ from flightrec.report.analysis.lock_report import Plain
 from flightrec.report.output.columns import aligned
 from flightrec.report.output.text import seconds
 
+_STUCK = "Deadlock: every thread waits, and none is left to wake another."
 _FATES = {
     "exited": "which has ended",
     "cancelled": "which was cancelled",
@@ -19,10 +20,11 @@ _FATES = {
 }
 
 
-def lock_text(report: Plain, zone: tzinfo | None) -> str:
-    """With a `zone`, times of day are shown too."""
+def lock_text(report: Plain, zone: tzinfo | None, is_stuck: bool = False) -> str:
+    """With a `zone`, times of day are shown too. `is_stuck` if no wait can end, cycle or not."""
     writer = _Writer(zone)
-    parts = [list(writer.deadlock(each)) for each in report["deadlocks"]] or [["No deadlock."]]
+    parts = [list(writer.deadlock(each)) for each in report["deadlocks"]]
+    parts = parts or [[_STUCK if is_stuck else "No deadlock."]]
     explained = {
         (step[role]["thread"], _wanted(step, role)["address"], role)
         for deadlock in report["deadlocks"]
