@@ -294,6 +294,40 @@ static void newborn(void)
     }
 }
 
+static int stopped[2], resumed[2];
+
+static void stay_stopped(int number)
+{
+    char byte = (char)number;
+    assert(write(stopped[1], &byte, 1) == 1 && read(resumed[0], &byte, 1) == 1);
+}
+
+static void *take_posts(void *unused)
+{
+    for (int taken = 0; taken < 3;)
+        taken += sem_wait(&semaphore) == 0;
+    return unused;
+}
+
+// As a garbage collector stops the world. The stopped thread's wait ends meanwhile.
+static void stopping(void)
+{
+    pthread_t thread;
+    char byte;
+    assert(pipe(stopped) == 0 && pipe(resumed) == 0);
+    signal(SIGUSR1, stay_stopped);
+    pthread_create(&thread, NULL, take_posts, NULL);
+    for (int i = 0; i < 3; i++) {
+        usleep(2000);
+        pthread_kill(thread, SIGUSR1);
+        assert(read(stopped[0], &byte, 1) == 1);
+        sem_post(&semaphore);
+        usleep(100);
+        assert(write(resumed[1], &byte, 1) == 1);
+    }
+    pthread_join(thread, NULL);
+}
+
 static void processes(void)
 {
     struct {
@@ -378,7 +412,8 @@ int main(int argc, char **argv)
     THREADED(locks) : THREADED(records) : THREADED(tries) : THREADED(timeouts) : THREADED(others) :
     THREADED(family) : THREADED(pipes) : THREADED(spinning) : THREADED(stdio) : THREADED(polling) :
     THREADED(cancelling) : THREADED(destructors) : ALONE(signals) : ALONE(processes) :
-    ALONE(forked) : THREADED(crash) : THREADED(stuck) : ALONE(newborn) : abort();
+    ALONE(forked) : THREADED(crash) : THREADED(stuck) : ALONE(newborn) : ALONE(stopping) :
+    abort();
     // clang-format on
     printf("%lx %lx %lx %lx\n", digest, seen[0], seen[1], seen[2]);
 }

@@ -276,13 +276,19 @@ static bool park(struct frec_runner *self)
         int64_t limit =
             frec_engine.watcher == self ? until_next_deadline(tick) : 3600 * FREC_SECOND;
         uint32_t bell = FREC_LOAD(self->bell, RELAXED);
+        FREC_STORE(self->rests, true, RELAXED); // the lock publishes it
         frec_unlock_engine();
         int error = doze(self, bell, limit);
+        FREC_STORE(self->rests, false, SEQ_CST); // pairs with the watcher's loads
         if (self->in_handler != was_in_handler)
             return false;
         if (has_baton(self))
             return true;
         frec_lock_engine();
+        if (self->state == FREC_OUTSIDE) { // it lost its turn while a signal handler blocked
+            self->state = FREC_PARKED;
+            frec_dispatch();
+        }
         if (error == EINTR && self->need.interruptible) {
             interrupt(self);
             frec_dispatch();
@@ -306,7 +312,7 @@ static void abandon_point(void *runner)
     if (self->state == FREC_PARKED)
         self->state = frec_engine.holder == self ? FREC_HOLDS_BATON : FREC_OUTSIDE;
     frec_unlock_engine();
-    self->is_busy = self->dozes = self->in_handler = self->in_record = false;
+    self->is_busy = self->dozes = self->rests = self->in_handler = self->in_record = false;
     if (!frec_engine.follows_runs) // what the tracer records next must be in a turn
         frec_step(self,
                   &(struct frec_point){FREC_AT_NOTHING, FREC_INIT, &(struct frec_operation){0}});

@@ -83,6 +83,7 @@ struct frec_runner {
     bool cancel_asked;
     bool timed_out;       // that is why it has passed its last point
     bool dozes;           // parked, and in the kernel
+    bool rests;           // parked and without the lock: from just before it dozes
     bool in_handler;      // of a signal that came then; its need is put off meanwhile
     pthread_mutex_t life; // robust: the kernel tells when the thread is really gone
 };

@@ -235,7 +235,7 @@ struct frec_runner *frec_steerable_or_new(void)
     if (FREC_UNLIKELY(frec_self && frec_self->dozes) && !frec_self->in_handler &&
         !frec_tracer.inside) {
         frec_self->in_handler = true;
-        frec_self->dozes = frec_self->is_busy = false;
+        frec_self->dozes = frec_self->rests = frec_self->is_busy = false;
     }
     return frec_steerable();
 }

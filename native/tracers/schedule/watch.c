@@ -3,6 +3,7 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "../../base/kernel_abi.h"
 #include "engine.h"
 
 #include <sys/syscall.h>
@@ -54,7 +55,8 @@ static struct frec_runner *thread_on_its_way(void)
         if (each->state != FREC_OUTSIDE || each->is_settled || each == frec_self)
             continue;
         // In this order: it may sleep because it has come, and wants our lock.
-        if (frec_kernel_state_of(each->id, NULL) == 'R' || FREC_LOAD(each->is_busy, SEQ_CST))
+        if (frec_kernel_state_of(each->id, NULL) == 'R' ||
+            (FREC_LOAD(each->is_busy, SEQ_CST) && !FREC_LOAD(each->rests, SEQ_CST)))
             return each;
     }
     return NULL;
@@ -137,6 +139,15 @@ static void watch_idleness(int64_t waited)
     }
 }
 
+// It was given the baton while parked, and sleeps, but not on its bell.
+static bool blocks_in_handler(struct frec_runner *holder)
+{
+    return FREC_LOAD(holder->rests, SEQ_CST) &&
+           frec_system_call(SYS_futex, (long)&holder->bell, FREC_FUTEX_WAKE, 1, 0) == 0 &&
+           frec_kernel_state_of(holder->id, NULL) == 'S' &&
+           FREC_LOAD(holder->rests, SEQ_CST); // again: it may have gone on, and want our lock
+}
+
 void frec_watch(int64_t waited)
 {
     struct frec_runner *holder = frec_engine.holder;
@@ -145,7 +156,8 @@ void frec_watch(int64_t waited)
         return;
     }
     bool others_wait = somebody_is_kept_waiting();
-    if (!holder->id || FREC_LOAD(holder->is_busy, RELAXED) ||
+    bool is_held_up = blocks_in_handler(holder);
+    if (!holder->id || (FREC_LOAD(holder->is_busy, RELAXED) && !is_held_up) ||
         !(others_wait || frec_plan_keeps_holder())) {
         watch.progress = 0;
         return;
@@ -159,7 +171,7 @@ void frec_watch(int64_t waited)
     bool sleeps = state ? state == 'S' : watch.unmoved > BLIND_PATIENCE;
     watch.slept += sleeps && is_known ? waited : 0;
     // After the look at its state: it may sleep because it has come, and wants our lock.
-    if (FREC_LOAD(holder->is_busy, SEQ_CST))
+    if (FREC_LOAD(holder->is_busy, SEQ_CST) && !is_held_up)
         return;
 
     if (frec_plan_keeps_holder()) {

@@ -119,6 +119,10 @@ def test_a_thread_that_is_signalled_at_its_birth_stays_one_thread(lab, cases, wi
     assert (run.status, len(run.schedule.threads)) == (0, 21)
 
 
+def test_a_handler_that_blocks_does_not_stop_the_other_threads(lab, cases):
+    assert [scheduled(lab, wish, cases, "stopping").status for wish in SEEDS] == [0, 0, 0]
+
+
 def test_errors_are_those_of_the_c_library(lab):
     program = lab.compile("threads_behaviour.c", link=None)
     expected = lab.run(program).stdout
