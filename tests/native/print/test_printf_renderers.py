@@ -92,7 +92,7 @@ class Twin:
 @pytest.fixture(scope="module")
 def twin(module_lab):
     sources = [*NATIVE.glob("*/printf_*.c"), *NATIVE.glob("*/braces_*.c")]
-    sources += [NATIVE / "store/site_plan.c"]
+    sources += [NATIVE / "store/site_plan.c", NATIVE / "store/withheld.c"]
     sources += [NATIVE / "base" / name for name in ("text.c", "escape.c", "memory.c")]
     previous = locale.setlocale(locale.LC_CTYPE)
     locale.setlocale(locale.LC_CTYPE, "C.UTF-8")
