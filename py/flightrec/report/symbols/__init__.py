@@ -55,6 +55,7 @@ class Symbolizer:
             frames += self.describe(address, order).frames
             if not unwound and not self.keeps_frame_pointer(address, order):
                 break
+        frames = [frame for frame in frames if not frame.is_wrapper] or frames
         return [frame for frame in frames if not frame.is_system] or frames[-1:]
 
     def function_name(self, address: int, order: int | None = None) -> str:

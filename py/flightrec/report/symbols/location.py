@@ -7,9 +7,8 @@ import re
 from typing import NamedTuple
 
 _SYSTEM_HEADER = re.compile(r"^/usr/include/|/include/(?:[\w-]+/)?c\+\+/")
-_SYSTEM_LIBRARY = re.compile(
-    r"/lib(?:stdc\+\+|c\+\+|c|pthread|flightrec-(?:threads|schedule))\.so[.\d]*$"
-)
+_SYSTEM_LIBRARY = re.compile(r"/lib(?:stdc\+\+|c\+\+|c|pthread)\.so[.\d]*$")
+_WRAPPERS = re.compile(r"/libflightrec-(?:threads|schedule)\.so[.\d]*$")
 _SYSTEM_NAME = re.compile(r"(?:\w+ )?(?:std::|__gthread_)|run_traced_thread$")
 _QUALIFIERS = re.compile(r"(?: (?:const|volatile|&&?|\[clone [^]]*\]))+$")
 
@@ -58,8 +57,14 @@ class Location(NamedTuple):
         return bool(
             _SYSTEM_HEADER.search(self.file or "")
             or _SYSTEM_LIBRARY.search(self.module or "")
+            or self.is_wrapper
             or _SYSTEM_NAME.match(self.function or "")
         )
+
+    @property
+    def is_wrapper(self) -> bool:
+        """Whether it is in a library that flightrec preloads."""
+        return bool(_WRAPPERS.search(self.module or ""))
 
     def __str__(self) -> str:
         if self.file and self.line:
