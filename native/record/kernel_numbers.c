@@ -51,13 +51,25 @@ static size_t first_event_from(const struct placing *placing, uint64_t ticks)
     return low;
 }
 
+// In a shared lane, a preempted writer leaves its slot unfinished, or fills it with an old time.
+// The latest time of the slots up to there still rises, as a search needs.
+static uint64_t ticks_up_to(const struct frec_lane *lane, uint64_t index)
+{
+    uint64_t latest = 0, reach = lane->shared ? SHARED_REACH : 1;
+    for (uint64_t back = 0; back < reach && back <= index; back++) {
+        uint64_t ticks = moment_at(lane, index - back).ticks;
+        latest = ticks > latest ? ticks : latest;
+    }
+    return latest;
+}
+
 // From the newest slot backwards, in growing strides: the events are recent.
 static uint64_t first_slot_after(const struct frec_lane *lane, uint64_t ticks, uint64_t low,
                                  uint64_t high)
 {
     for (uint64_t stride = 1; low < high; stride *= stride < lane->capacity ? 4 : 1) {
         uint64_t probe = high - 1 - (stride < (high - low) / 2 ? stride - 1 : (high - low) / 2);
-        if (moment_at(lane, probe).ticks > ticks)
+        if (ticks_up_to(lane, probe) > ticks)
             high = probe;
         else
             low = probe + 1;
@@ -96,7 +108,7 @@ static void weigh_lane(struct placing *placing, const struct frec_lane *lane, ui
             weigh_record(placing, moment_at(lane, i));
         if (from == end)
             return;
-        size_t later = first_event_from(placing, moment_at(lane, from).ticks);
+        size_t later = first_event_from(placing, ticks_up_to(lane, from));
         next = later > next ? later : next + 1;
     }
 }
