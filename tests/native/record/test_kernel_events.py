@@ -200,9 +200,7 @@ def assert_sleeper_is_blocked_since_it_began(status, out):
 def test_a_crash_shows_a_thread_that_has_only_just_blocked(lab, program, end):
     command = "run", "--kernel", "--keep", "rings", "--", program, "instant", end
     result = lab.flightrec(*command, check=False)
-    # A shell has its background jobs ignore SIGQUIT.
-    quits = end == "quit" and signal.getsignal(signal.SIGQUIT) != signal.SIG_IGN
-    assert -result.returncode == (signal.SIGQUIT if quits else signal.SIGSEGV)
+    assert -result.returncode == (signal.SIGQUIT if end == "quit" else signal.SIGSEGV)
     (ring,) = (lab.directory / "rings").iterdir()
     status = lab.flightrec("status", ring, "--format", "json")
     assert_sleeper_is_blocked_since_it_began(status.stdout, result.stdout)

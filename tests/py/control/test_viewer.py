@@ -219,7 +219,7 @@ def test_the_command_and_the_snapshot_hold_the_selection(lab, core, log, is_merg
     view = View(core, *[log] * is_merged)
     view.type("Tk]rst\t\r&[05]$\r/step 100\r[Li\r")
     wanted = [f"step {n}" for n in range(100, 999, 5)]
-    assert view.keys.command[:60] in view.type("=").replace("\n", "")
+    assert "".join(view.keys.command.split()) in "".join(view.type("=").split())
     printed = lab.run(*shlex.split(view.keys.command)).lines
     assert [line.rpartition(": ")[2] for line in printed] == wanted
     assert "saved 180 records" in view.type(f"qs{lab.directory}/a.frec\r")
