@@ -84,7 +84,9 @@ class Stretch(NamedTuple):
             return high
 
         def probe(middle: int) -> Point | None:
-            sample = list(islice(self.onward((middle, 0)), _SAMPLE))
+            window = Window(first=max((middle, 0), self.first.key), last=self.last.key)
+            rounds = self.history.rounds(window)  # only the sample's records need be made
+            sample = list(islice((r.record(n) for r in rounds for n in range(r.count)), _SAMPLE))
             times = sorted(map(self.clock, sample))
             return (sample[0].key[0], times[len(times) // 2]) if sample else None
 

@@ -214,7 +214,8 @@ def _by_elapsed(history: History, line: Line, seconds: str, zone: tzinfo) -> Lan
 
 def _land_on_places(history: History, stamp: Stamp, places: list[Place], zone: tzinfo) -> Landing:
     place = places[0]
-    stretches = [place.stretch] if isinstance(stamp, Relative) else stretches_of(history)
+    is_alone = isinstance(stamp, Relative) or not history.time_breaks()
+    stretches = [place.stretch] if is_alone else stretches_of(history)
     periods = [stretch.period for stretch in stretches]
     extent = Interval(min(p.start for p in periods), max(p.end for p in periods))
     outside = place.interval.gap(extent)
