@@ -147,6 +147,10 @@ class _Parser:
         if word.startswith("--") and "=" in word:
             name, _, value = word.partition("=")
             return name, value
+        # As in -j4. Free text keeps its words: `trace -other` names a recorder.
+        short = None if self._shape.free_text else self._flags.get(word[:2])
+        if short and short.metavar and word[2:3].isdecimal():
+            return word[:2], word[2:]
         return word, None
 
     def _take_operands(self, *words: str) -> None:

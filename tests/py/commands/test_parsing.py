@@ -55,6 +55,7 @@ def test_flags_go_anywhere():
     assert (found.source, found.operands, found.thread) == ("core", ["x", "y"], ["a", "b"])
     assert (found.tail, found.output, found.run, found.format) == (3, "-f", False, "text")
     assert found.timezone == "UTC"
+    assert parse(LISTING, ["-o4"]).output == "4" and parse(FREE, ["-o4"]).operands == ["-o4"]
     assert parse(LISTING, ["--", "--run"]).operands == ["--run"]
 
 
