@@ -1,1 +1,1 @@
-"""Records as text, JSON and CSV, and the files that they go to."""
+"""Records as text, JSON and CSV."""
