@@ -52,7 +52,8 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
             )
             notes += [*names.notes(), *state.notes()]
         if as_json:
-            texts.append(json_line({"host": process.host, "pid": process.pid, **report}))
+            facts = {"host": process.host, "pid": process.pid, "stuck": _is_stuck(history)}
+            texts.append(json_line({**facts, **report}))
         else:
             heading = f"== {escape(process_label(process, process.pid))}\n" * host.history().merged
             shown_zone = zone if arguments.abstime else None

@@ -1,5 +1,6 @@
 """`hunt` and `schedule`. tests/torture/test_races.py has the kinds of bug."""
 
+import json
 import os
 import re
 import signal
@@ -62,6 +63,7 @@ def test_locks_calls_a_lost_wake_up_a_deadlock_too(lab):
     result = hunt(lab, "--", lab.compile(source, link=None))
     explained = lab.run("sh", "-c", result.lines[-1]).stdout
     assert explained.startswith("Deadlock: every thread waits") and "semaphore" in explained
+    assert json.loads(lab.run("sh", "-c", result.lines[-1] + " --format json").stdout)["stuck"]
 
 
 def test_an_output_that_cannot_be_made_is_refused_although_no_run_would_fail(shell):
