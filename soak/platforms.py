@@ -38,7 +38,8 @@ def _conda_environment(lab, prefix, *packages):
 def _python_for_tests(lab, prefix, version):
     python = _conda_environment(lab, prefix, f"python={version}", "pip") / "python"
     # As in the Makefile: an empty build, for the sake of the project's dependencies.
-    install = (python, "-m", "pip", "install", "--quiet", ROOT, "pytest-timeout", "hypothesis")
+    for_tests = "pytest-timeout", "hypothesis", "perfetto", "protobuf", "pyarrow", "viztracer"
+    install = (python, "-m", "pip", "install", "--quiet", ROOT, *for_tests)
     lab.run(*install, env={"SKBUILD_WHEEL_CMAKE": "false"}, timeout=_HOUR)
     lab.run(python, "-m", "pip", "uninstall", "--quiet", "--yes", "flightrec")
     return python
