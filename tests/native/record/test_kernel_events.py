@@ -160,6 +160,8 @@ def test_more_events_than_an_aside_can_count_stay_in_order(lab, program):
 def test_lost_events_are_counted_and_their_time_is_unknown(lab, program):
     """GDB runs the main thread without the collector, which lets the kernel's buffer overflow."""
     lab.gdb(
+        # The kernel gives a processor's count with its next event there, so none may be left idle.
+        f"set exec-wrapper taskset -c {min(os.sched_getaffinity(0))}",
         *("break storm_of_faults", "run"),
         *("set scheduler-locking on", "break usleep", "continue"),
         *("set scheduler-locking off", "delete", "continue", "gcore lossy"),
