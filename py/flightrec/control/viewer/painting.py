@@ -54,10 +54,6 @@ def without_first(line: Line, characters: int) -> Line:
     return rest
 
 
-def restyled(line: Line, style: str) -> Line:
-    return [(text, style) for text, _ in line]
-
-
 def spread(left: Line, right: Line, width: int, more: str) -> Line:
     """The right part goes if there is no room for both."""
     room = width - width_of(right)
