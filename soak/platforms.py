@@ -136,7 +136,7 @@ def not_root(lab):
     selection = (
         "tests/project/test_docs.py",
         "tests/debuggers/test_front_ends.py",
-        "tests/py/stores/test_sources.py",
+        "tests/py/sources/test_sources.py",
         "tests/native/store/test_ring_files.py",
         "tests/native/channels/test_channels.py",
         "tests/py/stores/test_spool.py",

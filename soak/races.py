@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from flightrec.base.errors import FlightrecError
 from flightrec.control.schedules import Verdict, launching, read_schedule
-from flightrec.stores.sources import open_source
+from flightrec.sources import open_source
 from support import DEBUGGERS, build_library
 from support.lab import PROGRAMS
 from support.processes import environment, wait_until

@@ -6,7 +6,7 @@ from pathlib import Path
 from harness import Row
 
 from flightrec.history.kernel_events import kernel_recorder
-from flightrec.stores.sources import open_source
+from flightrec.sources import open_source
 
 TURN_NS, TURNS, TRIAL_STEPS = 10_000, 100_000, 5_000
 PERF = "perf record -q -B -N -o perf.data -e page-faults:u -c 1 -d --switch-events -k monotonic"

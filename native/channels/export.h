@@ -6,7 +6,7 @@
 #include <signal.h>
 
 #include "../include/flightrec.h"
-#include "../record/slow_path.h"
+#include "../slow_path/slow_path.h"
 #include "../store/layout.h"
 
 #pragma GCC visibility push(hidden)

@@ -8,7 +8,7 @@
 #include "../base/pattern.h"
 #include "../include/flightrec.h"
 #include "../read/dump.h"
-#include "../record/asides.h"
+#include "../slow_path/asides.h"
 #include "../store/builtins.h"
 #include "../store/common.h"
 #include "spec_internal.h"

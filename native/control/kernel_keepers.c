@@ -7,7 +7,7 @@
 #include "../base/memory.h"
 #include "../base/own_threads.h"
 #include "../base/proc_files.h"
-#include "../record/kernel_threads.h"
+#include "../slow_path/kernel_threads.h"
 #include "../store/threads.h"
 #include "kernel_watch.h"
 

@@ -5,7 +5,7 @@
 #include "../base/manners.h"
 #include "../base/proc_files.h"
 #include "../base/text.h"
-#include "../record/asides.h"
+#include "../slow_path/asides.h"
 #include "kernel_watch.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 #ifndef FLIGHTREC_KERNEL_WATCH_H
 #define FLIGHTREC_KERNEL_WATCH_H
 
-#include "../record/kernel_events.h"
+#include "../slow_path/kernel_events.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -6,7 +6,7 @@
 #endif
 #include "../base/manners.h"
 #include "../include/flightrec.h"
-#include "../record/kernel_events.h"
+#include "../slow_path/kernel_events.h"
 #include "../store/ring_file.h"
 #include "../store/threads.h"
 #include "signals.h"

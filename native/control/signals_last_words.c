@@ -6,7 +6,7 @@
 #include "../base/pattern.h"
 #include "../include/flightrec.h"
 #include "../read/dump.h"
-#include "../record/modules.h"
+#include "../slow_path/modules.h"
 #include "../store/common.h"
 #include "signals.h"
 

@@ -5,7 +5,7 @@
 #include "../base/pattern.h"
 #include "../channels/export.h"
 #include "../include/flightrec.h"
-#include "../record/asides.h"
+#include "../slow_path/asides.h"
 #include "../store/common.h"
 #include "../store/layout.h"
 #include "../store/levels.h"

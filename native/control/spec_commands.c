@@ -11,7 +11,7 @@
 #include "../include/flightrec.h"
 #include "../print/output.h"
 #include "../read/dump.h"
-#include "../record/asides.h"
+#include "../slow_path/asides.h"
 #include "../store/common.h"
 #include "../store/layout.h"
 #include "spec_internal.h"

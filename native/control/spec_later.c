@@ -5,7 +5,7 @@
 #include "../base/atomics.h"
 #include "../base/pattern.h"
 #include "../include/flightrec.h"
-#include "../record/asides.h"
+#include "../slow_path/asides.h"
 #include "../store/layout.h"
 #include "../store/levels.h"
 #include "spec.h"

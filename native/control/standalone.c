@@ -2,16 +2,16 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "base/manners.h"
-#include "channels/export.h"
-#include "control/dump_background.h"
-#include "control/incident_saver.h"
-#include "control/incident_setup.h"
-#include "control/kernel_watch.h"
-#include "include/flightrec.h"
-#include "record/asides.h"
-#include "record/slow_path.h"
-#include "store/layout.h"
+#include "../base/manners.h"
+#include "../channels/export.h"
+#include "../include/flightrec.h"
+#include "../slow_path/asides.h"
+#include "../slow_path/slow_path.h"
+#include "../store/layout.h"
+#include "dump_background.h"
+#include "incident_saver.h"
+#include "incident_setup.h"
+#include "kernel_watch.h"
 
 #include <errno.h>
 #include <signal.h>

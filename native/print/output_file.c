@@ -7,7 +7,7 @@
 #include "../base/directories.h"
 #include "../base/memory.h"
 #include "../include/flightrec.h"
-#include "../record/asides.h"
+#include "../slow_path/asides.h"
 #include "../store/common.h"
 #include "../store/layout.h"
 #include "output.h"

@@ -3,7 +3,7 @@
 #include "../base/atomics.h"
 #include "../base/manners.h"
 #include "../include/flightrec.h"
-#include "../record/slow_path.h"
+#include "../slow_path/slow_path.h"
 #include "../store/builtins.h"
 #include "../store/clock.h"
 #include "../store/layout.h"

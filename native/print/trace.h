@@ -2,7 +2,7 @@
 #ifndef FLIGHTREC_TRACE_H
 #define FLIGHTREC_TRACE_H
 
-#include "../record/slow_path.h"
+#include "../slow_path/slow_path.h"
 #include "../store/clock.h"
 
 #pragma GCC visibility push(hidden)

@@ -5,7 +5,7 @@
 #include "../base/atomics.h"
 #include "../base/memory.h"
 #include "../include/flightrec.h"
-#include "../record/registry.h"
+#include "../slow_path/registry.h"
 #include "../store/common.h"
 #include "../store/lanes.h"
 #include "../store/layout.h"

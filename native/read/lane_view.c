@@ -1,7 +1,7 @@
 #include "lane_view.h"
 #include "../base/atomics.h"
 #include "../base/racing.h"
-#include "../record/argument_copies.h"
+#include "../slow_path/argument_copies.h"
 #include "../store/layout.h"
 #include "../store/slots.h"
 

@@ -10,7 +10,7 @@
 #include "../base/unwatched.h"
 #include "../include/flightrec.h"
 #include "../print/printf.h"
-#include "../record/kernel_events.h"
+#include "../slow_path/kernel_events.h"
 #include "../store/arena.h"
 #include "../store/clock.h"
 #include "../store/common.h"

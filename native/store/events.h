@@ -1,4 +1,4 @@
-// The only way from a folder to a later one. start.c says who answers.
+// The only way from a folder to a later one. control/start.c says who answers.
 // All may come in a signal handler, except where noted. The caller saves errno around them.
 #ifndef FLIGHTREC_EVENTS_H
 #define FLIGHTREC_EVENTS_H

@@ -3,7 +3,7 @@
 #define FLIGHTREC_HIDDEN_HANDLER_H
 
 #include "../control/signals.h"
-#include "../record/kernel_events.h"
+#include "../slow_path/kernel_events.h"
 #include "../store/anchor.h"
 #include "tracer.h"
 

@@ -4,7 +4,7 @@
 
 #include "../base/manners.h"
 #include "../include/flightrec.h"
-#include "../record/modules.h"
+#include "../slow_path/modules.h"
 #include "../store/common.h"
 #include "../store/ring_file.h"
 

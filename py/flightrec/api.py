@@ -18,8 +18,8 @@ from flightrec.history.numbers import record_at
 from flightrec.history.selection import Selection, argument_names, compile_grep, window_of
 from flightrec.report.output.json_lines import record_object
 from flightrec.report.output.text import LineStyle
+from flightrec.sources import open_source
 from flightrec.stores.logs.hints import LogHints
-from flightrec.stores.sources import open_source
 
 #: An order number, a time as --since takes it, a datetime, or a record.
 Bound = Union[int, str, datetime, Record]

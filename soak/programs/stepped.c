@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "checked.h"
-#include "record/registry.h"
+#include "slow_path/registry.h"
 #include "store/threads.h"
 
 enum { WRITER, RIVAL, HANDLER, SIZE = 8, LAP = 240 };

@@ -18,7 +18,7 @@ LAYERS += ["api values gdbext lldbext", "__init__ __main__"]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer.split()}
 # And so do the packages within these.
 INNER_ORDER = {
-    "stores": "channels layout logs snapshot spool merging sources",
+    "stores": "channels layout logs snapshot spool merging",
     "report": "output symbols analysis plotting exports scope",
     "control": "preloading schedules hunting cursor following tracing execution viewer",
 }

@@ -2,7 +2,7 @@
 #ifndef FLIGHTREC_ENGINE_H
 #define FLIGHTREC_ENGINE_H
 
-#include "../../record/scheduling.h"
+#include "../../slow_path/scheduling.h"
 #include "../threads/scheduler.h"
 #include "stored.h"
 

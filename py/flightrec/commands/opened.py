@@ -10,7 +10,7 @@ from flightrec.base.errors import FlightrecError
 from flightrec.commands.host import Host
 from flightrec.commands.progress import Progress
 from flightrec.history.base import History
-from flightrec.stores.sources import Options, Source
+from flightrec.sources import Options, Source
 
 
 class Opened:
@@ -50,8 +50,8 @@ def _read_one(host: Host, path: str) -> tuple[Source, History]:
 
 
 def _merge(host: Host, paths: Sequence[str]) -> History:
+    from flightrec.sources._gathering import Gatherer
     from flightrec.stores.merging.timeline import MergedHistory
-    from flightrec.stores.sources._gathering import Gatherer
 
     complaints: list[str] = []
     with Progress(host, "opening") as progress:

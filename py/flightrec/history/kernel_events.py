@@ -1,4 +1,4 @@
-"""How the kernel's events appear in a history. native/record/kernel_records.c writes them."""
+"""How the kernel's events appear in a history. native/slow_path/kernel_records.c writes them."""
 
 from __future__ import annotations
 

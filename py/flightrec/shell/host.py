@@ -15,7 +15,7 @@ from flightrec.commands.runner import one_line
 if TYPE_CHECKING:
     from flightrec.history.base import History
     from flightrec.shell.pager import Pager
-    from flightrec.stores.sources import Source
+    from flightrec.sources import Source
     from flightrec.target import Memory
 
 
@@ -106,7 +106,7 @@ class ShellHost(Host):
 
     def _source(self) -> Source:
         from flightrec.commands.progress import Progress
-        from flightrec.stores.sources import Options, Source
+        from flightrec.sources import Options, Source
 
         if self.source is None:
             raise UsageError("this command has no SOURCE to read")

@@ -2,8 +2,8 @@
 
 Each kind is one module here, with `recognises(path, head)`, where `head` is a file's first bytes
 or b"" for a directory, and with `open_history(path, options)`, `open_memory(path, options)` or
-both. They only open it: `target` and the other packages of `stores` read the formats. The module
-`open_process` gets the process id as its path.
+both. They only open it: `target` and `stores` read the formats, and nothing later is used.
+The module `open_process` gets the process id as its path.
 """
 
 from __future__ import annotations

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from flightrec.target import Memory, apport
 
 if TYPE_CHECKING:
-    from flightrec.stores.sources import Options
+    from flightrec.sources import Options
 
 
 def recognises(path: str, head: bytes) -> bool:
@@ -15,7 +15,7 @@ def recognises(path: str, head: bytes) -> bool:
 
 
 def open_memory(path: str, options: Options) -> Memory:
-    from flightrec.stores.sources.open_compressed import memory_in
+    from flightrec.sources.open_compressed import memory_in
     from flightrec.target.compressed import CompressedFile
 
     return memory_in(CompressedFile(path, options.progress, apport.packed_core), options)

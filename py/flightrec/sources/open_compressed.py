@@ -8,12 +8,12 @@ from flightrec.base.errors import FlightrecError
 from flightrec.target import Memory
 
 if TYPE_CHECKING:
-    from flightrec.stores.sources import Options
+    from flightrec.sources import Options
     from flightrec.target.compressed import CompressedFile
 
 
 def recognises(path: str, head: bytes) -> bool:
-    from flightrec.stores.sources import open_text_log
+    from flightrec.sources import open_text_log
     from flightrec.target.codecs import codec_of
 
     return codec_of(head) is not None and not open_text_log.recognises(path, head)

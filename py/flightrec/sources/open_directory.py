@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from flightrec.base.errors import FlightrecError
 from flightrec.base.permissions import cannot_read
 from flightrec.history.base import History
-from flightrec.stores.sources import open_image
+from flightrec.sources import open_image
 
 if TYPE_CHECKING:
-    from flightrec.stores.sources import Options
+    from flightrec.sources import Options
 
 
 def ring_files_in(directory: str) -> list[str]:
@@ -36,8 +36,8 @@ def recognises(path: str, head: bytes) -> bool:
 
 
 def open_history(path: str, options: Options) -> History:
+    from flightrec.sources._gathering import Gatherer
     from flightrec.stores.merging.timeline import MergedHistory
-    from flightrec.stores.sources._gathering import Gatherer
 
     complaints: list[str] = []
     found = Gatherer(complaints.append, options.exe, options.sysroot).gather([path])

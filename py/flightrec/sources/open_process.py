@@ -8,7 +8,7 @@ from flightrec.base.errors import FlightrecError
 from flightrec.target import Memory
 
 if TYPE_CHECKING:
-    from flightrec.stores.sources import Options
+    from flightrec.sources import Options
 
 
 def open_memory(path: str, options: Options) -> Memory:

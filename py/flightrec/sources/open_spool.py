@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from flightrec.history.base import History
 
 if TYPE_CHECKING:
-    from flightrec.stores.sources import Options
+    from flightrec.sources import Options
 
 
 def recognises(path: str, head: bytes) -> bool:

@@ -11,8 +11,8 @@ from flightrec.target import apport
 from flightrec.target.codecs import codec_of
 
 if TYPE_CHECKING:
+    from flightrec.sources import Options
     from flightrec.stores.logs.history import LogHistory
-    from flightrec.stores.sources import Options
 
 _UTF_16 = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 

@@ -1,7 +1,7 @@
 """The context switches that a stopped process has not yet collected from the kernel's buffers.
 
 The buffers are only looked at: the process still finds all of it when it goes on.
-native/record/kernel_buffers.c reads the same entries.
+native/slow_path/kernel_buffers.c reads the same entries.
 """
 
 from __future__ import annotations

@@ -35,7 +35,7 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
     from flightrec.control.following.watching import VANISHED, Misses, Pace, stop_requests
     from flightrec.history.losses import records_text
     from flightrec.history.stand_ins import DESTROYED, is_stand_in
-    from flightrec.stores.sources import is_log
+    from flightrec.sources import is_log
 
     source, misses = arguments.source, Misses(host.note)
     feed = LogFeed(source, host.logs) if is_log(source) else open_feed(live_memory(host, source))

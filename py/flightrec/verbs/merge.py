@@ -42,8 +42,8 @@ _PRINTED = ("text", "json", "csv")
 
 
 def run(host: Host, arguments: SimpleNamespace) -> int:
+    from flightrec.sources._gathering import Gatherer
     from flightrec.stores.merging.timeline import MergedHistory
-    from flightrec.stores.sources._gathering import Gatherer
 
     if arguments.format not in _PRINTED and arguments.output is None:
         raise UsageError(f"--format {arguments.format} needs a file to write: give -o FILE")

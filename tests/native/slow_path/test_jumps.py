@@ -6,7 +6,7 @@ import flightrec
 
 JUMPS = """
     #include <setjmp.h>
-    #include "record/registry.h"
+    #include "slow_path/registry.h"
     #include "store/threads.h"
     RECORDER(MAIN, 64, "");
     static sigjmp_buf again;

@@ -13,7 +13,7 @@ import pytest
 from flightrec.history.base import Window
 from flightrec.history.kernel_events import Kind, kernel_recorder, kernel_table, kind_of
 from flightrec.report.analysis.thread_states import State, ThreadStates
-from flightrec.stores.sources import open_source
+from flightrec.sources import open_source
 from support import Lab, wait_until
 from support.processes import command_directory
 

@@ -23,8 +23,8 @@ from flightrec.control.schedules import (
     read_schedule,
 )
 from flightrec.control.schedules.model import TURN_SHAPE
+from flightrec.sources import open_source
 from flightrec.stores.layout.v1 import schedule as stored
-from flightrec.stores.sources import open_source
 from support import Lab, tool
 from support.processes import ROOT
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from flightrec.stores.sources import open_source
+from flightrec.sources import open_source
 from support import build_library, tool
 
 

@@ -22,9 +22,9 @@ from flightrec.control.viewer.screen import Screen
 from flightrec.control.viewer.sources import Sources
 from flightrec.history.base import EVERYTHING
 from flightrec.shell.host import ShellHost
+from flightrec.sources import open_source
 from flightrec.stores.logs.history import LogHistory
 from flightrec.stores.snapshot import write_snapshot
-from flightrec.stores.sources import open_source
 from support.histories import Made
 from support.processes import ROOT, environment
 from support.tmux import Tmux

@@ -148,7 +148,7 @@ def export_both(lab, records, **options):
 
 
 def test_any_part_of_a_history_is_valid(module_lab, core):
-    from flightrec.stores.sources import open_source
+    from flightrec.sources import open_source
 
     with open_source(str(core)) as history:
         records = [record for record in history if not record.suborder]

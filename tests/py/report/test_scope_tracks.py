@@ -72,7 +72,7 @@ def test_the_readout_names_the_spike_under_the_pointer(lab):
         from PySide6.QtTest import QTest
         from flightrec.history.selection import Selection
         from flightrec.report.scope import application, feeds, options, window
-        from flightrec.stores.sources import open_source
+        from flightrec.sources import open_source
 
         plan = options.Options([options.GraphPlan("SpeedTest.2", frozenset("n"))])
         qt = application.start_qt(print)

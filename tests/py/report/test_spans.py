@@ -9,7 +9,7 @@ from flightrec.history.model import Extras, Process, Record, RecorderInfo, Site
 from flightrec.report.analysis.naming import AddressNames
 from flightrec.report.analysis.statistics import Statistics
 from flightrec.report.symbols import Symbolizer
-from flightrec.stores.sources import open_source
+from flightrec.sources import open_source
 from support import build_library
 
 INSTRUMENTED = ["-O0", "-finstrument-functions"]

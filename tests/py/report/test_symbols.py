@@ -5,7 +5,7 @@ import os
 import pytest
 
 from flightrec.report.symbols import Symbolizer
-from flightrec.stores.sources import open_source
+from flightrec.sources import open_source
 from support import tool
 
 SOURCE = """#include <cstdlib>

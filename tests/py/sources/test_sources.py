@@ -11,7 +11,7 @@ import subprocess
 import pytest
 
 from flightrec.base.errors import FlightrecError
-from flightrec.stores.sources import open_source
+from flightrec.sources import open_source
 from flightrec.target.image import ImageMemory
 from support import tool, wait_until
 from support.processes import ROOT, run

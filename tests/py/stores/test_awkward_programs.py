@@ -6,7 +6,7 @@ import re
 import pytest
 
 from flightrec.base.errors import FlightrecError
-from flightrec.stores.sources import open_source
+from flightrec.sources import open_source
 
 HEAD = """
     #include <dlfcn.h>

@@ -17,12 +17,12 @@ from flightrec.base.times.units import format_time, instant
 from flightrec.control.following.logs import LogFeed
 from flightrec.history.base import Window
 from flightrec.history.bounds import resolve_bound
+from flightrec.sources import open_source
+from flightrec.sources._gathering import Gatherer
 from flightrec.stores.logs import files
 from flightrec.stores.logs.hints import LogHints
 from flightrec.stores.logs.history import LogHistory
 from flightrec.stores.merging.timeline import MergedHistory
-from flightrec.stores.sources import open_source
-from flightrec.stores.sources._gathering import Gatherer
 
 S, MS, US = 10**9, 10**6, 10**3
 

@@ -8,8 +8,8 @@ import pytest
 
 import flightrec
 from flightrec.history.base import Window
+from flightrec.sources import open_source
 from flightrec.stores.snapshot import write_snapshot
-from flightrec.stores.sources import open_source
 from support import ROOT, build_library
 
 # Children take turns with their parent, so that the numbers in the messages rise with true time.

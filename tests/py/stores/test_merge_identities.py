@@ -8,8 +8,8 @@ import pytest
 import flightrec
 from flightrec.history.base import Window
 from flightrec.history.numbers import key_after, key_before
+from flightrec.sources import open_source
 from flightrec.stores.snapshot import write_snapshot
-from flightrec.stores.sources import open_source
 
 # Each argument is a step: "a40" or "b40" records so often, "f" lets a child do the steps up to its
 # "x" first, and "s" saves.

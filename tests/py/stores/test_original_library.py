@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flightrec.history.base import Window
+from flightrec.sources import open_source
 from flightrec.stores.layout.classic.timeline import Timeline
-from flightrec.stores.sources import open_source
 from support import tool, wait_until
 from support.processes import run
 

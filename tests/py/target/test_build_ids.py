@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from flightrec.report.symbols import Symbolizer
-from flightrec.stores.sources import open_source
+from flightrec.sources import open_source
 from flightrec.target import debuginfod
 from flightrec.target.binaries import Binary
 from support import tool, wait_until
@@ -135,7 +135,7 @@ def test_the_real_server(lab, built, server, cache, monkeypatch):
     assert "a constant" in dumped.stdout and dumped.stderr == ""
     assert [path.name for path in cache.glob("*/*")] == ["executable"]  # no more than is needed
     script = (
-        "import sys, flightrec.stores.sources as s, flightrec.report.symbols as y;"
+        "import sys, flightrec.sources as s, flightrec.report.symbols as y;"
         "h = s.open_source(sys.argv[1]); address = int(h.newest().message.split()[-1], 16);"
         "print(y.Symbolizer(h.process).describe_entry(address).line)"
     )

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from flightrec.report.symbols import Symbolizer
-from flightrec.stores.sources import open_source
+from flightrec.sources import open_source
 from flightrec.target.places import under_root
 from flightrec.target.thread_ids import Descriptor, match_threads
 from support import wait_until

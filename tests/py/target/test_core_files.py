@@ -8,8 +8,8 @@ import struct
 import pytest
 
 from flightrec.base.errors import FlightrecError, UnreadableError
-from flightrec.stores.sources import Options
-from flightrec.stores.sources.open_compressed import open_memory
+from flightrec.sources import Options
+from flightrec.sources.open_compressed import open_memory
 from flightrec.target import Fault, Region, compressed, compressed_core
 from flightrec.target.core import CoreMemory
 from flightrec.target.image import CHUNK_CHECK

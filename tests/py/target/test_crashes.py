@@ -11,7 +11,7 @@ import tracemalloc
 import pytest
 import zstandard
 
-from flightrec.stores.sources import open_source
+from flightrec.sources import open_source
 from flightrec.target import crashes
 
 BOOT = "5f" * 16

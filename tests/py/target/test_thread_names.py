@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from flightrec.stores.sources import open_source
+from flightrec.sources import open_source
 from support import tool, wait_until
 from support.lab import kernel_writes_cores_here
 from support.processes import command_directory

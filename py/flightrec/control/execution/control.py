@@ -1,4 +1,4 @@
-"""The words through which a live program is stopped. native/record/stop.c is the other side."""
+"""The words through which a live program is stopped. native/slow_path/stop.c is the other side."""
 
 from __future__ import annotations
 

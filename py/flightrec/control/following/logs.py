@@ -11,8 +11,8 @@ from flightrec.control.following.feeds import Feed
 from flightrec.history.base import History, Window
 from flightrec.history.joined import EmptyHistory, JoinedHistory, listed
 from flightrec.history.model import Record, Tally
+from flightrec.sources import Options, open_text_log
 from flightrec.stores.logs.hints import LogHints
-from flightrec.stores.sources import Options, open_text_log
 
 _PART_RECORDS = 4096
 

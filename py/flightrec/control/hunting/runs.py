@@ -23,8 +23,8 @@ from flightrec.control.hunting.streams import Output, repeatable_input
 from flightrec.control.preloading import fix_addresses, own_environment
 from flightrec.control.schedules import Schedule, Verdict, launching, read_schedule
 from flightrec.history.base import History
-from flightrec.stores.sources import open_source
-from flightrec.stores.sources.open_directory import ring_files_in
+from flightrec.sources import open_source
+from flightrec.sources.open_directory import ring_files_in
 
 _TICK_SECONDS = 0.1
 #: So often all runs are let end, because only then can a daemon be known to be left over.

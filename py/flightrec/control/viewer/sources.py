@@ -11,12 +11,12 @@ from flightrec.commands.host import Host
 from flightrec.commands.progress import Progress
 from flightrec.history.base import History
 from flightrec.history.model import Process
+from flightrec.sources import Options, Source, open_source
+from flightrec.sources._gathering import Gatherer
 from flightrec.stores.layout import read_history
 from flightrec.stores.layout.v1.history import StoredHistory
 from flightrec.stores.logs.history import LogHistory
 from flightrec.stores.merging.timeline import MergedHistory
-from flightrec.stores.sources import Options, Source, open_source
-from flightrec.stores.sources._gathering import Gatherer
 from flightrec.target.image import ImageMemory
 from flightrec.target.process import ProcessMemory
 

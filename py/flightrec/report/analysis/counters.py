@@ -1,4 +1,4 @@
-"""The performance counters that a record may carry, numbered as native/record/extras.c has them."""
+"""The performance counters of a record, numbered as native/slow_path/extras.c has them."""
 
 from __future__ import annotations
 

@@ -10,7 +10,7 @@ from typing import Any
 from flightrec.base.values import Kind, TypeSpelling, origin_of
 from flightrec.history.model import Key
 from flightrec.stores.layout.v1.clock import Segment
-from flightrec.stores.layout.v1.rings import Extent
+from flightrec.stores.layout.v1.ring_reader import Extent
 from flightrec.stores.layout.v1.sites import StoredSite
 from flightrec.stores.layout.v1.slices import Piece, Slice
 from flightrec.stores.layout.v1.structs import MAX_ARGS, SLOT_SIZE

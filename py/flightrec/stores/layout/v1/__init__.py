@@ -1,6 +1,6 @@
 """Format version 1, which native/store/layout.h defines.
 
-`rings` reads a lane's `slots` and copies beside its writer, and `decoder` turns `lanes` of them
-into records. Between the two, `history` looks at a `store` once, through `stored_lanes`, while
+`ring_reader` reads a lane's `slots` and copies beside its writer, and `decoder` turns `lanes` of
+them into records. Between the two, `history` looks at a `store` once, through `stored_lanes`, while
 `tailing` looks again and again, and hands on `slices` that can be decoded without the process.
 """

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from flightrec.history.model import Key
 from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.rings import CHECK_SIZE, Extent
+from flightrec.stores.layout.v1.ring_reader import CHECK_SIZE, Extent
 from flightrec.stores.layout.v1.slots import Slots
 from flightrec.stores.layout.v1.structs import COPY_POSITION
 

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from flightrec.base.errors import UnreadableError
 from flightrec.history.model import Process, RecorderInfo, Tally
 from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.rings import Rings
+from flightrec.stores.layout.v1.ring_reader import Rings
 from flightrec.stores.layout.v1.store import label
 from flightrec.stores.layout.v1.stored_lanes import StoredLane, keep_newest
 from flightrec.stores.layout.v1.tables import MOST_LISTED, Tables

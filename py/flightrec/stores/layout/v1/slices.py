@@ -16,7 +16,7 @@ from flightrec.stores.layout.v1.arguments import Arguments
 from flightrec.stores.layout.v1.clock import Clock, Segment
 from flightrec.stores.layout.v1.decoder import Decoder
 from flightrec.stores.layout.v1.lanes import Lane
-from flightrec.stores.layout.v1.rings import Extent
+from flightrec.stores.layout.v1.ring_reader import Extent
 from flightrec.stores.layout.v1.sites import StoredSite
 from flightrec.stores.layout.v1.slots import Slots
 from flightrec.stores.layout.v1.structs import Abi

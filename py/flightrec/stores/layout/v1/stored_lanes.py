@@ -9,7 +9,7 @@ from contextlib import suppress
 from flightrec.base.errors import UnreadableError
 from flightrec.stores.layout.v1 import structs
 from flightrec.stores.layout.v1.lanes import Lane, Place, first_where
-from flightrec.stores.layout.v1.rings import Rings
+from flightrec.stores.layout.v1.ring_reader import Rings
 from flightrec.stores.layout.v1.slots import Slots
 from flightrec.stores.layout.v1.structs import COPY_POSITION, SLOT_BUSY, SLOT_SIZE
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from flightrec.history.model import Key
 from flightrec.stores.layout.v1 import structs
 from flightrec.stores.layout.v1.lanes import first_where
-from flightrec.stores.layout.v1.rings import CHECK_SIZE, Extent, Rings
+from flightrec.stores.layout.v1.ring_reader import CHECK_SIZE, Extent, Rings
 from flightrec.stores.layout.v1.slices import Piece
 from flightrec.stores.layout.v1.slots import Slots
 from flightrec.stores.layout.v1.structs import COPY_POSITION, COPY_PRESENT, SLOT_SIZE

@@ -23,7 +23,7 @@ from flightrec.history.patterns import is_all, matching_names, no_match
 from flightrec.stores.layout.v1 import structs
 from flightrec.stores.layout.v1.clock import Clock, Segment
 from flightrec.stores.layout.v1.recorders import StoredRecorder, list_lanes, list_recorders
-from flightrec.stores.layout.v1.rings import Rings
+from flightrec.stores.layout.v1.ring_reader import Rings
 from flightrec.stores.layout.v1.sites import StoredSite
 from flightrec.stores.layout.v1.slices import Piece, Slice, records_in
 from flightrec.stores.layout.v1.slots import Slots
