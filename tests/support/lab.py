@@ -44,7 +44,7 @@ class Lab:
         return self
 
     def __exit__(self, *_):
-        for running in self._running:
+        for running in reversed(self._running):  # a traced process is reaped only after its tracer
             running.kill()
 
     def _fresh(self, stem):
