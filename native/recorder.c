@@ -55,8 +55,10 @@ enum fast_way {
 // Among the initialised data, so on the page that a statement has just read its recorder from.
 static struct {
     _Alignas(32) struct frec_control *control;
-    ptrdiff_t exact_distance; // frec_thread_distance, or 0 if order comes from the clock...
-    bool logged;              // ...or a scheduler is to hear of it
+    // One of these is frec_thread_distance and the other 0, so that finding the thread also
+    // chooses the way. Both are 0 if a scheduler is to hear of each order number.
+    ptrdiff_t exact_distance, clock_distance;
+    bool logged;
 } fast __attribute__((section(".data")));
 
 // This call also links the fast path, and so its section, into every module that has an anchor.
@@ -65,8 +67,12 @@ void frec_start_fast_path(struct frec_control *control)
     fast.control = control;
     // The scheduler may start after this instance.
     fast.logged = frec_getenv(FREC_SCHEDULE_VARIABLE) != NULL;
+    if (fast.logged)
+        return;
     // Relaxed: a thread gets a place only after it has seen the start complete.
-    if (!(control->store->flags & FREC_ORDER_FROM_CLOCK) && !fast.logged)
+    if (control->store->flags & FREC_ORDER_FROM_CLOCK)
+        FREC_STORE(fast.clock_distance, frec_thread_distance, RELAXED);
+    else
         FREC_STORE(fast.exact_distance, frec_thread_distance, RELAXED);
 }
 
@@ -491,7 +497,10 @@ FREC_INLINE uintptr_t record_by_scheme(recorder_info *info, struct flightrec_sit
     }                                                                                              \
     FREC_DETOUR(record_by_clock##count)                                                            \
     {                                                                                              \
-        return record_timed(info, site, a, b, c, d, count, WAY_BY_CLOCK, frec_placed_thread(),     \
+        ptrdiff_t distance = FREC_LOAD(fast.clock_distance, RELAXED);                              \
+        if (FREC_UNLIKELY(!distance) && fast.logged)                                               \
+            return record_logged(info, site, a, b, c, d);                                          \
+        return record_timed(info, site, a, b, c, d, count, WAY_BY_CLOCK, frec_thread_at(distance), \
                             record_otherwise##count);                                              \
     }
 
@@ -501,7 +510,7 @@ FREC_INLINE uintptr_t record_by_scheme(recorder_info *info, struct flightrec_sit
     {                                                                                              \
         ptrdiff_t distance = FREC_LOAD(fast.exact_distance, RELAXED);                              \
         if (FREC_UNLIKELY(!distance))                                                              \
-            return (fast.logged ? record_logged : record_by_clock##count)(info, site, a, b, c, d); \
+            return record_by_clock##count(info, site, a, b, c, d);                                 \
         return record_timed(info, site, a, b, c, d, count, WAY_PLAIN, frec_thread_at(distance),    \
                             record_otherwise##count);                                              \
     }
@@ -523,8 +532,8 @@ FREC_INLINE uintptr_t record_by_scheme(recorder_info *info, struct flightrec_sit
 FREC_FOR_EACH_COUNT(FREC_DEFINE_DETOURS)
 FREC_FOR_EACH_COUNT(FREC_DEFINE_OTHER_ENTRIES)
 
-// This and the entries that follow fit one page, which is all the code that a record after a
-// silence touches.
+// A record after a silence runs only this and its entry. They start a page, so that gcc's entries
+// for up to three arguments share it.
 FREC_IN_ORDER __attribute__((aligned(4096))) FREC_DETOUR(record_waking)
 {
     frec_prefetch_clock();
