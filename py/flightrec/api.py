@@ -10,8 +10,9 @@ from typing import Any, Union
 
 from flightrec.base.errors import UsageError
 from flightrec.base.levels import level_number
+from flightrec.commands.converters import duration
 from flightrec.commands.embedded import Front
-from flightrec.commands.selecting import bounded, duration
+from flightrec.commands.selecting import bounded
 from flightrec.history.base import History
 from flightrec.history.model import Process, Record, RecorderInfo, Tally
 from flightrec.history.numbers import record_at

@@ -109,6 +109,8 @@ class _Parser:
             if word == "--" and not (self._shape.free_text and self._operands):
                 self._take_operands(*words)
             elif self._shape.passed_on and not self._source_due:
+                if self._shape.least and _looks_like_flag(word):  # a program is due
+                    raise self._unknown_flag(word)
                 self._take_operands(word, *words)
             elif _looks_like_flag(word) and (self._source_due or not self._shape.free_text):
                 raise self._unknown_flag(word)

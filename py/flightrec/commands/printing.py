@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, NamedTuple
 
+from flightrec.commands.converters import count
 from flightrec.commands.host import Host
 from flightrec.commands.verb import Completes, Flag
 
@@ -39,6 +40,11 @@ LINE_FLAGS = (
     Flag(("--abstime",), "show each record's time of day"),
 )
 OUTPUT_FLAGS = (*LINE_FLAGS, FORMAT_FLAG, FILE_FLAG)
+
+
+def top_flag(default: int) -> Flag:
+    does = f"rows in each table of the text, {default} at first; 0 for all"
+    return Flag(("--top",), does, "N", count, default=default)
 
 
 class Output(NamedTuple):

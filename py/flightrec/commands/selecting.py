@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from flightrec.base.errors import UsageError
 from flightrec.base.levels import level_number
+from flightrec.commands.converters import count, duration
 from flightrec.commands.host import Host
 from flightrec.commands.progress import track, track_bulk
 from flightrec.commands.verb import Completes, Flag
@@ -19,25 +19,6 @@ if TYPE_CHECKING:
     from flightrec.history.base import History, Window
     from flightrec.history.model import Key
     from flightrec.history.selection import Selection
-
-
-def count(text: str) -> int:
-    """Converts a flag's value that counts something."""
-    if not text.isdecimal():
-        raise ValueError(f"'{text}' is not a count: give a whole number, 0 or more")
-    return min(int(text), sys.maxsize)
-
-
-def duration(text: str) -> int:
-    """Converts a flag's value that is a length of time, to nanoseconds."""
-    from flightrec.base.times.parse import parse_length
-
-    # A bare number could be meant in any unit.
-    has_unit = text[-1:].isalpha() or text == "0"
-    length_ns = parse_length(text) if has_unit and not text.startswith("-") else None
-    if length_ns is None:
-        raise ValueError(f"'{text}' is not a length of time: write it with a unit, as in 10ms")
-    return length_ns
 
 
 THREAD_FLAG = Flag(("--thread",), "only this thread; may be repeated", "TID|NAME", repeats=True)

@@ -54,6 +54,7 @@ class Operands(NamedTuple):
     #: Whatever is not a known flag is one operand, joined by spaces; --base64 may carry it.
     free_text: bool = False
     #: From the first word that is no known flag, or after --, all is passed on untouched.
+    #: If an operand is required, that is a program, and so an unknown flag before it is an error.
     passed_on: bool = False
 
 

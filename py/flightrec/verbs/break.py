@@ -111,7 +111,7 @@ def _line(which: Break) -> str:
 def _check(host: Host, asked: Break, pending: bool) -> None:
     for pattern in asked.patterns:
         compile_pattern(pattern)
-    execution = host.service(Execution)  # type: ignore[type-abstract]
+    execution = host.service(Execution)
     state = execution.state()
     if state is State.CORE:
         raise FlightrecError("a core cannot run: load the program alone to stop at its records")

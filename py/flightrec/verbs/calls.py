@@ -16,10 +16,11 @@ from itertools import islice
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
+from flightrec.commands.converters import duration, positive_count
 from flightrec.commands.host import Host
 from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, note_losses, open_output
 from flightrec.commands.progress import track
-from flightrec.commands.selecting import SELECTING_FLAGS, count, duration, selection_from
+from flightrec.commands.selecting import SELECTING_FLAGS, selection_from
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
 
 if TYPE_CHECKING:
@@ -128,7 +129,7 @@ VERB = Verb(
             "only the calls of this function, or these spans, and what is inside",
             "NAME",
         ),
-        Flag(("--depth",), "only the N outermost levels, counted from there", "N", count),
+        Flag(("--depth",), "only the N outermost levels, counted from there", "N", positive_count),
         Flag(("--min-time",), "hide what took less, with all inside it", "TIME", duration),
         *SELECTING_FLAGS,
         REPORT_FORMAT_FLAG,

@@ -44,7 +44,7 @@ def _evaluate(host: Host, expression: str) -> Formatter:
     """In the namespace of the debugger's own `python` or `script` command."""
     from flightrec.control.tracing.conversions import TypePrinter
 
-    names = host.service(TypePrinter).script_names()  # type: ignore[type-abstract]
+    names = host.service(TypePrinter).script_names()
     try:
         formatter: Formatter = eval(expression, names)
     except Exception as error:

@@ -16,11 +16,12 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from flightrec.base.errors import FlightrecError, UsageError
+from flightrec.commands.converters import count
 from flightrec.commands.host import Host
 from flightrec.commands.naming import names_with_memory
-from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, open_output
+from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, open_output, top_flag
 from flightrec.commands.progress import track_bulk
-from flightrec.commands.selecting import count, selection_from
+from flightrec.commands.selecting import selection_from
 from flightrec.commands.verb import Flag, Operands, Verb
 
 if TYPE_CHECKING:
@@ -108,9 +109,7 @@ VERB = Verb(
     (
         Flag(("--grep",), "in place of ORDER, the newest record in which REGEX is found", "REGEX"),
         Flag(("--pid",), "the process, where the source has several", "PID", count),
-        Flag(
-            ("--top",), "rows in each table of the text, 5 at first; 0 for all", "N", count, (), 5
-        ),
+        top_flag(5),
         REPORT_FORMAT_FLAG,
         FILE_FLAG,
     ),

@@ -17,10 +17,9 @@ from time import monotonic
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
-from flightrec.base.errors import UsageError
 from flightrec.base.escaping import escape
+from flightrec.commands.converters import count, positive_count, seconds
 from flightrec.commands.host import Host
-from flightrec.commands.selecting import count
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
 
 if TYPE_CHECKING:
@@ -35,12 +34,8 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
     from flightrec.base.files import check_replaceable
     from flightrec.control.hunting.runs import running
     from flightrec.control.hunting.search import Plan, search
-    from flightrec.control.schedules.launching import find_program
+    from flightrec.control.preloading import find_program
 
-    if arguments.operands[0].startswith("-"):
-        raise UsageError(f"unknown flag {arguments.operands[0]}; see `flightrec hunt --help`")
-    if arguments.jobs == 0:
-        raise UsageError("--jobs takes 1 or more")
     seed = int.from_bytes(os.urandom(3), "big") if arguments.seed is None else arguments.seed
     jobs = arguments.jobs or len(os.sched_getaffinity(0))
     plan = Plan(seed, arguments.runs, jobs, arguments.timeout)
@@ -113,14 +108,6 @@ def _show_switches(host: Host, failure: Failure) -> None:
     host.write(switch_table(host, history, schedule, failure.run.ending, _MOST_TURNS_SHOWN))
 
 
-def seconds(text: str) -> float:
-    from flightrec.base.times.parse import parse_length
-
-    if (nanoseconds := parse_length(text) or 0) > 0:
-        return nanoseconds / 1e9
-    raise ValueError(f"'{text}' is not a length of time: write it as 500ms, 30s or 5min")
-
-
 VERB = Verb(
     run,
     Operands("-- PROGRAM [ARGS...]", 1, None, Completes.FILES, passed_on=True),
@@ -135,7 +122,12 @@ VERB = Verb(
         Flag(("--runs",), "give up after N runs, 1000 at first; 0 for never", "N", count, (), 1000),
         Flag(("--seed",), "try the schedules of an earlier hunt, not new ones", "S", count),
         Flag(("--timeout",), "a run that takes longer fails; 10s at first", "T", seconds, (), 10.0),
-        Flag(("-j", "--jobs"), "runs at a time; at first, one for each processor", "N", count),
+        Flag(
+            ("-j", "--jobs"),
+            "runs at a time; at first, one for each processor",
+            "N",
+            positive_count,
+        ),
     ),
     examples=(
         ("-o failure.frec -- ./bank", "then `flightrec replay failure.frec -- ./bank`"),

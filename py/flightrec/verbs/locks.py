@@ -13,11 +13,11 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, NamedTuple
 
 from flightrec.base.errors import FlightrecError
+from flightrec.commands.converters import count
 from flightrec.commands.host import Host
 from flightrec.commands.naming import names_with_memory
 from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, open_output
 from flightrec.commands.progress import track
-from flightrec.commands.selecting import count
 from flightrec.commands.verb import Flag, Verb
 
 if TYPE_CHECKING:
@@ -116,7 +116,7 @@ def _readings(host: Host) -> list[_Reading]:
 VERB = Verb(
     run,
     flags=(
-        Flag(("--top",), "locks in each table, 10 at first; 0 for all", "N", count, (), 10),
+        Flag(("--top",), "locks in each table, 10 at first; 0 for all", "N", count, default=10),
         Flag(("--abstime",), "show the time of day too"),
         REPORT_FORMAT_FLAG,
         FILE_FLAG,

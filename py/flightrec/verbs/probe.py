@@ -30,7 +30,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
         _delete(host, probes, arguments.operands)
     elif arguments.operands:
         probe = _described(arguments.operands, arguments.recorder)
-        if host.service(Execution).state() is State.CORE:  # type: ignore[type-abstract]
+        if host.service(Execution).state() is State.CORE:
             raise FlightrecError("a core cannot run: load the program alone to probe it")
         probes.add(probe, pending=arguments.pending)
         host.write(_line(probe))

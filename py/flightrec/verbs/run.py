@@ -12,8 +12,8 @@ import sys
 from types import SimpleNamespace
 
 from flightrec.base.errors import UsageError
+from flightrec.commands.converters import count, size
 from flightrec.commands.host import Host
-from flightrec.commands.selecting import count
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
 
 _MOST_SLOTS = 1 << 26
@@ -29,8 +29,6 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     tracers = [name for name in ("threads", "functions", "kernel") if getattr(arguments, name)]
     environment = preloading.own_environment()
     if arguments.size is not None:
-        if not 0 < arguments.size <= _MOST_SLOTS:
-            raise UsageError(f"--size takes from 1 to {_MOST_SLOTS} records")
         environment["FLIGHTREC_TRACER_SIZE"] = str(arguments.size)
     if arguments.kernel:
         environment["FLIGHTREC_KERNEL"] = "1"
@@ -58,17 +56,21 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     preloading.become(path, command, environment)
 
 
-def _ask_for_schedule(environment: dict[str, str], size: int | None) -> None:
+def _ask_for_schedule(environment: dict[str, str], room: int | None) -> None:
     from flightrec.control.schedules import launching
 
     if environment.get("FLIGHTREC_ORDER") == "clock":
         raise UsageError("a schedule is made of exact order numbers: unset FLIGHTREC_ORDER")
-    environment[launching.VARIABLE] = launching.keep(size)
+    environment[launching.VARIABLE] = launching.keep(room)
+
+
+def _ring_size(text: str) -> int:
+    if not 0 < count(text) <= _MOST_SLOTS:
+        raise ValueError(f"give from 1 to {_MOST_SLOTS} records")
+    return count(text)
 
 
 def _schedule_size(text: str) -> int:
-    from flightrec.verbs.spool import size
-
     if size(text) > _LARGEST_SCHEDULE:
         raise ValueError(f"'{text}' is too large: give at most 1G")
     return size(text)
@@ -91,7 +93,7 @@ VERB = Verb(
         Flag(
             ("--keep",), "leave each process's ring file in DIR", "DIR", completes=Completes.FILES
         ),
-        Flag(("--size",), "records in each of the tracers' rings", "N", count),
+        Flag(("--size",), "records in each of the tracers' rings", "N", _ring_size),
     ),
     examples=(
         ("--threads -- ./server --port 8080", "then `flightrec locks PID` explains a hang"),

@@ -9,13 +9,13 @@ With PATTERNs it keeps only those recorders, so that a chatty one need not fill 
 from __future__ import annotations
 
 import os
-import re
 import time
 from contextlib import closing
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from flightrec.base.errors import FlightrecError
+from flightrec.commands.converters import seconds, size
 from flightrec.commands.host import Host
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
 
@@ -27,26 +27,6 @@ if TYPE_CHECKING:
 _POLL_SECONDS = 0.01
 #: Records wait at most this long for a block to fill.
 _FLUSH_SECONDS = 0.5
-_LEAST_SIZE = 16 << 10
-
-
-def size(text: str) -> int:
-    found = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?(?:([kmgt])i?)?b?", text.lower())
-    if not found:
-        raise ValueError(f"'{text}' is not a size: write it as 500M or 2G")
-    count = int(float(found[1]) * 1024 ** " kmgt".index(found[2] or " "))
-    if count < _LEAST_SIZE:
-        raise ValueError(f"'{text}' is too small: give at least {_LEAST_SIZE >> 10}K")
-    return count
-
-
-def age(text: str) -> float:
-    from flightrec.base.times.parse import parse_length
-
-    nanoseconds = parse_length(text) or 0
-    if nanoseconds > 0:
-        return nanoseconds / 1e9
-    raise ValueError(f"'{text}' is not an age: write it as 90s, 12h or 7d")
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
@@ -130,7 +110,7 @@ VERB = Verb(
     Operands("DIR [PATTERN...]", 1, None, Completes.FILES),
     (
         Flag(("--max-size",), "remove the oldest segments to stay below this", "SIZE", size),
-        Flag(("--max-age",), "remove segments that are older than this", "AGE", age),
+        Flag(("--max-age",), "remove segments that are older than this", "AGE", seconds),
         Flag(("--segment-size",), "start a new segment at this size; else 16M", "SIZE", size),
     ),
     examples=(

@@ -19,12 +19,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from flightrec.base.errors import UsageError
 from flightrec.base.times.units import format_duration
+from flightrec.commands.converters import positive_count
 from flightrec.commands.host import Host
-from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, note_losses, open_output
+from flightrec.commands.printing import (
+    FILE_FLAG,
+    REPORT_FORMAT_FLAG,
+    note_losses,
+    open_output,
+    top_flag,
+)
 from flightrec.commands.selecting import (
     SELECTING_FLAGS,
     around_thread_states,
-    count,
     selection_from,
 )
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
@@ -65,7 +71,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
             rounds = rounds_of(history.on_one_clock(records_with_ends(selection, history)))
         else:
             rounds = selection.rounds_on_one_clock(history)
-        summary = Statistics(rounds, names, arguments.slowest, groups, history).summary()
+        summary = Statistics(rounds, names, arguments.slowest or 0, groups, history).summary()
         notes = list(names.notes())
     with open_output(host, arguments.output) as output:
         as_json = arguments.format == "json"
@@ -273,14 +279,12 @@ VERB = Verb(
     run,
     Operands("[PATTERN...]", 0, None, Completes.RECORDERS),
     (
-        Flag(("--slowest",), "list the N slowest single spans and calls", "N", count),
+        Flag(("--slowest",), "list the N slowest single spans and calls", "N", positive_count),
         Flag(
             ("--by",), "group each statement by its argument N, from 1, or by name", "N", _argument
         ),
         *SELECTING_FLAGS,
-        Flag(
-            ("--top",), "rows in each table of the text, 20 at first; 0 for all", "N", count, (), 20
-        ),
+        top_flag(20),
         REPORT_FORMAT_FLAG,
         FILE_FLAG,
     ),

@@ -2,6 +2,7 @@
 
 import base64
 import shlex
+import sys
 
 import pytest
 from hypothesis import given
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from flightrec.base.errors import UsageError
 from flightrec.commands import reference, table
+from flightrec.commands.converters import count
 from flightrec.commands.help import verb_help
 from flightrec.commands.parser import HelpWanted, listed_flags, parse
 from flightrec.commands.verb import Flag, Operands, Verb, Where
@@ -93,6 +95,27 @@ def test_base64_carries_any_operand(text):
 def test_words_are_passed_on_untouched():
     found = parse(PASSING, ["--run", "-q", "--run", "--help", "--", "x"])
     assert (found.run, found.operands) == (True, ["-q", "--run", "--help", "--", "x"])
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("stats --slowest 0", "--slowest: .* 1 or more"),
+        ("calls --depth 0", "--depth: .* 1 or more"),
+        ("run --size 0 prog", "--size: give from 1 to"),
+        ("run --thread -- prog", r"unknown flag --thread \(did you mean --threads\?\)"),
+        ("replay --kep rings -- prog", "unknown flag --kep"),
+        ("spool dir --max-age 0", "not a length of time"),
+    ],
+)
+def test_a_flag_that_could_do_nothing_is_refused(command, message):
+    name, *words = command.split()
+    with pytest.raises(UsageError, match=message):
+        parse(table.load(name, "shell"), words)
+
+
+def test_a_count_may_have_any_number_of_digits():
+    assert [count(text) for text in ("0", "0" * 5000 + "7", "9" * 5000)] == [0, 7, sys.maxsize]
 
 
 @pytest.mark.parametrize("name", table.names())

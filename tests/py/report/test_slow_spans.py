@@ -8,7 +8,7 @@ import pytest
 
 from flightrec.base.scratch import Scratch
 from flightrec.base.values import Pointer, Text
-from flightrec.commands.selecting import duration
+from flightrec.commands.converters import duration
 from flightrec.control.following.slow import SlowGate
 from flightrec.history.batches import rounds_of
 from flightrec.history.joined import EmptyHistory, JoinedHistory, listed

@@ -212,7 +212,7 @@ def test_other_byte_orders_and_word_sizes(lab, arch):
     ("words", "status", "cause"),
     [
         (["d", "--max-size", "lots"], 2, "not a size"),
-        (["d", "--max-age", "-3"], 2, "not an age"),
+        (["d", "--max-age", "-3"], 2, "not a length of time"),
         (["/dev/null"], 1, "needs a directory"),
     ],
 )

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from flightrec.commands.converters import count
 from flightrec.commands.printing import OUTPUT_FLAGS
-from flightrec.commands.selecting import count
 from flightrec.commands.verb import Flag
 
 USUAL_CONTEXT = 3

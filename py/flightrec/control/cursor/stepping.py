@@ -7,13 +7,13 @@ from itertools import islice
 from types import SimpleNamespace
 
 from flightrec.base.errors import FlightrecError, UsageError
+from flightrec.commands.converters import count
 from flightrec.commands.host import Host
 from flightrec.commands.selecting import (
     GREP_FLAG,
     LEVEL_FLAG,
     NO_KERNEL_FLAG,
     THREAD_FLAG,
-    count,
     selection_from,
 )
 from flightrec.commands.verb import Completes, Operands

@@ -42,4 +42,4 @@ def following_paused(host: Host) -> Iterator[None]:
 
 
 def _companion(host: Host) -> Companion:
-    return host.service(Companion)  # type: ignore[type-abstract]
+    return host.service(Companion)

@@ -23,7 +23,7 @@ from flightrec.history.numbers import records_beside
 def move_cursor(host: Host, history: History, record: Record) -> str | None:
     """Put the cursor, the variables and `list` on a record. Returns its source file, if found."""
     host.session.cursor = record.key
-    companion = host.find_service(Companion)  # type: ignore[type-abstract]
+    companion = host.find_service(Companion)
     if companion:
         companion.publish(variables_of(record))
         follow_stops(host)
@@ -47,7 +47,7 @@ def show_cursor(
         print_records(host, history, [record], arguments)
         return
     colour = host.colour and arguments.output is None
-    companion = host.find_service(Companion)  # type: ignore[type-abstract]
+    companion = host.find_service(Companion)
     is_brief = bool(companion and companion.shows_surroundings)
     is_brief &= host.terminal and arguments.output is None and arguments.context == USUAL_CONTEXT
     lines = _neighbours(history, record, 0 if is_brief else arguments.context, arguments, colour)

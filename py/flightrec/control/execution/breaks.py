@@ -181,7 +181,7 @@ class Breaks:
             return True
         host, execution = self._host, self._execution
         if "$fr_" in which.condition:
-            host.service(Companion).publish(variables_of(record))  # type: ignore[type-abstract]
+            host.service(Companion).publish(variables_of(record))
         depth = statement_depth(execution, host.memory(), thread)
         try:
             depth = depth_for(execution, thread, depth, record)

@@ -27,7 +27,7 @@ from flightrec.target import Memory
 
 
 def hook_of(host: Host) -> Hook:
-    execution = host.service(Execution)  # type: ignore[type-abstract]
+    execution = host.service(Execution)
     if execution.hook is None:
         execution.hook = Hook(host, execution)
     return execution.hook
@@ -135,7 +135,7 @@ class Hook:
                 host.write(f"Stopped at {LineStyle.of(host.history()).line(record)}\n")
                 host.session.cursor = record.key  # other threads may have newer ones
             if host.session.opened:  # else the variables follow the cursor
-                host.service(Companion).publish(variables_of(record))  # type: ignore[type-abstract]
+                host.service(Companion).publish(variables_of(record))
         for note in match.notes:
             host.note(note)
 

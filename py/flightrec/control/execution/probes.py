@@ -71,7 +71,7 @@ class _Run:
 
 
 def probes_of(host: Host) -> Probes:
-    probing = host.service(Probing)  # type: ignore[type-abstract]
+    probing = host.service(Probing)
     if probing.probes is None:
         probing.probes = Probes(host, probing)
     return probing.probes

@@ -88,7 +88,7 @@ def begin_replay(host: Host, source: Opened) -> None:
     """Nothing changes unless all of it can."""
     from flightrec.control.schedules import launching, read_schedule
 
-    launch = host.service(Launch)  # type: ignore[type-abstract]
+    launch = host.service(Launch)
     schedule = read_schedule(source.history)
     program = launch.program()
     if not program or not os.path.isfile(program):
@@ -127,7 +127,7 @@ def _warn_of_differences(host: Host, launch: Launch, source: Opened, schedule: S
 
 
 def end_replay(host: Host) -> None:
-    host.service(Launch).release()  # type: ignore[type-abstract]
+    host.service(Launch).release()
     host.session.replayed = None
     host.forget()
 
@@ -136,7 +136,7 @@ def is_off_schedule(host: Host) -> bool:
     """Whether the target is from before the replay, so that only a new run follows it."""
     if not host.session.replayed:
         return False
-    earlier = host.service(Launch).earlier_process  # type: ignore[type-abstract]
+    earlier = host.service(Launch).earlier_process
     return earlier is not None and earlier == _process_of(host)
 
 
@@ -159,5 +159,5 @@ def reading_replayed(host: Host) -> Iterator[None]:
 
 
 def _process_of(host: Host) -> int | None:
-    state = host.service(Execution).state()  # type: ignore[type-abstract]
+    state = host.service(Execution).state()
     return None if state is State.NOT_STARTED else host.memory().pid

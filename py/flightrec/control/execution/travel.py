@@ -38,7 +38,7 @@ class _Stop(NamedTuple):
 
 def travel_by_number(host: Host, text: str, arguments: SimpleNamespace) -> bool:
     """Run to the order number in `text`, which no history needs to hold. False if it has none."""
-    execution = host.find_service(Execution)  # type: ignore[type-abstract]
+    execution = host.find_service(Execution)
     not_started = execution is not None and execution.state() is State.NOT_STARTED
     not_started &= not host.session.opened
     history = None if not_started else _history_so_far(host)
@@ -117,7 +117,7 @@ def _history_so_far(host: Host) -> History | None:
 
 
 def _execution(host: Host, goal: Goal) -> Execution:
-    execution = host.find_service(Execution)  # type: ignore[type-abstract]
+    execution = host.find_service(Execution)
     if execution is None or (execution.state() is State.CORE and not is_off_schedule(host)):
         why = "the shell cannot run a program" if execution is None else "a core cannot run"
         debugger, goto = ("lldb", "fr goto") if host.name == "lldb" else ("gdb", "fr-goto")

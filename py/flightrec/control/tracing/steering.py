@@ -60,7 +60,7 @@ def apply(host: Host, spec: str, *, later: bool = False) -> None:
 
 
 def show(host: Host) -> None:
-    startup = host.find_service(Startup)  # type: ignore[type-abstract]
+    startup = host.find_service(Startup)
     rows = []
     if not _startup_if_due(host):
         history, memory = host.history(), _process_memory(host)
@@ -71,7 +71,7 @@ def show(host: Host) -> None:
 
 
 def forget_startup(host: Host) -> None:
-    specs = host.service(Startup).forget_specs()  # type: ignore[type-abstract]
+    specs = host.service(Startup).forget_specs()
     rows = [("no longer at each start", spec) for spec in specs]
     host.write(aligned(rows) or "Nothing was given before `run`.\n")
 
@@ -89,7 +89,7 @@ def _process_memory(host: Host) -> Memory | None:
 
 def _startup_if_due(host: Host) -> Startup | None:
     """The debugger's start-up service, if the library has yet to start."""
-    startup = host.find_service(Startup)  # type: ignore[type-abstract]
+    startup = host.find_service(Startup)
     if startup is None or host.session.opened:
         return None
     try:

@@ -50,7 +50,7 @@ class Statistics:
         self,
         rounds: Iterable[Round],
         names: AddressNames,
-        slowest: int | None = None,
+        slowest: int = 0,
         groups: Groups | None = None,
         history: History | None = None,
     ) -> None:
@@ -58,7 +58,7 @@ class Statistics:
         self._names, self._slowest, self._groups = names, slowest, groups
         self._sites: dict[tuple[RecorderInfo, Site], int] = {}
         self._threads: dict[object, _Thread] = {}
-        self._durations = Durations(names, slowest or 0, groups)
+        self._durations = Durations(names, slowest, groups)
         self._silences = Silences()
         self._gather(rounds)
 
@@ -139,7 +139,7 @@ class Statistics:
 
     def _asked_for(self) -> Plain:
         more: Plain = {"by": self._groups.summary()} if self._groups else {}
-        if self._slowest is not None:
+        if self._slowest:
             more["slowest"] = self._durations.slowest()
             more["still_open"] = self._durations.still_open(self._silences.latest, self._history)
         return more
