@@ -126,7 +126,7 @@ def bounded(
 
 
 def note_unknown_threads(host: Host, history: History, threads: Sequence[str]) -> None:
-    from flightrec.history.patterns import near_names
+    from flightrec.history.patterns import suggestion
 
     processes = {recorder.process for recorder in history.recorders} if threads else ()
     known = {name for process in processes for name in process.thread_names.values()}
@@ -135,8 +135,7 @@ def note_unknown_threads(host: Host, history: History, threads: Sequence[str]) -
         if thread in known:
             continue
         if not thread.isdecimal():
-            near = near_names(thread, known)
-            hint = f"did you mean {', '.join(near)}?" if near else "--threads shows the names"
+            hint = suggestion(thread, known, "--threads shows the names")
             host.note(f"no thread is called '{thread}': {hint}")
         elif len(thread) < 4 and int(thread) < lowest:
             host.note("--thread takes the kernel's id, which --threads shows, not a debugger's")

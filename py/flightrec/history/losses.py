@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from flightrec.base.phrases import counted
 from flightrec.history.base import History, Window
 from flightrec.history.model import TEXT_LOG, RecorderInfo
 from flightrec.history.numbers import LAST_SUBORDER
@@ -13,7 +14,7 @@ _MOST_NAMED = 3
 
 
 def records_text(count: int) -> str:
-    return f"{count:,} {'record' if count == 1 else 'records'}"
+    return counted(count, "record")
 
 
 def first_names(names: Sequence[str]) -> str:

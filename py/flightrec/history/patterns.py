@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from flightrec.base.errors import FlightrecError, UsageError
+from flightrec.base.phrases import abridged
 from flightrec.history.ere import Expression
 
 if TYPE_CHECKING:
@@ -18,8 +19,7 @@ def compile_pattern(ere: str) -> Expression:
     try:
         return Expression(ere)
     except ValueError as error:
-        shown = ere if len(ere) <= 60 else ere[:57] + "..."
-        raise UsageError(f"bad pattern '{shown}': {error}") from None
+        raise UsageError(f"bad pattern '{abridged(ere)}': {error}") from None
 
 
 def is_all(pattern: str) -> bool:
@@ -46,9 +46,12 @@ def select_recorders(history: History, patterns: Sequence[str]) -> list[Recorder
 
 
 def no_match(pattern: str, names: Iterable[str], what: str = "recorder") -> FlightrecError:
-    near = near_names(pattern, names)
-    hint = f"did you mean {', '.join(near)}?" if near else "`list` shows the names"
-    return FlightrecError(f"no {what} matches '{pattern}': {hint}")
+    return FlightrecError(f"no {what} matches '{pattern}': {suggestion(pattern, names)}")
+
+
+def suggestion(word: str, names: Iterable[str], otherwise: str = "`list` shows the names") -> str:
+    near = near_names(word, names)
+    return f"did you mean {', '.join(near)}?" if near else otherwise
 
 
 def near_names(word: str, names: Iterable[str]) -> list[str]:

@@ -20,6 +20,7 @@ from types import SimpleNamespace
 from flightrec.base.errors import FlightrecError, UsageError
 from flightrec.base.escaping import escape
 from flightrec.base.levels import level_name
+from flightrec.base.phrases import counted
 from flightrec.commands.host import Host
 from flightrec.commands.selecting import GREP_FLAG, LEVEL_FLAG, THREAD_FLAG, note_unknown_threads
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
@@ -104,7 +105,7 @@ def _line(which: Break) -> str:
         parts.append(f"matching '{which.grep.pattern}'")
     if which.condition:
         parts.append(f"if {which.condition}")
-    stops = f" ({which.stops} stop{'s' * (which.stops != 1)})" if which.stops else ""
+    stops = f" ({counted(which.stops, 'stop')})" if which.stops else ""
     return escape(f"{which.number}  Stopping at each record of: {', '.join(parts)}{stops}") + "\n"
 
 

@@ -9,18 +9,19 @@ Each file is a SOURCE as it is. `last` is the newest, and `last:PROGRAM` the new
 
 from __future__ import annotations
 
-import signal
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from flightrec.base.phrases import signal_name
+from flightrec.base.times.units import format_time
 from flightrec.base.times.zones import zone_named
 from flightrec.commands.host import Host
 from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, open_output
 from flightrec.commands.progress import Progress
 from flightrec.commands.verb import Operands, Verb, Where
 from flightrec.report.output.columns import aligned
-from flightrec.report.output.json_lines import json_line, rfc3339
+from flightrec.report.output.json_lines import Plain, json_line, rfc3339
 
 if TYPE_CHECKING:
     from flightrec.target.kept_core import KeptCore
@@ -51,12 +52,12 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
     return int(not cores and bool(crashes.troubles))
 
 
-def _facts(core: KeptCore) -> dict[str, Any]:
+def _facts(core: KeptCore) -> Plain:
     return {
         "time": rfc3339(core.time_ns),
         "pid": core.facts.pid,
         "signal": core.facts.signal,
-        "signal_name": _signal_name(core),
+        "signal_name": signal_name(core.facts.signal),
         "program": core.name,
         "size": core.size,
         "path": core.path,
@@ -66,13 +67,9 @@ def _facts(core: KeptCore) -> dict[str, Any]:
 
 
 def _row(core: KeptCore, zone: tzinfo) -> list[str]:
-    time = datetime.fromtimestamp(core.time_ns // 10**9, zone).isoformat().replace("+00:00", "Z")
-    cells = time, core.facts.pid, _signal_name(core) or core.facts.signal, core.name
+    time = format_time(core.time_ns, zone, 0)
+    cells = time, core.facts.pid, signal_name(core.facts.signal) or core.facts.signal, core.name
     return [*(str(cell or "?") for cell in cells), f"{core.size:,}", core.path]
-
-
-def _signal_name(core: KeptCore) -> str | None:
-    return next((each.name for each in signal.Signals if each == core.facts.signal), None)
 
 
 VERB = Verb(

@@ -18,6 +18,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from flightrec.base.escaping import escape
+from flightrec.base.phrases import counted
 from flightrec.commands.converters import count, positive_count, seconds
 from flightrec.commands.host import Host
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
@@ -48,7 +49,7 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
             host.note(f"interrupted after {runner.ended:,} runs with seed {seed}")
             raise
         if failure is None:
-            runs = f"{plan.runs:,} run{'s' * (plan.runs != 1)}"
+            runs = counted(plan.runs, "run")
             host.write(f"no failure in {runs} with seed {seed} ({monotonic() - started:.1f} s)\n")
             return 0
         _report(host, runner, plan, failure, arguments.output)

@@ -12,7 +12,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from types import SimpleNamespace
-from typing import Any
 
 from flightrec.base.escaping import escape
 from flightrec.commands.host import Host
@@ -24,7 +23,7 @@ from flightrec.history.model import Record, RecorderInfo, Tweak
 from flightrec.history.patterns import is_all, matching_names, no_match
 from flightrec.history.string_room import records_lacking_strings
 from flightrec.report.output.columns import aligned
-from flightrec.report.output.json_lines import json_line, rfc3339
+from flightrec.report.output.json_lines import Plain, json_line, rfc3339
 from flightrec.report.output.text import process_label
 
 
@@ -62,7 +61,7 @@ def _own_first(named: RecorderInfo | Tweak) -> tuple[bool, str]:
     return named.builtin, named.name.lower()
 
 
-def _recorder_facts(history: History, source: History, recorder: RecorderInfo) -> dict[str, Any]:
+def _recorder_facts(history: History, source: History, recorder: RecorderInfo) -> Plain:
     """Its own source knows its ends; a merged history would ask every process."""
     tally = history.tally(recorder)
     window = Window([recorder])
@@ -88,14 +87,14 @@ def _recorder_facts(history: History, source: History, recorder: RecorderInfo) -
     }
 
 
-def _moment(record: Record | None) -> dict[str, Any] | None:
+def _moment(record: Record | None) -> Plain | None:
     if record is None:
         return None
     time = None if record.time_ns is None else rfc3339(record.time_ns)
     return {"order": record.order, "time": time, "elapsed": record.elapsed_ns / 1e9}
 
 
-def _tweak_facts(tweak: Tweak) -> dict[str, Any]:
+def _tweak_facts(tweak: Tweak) -> Plain:
     return {
         "kind": "tweak",
         "name": tweak.name,
@@ -105,11 +104,11 @@ def _tweak_facts(tweak: Tweak) -> dict[str, Any]:
     }
 
 
-def _recorder_table(recorders: list[dict[str, Any]]) -> str:
+def _recorder_table(recorders: list[Plain]) -> str:
     processes = {facts["process"]: facts["pid"] for facts in recorders}
     pids_tell = len(set(processes.values())) == len(processes)
 
-    def owner(facts: dict[str, Any]) -> str:
+    def owner(facts: Plain) -> str:
         return f" (pid {facts['pid']})" if pids_tell else f" ({facts['process']})"
 
     rows = [
@@ -127,7 +126,7 @@ def _recorder_table(recorders: list[dict[str, Any]]) -> str:
     return aligned([heading, *rows], numeric=(1, 2, 3, 5)) if rows else ""
 
 
-def _shortages(recorders: list[dict[str, Any]]) -> str:
+def _shortages(recorders: list[Plain]) -> str:
     return "".join(
         f"{escape(facts['name'])} is limited by its room for strings: "
         f"{facts['strings_overwritten']} of its {facts['kept']} records have lost theirs. "
@@ -137,19 +136,19 @@ def _shortages(recorders: list[dict[str, Any]]) -> str:
     )
 
 
-def _period(first: dict[str, Any] | None, last: dict[str, Any] | None) -> str:
+def _period(first: Plain | None, last: Plain | None) -> str:
     """Truncated to microseconds, as a dump's times are."""
     if not first or not last:
         return "-"
     return "..".join(f"{moment['elapsed']:.9f}"[:-3] for moment in (first, last))
 
 
-def _value_text(tweak: dict[str, Any]) -> str:
+def _value_text(tweak: Plain) -> str:
     is_mask = tweak["builtin"] and tweak["name"].startswith("recorder_signals_")
     return f"{tweak['value'] & 0xFFFFFFFF:#x}" if is_mask else str(tweak["value"])
 
 
-def _tweak_table(tweaks: list[dict[str, Any]]) -> str:
+def _tweak_table(tweaks: list[Plain]) -> str:
     # Each instance of the library has the built-in tweaks, which differ only if one was changed.
     rows = dict.fromkeys((each["name"], _value_text(each), each["description"]) for each in tweaks)
     return aligned([("TWEAK", "VALUE", "DESCRIPTION"), *rows], numeric=(1,)) if rows else ""

@@ -14,6 +14,7 @@ from types import SimpleNamespace
 
 from flightrec.base.errors import FlightrecError, UsageError
 from flightrec.base.escaping import escape
+from flightrec.base.phrases import counted
 from flightrec.base.printf import parse_format
 from flightrec.commands.host import Host
 from flightrec.commands.verb import Flag, Operands, Verb, Where
@@ -47,7 +48,7 @@ def _described(operands: Sequence[str], recorder: str) -> Probe:
     wanted = parse_format(text, 8, "").argument_count
     if len(expressions) != wanted:
         raise UsageError(
-            f"the format takes {wanted} value{'s' * (wanted != 1)}, not {len(expressions)}:"
+            f"the format takes {counted(wanted, 'value')}, not {len(expressions)}:"
             " quote the format, and each expression that has spaces"
         )
     if wanted > _MOST_EXPRESSIONS:
@@ -71,13 +72,13 @@ def _delete(host: Host, probes: Probes, words: Sequence[str]) -> None:
     doomed = {n for numbers in by_word.values() for n in numbers} if words else set(probes.active)
     for number in doomed:
         probes.delete(number)
-    host.write(f"Deleted {len(doomed)} probe{'s' * (len(doomed) != 1)}; the records stay.\n")
+    host.write(f"Deleted {counted(len(doomed), 'probe')}; the records stay.\n")
 
 
 def _line(probe: Probe) -> str:
     places = ", ".join(probe.places) or f"{probe.location} (pending)"
     statement = ", ".join([probe.recorder, f'"{probe.format}"', *probe.expressions])
-    hits = f", {probe.hits} hit{'s' * (probe.hits != 1)}" if probe.hits else ""
+    hits = f", {counted(probe.hits, 'hit')}" if probe.hits else ""
     return escape(f"Probe {probe.number} at {places}: record({statement}){hits}") + "\n"
 
 

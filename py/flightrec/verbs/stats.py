@@ -15,7 +15,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from flightrec.base.errors import UsageError
 from flightrec.base.times.units import format_duration
@@ -36,13 +36,13 @@ from flightrec.commands.selecting import (
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
 from flightrec.history.losses import records_text
 from flightrec.history.numbers import spell_key
-from flightrec.report.output.columns import aligned
+from flightrec.report.output.columns import aligned, more_rows
+from flightrec.report.output.json_lines import Plain
 
 if TYPE_CHECKING:
     from flightrec.history.base import History
     from flightrec.history.selection import Names
 
-Plain = dict[str, Any]
 
 _MOST_ARGUMENTS = 12
 
@@ -151,8 +151,8 @@ def _group_tables(tables: list[Plain], most: int) -> Iterator[str]:
         else:
             share = Column("SHARE", True, partial(_share, table["count"]))
             yield _table([_COUNT, share, value], rows, most)
-    if 0 < most < len(tables):
-        yield f"and {len(tables) - most:,} more statements: --top 0 shows all\n"
+    if more := more_rows(len(tables), most, "more statements"):
+        yield more
     if not tables:
         yield "None of these records has that argument.\n"
 
@@ -172,12 +172,11 @@ def _usual_tables(summary: Plain, most: int) -> Iterator[str]:
 
 
 def _table(columns: Sequence[Column], rows: list[Plain], most: int) -> str:
-    most = most or len(rows)
-    cells = [[column.cell(row) for column in columns] for row in rows[:most]]
+    cells = [[column.cell(row) for column in columns] for row in rows[: most or None]]
     shown = [["-" if cell is None else str(cell) for cell in row] for row in cells]
     numeric = [index for index, column in enumerate(columns) if column.is_numeric]
     text = aligned([[column.heading for column in columns], *shown], numeric)
-    return text + (f"and {len(rows) - most:,} more: --top 0 shows all\n" * (len(rows) > most))
+    return text + more_rows(len(rows), most)
 
 
 def _key(name: str) -> Callable[[Plain], object]:

@@ -9,12 +9,11 @@ For the snapshot of an incident, it says why that was saved, and how many others
 
 from __future__ import annotations
 
-import signal
 from collections.abc import Iterator
 from datetime import tzinfo
 from types import SimpleNamespace
-from typing import Any
 
+from flightrec.base.phrases import signal_name, thread_label
 from flightrec.base.times.units import format_time
 from flightrec.base.times.zones import zone_named
 from flightrec.commands.host import Host
@@ -23,10 +22,10 @@ from flightrec.commands.verb import Verb
 from flightrec.history.base import History
 from flightrec.history.losses import complete_from, describe_losses
 from flightrec.history.model import TEXT_LOG, Module, Process
+from flightrec.report.analysis.incidents import incident_facts, incident_rows
 from flightrec.report.analysis.last_switches import LastSwitches
-from flightrec.report.incidents import incident_facts, incident_rows
 from flightrec.report.output.columns import aligned
-from flightrec.report.output.json_lines import json_line, rfc3339
+from flightrec.report.output.json_lines import Plain, json_line, rfc3339
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
@@ -42,7 +41,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
     host.mark_notes_shown(history.notes)
 
 
-def _facts(history: History) -> dict[str, Any]:
+def _facts(history: History) -> Plain:
     process = history.process
     tallies = [history.tally(recorder) for recorder in history.recorders]
     oldest, newest = history.oldest(), history.newest()
@@ -84,17 +83,17 @@ def _facts(history: History) -> dict[str, Any]:
     }
 
 
-def _module_facts(module: Module) -> dict[str, Any]:
+def _module_facts(module: Module) -> Plain:
     addresses = {"start": hex(module.start), "end": hex(module.end), "bias": hex(module.bias)}
     return {**module._asdict(), **addresses}
 
 
-def _fault_facts(process: Process) -> dict[str, Any]:
+def _fault_facts(process: Process) -> Plain:
     fault = _fault(process)
     return {"fault": fault, "fault_known": bool(fault) or process.fault_known}
 
 
-def _fault(process: Process) -> dict[str, Any] | None:
+def _fault(process: Process) -> Plain | None:
     if process.fault_thread is None and process.fault_signal is None:
         return None
     return {
@@ -102,13 +101,13 @@ def _fault(process: Process) -> dict[str, Any] | None:
         "thread_name": process.thread_names.get(process.fault_thread or 0),
         "host_thread": process.host_ids.get(process.fault_thread or 0),
         "signal": process.fault_signal,
-        "signal_name": {int(s): s.name for s in signal.Signals}.get(process.fault_signal or 0),
+        "signal_name": signal_name(process.fault_signal),
         "address": None if process.fault_address is None else hex(process.fault_address),
     }
 
 
 def _rows(
-    process: Process, facts: dict[str, Any], kernel: LastSwitches | None, zone: tzinfo
+    process: Process, facts: Plain, kernel: LastSwitches | None, zone: tzinfo
 ) -> Iterator[tuple[str, str]]:
     yield "Program:", process.program or "unknown"
     yield "Pid:", str(process.pid or "unknown") + _on_host(facts["host_pid"])
@@ -144,7 +143,7 @@ def _listed(label: str, texts: list[str]) -> Iterator[tuple[str, str]]:
     return (("" if index else label, text) for index, text in enumerate(texts))
 
 
-def _fault_texts(processes: list[dict[str, Any]]) -> list[str]:
+def _fault_texts(processes: list[Plain]) -> list[str]:
     is_one = len(processes) == 1
     texts = [
         _fault_text(each["fault"]) + ("" if is_one else f" of process {each['pid']}")
@@ -157,26 +156,25 @@ def _fault_texts(processes: list[dict[str, Any]]) -> list[str]:
     return texts or ["none"]
 
 
-def _fault_text(fault: dict[str, Any]) -> str:
+def _fault_text(fault: Plain) -> str:
+    thread = thread_label(fault["thread"], fault["thread_name"])
     return (
         (fault["signal_name"] or f"signal {fault['signal']}")
         + (f" at {fault['address']}" if fault["address"] else "")
-        + (f" in thread {fault['thread']}" if fault["thread"] else "")
-        + (f" ({fault['thread_name']})" if fault["thread_name"] else "")
+        + (f" in thread {thread}" if fault["thread"] else "")
         + _on_host(fault["host_thread"])
     )
 
 
-def _thread_text(thread: dict[str, Any]) -> str:
-    name = f" ({thread['name']})" if thread["name"] else ""
-    return f"{thread['thread']}{name}{_on_host(thread['host_thread'])}"
+def _thread_text(thread: Plain) -> str:
+    return thread_label(thread["thread"], thread["name"]) + _on_host(thread["host_thread"])
 
 
 def _on_host(number: int | None) -> str:
     return f", which is {number} on the host" if number else ""
 
 
-def _records_text(facts: dict[str, Any]) -> str:
+def _records_text(facts: Plain) -> str:
     text = f"{facts['kept']:,} kept of {facts['written']:,} written"
     if facts["first_order"] is None:
         return text

@@ -10,6 +10,7 @@ from functools import cache
 from typing import NamedTuple
 
 from flightrec.base.errors import FlightrecError
+from flightrec.base.phrases import abridged
 from flightrec.base.times import zones
 from flightrec.base.times.dates import BARE_DATE_FORMS, DATE_FORMS, WEEKDAY, days_in, weekday_in
 from flightrec.base.times.stamps import Civil, Day, Interval, Relative, Stamp
@@ -137,7 +138,7 @@ def _leftmost_longest(found: Found) -> tuple[int, int]:
 
 
 def quoted(text: str) -> str:
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    return repr(abridged(text))
 
 
 def _relative(text: str) -> Relative | None:

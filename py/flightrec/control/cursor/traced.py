@@ -23,13 +23,10 @@ def at_its_source(host: Host, record: Record) -> Record:
     address = caller or function
     if address is None:
         return record
-    try:
-        from flightrec.report.symbols import Symbolizer
-    except ImportError:
-        return record
+    from flightrec.report.symbols import Symbolizer
+
     with Symbolizer(record.origin.process, host.exe, host.sysroot) as symbols:
         describe = symbols.describe if caller else symbols.describe_entry
-        frames = describe(address, record.order).frames
-    own = next((frame for frame in frames if not frame.is_system), frames[-1])
+        own = describe(address, record.order).own_frame
     file = own.file or own.module
     return record._replace(site=replace(record.site, file=file, line=own.line, function=own.name))

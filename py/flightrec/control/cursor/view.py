@@ -6,6 +6,7 @@ from datetime import tzinfo
 from types import SimpleNamespace
 
 from flightrec.base.escaping import escape
+from flightrec.base.phrases import thread_label
 from flightrec.base.times.units import format_time, format_uncertainty
 from flightrec.base.times.zones import zone_named
 from flightrec.commands.host import Host
@@ -89,17 +90,12 @@ def _neighbours(
 def _summary(record: Record, zone: tzinfo) -> str:
     parts = [f"Record {record.number}"]
     if record.thread is not None:
-        name = f" ({record.thread_name})" if record.thread_name else ""
-        parts.append(escape(f"thread {record.thread}{name}"))
+        parts.append(escape(f"thread {thread_label(record.thread, record.thread_name)}"))
     return ", ".join([*parts, wall_time(record, zone)])
 
 
 def _call_stack(host: Host, record: Record, addresses: tuple[int, ...]) -> list[str]:
-    try:
-        from flightrec.report.symbols import Symbolizer
-    except ImportError as error:
-        host.note(f"the call stack has no names without {error.name}: see `flightrec doctor`")
-        return ["Call stack:", *(f"   #{depth:<3}{at:#x}" for depth, at in enumerate(addresses))]
+    from flightrec.report.symbols import Symbolizer
 
     with Symbolizer(record.origin.process, host.exe, host.sysroot) as symbols:
         frames = [

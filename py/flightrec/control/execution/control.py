@@ -119,7 +119,10 @@ class Control:
             usual |= bits
         del listed[structs.BREAK_RECORDERS :]
         abi, places = self._abi, structs.BREAK_TABLE.offsets
-        packed = (structs.BREAK_RULE.pack(abi, *rule[:2], os.fsencode(rule.name)) for rule in rules)
+        packed = (
+            structs.BREAK_RULE.pack(abi, rule.level, rule.thread, os.fsencode(rule.name))
+            for rule in rules
+        )
         self._words.memory.write(table + places["rules"], b"".join(packed))
         if listed:
             packed = (structs.BREAK_RECORDER.pack(abi, *each) for each in listed)

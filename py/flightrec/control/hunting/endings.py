@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import signal
 from typing import NamedTuple
+
+from flightrec.base.phrases import signal_name
 
 
 class Ending(NamedTuple):
@@ -14,8 +15,7 @@ class Ending(NamedTuple):
 
     def __str__(self) -> str:
         if self.kind == "signal":
-            names = {int(each): each.name for each in signal.Signals}
-            return names.get(self.number, f"signal {self.number}")
+            return signal_name(self.number) or f"signal {self.number}"
         return f"exit status {self.number}" if self.kind == "status" else self.kind
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from flightrec.base.phrases import counted
 from flightrec.commands.host import Host
 from flightrec.control.hunting.endings import Ending
 from flightrec.control.schedules import Schedule, Turn, Why
@@ -50,7 +51,7 @@ def count_switches(turns: Sequence[Turn]) -> tuple[int, int]:
 def switches_text(turns: Sequence[Turn]) -> str:
     """As in "5 switches, 1 of them a preemption"."""
     switches, preemptions = count_switches(turns)
-    text = f"{switches:,} switch{'es' * (switches != 1)}"
+    text = counted(switches, "switch", "es")
     if switches < 2:
         return text + ", a preemption" * preemptions
     if preemptions > 1:
@@ -120,10 +121,8 @@ def _thread_names(history: History, schedule: Schedule, symbols: Symbolizer) -> 
     for number, thread in enumerate(schedule.threads):
         if not number or thread.tid is None:
             continue
-        name = given.get(thread.tid)
-        # A thread that was never named has the program's name, and its function says more.
-        if name in (None, given.get(history.process.pid or 0)):
-            start = starts.get(thread.tid) and symbols.describe_entry(starts[thread.tid])
-            name = start.function if start and not start.is_system else None
+        name = symbols.thread_function(thread.tid, starts.get(thread.tid, 0))
+        if given.get(thread.tid) != given.get(history.process.pid or 0):
+            name = name or given.get(thread.tid)
         names[number] = f"#{number} {name or ''}".strip()
     return names

@@ -39,11 +39,11 @@ class Turn(NamedTuple):
     order: int = 0  # the next order number when it began
     timed_out: bool = False  # it began with the end of a sleep or a timeout
     why: Why = Why.RUNNING
-    what: str = ""  # where it ended,
-    frames: tuple[int, ...] = ()  # as return addresses; only the first is certain,
-    unwound: bool = (
-        False  # unless they come from unwind tables, as in a run that follows a schedule
-    )
+    what: str = ""  # the point at which it ended, in words
+    #: The return addresses there. Only the first is certain, unless they were `unwound`, as they
+    #: are in a run that follows a schedule.
+    frames: tuple[int, ...] = ()
+    unwound: bool = False
 
 
 class Thread(NamedTuple):

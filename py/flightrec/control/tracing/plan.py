@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from flightrec.base.errors import FlightrecError, UsageError
 from flightrec.base.levels import LEVELS
+from flightrec.base.phrases import abridged
 from flightrec.control.tracing import builtins
 from flightrec.control.tracing.spec import (
     COMMANDS,
@@ -16,7 +17,7 @@ from flightrec.control.tracing.spec import (
     least_traced_level,
     parse_spec,
 )
-from flightrec.history.patterns import compile_pattern, near_names
+from flightrec.history.patterns import compile_pattern, near_names, suggestion
 
 _LONGEST_NAMES = 1023
 
@@ -33,6 +34,11 @@ class Names(NamedTuple):
 
     recorders: Collection[str]
     tweaks: Collection[str]
+
+    @property
+    def words(self) -> list[str]:
+        """All that an item may begin with."""
+        return [*self.recorders, *self.tweaks, *COMMANDS]
 
 
 class Step(NamedTuple):
@@ -64,17 +70,16 @@ def plan(spec: str, names: Names, word_size: int = 8) -> list[Step]:
         try:
             steps.append(_step(item, names))
         except UsageError as error:
-            raise UsageError(f"in '{_brief(item.text)}': {error}") from None
+            raise UsageError(f"in '{abridged(item.text)}': {error}") from None
     return steps
 
 
 def unknown_name(step: Step, names: Names, way_out: str) -> FlightrecError:
     """The error for a step that reaches nothing."""
-    near = near_words(step, names)
-    hint = f"did you mean {', '.join(near)}?" if near else "`list` shows the names"
+    hint = suggestion(step.item.word, names.words)
     what = "recorder" if step.item.number is None else "recorder or tweak"
-    where = "" if step.item.text == step.item.word else f"in '{_brief(step.item.text)}': "
-    return FlightrecError(f"{where}no {what} matches '{_brief(step.item.word)}': {hint}{way_out}")
+    where = "" if step.item.text == step.item.word else f"in '{abridged(step.item.text)}': "
+    return FlightrecError(f"{where}no {what} matches '{abridged(step.item.word)}': {hint}{way_out}")
 
 
 def refuse_all_but_exports(steps: Iterable[Step], need: str) -> None:
@@ -82,10 +87,6 @@ def refuse_all_but_exports(steps: Iterable[Step], need: str) -> None:
     for step in steps:
         if step.action is not Action.EXPORT:
             raise FlightrecError(f"'{step.item.text}' needs {need}")
-
-
-def near_words(step: Step, names: Names) -> list[str]:
-    return near_names(step.item.word, [*names.recorders, *names.tweaks, *COMMANDS])
 
 
 def _step(item: Item, names: Names) -> Step:
@@ -114,7 +115,7 @@ def _step(item: Item, names: Names) -> Step:
         return _command(item)
     if item.has_rubbish:
         raise UsageError(
-            f"'{_brief(item.value or '')}' is not a whole number, such as 8, 0x8 or 010"
+            f"'{abridged(item.value or '')}' is not a whole number, such as 8, 0x8 or 010"
         )
     if item.number is not None:
         return Step(item, Action.SET if recorders or tweaks else Action.UNKNOWN, recorders, tweaks)
@@ -134,12 +135,8 @@ def _command(item: Item) -> Step:
 
 def _check_channel_names(value: str, *, is_tweak: bool) -> None:
     if is_tweak:
-        raise UsageError(f"a tweak takes a whole number, not '{_brief(value)}'")
+        raise UsageError(f"a tweak takes a whole number, not '{abridged(value)}'")
     if value.startswith(("+", ".")):
-        raise UsageError(f"'{_brief(value)}' is neither a whole number nor names for channels")
+        raise UsageError(f"'{abridged(value)}' is neither a whole number nor names for channels")
     if len(value.encode(errors="surrogateescape")) > _LONGEST_NAMES:
         raise UsageError(f"the names may take at most {_LONGEST_NAMES} bytes")
-
-
-def _brief(text: str) -> str:
-    return text if len(text) <= 60 else text[:57] + "..."

@@ -10,13 +10,13 @@ from flightrec.control.tracing.plan import (
     Action,
     Names,
     Step,
-    near_words,
     plan,
     refuse_all_but_exports,
     unknown_name,
 )
 from flightrec.control.tracing.program_names import program_names
 from flightrec.control.tracing.startup import Startup
+from flightrec.history.patterns import near_names
 from flightrec.report.output.columns import aligned
 
 if TYPE_CHECKING:
@@ -117,7 +117,7 @@ def _apply_at_start(host: Host, startup: Startup, spec: str, later: bool) -> Non
     unknown = [step for step in steps if step.action is Action.UNKNOWN and not later]
     # A library may bring the name; but one that is so like a known name is taken for a slip.
     for step in unknown if program.names else ():
-        if near_words(step, names):
+        if near_names(step.item.word, names.words):
             raise unknown_name(step, names, _LATER)
     request = ":".join(step.request for step in steps)
     startup.add_spec(request)

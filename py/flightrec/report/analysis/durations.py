@@ -8,7 +8,7 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from flightrec.history.base import History
 from flightrec.history.batches import picker
@@ -20,8 +20,7 @@ from flightrec.history.thread_ends import ThreadEnds
 from flightrec.report.analysis.counters import counter_name
 from flightrec.report.analysis.groups import Groups, Statement, percentiles, statement_of
 from flightrec.report.analysis.naming import AddressNames
-
-Plain = dict[str, Any]
+from flightrec.report.output.json_lines import Plain
 
 
 class _Row:

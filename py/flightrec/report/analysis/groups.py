@@ -12,9 +12,7 @@ from flightrec.history.batches import Batch
 from flightrec.history.model import Record, RecorderInfo, Site
 from flightrec.history.selection import Names
 from flightrec.history.spans import is_call_site
-from flightrec.report.output.json_lines import plain_value
-
-Plain = dict[str, Any]
+from flightrec.report.output.json_lines import Plain, plain_value
 
 #: An argument that is never the same twice must not fill the memory.
 MOST_VALUES = 100_000

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from datetime import tzinfo
-from typing import Any
 
+from flightrec.base.phrases import thread_label
 from flightrec.base.times.units import format_duration, format_time
 from flightrec.history.base import History
 from flightrec.history.kernel_events import (
@@ -17,7 +17,7 @@ from flightrec.history.kernel_events import (
     kernel_table,
 )
 from flightrec.report.analysis.thread_states import ThreadStates
-from flightrec.report.output.json_lines import rfc3339
+from flightrec.report.output.json_lines import Plain, rfc3339
 
 _MOST_LINES = 40
 _MOST_GAPS = 3
@@ -37,7 +37,7 @@ class LastSwitches:
         table = kernel_table(history)
         return cls(history, table) if table else None
 
-    def facts(self) -> dict[str, Any]:
+    def facts(self) -> Plain:
         table = self._table
         return {
             "watched_from": self._time(table.began_ns),
@@ -52,7 +52,7 @@ class LastSwitches:
     def _time(self, elapsed_ns: int) -> str:
         return rfc3339(self._table.origin_ns + elapsed_ns)
 
-    def _thread_facts(self, last: LastSwitch) -> dict[str, Any]:
+    def _thread_facts(self, last: LastSwitch) -> Plain:
         is_off = last.state in (State.BLOCKED, State.PREEMPTED)
         wait = {"from": self._time(last.wait_began_ns), "until": self._time(last.wait_ended_ns)}
         return {
@@ -92,8 +92,8 @@ class LastSwitches:
             table.latest, key=lambda each: (each.state is State.BLOCKED, -each.since_ns)
         )
         for last in threads[:_MOST_LINES]:
-            name = f" ({self._names[last.thread]})" if last.thread in self._names else ""
-            yield f"thread {last.thread}{name} {self._state(last, zone)}"
+            thread = thread_label(last.thread, self._names.get(last.thread))
+            yield f"thread {thread} {self._state(last, zone)}"
         if len(threads) > _MOST_LINES:
             yield f"and {len(threads) - _MOST_LINES:,} more, which --format json lists"
 

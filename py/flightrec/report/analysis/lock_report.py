@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from flightrec.history.model import Process
 from flightrec.report.analysis.lock_spells import LongestSpells, Spell, caller_of
 from flightrec.report.analysis.lock_tables import Contention, Use
 from flightrec.report.analysis.locks import Lock, LockState, Step
 from flightrec.report.analysis.naming import AddressNames
-from flightrec.report.output.json_lines import rfc3339
+from flightrec.report.output.json_lines import Plain, rfc3339
 from flightrec.report.symbols import Location
-
-Plain = dict[str, Any]
 
 _MOST_CALLERS = 3
 
@@ -120,16 +116,10 @@ class LockReport:
 
     def _thread(self, thread: int) -> Plain:
         table = self._state.tables.get(thread)
-        names = self._process.thread_names
-        # A thread that was never named has the program's name, and its function says more.
-        unnamed = names.get(thread) in (None, names.get(self._process.pid or 0))
-        start = (
-            self._symbols.describe_entry(table.start) if unnamed and table and table.start else None
-        )
         return {
             "thread": thread,
-            "thread_name": names.get(thread),
-            "thread_function": None if start is None or start.is_system else start.function,
+            "thread_name": self._process.thread_names.get(thread),
+            "thread_function": table and self._symbols.thread_function(thread, table.start),
             "thread_state": self._state.life_of(thread),
         }
 

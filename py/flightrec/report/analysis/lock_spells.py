@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from flightrec.history.model import Record, Site
-from flightrec.report.analysis.operations import ENDING_A_WAIT, Operation, operation_of
+from flightrec.report.analysis.operations import ENDING_A_WAIT, Operation, number_in, operation_of
 
 _TAKING = ("lock", "read-lock", "write-lock")
 #: Each gives the waiter its mutex back.
@@ -31,7 +31,7 @@ class Spell(NamedTuple):
 
 def caller_of(record: Record) -> int:
     """The return address of a lock operation."""
-    return _number(record.args[-1])
+    return number_in(record, -1)
 
 
 def change_of_hands(operation: Operation) -> str | None:
@@ -78,7 +78,7 @@ class Spells:
 
     def _follow(self, record: Record, operation: Operation) -> Iterator[Spell]:
         kind, action, thread = operation.kind, operation.action, record.thread
-        address = _number(record.args[0])
+        address = number_in(record, 0)
         wait = self._waits.get(thread)
         if wait and wait.address == address and action in ENDING_A_WAIT:
             yield self._waits.pop(thread)._replace(end=record)
@@ -89,7 +89,7 @@ class Spells:
             self._holds.pop(address, None)
         elif change := change_of_hands(operation):
             if operation.has_mutex:
-                kind, address = "mutex", _number(record.args[1])
+                kind, address = "mutex", number_in(record, 1)
             if change == "take":
                 self._take(kind, address, record, shared=action == "read-lock")
             else:
@@ -134,7 +134,3 @@ class LongestSpells:
         self.waits = [spell for spell in ranked if spell.is_wait]
         self.holds = [spell for spell in ranked if not spell.is_wait]
         self.renewed = spells.renewed
-
-
-def _number(value: object) -> int:
-    return int(value) if isinstance(value, int) else 0

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from datetime import tzinfo
 
 from flightrec.base.escaping import escape
+from flightrec.base.phrases import thread_label
 from flightrec.base.times.units import format_duration, format_time
-from flightrec.report.analysis.lock_report import Plain
 from flightrec.report.output.columns import aligned
+from flightrec.report.output.json_lines import Plain
 from flightrec.report.output.text import seconds
 
 _STUCK = "Deadlock: every thread waits, and none is left to wake another."
@@ -102,8 +103,7 @@ class _Writer:
 
 
 def _thread(use: Plain) -> str:
-    name = use["thread_function"] or use["thread_name"]
-    return f"thread {use['thread']}" + (f" ({name})" if name else "")
+    return "thread " + thread_label(use["thread"], use["thread_function"] or use["thread_name"])
 
 
 def _object(lock: Plain) -> str:
@@ -113,13 +113,8 @@ def _object(lock: Plain) -> str:
 
 
 def _waiting(waiter: Plain, lock: Plain, *, named: bool) -> str:
-    aim = (
-        "to join"
-        if lock["kind"] == "thread"
-        else f"to {waiter['mode']}"
-        if waiter["mode"]
-        else "for"
-    )
+    action = "join" if lock["kind"] == "thread" else waiter["mode"]
+    aim = f"to {action}" if action else "for"
     text = f"waits {aim} {_object(lock) if named else 'it'}"
     if waiter["mutex"]:
         text += f" with {_object(waiter['mutex'])}"

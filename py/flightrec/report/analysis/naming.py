@@ -36,6 +36,11 @@ class AddressNames:
         address = function_of(record)
         return None if address is None else self.function(record, address)
 
+    def message(self, record: Record) -> str:
+        """With the function's name for its address, in a record of the function tracer."""
+        function = self.called_function(record)
+        return f"{record.site.format.partition(' ')[0]} {function}" if function else record.message
+
     def function_at(self, process: Process, address: int, order: int) -> str:
         name = self._functions.get((process, address))
         if name is None:
@@ -54,9 +59,7 @@ class AddressNames:
         return self.locks(record.origin.process).static(address, record.order) or hex(address)
 
     def place(self, record: Record, address: int) -> Location:
-        """The innermost of the inlined frames that is the program's own."""
-        frames = self.symbolizer(record.origin.process).describe(address, record.order).frames
-        return next((frame for frame in frames if not frame.is_system), frames[-1])
+        return self.symbolizer(record.origin.process).describe(address, record.order).own_frame
 
     def caller(self, record: Record, address: int) -> str:
         return str(self.place(record, address))

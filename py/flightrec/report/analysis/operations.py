@@ -77,3 +77,9 @@ def _uses(table: LockTable) -> Iterator[tuple[Use, str]]:
     if wait := table.wait:
         with_mutex = " with mutex %p" if wait.kind == "condition" else ""
         yield wait, f"wait to {wait.mode}" if wait.mode else "wait" + with_mutex
+
+
+def number_in(record: Record, index: int) -> int:
+    """An argument of a tracer's record; 0 where damage has left something else."""
+    value = record.args[index] if -len(record.args) <= index < len(record.args) else 0
+    return int(value) if isinstance(value, int) else 0

@@ -5,7 +5,6 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from flightrec.history.base import History
 from flightrec.history.batches import Batch, Round, is_constant, picker
@@ -15,8 +14,7 @@ from flightrec.report.analysis.durations import Durations
 from flightrec.report.analysis.groups import Groups, Statement, statement_of
 from flightrec.report.analysis.naming import AddressNames
 from flightrec.report.analysis.silences import Silences, Times
-
-Plain = dict[str, Any]
+from flightrec.report.output.json_lines import Plain
 
 
 class _Thread:
@@ -156,8 +154,6 @@ def _thread(thread: _Thread) -> Plain:
 
 
 def _silence(before: Record, after: Record, names: AddressNames) -> Plain:
-    function = names.called_function(before)
-    verb = before.site.format.partition(" ")[0]
     return {
         "duration_ns": after.elapsed_ns - before.elapsed_ns,
         "after_order": before.order,
@@ -167,5 +163,5 @@ def _silence(before: Record, after: Record, names: AddressNames) -> Plain:
         "thread": before.thread,
         "elapsed": before.elapsed_ns / 1e9,
         "recorder": before.recorder,
-        "message": f"{verb} {function}" if function else before.message,
+        "message": names.message(before),
     }

@@ -14,6 +14,7 @@ from flightrec.history.batches import Batch, records_of
 from flightrec.history.kernel_events import Kind, State, kernel_recorder, kernel_table, kind_of
 from flightrec.history.model import Key, Record
 from flightrec.history.numbers import LAST_SUBORDER, key_before
+from flightrec.report.analysis.operations import number_in
 
 __all__ = ["Fault", "Period", "State", "ThreadStates"]
 
@@ -89,12 +90,12 @@ class ThreadStates:
     def faults(self, thread: int, start_ns: int, end_ns: int) -> Iterator[Fault]:
         for event in self._events(thread, (Kind.FAULTS,), self._window(start_ns, end_ns)):
             if start_ns <= event.elapsed_ns < end_ns:
-                yield Fault(event.elapsed_ns, _number(event, 1), _number(event, 2), event.order)
+                yield Fault(event.elapsed_ns, number_in(event, 1), number_in(event, 2), event.order)
 
     def gaps(self) -> list[tuple[int, int]]:
         """The times for which the kernel lost events."""
         events = self._events(None, (Kind.GAP,), self._window(None, None))
-        return _joined((each.elapsed_ns, each.elapsed_ns + _number(each, 0)) for each in events)
+        return _joined((each.elapsed_ns, each.elapsed_ns + number_in(each, 0)) for each in events)
 
     def unrecorded(self, start_ns: int, end_ns: int) -> list[tuple[int, int]]:
         """The parts of that range for which faults may be missing."""
@@ -113,7 +114,7 @@ class ThreadStates:
         for event in self._events(None, _BREAKS, near):
             kind, at = kind_of(event.site), event.elapsed_ns
             if kind is Kind.GAP:
-                holes.append((at, at + _number(event, 0)))
+                holes.append((at, at + number_in(event, 0)))
             elif kind is Kind.WATCHING_BEGINS:
                 before = self._history.newest(everything._replace(last=key_before(event.key)))
                 holes.append((before.elapsed_ns if before else 0, at))
@@ -140,7 +141,7 @@ class ThreadStates:
             if kind in _SWITCHES and event.thread is not None:
                 before, after = _SWITCHES[kind]
                 since, state = begun.get(event.thread, (None, None))
-                began = at - _number(event, 1)
+                began = at - number_in(event, 1)
                 if since is not None and (
                     began < since or (state is before and began - since < _CLOCK_SLACK_NS)
                 ):
@@ -223,11 +224,6 @@ def _rows_of(thread: int | None, kinds: Sequence[Kind], batch: Batch) -> Sequenc
     if thread is None or kind in _BREAKS:
         return range(batch.count)
     return [row for row, each in enumerate(batch.column("thread")) if each == thread]
-
-
-def _number(event: Record, index: int) -> int:
-    value = event.args[index] if index < len(event.args) else 0
-    return int(value) if isinstance(value, int) else 0
 
 
 def _as_number(key: Key) -> int:

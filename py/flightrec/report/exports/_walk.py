@@ -13,7 +13,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from flightrec.history.model import Process, Record, RecorderInfo, Site
 from flightrec.history.spans import SpanStacks, function_of
 from flightrec.report.analysis.bulk import collector_paused
-from flightrec.report.analysis.operations import Operation, operation_of
+from flightrec.report.analysis.operations import Operation, number_in, operation_of
 from flightrec.report.analysis.state_changes import STATE_CHANGE, StateChanges
 from flightrec.report.exports import Timeline
 
@@ -127,7 +127,7 @@ class Walk(ABC, Generic[Thread]):
 
     def _plan(self, first: Record) -> _Plan:
         if first.site is STATE_CHANGE:
-            return _Plan(self.change_state, lambda changes: [each[8][0] for each in changes])
+            return _Plan(self.change_state, lambda changes: [each.args[0] for each in changes])
         if operation := operation_of(first):
             return _Plan(
                 self.operation_handler(first, operation),
@@ -177,7 +177,7 @@ class Walk(ABC, Generic[Thread]):
         return self.quote(self.clean(name))
 
     def _describe(self, record: Record, operation: Operation) -> Any:
-        names, args = self.timeline.names, [_address(arg) for arg in record.args]
+        names, args = self.timeline.names, [number_in(record, n) for n in range(len(record.args))]
         if operation.action == "start":
             title = f"start in {names.function(record, args[2])}"
         elif operation.kind == "thread":
@@ -189,10 +189,6 @@ class Walk(ABC, Generic[Thread]):
             title += f": error {args[1]}"
         caller = self.clean(names.caller(record, args[-1])) if operation.has_caller else None
         return self.operation_text(self.clean(title), caller)
-
-
-def _address(value: object) -> int:
-    return value if isinstance(value, int) else 0
 
 
 def finite_number(value: object) -> str | None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from itertools import accumulate, chain, repeat
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -17,7 +17,7 @@ from urllib.parse import quote
 from flightrec.base.errors import FlightrecError
 from flightrec.base.installation import missing_extra
 from flightrec.base.values import Blob, Pointer
-from flightrec.report.output.json_lines import valid_text
+from flightrec.report.output.json_lines import Names, valid_text
 
 if TYPE_CHECKING:
     from flightrec.history.model import Process, Record
@@ -27,8 +27,6 @@ SCHEMA_VERSION = 1
 _MOST_HELD = 1 << 17
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _MOST_SIGNED = (1 << 63) - 1
-
-Names = Mapping[str, Sequence[str]]
 
 
 def write(path: str, timeline: Timeline) -> None:

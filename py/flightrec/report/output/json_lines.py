@@ -13,12 +13,14 @@ from flightrec.base.times.units import SECOND
 from flightrec.base.values import Blob, Lost, Pointer, Value
 from flightrec.history.model import Record
 
+#: A report, or a part of one, as JSON has it.
+Plain = dict[str, Any]
 Names = Mapping[str, Sequence[str]]
 
 _NO_NAMES: Names = {}
 
 
-def record_object(record: Record, names: Names = _NO_NAMES) -> dict[str, Any]:
+def record_object(record: Record, names: Names = _NO_NAMES) -> Plain:
     """A record as plain values. `names` holds argument names by recorder name."""
     args = [plain_value(value) for value in record.args]
     namesake = record.origin.process.namesakes.get(record.pid or 0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from flightrec.base.escaping import escape
+from flightrec.base.phrases import counted
 from flightrec.history.numbers import spell_key
 from flightrec.report.plotting.axes import number, seconds
 from flightrec.report.plotting.digest import Cursor, Digest, Sample, TimeScale
@@ -13,7 +14,7 @@ def title(digest: Digest) -> tuple[str, str]:
     series = digest.series
     unit = f" [{series.unit}]" if series.unit else ""
     about = f"({series.description})  " if series.description else ""
-    count = f"{digest.count:,} sample{'s' * (digest.count != 1)}" if digest.count else "no samples"
+    count = counted(digest.count, "sample") if digest.count else "no samples"
     return escape(series.name + unit), escape(about) + count
 
 

@@ -22,7 +22,7 @@ class Symbolizer:
     def __init__(
         self, process: Process, exe: str | None = None, sysroot: str | None = None
     ) -> None:
-        self._modules = process.modules
+        self._process, self._modules = process, process.modules
         self._binaries = Binaries(map(_loaded, self._modules), exe, sysroot, process.places)
         self._binaries.entry = next(
             (each.start for each in self._modules if each.path == process.program), None
@@ -64,6 +64,14 @@ class Symbolizer:
         file = self._file_of(module)
         found = module and file and file.symbol_at(address - module.bias)
         return found.name if found else self._bare(address, module).name
+
+    def thread_function(self, thread: int, start: int) -> str | None:
+        """For a thread that was never named, and so has the program's name: where it started."""
+        names = self._process.thread_names
+        if not start or names.get(thread) not in (None, names.get(self._process.pid or 0)):
+            return None
+        entry = self.describe_entry(start)
+        return None if entry.is_system else entry.function
 
     def variable_name(self, address: int, order: int | None = None) -> str | None:
         """The static variable that holds an address: "queue_lock", or "queue+0x28"."""

@@ -52,6 +52,11 @@ class Location(NamedTuple):
         return (self, *self.inlined_in)
 
     @property
+    def own_frame(self) -> Location:
+        """The innermost of those that is the program's own, else the outermost."""
+        return next((frame for frame in self.frames if not frame.is_system), self.frames[-1])
+
+    @property
     def is_system(self) -> bool:
         """Whether it is in the C or C++ library, such as std::mutex, and not the program's own."""
         return bool(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from flightrec.history.base import History
 from flightrec.history.batches import Round
@@ -13,13 +13,14 @@ from flightrec.report.analysis.explaining.account import Account
 from flightrec.report.analysis.explaining.subject import Reading, subject_of
 from flightrec.report.analysis.explaining.words import lines_of, sentences_of
 from flightrec.report.analysis.naming import AddressNames
+from flightrec.report.output.json_lines import Plain
 
 __all__ = ["Explanation", "explain"]
 
 
 class Explanation(NamedTuple):
     #: What `explain --format json` prints.
-    data: dict[str, Any]
+    data: Plain
 
     def lines(self, most: int = 5) -> list[str]:
         """Escaped for a terminal, without newlines. A table has `most` rows; 0 is all."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter, deque
-from typing import Any
 
 from flightrec.history.model import Key, Record
 from flightrec.history.numbers import key_after, own_key
@@ -13,8 +12,7 @@ from flightrec.report.analysis.explaining.times import Times, by_innermost, spel
 from flightrec.report.analysis.explaining.waits import Awaited, Overlap, Waits
 from flightrec.report.analysis.lock_spells import caller_of
 from flightrec.report.analysis.thread_states import State
-
-Plain = dict[str, Any]
+from flightrec.report.output.json_lines import Plain
 
 #: Finding a heap lock's name and following its holders takes time.
 _MOST_FOLLOWED = 5
@@ -85,8 +83,7 @@ class Account:
         symbols = reading.names.symbolizer(reading.history.process)
         functions: Counter[tuple[str, bool]] = Counter()
         for address, count in places.items():
-            frames = symbols.describe_entry(address, orders[address]).frames
-            own = next((each for each in frames if not each.is_system), frames[-1])
+            own = symbols.describe_entry(address, orders[address]).own_frame
             name = own.function or (own.module or "").rpartition("/")[2] or own.name
             functions[name, own.is_system] += count
         return {
@@ -123,15 +120,13 @@ class Account:
         waits = Waits(self._reading, thread, first, last, (times.start_ns, times.end_ns))
         if whole_from := self._reading.lost_until(waits.recorders, first):
             self._unknown.append(f"The lock records before {whole_from.number} are overwritten.")
-        ranked = sorted(
-            waits.awaited.values(), key=lambda each: sum(s - e for s, e, _ in each.waits)
-        )
+        ranked = sorted(waits.awaited.values(), key=lambda each: -each.total_ns)
         rows = []
         for rank, awaited in enumerate(ranked):
             is_followed = rank < _MOST_FOLLOWED
             parts: Counter[str] = Counter()
-            for start_ns, end_ns, _ in awaited.waits:
-                parts.update(times.parts(start_ns, end_ns))
+            for each in awaited.waits:
+                parts.update(times.parts(each.start_ns, each.start_ns + each.length_ns))
             holders = [
                 {**self._reading.thread(holder), "held_ns": held_ns}
                 for holder, held_ns in awaited.held_ns.most_common()
@@ -144,7 +139,7 @@ class Account:
 
     def _awaited(self, waits: Waits, awaited: Awaited, *, is_followed: bool) -> Plain:
         reading = self._reading
-        wait = max(awaited.waits, key=lambda each: each[1] - each[0])[2]
+        wait = max(awaited.waits, key=lambda each: each.length_ns).wait
         begin = wait.begin
         assert begin
         place = reading.names.place(begin, caller_of(begin))

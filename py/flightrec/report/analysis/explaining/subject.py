@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from flightrec.base.errors import FlightrecError
 from flightrec.history.base import History, Window
@@ -19,8 +19,7 @@ from flightrec.history.thread_ends import is_ending, tells_of_ends
 from flightrec.report.analysis.naming import AddressNames
 from flightrec.report.analysis.operations import belongs_to_thread_tracer
 from flightrec.report.analysis.thread_states import ThreadStates
-
-Plain = dict[str, Any]
+from flightrec.report.output.json_lines import Plain
 
 
 class Reading:
@@ -71,14 +70,12 @@ class Reading:
         return {"thread": number, "thread_name": self.history.process.thread_names.get(number or 0)}
 
     def described(self, record: Record) -> Plain:
-        function = self.names.called_function(record)
-        verb = record.site.format.partition(" ")[0]
         return {
             "order": record.order,
             "suborder": record.suborder,
             "elapsed": record.elapsed_ns / 1e9,
             "recorder": record.recorder,
-            "message": f"{verb} {function}" if function else record.message,
+            "message": self.names.message(record),
         }
 
 

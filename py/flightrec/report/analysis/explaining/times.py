@@ -6,14 +6,12 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
-from typing import Any
 
 from flightrec.history.model import Record, thread_of
 from flightrec.history.spans import SpanStacks
 from flightrec.report.analysis.naming import AddressNames
 from flightrec.report.analysis.thread_states import ThreadStates
-
-Plain = dict[str, Any]
+from flightrec.report.output.json_lines import Plain
 
 PARTS = ("running_ns", "preempted_ns", "blocked_ns", "unknown_ns")
 

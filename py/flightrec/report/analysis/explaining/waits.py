@@ -35,18 +35,29 @@ class Overlap(NamedTuple):
     wait: Spell
 
 
+class Waited(NamedTuple):
+    """The part of a wait that lies in the time to be explained."""
+
+    length_ns: int
+    start_ns: int
+    wait: Spell
+
+
 @dataclass
 class Awaited:
     """One object, and the thread's waits for it."""
 
     kind: str
     address: int
-    #: Each with the times between which it counts.
-    waits: list[tuple[int, int, Spell]] = field(default_factory=list)
+    waits: list[Waited] = field(default_factory=list)
     held_ns: Counter[int | None] = field(default_factory=Counter)
     longest: dict[int | None, Overlap] = field(default_factory=dict)
     #: By the order of a wait, the record that ended it.
     wakers: dict[int, Record] = field(default_factory=dict)
+
+    @property
+    def total_ns(self) -> int:
+        return sum(each.length_ns for each in self.waits)
 
 
 class Waits:
@@ -137,7 +148,7 @@ class Waits:
         if end_ns <= start_ns:
             return
         awaited = self.awaited.setdefault(key, Awaited(*key))
-        awaited.waits.append((start_ns, end_ns, wait))
+        awaited.waits.append(Waited(end_ns - start_ns, start_ns, wait))
         if waker:
             awaited.wakers[wait.begin.order] = waker
         for hold in holds:

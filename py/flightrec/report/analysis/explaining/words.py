@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from flightrec.base.escaping import escape
+from flightrec.base.phrases import counted, thread_label
 from flightrec.base.times.units import MICROSECOND, MILLISECOND, MINUTE, SECOND, format_duration
 from flightrec.history.numbers import spell_key
 from flightrec.report.analysis.explaining.times import PARTS
-from flightrec.report.output.columns import aligned
-
-Plain = dict[str, Any]
+from flightrec.report.output.columns import aligned, more_rows, top_rows
+from flightrec.report.output.json_lines import Plain
 
 #: A part gets a sentence from this share on; or beside much preemption, from the second.
 _NOTABLE, _VISIBLE = 0.1, 0.01
@@ -52,7 +51,7 @@ def lines_of(data: Plain, most: int) -> Iterator[str]:
         sentences_of(data),
         [_heading(data), *_summary(data)],
         *(list(_wait(wait, most)) for wait in data["waits"][: most or None]),
-        _more(data["waits"], most),
+        more_rows(len(data["waits"]), most).splitlines(),
         _divided("FUNCTION", data["functions"], most),
         _divided("SPAN", data["spans"], most) if len(data["spans"]) > 1 else [],
         _faults(data["page_faults_by_function"], most),
@@ -130,7 +129,7 @@ def _thread(who: Plain) -> str:
 
 
 def _numbered(who: Plain) -> str:
-    return f"{who['thread']} ({who['thread_name']})" if who["thread_name"] else str(who["thread"])
+    return thread_label(who["thread"], who["thread_name"])
 
 
 def _share(part_ns: int, total_ns: int) -> str:
@@ -143,9 +142,8 @@ def _share(part_ns: int, total_ns: int) -> str:
 
 
 def _fault_count(data: Plain) -> str:
-    count = data["page_faults"]
     least = "" if data["page_faults_complete"] else "at least "
-    return f"{least}{count:,} page fault{'s' * (count != 1)}"
+    return least + counted(data["page_faults"], "page fault")
 
 
 def _record(record: Plain) -> str:
@@ -166,7 +164,7 @@ def _summary(data: Plain) -> list[str]:
     total_ns = data["total_ns"] or 1
     rows = [(p[:-3], format_duration(data[p]), f"{data[p] / total_ns:.0%}") for p in PARTS]
     faults = "page faults unknown" if data["page_faults"] is None else _fault_count(data)
-    return [f"  {line}" for line in (*_table(rows, (1, 2)), faults)]
+    return [f"  {line}" for line in (*aligned(rows, (1, 2)).splitlines(), faults)]
 
 
 def _wait(wait: Plain, most: int) -> Iterator[str]:
@@ -187,7 +185,7 @@ def _wait(wait: Plain, most: int) -> Iterator[str]:
             if earlier := meanwhile["record_count"] - len(meanwhile["records"]):
                 yield f"    ({earlier:,} earlier records)"
             yield from (f"    {_record(record)}" for record in meanwhile["records"])
-    yield from (f"  {line}" for line in _more(wait["holders"], most))
+    yield from (f"  {line}" for line in more_rows(len(wait["holders"]), most).splitlines())
     if wait["ended_by"] and not wait["holders"]:
         yield f"  Thread {_numbered(wait['ended_by'])} ended that at [{wait['ended_by']['order']}]"
 
@@ -196,21 +194,21 @@ def _divided(heading: str, rows: list[Plain], most: int) -> list[str]:
     shown = [part for part in PARTS if any(row[part] for row in rows)]
     cells = [
         [*(format_duration(row[p]) if row[p] else "-" for p in shown), row["name"] or "(elsewhere)"]
-        for row in rows[: most or None]
+        for row in rows
     ]
     headings = [*(part[:-3].upper() for part in shown), f"DIRECTLY IN {heading}"]
-    return [*_table([headings, *cells], range(len(shown))), *_more(rows, most)] if rows else []
+    return top_rows(headings, cells, range(len(shown)), most).splitlines()
 
 
 def _faults(rows: list[Plain], most: int) -> list[str]:
-    cells = [(f"{row['count']:,}", row["function"]) for row in rows[: most or None]]
-    return [*_table([("PAGE FAULTS", "FUNCTION"), *cells], [0]), *_more(rows, most)] if rows else []
+    cells = [(f"{row['count']:,}", row["function"]) for row in rows]
+    return top_rows(("PAGE FAULTS", "FUNCTION"), cells, [0], most).splitlines()
 
 
 def _others(rows: list[Plain], most: int) -> list[str]:
-    cells = [(format_duration(row["running_ns"]), _numbered(row)) for row in rows[: most or None]]
+    cells = [(format_duration(row["running_ns"]), _numbered(row)) for row in rows]
     heading = "RAN", "THREAD OF THIS PROCESS, WHILE IT WAS PREEMPTED"
-    return [*_table([heading, *cells], [0]), *_more(rows, most)] if rows else []
+    return top_rows(heading, cells, [0], most).splitlines()
 
 
 def _at_the_end(data: Plain) -> Iterator[str]:
@@ -219,11 +217,3 @@ def _at_the_end(data: Plain) -> Iterator[str]:
             f"When the history ends, the thread has been {state['state']} for "
             f"{format_duration(state['duration_ns'])}, since second {state['since']:.6f}."
         )
-
-
-def _table(rows: Sequence[Sequence[str]], numeric: Sequence[int]) -> list[str]:
-    return aligned(rows, numeric).splitlines()
-
-
-def _more(rows: Sequence[object], most: int) -> list[str]:
-    return [f"and {len(rows) - most:,} more: --top 0 shows all"] if 0 < most < len(rows) else []

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import Any
 
 from flightrec.base.times.units import format_duration
 from flightrec.history.base import History, Window
 from flightrec.history.incidents import Incidents
 from flightrec.history.model import Record
+from flightrec.report.output.json_lines import Plain
 
 
-def incident_facts(history: History) -> dict[str, Any]:
+def incident_facts(history: History) -> Plain:
     """A directory or a merge has no one cause: each of its snapshots has its own."""
     counts = _counts(history)
     causes = [_cause(each) for each in history.sources if each.process.incident]
@@ -23,7 +23,7 @@ def incident_facts(history: History) -> dict[str, Any]:
     }
 
 
-def incident_rows(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def incident_rows(facts: Plain) -> Iterator[tuple[str, str]]:
     for index, cause in enumerate(facts["incident_causes"]):
         yield "" if index else "Saved for:", cause["reason"]
     if counts := facts["incidents"]:
@@ -50,7 +50,7 @@ def _counts(history: History) -> Incidents | None:
     )
 
 
-def _skipped(counts: dict[str, Any]) -> str:
+def _skipped(counts: Plain) -> str:
     error = os.strerror(min(counts["error"], 1 << 16)) if counts["error"] else "no thread saves"
     fates = {
         "too_soon": "too soon after another",
@@ -61,7 +61,7 @@ def _skipped(counts: dict[str, Any]) -> str:
     return f"{counts['skipped']:,} skipped" + (f" ({why})" if why else "")
 
 
-def _cause(history: History) -> dict[str, Any]:
+def _cause(history: History) -> Plain:
     incident = history.process.incident
     assert incident
     record = _numbered(history, incident.began or incident.order)
