@@ -33,7 +33,6 @@
 #include "spec.h"
 
 #include <errno.h>
-#include <sys/auxv.h>
 
 static struct frec_control *begin_history(void)
 {
@@ -49,8 +48,7 @@ static struct frec_control *begin_history(void)
     control->identity = store->identity;
     if (store->flags & FREC_ORDER_FROM_CLOCK)
         control->next_order = FREC_MAX_THREADS - 1;
-    size_t page_size = getauxval(AT_PAGESZ);
-    frec_raise_lasting_anchor((char *)control - page_size, page_size, control);
+    frec_publish_common();
     return control;
 }
 
@@ -82,10 +80,14 @@ static void start_instance(void)
         frec_ring_file_start();
         FREC_ASIDE(recorder_process, "Process %u started: %s", control->store->pid,
                    control->store->program);
+    } else {
+        frec_ring_file_join();
     }
     frec_spec_start(&flightrec_startup);
     // Pairs with the acquire in frec_control.
     FREC_STORE(flightrec_anchor.control, control, RELEASE);
+    // Pairs with the acquire in control_behind.
+    FREC_STORE(frec_entrance.control, control, RELEASE);
 }
 
 const struct frec_events frec_events = {

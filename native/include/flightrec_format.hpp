@@ -1,8 +1,8 @@
 // Checks a {} format while compiling, and writes the texts of its site. Part of flightrec.hpp.
 //
-// There are three, each with its terminator: a printf format that shows the same values, the {}
-// format, and the types of the arguments. The first tells the library what to copy, and is all
-// that a library or a reader without {} formats sees.
+// There are three, each with its terminator: a printf format that shows the {} format and then the
+// values, the {} format, and the types of the arguments. The first tells the library what to copy.
+// It is shown where the format does not fit, and by a library without {} formats.
 #ifndef FLIGHTREC_FORMAT_HPP
 #define FLIGHTREC_FORMAT_HPP
 
@@ -76,10 +76,8 @@ constexpr int absent = -1;
 
 struct field {
     int argument = absent;
-    int width = absent, width_argument = absent;
-    int precision = absent, precision_argument = absent;
-    char fill = 0, align = 0, sign = 0, letter = 0;
-    bool alternate = false, zeros = false;
+    char sign = 0, letter = 0;
+    bool alternate = false, zeros = false, has_precision = false;
 };
 
 struct format_reader {
@@ -126,43 +124,37 @@ struct format_reader {
         return problem == misfit::none ? chosen : 0;
     }
 
-    // A width or precision: a number, an argument in braces, or nothing.
-    constexpr void amount(int &fixed, int &chosen)
+    // A width or precision: a number or an argument in braces. False if there is none.
+    constexpr bool amount()
     {
-        if (!accept("{")) {
-            fixed = number();
-            return;
-        }
-        chosen = argument();
-        const described &about = list.each[chosen];
+        if (!accept("{"))
+            return number() != absent;
+        const described &about = list.each[argument()];
         require((about.what == type::integer || about.what == type::natural) && !about.numerator,
                 misfit::amount);
         require(accept("}"), misfit::syntax);
+        return true;
     }
 
-    constexpr void alignment(field &read)
+    constexpr void alignment()
     {
         size_t fill_size = 1;
         while (fill_size < 4 && (peek() & 0xC0) == 0xC0 && (peek(fill_size) & 0xC0) == 0x80)
             fill_size++;
-        if (peek() && !is_one_of(peek(), "{}") && is_one_of(peek(fill_size), "<^>")) {
-            read.fill = peek();
+        if (peek() && !is_one_of(peek(), "{}") && is_one_of(peek(fill_size), "<^>"))
             at += fill_size;
-        }
-        read.align = accept("<^>");
+        accept("<^>");
     }
 
     constexpr void layout(field &read)
     {
-        alignment(read);
+        alignment();
         read.sign = accept("+- ");
         read.alternate = accept("#");
         read.zeros = accept("0");
-        amount(read.width, read.width_argument);
-        if (accept(".")) {
-            amount(read.precision, read.precision_argument);
-            require(read.precision != absent || read.precision_argument != absent, misfit::syntax);
-        }
+        amount();
+        read.has_precision = accept(".");
+        require(!read.has_precision || amount(), misfit::syntax);
         accept("L");
         read.letter = accept("aAbBcdeEfFgGopPsxX?");
     }
@@ -184,13 +176,11 @@ struct format_reader {
         require(!read.letter || is_one_of(read.letter, letters), misfit::letter);
         require(is_number || !(read.sign || read.alternate || (read.zeros && what != 'p')),
                 misfit::flags);
-        require(is_one_of(what, "fds") ||
-                    (read.precision == absent && read.precision_argument == absent),
-                misfit::precision);
+        require(is_one_of(what, "fds") || !read.has_precision, misfit::precision);
     }
 
     // After the { of a field.
-    constexpr field replacement()
+    constexpr void replacement()
     {
         field read;
         require(peek(), misfit::brace);
@@ -202,7 +192,22 @@ struct format_reader {
         require(accept("}"), misfit::syntax);
         if (list.each[read.argument].what != type::unknown) // which has had its own error
             check(read);
-        return read;
+    }
+
+    constexpr misfit first_misfit()
+    {
+        for (char byte = 0; problem == misfit::none && (byte = peek());) {
+            at++;
+            if (byte != '{' && byte != '}')
+                continue;
+            if (peek() == byte) {
+                at++;
+            } else {
+                require(byte == '{', misfit::brace);
+                replacement();
+            }
+        }
+        return problem;
     }
 };
 
@@ -249,13 +254,6 @@ template <size_t Room> struct site_texts {
         add(static_cast<char>('0' + number % 10));
     }
 
-    constexpr void add_position(const char *before, intmax_t argument)
-    {
-        add(before);
-        add_number(argument + 1);
-        add('$');
-    }
-
     constexpr void add_literal(char byte)
     {
         if (!size && is_one_of(byte, "<=>"))
@@ -281,84 +279,30 @@ template <size_t Room> struct site_texts {
         add("]s");
     }
 
-    constexpr void add_real_conversion(const field &read, const described &about)
+    constexpr void add_conversion(const described &about)
     {
-        bool has_precision = read.precision != absent || read.precision_argument != absent;
-        if (read.precision_argument != absent) {
-            add_position(".*", read.precision_argument);
-        } else if (has_precision || !read.letter) {
-            add('.');
-            add_number(has_precision ? read.precision : about.what == type::single ? 9 : 17);
-        }
-        add(read.letter ? read.letter : has_precision && about.numerator ? 'f' : 'g');
-    }
-
-    // Layout can carry meaning, as in "{}.{:03}", so printf gets as much of it as it knows.
-    constexpr void add_layout(const field &read, bool is_text)
-    {
-        if (is_one_of(read.sign, "+ "))
-            add(read.sign);
-        if (read.alternate)
-            add('#');
-        if (read.width <= 0 && read.width_argument == absent)
-            return;
-        if (read.align == '<' || (!read.align && is_text))
-            add('-');
-        else if (read.align ? read.align == '>' && read.fill == '0' : read.zeros)
-            add('0');
-        if (read.width > 0)
-            add_number(read.width);
-        else
-            add_position("*", read.width_argument);
-    }
-
-    // A string has no precision and is copied whole, since printf would count bytes.
-    constexpr void add_conversion(const field &read, const argument_list &list)
-    {
-        const described &about = list.each[read.argument];
         char what = static_cast<char>(about.what);
-        bool has_base = is_one_of(read.letter, "bBoxX");
-        bool is_character = read.letter == 'c' || (what == 'c' && !has_base && read.letter != 'd');
-        add_position("%", read.argument);
-        if (!about.numerator) // padding would come between a duration's count and its unit
-            add_layout(read, is_character || is_one_of(what, "sx"));
+        add('%');
         if (is_one_of(what, "fd")) {
-            add_real_conversion(read, about);
-        } else if (is_character || is_one_of(what, "sxp")) {
-            add(is_character ? 'c' : what == 'p' ? 'p' : 's');
+            add(what == 'f' ? ".9g" : ".17g");
+        } else if (is_one_of(what, "csxp")) {
+            add(what == 'x' ? 's' : what);
         } else {
             if (about.kind == FLIGHTREC_KIND_INT64 || about.kind == FLIGHTREC_KIND_UINT64)
                 add("ll");
-            add(has_base ? read.letter : what == 'u' ? 'u' : 'd');
+            add(what == 'u' ? 'u' : 'd');
         }
         add_unit(about);
     }
 
+    // The values stand apart, since printf would show many a field as something that it is not.
     constexpr void add_printf_format(std::string_view format, const argument_list &list)
-    {
-        format_reader reader{format, list};
-        for (char byte = 0; reader.problem == misfit::none && (byte = reader.peek());) {
-            reader.at++;
-            if (byte != '{' && byte != '}') {
-                add_literal(byte);
-            } else if (reader.peek() == byte) {
-                add(format[reader.at++]);
-            } else {
-                reader.require(byte == '{', misfit::brace);
-                add_conversion(reader.replacement(), list);
-            }
-        }
-        problem = reader.problem;
-    }
-
-    // The format as it was written, and then the arguments.
-    constexpr void add_unfitting_format(std::string_view format, const argument_list &list)
     {
         for (size_t i = 0; i < format.size() && format[i]; i++)
             add_literal(format[i]);
         for (unsigned i = 0; i < list.count; i++) {
             add(i ? ", " : " [");
-            add_conversion({static_cast<int>(i)}, list);
+            add_conversion(list.each[i]);
         }
         add(list.count ? "]" : "");
     }
@@ -368,11 +312,8 @@ template <size_t Room>
 constexpr site_texts<Room> translate(std::string_view format, const argument_list &list)
 {
     site_texts<Room> texts;
+    texts.problem = format_reader{format, list}.first_misfit();
     texts.add_printf_format(format, list);
-    if (texts.problem != misfit::none) {
-        texts.size = 0;
-        texts.add_unfitting_format(format, list);
-    }
     texts.add('\0');
     for (size_t i = 0; i < format.size() && format[i]; i++)
         texts.add(format[i]);

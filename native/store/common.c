@@ -101,11 +101,16 @@ struct frec_low_addresses *frec_store_addresses(void)
     return frec_common(FREC_PART_LOW_ADDRESSES, sizeof(struct frec_low_addresses));
 }
 
+static size_t common_pages_size(size_t page_size)
+{
+    return (sizeof *common + page_size - 1) & ~(page_size - 1);
+}
+
 struct frec_control *frec_make_common(void)
 {
     size_t page_size = getauxval(AT_PAGESZ);
     struct frec_low_addresses supply = frec_find_low_addresses();
-    char *memory = frec_map_low(&supply, page_size + sizeof *common);
+    char *memory = frec_map_low(&supply, page_size + common_pages_size(page_size) + page_size);
     if (!memory)
         return NULL;
     frec_fault_in(memory, page_size + sizeof *common - COMMON_ROOM / 4);
@@ -116,6 +121,14 @@ struct frec_control *frec_make_common(void)
         supply.ranges[FREC_BENEATH_PROGRAM].end = 0;
     *frec_store_addresses() = supply;
     return &common->control;
+}
+
+// The two pages lie apart, or the kernel would join them, and each is found as a mapping's start.
+void frec_publish_common(void)
+{
+    size_t page_size = getauxval(AT_PAGESZ);
+    frec_raise_lasting_anchor(&common->control, (char *)common - page_size,
+                              (char *)common + common_pages_size(page_size));
 }
 
 void frec_join_common(struct frec_control *control)

@@ -60,8 +60,9 @@ uint32_t *frec_store_user_count(void);
 void frec_count_unattributed(void);
 void frec_settle_unattributed(void);
 
-// At the start, one or the other. The first leaves a page before the block for the lasting anchor.
+// At the start, an instance makes the block and publishes it once it has a store, or joins one.
 struct frec_control *frec_make_common(void);
+void frec_publish_common(void);
 void frec_join_common(struct frec_control *control);
 
 #pragma GCC visibility pop

@@ -20,13 +20,13 @@ struct instance_search {
     bool any_unloaded;
 };
 
-static struct frec_control *control_behind(const struct frec_anchor *anchor, uintptr_t address)
+static struct frec_control *control_behind(const struct frec_anchor *entrance, uintptr_t address)
 {
-    if (memcmp(anchor->magic, flightrec_anchor.magic, sizeof anchor->magic) != 0 ||
-        (uintptr_t)anchor->self != address || anchor->version != FREC_FORMAT_VERSION)
+    if (memcmp(entrance->magic, frec_entrance.magic, sizeof entrance->magic) != 0 ||
+        (uintptr_t)entrance->self != address || entrance->version != FREC_ENTRANCE_VERSION)
         return NULL;
     // Pairs with the release in start_instance.
-    return FREC_LOAD(anchor->control, ACQUIRE);
+    return FREC_LOAD(entrance->control, ACQUIRE);
 }
 
 static int look_in_module(struct dl_phdr_info *module, size_t size, void *context)
@@ -43,19 +43,19 @@ static int look_in_module(struct dl_phdr_info *module, size_t size, void *contex
     return search->found != NULL;
 }
 
-// A lasting anchor is alone on a private read-only page. It is read through the kernel, since
+// A lasting entrance is alone on a private read-only page. It is read through the kernel, since
 // another thread may unmap any other such page at any time.
 static struct frec_control *look_in_mapping(const char *line, int memory)
 {
     char *rest;
     uintptr_t start = strtoul(line, &rest, 16), end = strtoul(rest + 1, &rest, 16);
     static const char anonymous[] = " r--p 00000000 00:00 0 ";
-    struct frec_anchor anchor;
+    struct frec_anchor entrance;
     if (end - start != getauxval(AT_PAGESZ) ||
         strncmp(rest, anonymous, sizeof anonymous - 1) != 0 ||
-        pread64(memory, &anchor, sizeof anchor, (off64_t)start) != sizeof anchor)
+        pread64(memory, &entrance, sizeof entrance, (off64_t)start) != sizeof entrance)
         return NULL;
-    return control_behind(&anchor, start);
+    return control_behind(&entrance, start);
 }
 
 static struct frec_control *look_in_mappings(void)

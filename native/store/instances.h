@@ -8,7 +8,7 @@
 
 #pragma GCC visibility push(hidden)
 
-// The control block of an instance of this format version that has started already, or null.
+// The control block of an instance that has started already, or null.
 struct frec_control *frec_find_other_instance(void);
 
 // One of the first release takes a lane over at once, and makes a child's ring file at the fork.

@@ -6,7 +6,8 @@
 
 #include <stdint.h>
 
-#define FREC_FORMAT_VERSION 1
+#define FREC_FORMAT_VERSION 2
+#define FREC_ENTRANCE_VERSION 1 // instances with the same one can share a store
 #define FREC_MAGIC "\177flightrec\r\n\032\376\355"
 #define FREC_BYTE_ORDER 0x01020304U
 
@@ -480,6 +481,8 @@ struct frec_startup {
 
 // Where readers begin. Each instance has one, which an ELF note points to; one more has
 // a read-only page of its own and outlives them. The first four fields never change their meaning.
+// Instances find each other by entrances, which have this shape but a word size of 0, so that no
+// reader takes one for an anchor. An anchor of the first release is its entrance too.
 struct frec_anchor {
     _Alignas(16) char magic[16];
     uint32_t byte_order;

@@ -319,3 +319,12 @@ void frec_ring_file_start(void)
     if (directory && *directory)
         frec_tell_no_ring_file(directory, flightrec_keep_in(directory));
 }
+
+void frec_ring_file_join(void)
+{
+    const struct frec_ring_file *file = frec_has_ring_file() ? frec_ring_file() : NULL;
+    uint16_t version = FREC_FORMAT_VERSION;
+    if (file && frec_is_ring_file(file, file->descriptor))
+        frec_write_at(file->descriptor, &version, sizeof version,
+                      offsetof(struct frec_image, version));
+}

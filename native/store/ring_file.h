@@ -42,6 +42,8 @@ bool frec_has_ring_file(void);
 // A zeroed mapping of new space in the ring file, or null.
 void *frec_map_in_file(size_t size);
 void frec_ring_file_start(void);
+// If an instance of the first release has made the file, it gets this one's format version.
+void frec_ring_file_join(void);
 
 void frec_ring_file_before_fork(void);
 // In a child: leaves the parent's file. False if there was none.

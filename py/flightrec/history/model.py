@@ -55,7 +55,7 @@ class Process:
     uptime_ns: int | None = None
     word_size: int = 8
     byte_order: str = "little"
-    layout: str = ""  # "flightrec 1", "c3d/recorder 1.2"
+    layout: str = ""  # "flightrec 2", "c3d/recorder 1.2"
     clock: str = ""  # "cycle counter", "monotonic clock"
     exact_order: bool = True
     ring_file: str | None = None
@@ -119,7 +119,7 @@ class Site:
     linked: bool = False
     #: 1 for trace, up to 6 for critical, as in `enum flightrec_level`; 0 for none.
     level: int = 0
-    #: Where `format` is a {} format: a printf format for the same values, and their types.
+    #: Where `format` is a {} format: a printf format that lists the values, and their types.
     printf_format: str | None = field(default=None, repr=False)
     argument_types: str = field(default="", repr=False)
 

@@ -20,7 +20,7 @@ from flightrec.target.files import Content, PlainFile
 from flightrec.target.pieces import MOST_PIECES, Pieces
 
 MAGIC = b"\x7fflightring\r\n\x1a\xfe\0"
-VERSION = 1
+VERSION = 2
 RING_FILE, SNAPSHOT = 1, 2
 HEADER_FIELDS = "16sIHHQQII2048s"
 HEADER_SIZE = struct.calcsize("<" + HEADER_FIELDS)
@@ -48,9 +48,9 @@ def read_header(content: Content, label: str) -> ImageHeader:
     endian = "<" if data[len(MAGIC)] == 4 else ">"
     *fields, parent = struct.unpack(endian + HEADER_FIELDS, data)[2:]
     header = ImageHeader._make([endian, *fields, os.fsdecode(parent.partition(b"\0")[0])])
-    if header.version != VERSION:
+    if not 1 <= header.version <= VERSION:
         raise FlightrecError(
-            f"{label} has format version {header.version}, and this flightrec reads version "
+            f"{label} has format version {header.version}, and this flightrec reads up to "
             f"{VERSION}: upgrade flightrec"
         )
     is_ring_file = header.kind == RING_FILE and header.alignment in (1 << n for n in range(12, 22))

@@ -77,15 +77,22 @@ def test_snapshots_merges_and_exports(module_lab, core):
     assert redacted[8] == "|".join(["<redacted>"] * 4)
 
 
-def test_a_reader_without_braces_shows_the_same_values(core):
+def test_a_library_without_braces_shows_the_format_and_the_values(core):
     with flightrec.open(core) as recording:
         shown = [
             parse_format(each.site.printf_format).render(each.args)
             for each in recording.records("net")
         ]
-    assert shown[1:5] == ["255 a 0xff", "1 0 1 200", f"{-(2**63)} ffffff01", f"{2**64 - 1}"]
-    assert shown[7:9] == ["   before|été|alpha and a long temporary", "un|  ab||a\0b"]
-    assert [shown[0], *shown[9:11], *shown[12:]] == [MESSAGES[0], *MESSAGES[9:11], *MESSAGES[12:]]
+    assert shown[:5] == [
+        "sent {} bytes to {} in {:.1f} ms [512, alpha, 0.25]",
+        "{1} {0} {1:#x} [a, 255]",
+        "{} {} {:d} {} [1, 0, 1, 200]",
+        f"{{}} {{:x}} [{-(2**63)}, -255]",
+        f"{{}} [{2**64 - 1}]",
+    ]
+    assert shown[7] == "{:*^9}|{:.2}|{} [before, été, alpha and a long temporary]"
+    assert shown[11] == "{:6}|{:>6}|{}|{:.2} [3ms, 2µs, 1.5s, 1ms]"
+    assert shown[17] == "> 100% {{literal}} %s {}\n [1]"
 
 
 # ---------------------------------------------------------------- compiling

@@ -7,6 +7,8 @@ import shutil
 import pytest
 
 import flightrec
+from flightrec.sources import open_source
+from flightrec.stores.layout.anchors import find_anchors, scan_for_anchors
 from support import ROOT, build_library
 
 PLUGIN = """RECORDER(PLUGIN, 8, "");
@@ -168,6 +170,44 @@ def test_code_of_the_first_release_shares_the_history(lab, build, old, order):
             (i, "old" if i % 2 else "new") for i in range(4000)
         ]
         assert len({record.thread for record in own_records}) == 1
+
+
+def test_the_first_release_joins_a_history_whose_instances_are_gone(lab, build):
+    host = """int main(int argc, char **argv) {
+            void *plugin = dlopen(argv[1], RTLD_NOW);
+            ((void (*)(long))dlsym(plugin, "work"))(1);
+            dlclose(plugin);
+            assert(!dlopen(argv[1], RTLD_NOW | RTLD_NOLOAD));
+            plugin = dlopen(argv[argc - 1], RTLD_NOW);
+            ((void (*)(void *, long, long))dlsym(plugin, "released_work"))(NULL, 0, 2);
+            READY();
+        }"""
+    plugins = build(PLUGIN, plugin=True, name="new.so"), released(lab, "plugin-1-x86_64.so")
+    recording = flightrec.open(lab.start(build(host, link=None), *plugins).pid)
+    records = recording.records("PLUGIN", "RELEASED")
+    assert [(r.order, r.recorder) for r in records] == [(1, "PLUGIN"), (2, "RELEASED")]
+
+
+def test_a_ring_file_of_the_first_release_takes_the_version_of_an_instance_that_joins(lab, build):
+    host = build(
+        """int main(int argc, char **argv) {
+            for (int i = 1; i < argc; i++) assert(dlopen(argv[i], RTLD_NOW));
+        }""",
+        link=None,
+    )
+    plugins = released(lab, "plugin-1-x86_64.so"), build(PLUGIN, plugin=True, name="new.so")
+    for version in (1, 2):
+        lab.run(host, *plugins[:version], env={"FLIGHTREC_DIR": f"rings{version}"})
+        (ring_file,) = lab.directory.glob(f"rings{version}/*")
+        with open_source(str(ring_file)) as history:
+            assert history.memory.image.version == version
+            assert history.process.layout == f"flightrec {version}"
+
+
+def test_readers_find_no_anchor_that_the_first_releases_would_accept(lab, build):
+    with open_source(str(lab.core(build("int main(void) { recorder_dump(); abort(); }")))) as core:
+        assert [anchor.version for anchor in find_anchors(core.memory)] == [2, 2]
+        assert {anchor.version for anchor in scan_for_anchors(core.memory)} == {2}
 
 
 def test_instances_that_cannot_find_each_other_are_merged_by_time(lab, build):

@@ -251,8 +251,8 @@ def test_a_flipped_bit_costs_one_block_and_is_reported(saved):
 
 def test_a_newer_version_is_named(saved):
     data = saved.read_bytes()
-    saved.write_bytes(frames.MAGIC + b"\2" + data[len(frames.MAGIC) + 1 :])
-    with pytest.raises(FlightrecError, match=r"version 2.*upgrade"):
+    saved.write_bytes(frames.MAGIC + b"\3" + data[len(frames.MAGIC) + 1 :])
+    with pytest.raises(FlightrecError, match=r"version 3.*upgrade"):
         SnapshotHistory(saved)
 
 

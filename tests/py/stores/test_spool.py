@@ -270,7 +270,7 @@ def test_a_damaged_version_costs_only_its_segment(lab, copy):
 def test_a_newer_version_is_refused(lab):
     (segment,) = shutil.copytree(SAMPLE, lab.directory / "newer").glob("*.segment")
     data = segment.read_bytes()
-    segment.write_bytes(data[:12] + b"\2" + data[13:])
+    segment.write_bytes(data[:12] + b"\3" + data[13:])
     assert "upgrade flightrec" in lab.flightrec("dump", "newer", check=False).stderr
 
 

@@ -43,7 +43,9 @@ def open_tail(memory: Memory) -> Tail | None:
     if not isinstance(memory, ProcessMemory):
         raise FlightrecError(f"{memory.label} {_NO_NEWS}")
     anchors = find_anchors(memory, scan=False)
-    started = {a.control: a for a in anchors if a.version == structs.VERSION and a.control}
+    started = {
+        a.control: a for a in anchors if a.version in structs.READABLE_VERSIONS and a.control
+    }
     if len(started) != 1:
         return None
     (anchor,) = started.values()

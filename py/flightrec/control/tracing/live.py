@@ -66,7 +66,7 @@ def _controls(memory: Memory) -> list[tuple[int, Mailbox]]:
     endians = {
         anchor.control: anchor.abi.endian
         for anchor in find_anchors(memory, scan=False)
-        if anchor.control and anchor.version == structs.VERSION
+        if anchor.control and anchor.version in structs.READABLE_VERSIONS
     }
     return [(at, Mailbox(memory, at + offset, endian)) for at, endian in endians.items()]
 

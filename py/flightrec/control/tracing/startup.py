@@ -67,5 +67,5 @@ def _unstarted_mailboxes(memory: Memory, start: int) -> Iterator[Mailbox]:
     for note in module.instance_notes(elf.ANCHOR_OWNER):
         anchor = memory.read(note.subject, _ANCHOR_CONTROL + 8)
         (version,) = struct.unpack_from(endian + "H", anchor, _ANCHOR_VERSION)
-        if version == structs.VERSION and not any(anchor[_ANCHOR_CONTROL:]):
+        if version in structs.READABLE_VERSIONS and not any(anchor[_ANCHOR_CONTROL:]):
             yield Mailbox(memory, note.startup + _STARTUP_MAILBOX, endian)

@@ -48,7 +48,7 @@ def _read_anchored(memory: Memory, anchors: list[Anchor]) -> History:
             f"{memory.label} has no flight recorder{cause}: link the program with "
             "`flightrec config --libs`, or start it with `flightrec run`"
         )
-    known = [anchor for anchor in anchors if anchor.version == structs.VERSION]
+    known = [anchor for anchor in anchors if anchor.version in structs.READABLE_VERSIONS]
     if not known:
         _check_version(memory, anchors[0].version)
     by_control = {anchor.control: anchor for anchor in known if anchor.control}
@@ -66,7 +66,7 @@ def _read_anchored(memory: Memory, anchors: list[Anchor]) -> History:
     main = histories[0]
     for reason in failures:
         main.note(f"another instance of the library cannot be read: {reason}")
-    for version in sorted({anchor.version for anchor in anchors} - {structs.VERSION}):
+    for version in sorted({anchor.version for anchor in anchors if anchor not in known}):
         main.note(
             f"an instance of the library with format {version} is left out: upgrade flightrec"
         )
@@ -84,7 +84,7 @@ def _not_started(memory: Memory) -> FlightrecError:
 
 
 def _check_version(memory: Memory, version: int) -> None:
-    if version != structs.VERSION:
+    if version not in structs.READABLE_VERSIONS:
         raise FlightrecError(
             f"{memory.label} has format version {version}, and this flightrec reads up to "
             f"{structs.VERSION}: upgrade flightrec"

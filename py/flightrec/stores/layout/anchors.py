@@ -109,7 +109,7 @@ def read_anchor(memory: Memory, address: int) -> Anchor | None:
     raw = structs.ANCHOR.unpack(data, abi)
     if raw.self != address:
         return None
-    if raw.version != structs.VERSION:
+    if raw.version not in structs.READABLE_VERSIONS:
         return Anchor(address, raw.version, abi)
     return Anchor(
         address,

@@ -186,17 +186,11 @@ def unpack_tweak(stored: Any) -> Tweak:
 
 
 def pack_site(site: Site) -> list[Any]:
-    return list(_pack(_formats_swapped(site), SITE).values())
+    return list(_pack(site, SITE).values())
 
 
 def unpack_site(stored: Sequence[Any]) -> Site:
-    return _formats_swapped(_unpack(Site, dict(zip(SITE, stored)), SITE))
-
-
-def _formats_swapped(site: Site) -> Site:
-    """The printf format is stored first, since the first release reads no other."""
-    other = site.printf_format
-    return site if other is None else site.with_braces(other, site.argument_types)
+    return _unpack(Site, dict(zip(SITE, stored)), SITE)
 
 
 def unpack_attachments(stored: Any) -> dict[str, bytes]:

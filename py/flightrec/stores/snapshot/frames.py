@@ -11,7 +11,7 @@ from flightrec.base.errors import FlightrecError, UnreadableError
 from flightrec.target.files import Content
 
 MAGIC = b"\x89FRSNAP\r\n\x1a\n\0"
-VERSION = 1
+VERSION = 2
 HEADER = MAGIC + struct.pack("<I", VERSION)
 
 #: What is known before the records are read; records; everything but the records.
@@ -78,8 +78,8 @@ def check_header(content: Content, label: str) -> None:
     if len(header) < len(HEADER):
         raise FlightrecError(f"{label} is truncated inside its header: nothing survives")
     version = int.from_bytes(header[len(MAGIC) :], "little")
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise FlightrecError(
-            f"{label} is a snapshot of version {version}, and this flightrec reads version "
+            f"{label} is a snapshot of version {version}, and this flightrec reads up to "
             f"{VERSION}: upgrade flightrec"
         )

@@ -18,7 +18,7 @@ from flightrec.stores.snapshot.shapes import KEY, SIGNED, UNSIGNED, Maybe, check
 from flightrec.target.files import PlainFile
 
 MAGIC = b"\x89FRSPOOL\r\n\x1a\n"
-VERSION = 1
+VERSION = 2
 HEADER = MAGIC + struct.pack("<I", VERSION)
 
 #: The process and its recorders; an entry, with its block after it; all entries; their sum.
@@ -137,10 +137,10 @@ class SegmentFile:
             except UnreadableError:
                 self.sum = sum_of(self._walk(file))
         version = int.from_bytes(header[len(MAGIC) :], "little")
-        if header.startswith(MAGIC) and len(header) == len(HEADER) and version != VERSION:
+        if header.startswith(MAGIC) and len(header) == len(HEADER) and not 1 <= version <= VERSION:
             raise UnreadableError(
                 f"{path} is a spool segment of version {version}, and this flightrec reads "
-                f"version {VERSION}: upgrade flightrec, unless the file is damaged"
+                f"up to {VERSION}: upgrade flightrec, unless the file is damaged"
             )
 
     def _open(self) -> PlainFile:

@@ -1,4 +1,4 @@
-"""Format version 1, which native/store/layout.h defines.
+"""Format versions 1 and 2, which native/store/layout.h defines.
 
 `ring_reader` reads a lane's `slots` and copies beside its writer, and `decoder` turns `lanes` of
 them into records. Between the two, `history` looks at a `store` once, through `stored_lanes`, while

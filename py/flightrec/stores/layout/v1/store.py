@@ -97,7 +97,7 @@ class Store:
             uptime_ns=store.uptime_ns or None,
             word_size=abi.word_size,
             byte_order=abi.byte_order,
-            layout=f"flightrec {structs.VERSION}",
+            layout=f"flightrec {structs.VERSION if store.newer_instances else 1}",
             clock=_clock_name(store.flags),
             exact_order=not store.flags & structs.ORDER_FROM_CLOCK,
             ancestors=tuple(

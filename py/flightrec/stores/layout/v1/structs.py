@@ -6,7 +6,9 @@ import struct
 from types import SimpleNamespace
 from typing import NamedTuple
 
-VERSION = 1
+VERSION = 2
+#: Version 2 moved no field, and uses only what was zero before, so one reader serves both.
+READABLE_VERSIONS = (1, VERSION)
 MAGIC = b"\x7fflightrec\r\n\x1a\xfe\xed\0"
 
 SLOT_SIZE = 64
@@ -133,7 +135,8 @@ STORE = Structure(
     unattributed:Q@56 recorders:P@64 tweaks:P@72 modules:P@80 clock:72s@88 ancestors:192s@160
     custom_letters:32s@352 host:72s@384 boot_id:40s@456 system:200s@496 program:512s@696
     oldest_recorder:P@1208 forgotten:Q@1216 uptime_ns:q@1224 file_error:Q@1232
-    incidents:P@1240 kernel:P@1248 schedule:P@1320 site_pages:0s@1336 threads:0s@9528""",
+    incidents:P@1240 kernel:P@1248 schedule:P@1320 newer_instances:I@1332
+    site_pages:0s@1336 threads:0s@9528""",
 )
 INCIDENTS = Structure(
     "frec_incidents",
