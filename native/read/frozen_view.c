@@ -38,10 +38,11 @@ static struct frec_lane_view trim_owned(struct frec_lane *copy, uint64_t last_or
     uint64_t first = end;
     // Orders rise in a lane, so a slot that breaks the row was overwritten without being preserved.
     for (uint64_t later = last_order; first > oldest; first--) {
-        uint64_t order = frozen_slot(copy, first - 1)->order;
-        if (!order || order > later)
+        const struct frec_slot *slot = frozen_slot(copy, first - 1);
+        bool is_blank = !slot->order && !(slot->site & FREC_SLOT_ASIDE); // asides begin at 0.1
+        if (is_blank || slot->order > later)
             break;
-        later = order;
+        later = slot->order;
     }
     uint64_t beyond = copy->head < copy->capacity && !first ? copy->head : first + copy->capacity;
     for (uint64_t index = end; index < beyond; index++)

@@ -134,6 +134,20 @@ def test_a_spool_has_them_in_their_places(lab, program):
         assert_faults_lie_between_their_records(history, 500)
 
 
+@pytest.mark.usefixtures("program")
+def test_an_incident_has_those_from_before_the_first_record(lab):
+    early = lab.compile(
+        """#include "flightrec.h"
+        #include <unistd.h>
+        int main(void) { usleep(1000); flightrec_incident("first"); flightrec_await_incident(); }"""
+    )
+    lab.run(early, env={**ON, "FLIGHTREC_INCIDENTS": "saved"})
+    (snapshot,) = lab.directory.glob(f"saved/{early.name}*")
+    with open_source(str(snapshot)) as history:
+        assert events(history, Kind.BLOCKS)[0].order == 0
+        assert history.tally(kernel_recorder(history)).written == len(events(history))
+
+
 def test_they_evict_no_record_and_a_long_sleep_outlasts_them(lab, program):
     core = lab.core(program, "storm", 3000, env={**ON, "FLIGHTREC_TRACER_SIZE": "100"})
     with open_source(str(core)) as history:
