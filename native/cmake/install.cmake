@@ -16,8 +16,9 @@ flightrec_add_pkgconfig(flightrec ${PROJECT_VERSION})
 # Clients of the original ask for its version, which is that of the interface in recorder.h.
 flightrec_add_pkgconfig(recorder 1.2.3)
 
+# A project that asks for 0.1 works with any later 0.x.
 write_basic_package_version_file(
-  "${generated}/cmake/flightrec/flightrec-config-version.cmake" COMPATIBILITY SameMinorVersion)
+  "${generated}/cmake/flightrec/flightrec-config-version.cmake" COMPATIBILITY SameMajorVersion)
 
 install(DIRECTORY "${staged}" "${generated}" DESTINATION .)
 install(EXPORT flightrec NAMESPACE flightrec:: FILE flightrec-config.cmake

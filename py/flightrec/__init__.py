@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from flightrec.base.errors import FlightrecError as FlightrecError
     from flightrec.history.model import Record as Record
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "open": "flightrec.api",

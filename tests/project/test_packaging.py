@@ -178,7 +178,8 @@ def test_pkg_config(lab, installed, package):
 @pytest.mark.parametrize("route", ["find_package", "add_subdirectory"])
 def test_cmake(lab, installed, sources, route):
     uses = {
-        "find_package": f"find_package(flightrec {__version__} REQUIRED)",
+        "find_package": "find_package(flightrec 0.1 REQUIRED)\n"
+        f"find_package(flightrec {__version__} EXACT REQUIRED)",
         "add_subdirectory": f'add_subdirectory("{sources}" flightrec)',
     }
     (lab.directory / "CMakeLists.txt").write_text(CMAKE_LISTS % uses[route])
