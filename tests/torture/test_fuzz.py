@@ -1,11 +1,15 @@
 import platform
 import shutil
+import struct
 import sys
+import tracemalloc
 
 import pytest
 
+import flightrec
 from flightrec.base.errors import UnreadableError
 from flightrec.report.analysis.counters import counter_name
+from flightrec.stores.layout.v1.structs import LANE
 from flightrec.stores.snapshot.columns import ColumnReader
 from fuzz import commands
 from fuzz.running import NAMES, fuzz
@@ -41,6 +45,28 @@ def test_a_format_that_damage_has_given_a_use_for_errno(lab):
     (ring,) = (lab.directory / "rings").iterdir()
     ring.write_bytes(ring.read_bytes().replace(b"no conversion", b"%m conversion"))
     assert lab.flightrec("dump", ring, "plain").stdout.endswith("Success conversion\n")
+
+
+def test_a_shared_lane_that_damage_has_made_huge_takes_no_memory(lab):
+    source = """
+        #include "flightrec.h"
+        FLIGHTREC_RECORDER(shared, 8, "", FLIGHTREC_SHARED);
+        int main(void) { for (int i = 0; i < 54321; i++) record(shared, "%d", -i); }"""
+    lab.run(lab.compile(source), env={"FLIGHTREC_DIR": "rings"})
+    (ring,) = (lab.directory / "rings").iterdir()
+    data = bytearray(ring.read_bytes())
+    lane = data.index(struct.pack("QQ", 54321, 0))
+    for field in ("head", "capacity"):
+        struct.pack_into("Q", data, lane + LANE.offsets[field], 1 << 25)
+    ring.write_bytes(data)
+    tracemalloc.start()
+    try:
+        with flightrec.open(ring) as recording:
+            list(recording.records("shared"))
+            assert any("records are missing" in note for note in recording.notes)
+        assert tracemalloc.get_traced_memory()[1] < 100 << 20
+    finally:
+        tracemalloc.stop()
 
 
 def test_absurd_numbers_in_a_block_are_damage():

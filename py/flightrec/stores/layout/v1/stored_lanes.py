@@ -57,7 +57,7 @@ class StoredLane(Lane):
         try:
             return self._rings.intact_slots(start, stop)
         except UnreadableError:
-            return self._slots_with_blanks(start, stop)
+            return self._slots_with_blanks(start, stop, stop - start)
 
     def order_at(self, index: int) -> int:
         if index >= self._held_from:
@@ -103,18 +103,19 @@ class StoredLane(Lane):
         tables = self._rings.tables
         tables.note(f"some records are missing from {tables.memory.label}")
 
-    def _slots_with_blanks(self, start: int, stop: int) -> Slots:
+    def _slots_with_blanks(self, start: int, stop: int, most_blanks: int) -> Slots:
+        """A stretch that cannot be read becomes at most so many empty slots."""
         self._note_absence()
-        return Slots(b"".join(self._read_or_blank(start, stop)), self._abi)
+        return Slots(b"".join(self._read_or_blank(start, stop, most_blanks)), self._abi)
 
-    def _read_or_blank(self, start: int, stop: int) -> list[bytes | bytearray]:
+    def _read_or_blank(self, start: int, stop: int, most: int) -> list[bytes | bytearray]:
         try:
             return [self._rings.unchecked_slots(start, stop).data]
         except UnreadableError:
             if stop - start == 1 or not (self._can_read(start) or self._can_read(stop - 1)):
-                return [bytes((stop - start) * SLOT_SIZE)]
+                return [bytes(min(stop - start, most) * SLOT_SIZE)]
         middle = (start + stop) // 2
-        return self._read_or_blank(start, middle) + self._read_or_blank(middle, stop)
+        return self._read_or_blank(start, middle, most) + self._read_or_blank(middle, stop, most)
 
     def _can_read(self, index: int) -> bool:
         try:
@@ -194,9 +195,9 @@ class StoredLane(Lane):
         except UnreadableError:
             if not self._can_read(0):
                 raise
-            slots = self._slots_with_blanks(0, count)
+            slots = self._slots_with_blanks(0, count, 1)  # damage may have made up the count
             states = slots.field("state")
-            self.absent = states.tolist().count(0)
+            self.absent = count - len(states) + states.tolist().count(0)
         if rings.running:
             self._hold_copies()
             self.head, self.was_lapped = rings.now().head, SLOT_BUSY in states
