@@ -18,8 +18,9 @@ def _stepping(lab, seed, share):
 
 
 def _storm(lab, seed, share):
-    yield "in memory", storm.run(lab, records=int(1e9 * share), seed=seed)
-    yield "in a ring file", storm.run(lab, records=int(1e8 * share), seed=seed, ring_file=True)
+    built = storm.build(lab)
+    for name, variant in storm.VARIANTS.items():
+        yield name, storm.run(lab, built, variant, records=int(variant.records * share), seed=seed)
 
 
 def _writer_kills(lab, seed, share):

@@ -18,8 +18,15 @@ def text_of(seal):
     return (letters * 7)[: 6 + (seal >> 59)]
 
 
+def level_of(seal):
+    lot = seal >> 40 & 1023
+    if not 32 <= seal >> 32 & 255 < 48:
+        return None
+    return ("trace", "debug", "info", "warning", "error")[lot % 5] if lot else "critical"
+
+
 def check_whole(records, *, may_lose_text=True):
-    """None is torn or there twice, and none comes before its cause."""
+    """None is torn or there twice, and where order is exact none comes before its cause."""
     past, order = defaultdict(int), 0
     for record in records:
         writer, count, cause, *rest = record.args
@@ -30,11 +37,16 @@ def check_whole(records, *, may_lose_text=True):
             else:
                 expected = text_of(seal) if isinstance(value, str) else (seal + index) & _WORD
                 assert value == expected, f"torn: {record}"
+        if record.format.endswith("logged"):
+            assert record.level == level_of(seal), f"another level: {record}"
+            shown = f"{writer} {count} {cause:x} {text_of(seal)} logged"
+            assert isinstance(rest[0], Lost) or record.message == shown, f"misread: {record}"
         assert record.order > order, f"out of order: {record}"
         assert count > past[writer], f"a duplicate, or later than its effect: {record}"
         order, past[writer] = record.order, count
-        causer, number = divmod(cause, 1 << COUNT_BITS)
-        past[causer] = max(past[causer], number)
+        if record.origin.process.exact_order:
+            causer, number = divmod(cause, 1 << COUNT_BITS)
+            past[causer] = max(past[causer], number)
 
 
 def check_newest_kept(records, tally, *, size, finished, in_flight):

@@ -1,5 +1,7 @@
 """Sanitizers and valgrind, on the library itself and around it in a user's program."""
 
+import shutil
+
 from soak import PROGRAMS, storm
 from support import Toolchain, build_library, tool
 
@@ -41,9 +43,13 @@ def sanitize(lab, compiler, sanitizer, *, library_too, **options):
 
 
 def sanitize_storm(lab, compiler, sanitizer, *, records, seed, **options):
-    flags = ("-DQUOTA=1024", "-DROUNDS_PER_FORK=3")
-    program, plugin = storm.build(lab, *flags, compiler=compiler, sanitize=sanitizer, **options)
-    _assert_clean(lab.run(tool("setarch"), "-R", program, records, seed, plugin, check=False))
+    """Half of the records are taken while incidents are saved."""
+    options.update(compiler=compiler, sanitize=sanitizer)
+    program, plugin = storm.build(lab, "-DROUNDS_PER_FORK=3", **options)
+    command = [tool("setarch"), "-R", program, records // 2, 1024, seed, plugin]
+    for env in ({}, storm.VARIANTS["with incidents"].env):
+        _assert_clean(lab.run(*command, env=env, check=False))
+    shutil.rmtree(lab.directory / storm.INCIDENTS, ignore_errors=True)
 
 
 def valgrind(lab):

@@ -11,6 +11,7 @@ CASES = {
     "fast": "adaptive",
     "string": "adaptive",
     "long": "adaptive",
+    "logged": "adaptive",
     "takeover": "adaptive",
     "clock": "adaptive",
     "shared plain": "shared",

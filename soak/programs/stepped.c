@@ -59,6 +59,7 @@ static void *write_for_ever(void *name)
 {
     enum shape shape = strstr(name, "long")     ? LONG
                        : strstr(name, "string") ? STRING
+                       : strstr(name, "logged") ? LOGGED
                        : strstr(name, "fast")   ? FAST
                                                 : PLAIN;
     for (unsigned trial = 0;; trial++) {

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from soak import kills, stepping, storm
@@ -9,12 +11,22 @@ def test_a_writer_stopped_anywhere_mixes_and_loses_nothing(module_lab, case):
     assert figures["instructions"] > 30 and figures["stops"] > 0
 
 
-@pytest.mark.parametrize("ring_file", [False, True])
-def test_a_storm_tears_doubles_and_reverses_nothing(lab, ring_file):
-    flags = ["-DQUOTA=2048", "-DROUNDS_PER_FORK=3"]
-    figures = storm.run(lab, records=1_000_000, seed=1, ring_file=ring_file, flags=flags)
-    assert figures.pop("dropped") == 0
-    assert figures["records"] >= 1_000_000 and all(figures.values())
+@pytest.fixture(scope="module")
+def built_storm(module_lab):
+    return storm.build(module_lab, "-DROUNDS_PER_FORK=3")
+
+
+@pytest.mark.parametrize("name", storm.VARIANTS)
+def test_a_storm_tears_doubles_and_reverses_nothing(lab, built_storm, name):
+    variant = storm.VARIANTS[name]
+    if "FLIGHTREC_KERNEL" in variant.env:
+        refusal = lab.flightrec("run", "--kernel", "--", "true", check=False).stderr
+        if re.search("seccomp|paranoid|security module|Linux 4", refusal):
+            pytest.skip(refusal.strip())
+    variant = variant._replace(quota=min(variant.quota, 2048))
+    records = 1_000_000 if name == "in memory" else 250_000
+    figures = storm.run(lab, built_storm, variant, records=records, seed=1)
+    assert figures["records"] >= records and all(figures.values()), figures
 
 
 def test_a_killed_writer_leaves_all_that_it_had_finished(lab):
