@@ -5,6 +5,6 @@ from pathlib import Path
 
 TARGETS = Path(__file__).resolve().parent / "targets"
 #: Of programs/sample.c. Several small samples take less time to read than one that has it all.
-PARTS = ("values", "spans", "lanes")
+PARTS = ("values", "spans", "lanes", "watched")
 SECONDS_PER_INPUT = 10
 MOST_MEGABYTES = 2048

@@ -1,6 +1,7 @@
 """An input as a list of edits to a sound file. Most of a file is zeros or is never read, so
 mutating its bytes blindly would change little."""
 
+import base64
 import json
 import os
 import random
@@ -130,6 +131,8 @@ def edit_frame(data, edits):
             rest[at : at + _WORD] = edit_bytes(rest, at, how // 4, operand, operand % len(rest))
             continue
         chance = random.Random(where)
+        if how % 4 == 3 and isinstance(tree[0], dict) and _edit_attachment(tree[0], chance):
+            continue
         parent, key = _some_node(tree, chance)
         if how % 16 == 1 and parent is not tree:
             del parent[key]
@@ -138,6 +141,27 @@ def edit_frame(data, edits):
         else:
             parent[key] = _of_same_type(parent[key], operand)
     return json.dumps(tree[0]).encode() + newline + rest
+
+
+def _edit_attachment(root, chance):
+    """Within its base64: a schedule is words, and the kernel's table JSON. False without any."""
+    attachments = root.get("attachments")
+    if not (isinstance(attachments, dict) and attachments):
+        return False
+    name = chance.choice(sorted(attachments))
+    where, how, operand = _EDIT.unpack(chance.randbytes(_EDIT.size))
+    try:
+        data = bytearray(base64.b64decode(attachments[name]))
+        if data.startswith(b"{"):
+            data = edit_frame(data, [(where, how, operand)])
+        else:
+            places = [at for at in range(0, len(data), _WORD) if any(data[at : at + _WORD])]
+            at = chance.choice(places)
+            data[at : at + _WORD] = edit_bytes(data, at, how, operand, chance.choice(places))
+    except (ValueError, TypeError, IndexError):  # it is empty, or an earlier edit has replaced it
+        return False
+    attachments[name] = base64.b64encode(data).decode()
+    return True
 
 
 def _some_node(tree, chance):

@@ -30,6 +30,8 @@ static void *work(void *unused)
     return unused;
 }
 
+void write_braces(recorder_info *to);
+
 static void values(void)
 {
     struct point {
@@ -39,6 +41,10 @@ static void values(void)
     record(MAIN, "%s %+s %ls %m", "copied", "permanent", L"wide");
     record(MAIN, "%*.*f %p %s %c", 8, 2, 0.1, &held, FLIGHTREC_VALUE(struct point, point), 'c');
     flightrec_record(flightrec_create("made", 4, "At run time", FLIGHTREC_DEFAULT), "%d", 1);
+    flightrec_logf(RECORDER_INFO(MAIN), FLIGHTREC_LEVEL_WARNING, "log.c", 1, "%s %d", "logged", 2);
+    flightrec_log_text(RECORDER_INFO(MAIN), FLIGHTREC_LEVEL_INFO, NULL, 0, "text", 4);
+    record(MAIN, "%s", FLIGHTREC_SECRET("secret"));
+    write_braces(RECORDER_INFO(MAIN));
 }
 
 static void spans(void)
@@ -58,6 +64,24 @@ static void lanes(void)
     record(own, "last");
 }
 
+static void *hold_a_while(void *unused)
+{
+    pthread_mutex_lock(&held);
+    usleep(2000);
+    pthread_mutex_unlock(&held);
+    return unused;
+}
+
+// For a schedule, the kernel's events, and an incident at the end of the span.
+static void watched(void)
+{
+    FLIGHTREC_SPAN(MAIN, "slow %d", 1);
+    pthread_t thread;
+    pthread_create(&thread, NULL, hold_a_while, NULL);
+    hold_a_while(NULL);
+    pthread_join(thread, NULL);
+}
+
 int main(int count, char **words)
 {
     alarm(100);
@@ -67,6 +91,9 @@ int main(int count, char **words)
         values();
     if (count < 2 || !strcmp(words[1], "lanes"))
         lanes();
+    if (count == 2 && !strcmp(words[1], "watched"))
+        watched();
+    flightrec_await_incident();
     flightrec_save("own.snapshot");
     puts("ready");
     fflush(stdout);

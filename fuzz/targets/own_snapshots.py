@@ -1,4 +1,4 @@
-"""The pieces of a snapshot that `flightrec_save` wrote."""
+"""The pieces of a snapshot that `flightrec_save` or an incident wrote."""
 
 from fuzz import PARTS
 from fuzz.damage import DamagedFile, one_of
