@@ -32,7 +32,7 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.quick)
         if config.getoption("quick") and names_a_debugger(item):
             item.add_marker(pytest.mark.skip(reason="it needs a debugger"))
-        if reason := why_left_out(item.name, config.getoption("arch")):
+        if reason := why_left_out(item.nodeid, config.getoption("arch")):
             item.add_marker(pytest.mark.skip(reason=reason))
 
 

@@ -18,7 +18,8 @@ PRELUDE = """
 #include <time.h>
 #include <unistd.h>
 #include "flightrec.h"
-#ifdef EMULATED // the emulator's addresses are not the program's
+// The emulator's addresses are not the program's.
+#if defined(EMULATED) && !defined(LEAVES_RING_FILE)
 #define LEAVE_HISTORY() assert(flightrec_save("ready.snapshot") == 0)
 #else
 #define LEAVE_HISTORY() (void)0
@@ -61,8 +62,12 @@ def recorded(lab, build):
     """Runs a program up to its READY(), and opens its history. `.output` is what it printed."""
 
     def run(source, *args, env=None, **options):
+        left = "ready.snapshot"
+        if lab.arch and options.get("link", "static") is None:  # it may lack flightrec_save
+            options["flags"] = [*options.get("flags", ()), "-DLEAVES_RING_FILE"]
+            left, env = "rings", {**(env or {}), "FLIGHTREC_DIR": "rings"}
         running = lab.start(build(source, **options), *args, env=env)
-        recording = flightrec.open(lab.directory / "ready.snapshot" if lab.arch else running.pid)
+        recording = flightrec.open(lab.directory / left if lab.arch else running.pid)
         recording.output, recording.errors = running.stdout, running.stderr
         return recording
 

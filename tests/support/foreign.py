@@ -19,7 +19,16 @@ _LEFT_OUT = [
     (
         "qemu fails when a child of fork starts a thread",
         ARCHITECTURES,
-        ["a_child_prints_only_its_own_records", "test_both_sides_of_a_fork_export"],
+        [
+            "a_child_prints_only_its_own_records",
+            "test_both_sides_of_a_fork_export",
+            "test_each_child_of_fork_saves_its_own",
+        ],
+    ),
+    (
+        "qemu has a thread of its own, so the library's is never the last",
+        ARCHITECTURES,
+        ["after_the_saving[leave_main-"],
     ),
     ("its sample is for x86-64", ARCHITECTURES, ["test_the_first_releases_dump"]),
     ("qemu ignores RLIMIT_AS", ARCHITECTURES, ["test_without_memory_a_long_line"]),
@@ -45,6 +54,11 @@ _LEFT_OUT = [
             "test_every_source_and_what_is_made_of_it",
             "test_a_copy_that_cannot_join",
             "test_a_child_that_lives_on",
+            "test_instances_that_cannot_find_each_other",
+            "test_nothing_is_saved_or_started_unasked",
+            "test_the_pause_between_snapshots_grows",
+            "test_processes_share_the_limit_on_the_directory",
+            "test_a_missing_directory_is_reported_once",
         ],
     ),
     (
@@ -57,7 +71,19 @@ _LEFT_OUT = [
             "test_the_reader_counts_what_it_missed",
         ],
     ),
-    ("qemu's cores hold shared files", ARCHITECTURES, ["test_a_core_names_its_ring_file"]),
+    (
+        "qemu's cores hold shared files",
+        ARCHITECTURES,
+        [
+            "test_a_core_names_its_ring_file",
+            "test_a_core_holds_the_ring_file_only_on_request",
+            "test_such_a_core_is_up_to_date",
+        ],
+    ),
+    ("qemu has no perf_event_open", ARCHITECTURES, ["test_kernel_events.py"]),
+    ("qemu refuses seccomp filters", ARCHITECTURES, ["after_the_saving[hardened-"]),
+    ("its program is this machine's Python", ARCHITECTURES, ["test_python_programs["]),
+    ("the cross compilers find no lld", ARCHITECTURES, ["-lld]"]),
     (
         "it takes a tick for a microsecond",
         ("i686",),
@@ -66,7 +92,11 @@ _LEFT_OUT = [
     (
         "qemu moves a 32-bit program's memory, so /proc/self/mem and msync miss it",
         ("i686",),
-        ["test_the_history_outlives_the_only_copy", "test_ways_to_meet_a_signal[stacks"],
+        [
+            "test_the_history_outlives_the_only_copy",
+            "test_the_saver_moves_on_when_its_plugin_is_unloaded",
+            "test_ways_to_meet_a_signal[stacks",
+        ],
     ),
     (
         "s390x tells only the page of a fault",

@@ -202,6 +202,19 @@ def test_what_the_standard_says(outcomes):
     assert tuple(each.shown for each in outcomes(cases)) == expected
 
 
+def test_the_dump_and_the_reader_agree_without_a_cxx_compiler(lab):
+    """So also on the other architectures, whose toolchains have none."""
+    rng = random.Random(18)
+    cases = [random_case(rng) for _ in range(600)]
+    cases = [c for c in cases if c.type != "v" and parse_braces(c.format, f"{c.type},i,i,")]
+    program = lab.compile("braces_in_c.c")
+    result = lab.run(program, input="\n".join(case.line() for case in cases))
+    dumped = [line.partition("cases: ")[2] for line in result.stderr.split("\n")[:-1]]
+    with flightrec.open(lab.directory / "saved") as recording:
+        assert [escape(record.message) for record in recording.records("cases")] == dumped
+    assert len(dumped) == len(cases) > 400 and not any("unfit" in line for line in dumped)
+
+
 def test_strings_that_a_record_did_not_keep_whole():
     render = parse_braces("{:>14}|{:.2}|{:.9}|{}|{}", "s,s,s,s,s,").render
     args = Lost("redacted"), CutText("abc"), CutText("abc"), Pointer(0), Pointer(16)

@@ -9,7 +9,7 @@ import pytest
 import flightrec
 from flightrec.sources import open_source
 from flightrec.stores.layout.anchors import find_anchors, scan_for_anchors
-from support import ROOT, build_library
+from support import ROOT, Toolchain, build_library
 
 PLUGIN = """RECORDER(PLUGIN, 8, "");
     __thread char scratch[4096];
@@ -63,20 +63,19 @@ HOST = """
 
 
 @pytest.mark.parametrize("keys_taken", [0, 40], ids=["with-a-key", "without-a-key"])
-def test_forty_plugins_with_thread_local_data_share_a_history(lab, build, keys_taken):
+def test_forty_plugins_with_thread_local_data_share_a_history(lab, build, recorded, keys_taken):
     plugin = build(PLUGIN, plugin=True, name="plugin.so")
     copies = [shutil.copy(plugin, lab.directory / f"copy{i}.so") for i in range(40)]
-    running = lab.start(build(HOST, link=None), keys_taken, *copies)
-    records = list(flightrec.open(running.pid).records("PLUGIN"))
+    records = list(recorded(HOST, keys_taken, *copies, link=None).records("PLUGIN"))
     assert [record.order for record in records] == list(range(1, 321))
     assert [record.args[0] for record in records] == sorted([0, 1, 2, 3] * 80)
     assert all(record.thread == record.args[1] for record in records)
     assert len({record.thread for record in records}) == 4
 
 
-def test_a_record_at_the_very_end_of_a_thread_leaves_nothing_to_the_next(lab, build):
+def test_a_record_at_the_very_end_of_a_thread_leaves_nothing_to_the_next(build, recorded):
     plugin = build(PLUGIN, plugin=True, name="plugin.so")
-    host = build(
+    recording = recorded(
         """static void (*work)(long);
         static __thread int ending;
         void free(void *memory) { // libc frees the text of strerror after it has emptied the keys
@@ -90,19 +89,20 @@ def test_a_record_at_the_very_end_of_a_thread_leaves_nothing_to_the_next(lab, bu
             for (int i = 0; i < 3; i++) IN_THREADS(1, live);
             READY();
         }""",
+        plugin,
         link=None,
     )
-    records = list(flightrec.open(lab.start(host, plugin).pid).records("PLUGIN"))
+    records = list(recording.records("PLUGIN"))
     assert any(record.args[0] == -1 for record in records)
     assert all(record.thread == record.args[1] for record in records)
 
 
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
 @pytest.mark.parametrize("first", ["library", "archive"])
-def test_a_program_and_its_library_both_link_the_static_library(build, recorded, linker, first):
+def test_a_program_and_its_library_both_link_the_static_library(lab, build, recorded, linker, first):
     flags = [f"-fuse-ld={linker}", "-Wl,--gc-sections"]
     library = build(PLUGIN, plugin=True, name="libwork.so", flags=flags)
-    archive = build_library().static()
+    archive = build_library(Toolchain(arch=lab.arch)).static()
     recording = recorded(
         """RECORDER(MAIN, 8, ""); void work(long);
         int main(void) {
