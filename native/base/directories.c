@@ -31,37 +31,56 @@ int frec_choose_directory(char *path, size_t room, const char *directory)
     return 0;
 }
 
-static uint64_t list_file(int directory, const char *name, const char *suffix,
-                          struct frec_text *files)
+struct file_listing {
+    int directory;
+    const char *suffix;
+    struct frec_text *files;
+    uint64_t total;
+};
+
+static int list_file(const char *name, void *context)
 {
+    struct file_listing *listing = context;
+    const char *suffix = listing->suffix;
     struct frec_listed_file file;
     struct stat64 status;
     size_t length = strlen(name);
     if (length < strlen(suffix) || length >= sizeof file.name ||
         strcmp(name + length - strlen(suffix), suffix) != 0 ||
-        fstatat64(directory, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode))
+        fstatat64(listing->directory, name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+        !S_ISREG(status.st_mode))
         return 0;
     file.changed_ns = (int64_t)status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec;
     file.size = (uint64_t)status.st_size;
     memcpy(file.name, name, length + 1);
-    if (files)
-        frec_text_add(files, &file, sizeof file);
-    return file.size;
+    if (listing->files)
+        frec_text_add(listing->files, &file, sizeof file);
+    listing->total += file.size;
+    return 0;
 }
 
 // Not readdir, which calls malloc.
-uint64_t frec_list_files(int directory, const char *suffix, struct frec_text *files)
+int frec_visit_directory(int directory, int (*visit)(const char *name, void *context),
+                         void *context)
 {
     enum { LENGTH_AT = 16, NAME_AT = 19 }; // in the kernel's struct linux_dirent64
     _Alignas(8) char entries[1024] = "";
-    uint64_t total = 0;
-    lseek(directory, 0, SEEK_SET);
-    for (long got; (got = syscall(SYS_getdents64, directory, entries, sizeof entries)) > 0;) {
+    int result = 0;
+    for (long got;
+         !result && (got = syscall(SYS_getdents64, directory, entries, sizeof entries)) > 0;) {
         uint16_t length;
-        for (long at = 0; at < got; at += length) {
+        for (long at = 0; at < got && !result; at += length) {
             memcpy(&length, entries + at + LENGTH_AT, sizeof length);
-            total += list_file(directory, entries + at + NAME_AT, suffix, files);
+            result = visit(entries + at + NAME_AT, context);
         }
     }
-    return total;
+    return result;
+}
+
+uint64_t frec_list_files(int directory, const char *suffix, struct frec_text *files)
+{
+    struct file_listing listing = {directory, suffix, files, 0};
+    lseek(directory, 0, SEEK_SET);
+    frec_visit_directory(directory, list_file, &listing);
+    return listing.total;
 }

@@ -14,6 +14,10 @@ int frec_make_absolute(char *path, size_t room, const char *given);
 // an errno if there is no such path.
 int frec_choose_directory(char *path, size_t room, const char *directory);
 
+// Calls `visit` with each name, until that returns something other than 0. Returns that, or 0.
+int frec_visit_directory(int directory, int (*visit)(const char *name, void *context),
+                         void *context);
+
 struct frec_listed_file {
     int64_t changed_ns;
     uint64_t size;

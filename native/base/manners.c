@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,19 +38,6 @@ void frec_allow_signals(const sigset_t *before)
     pthread_sigmask(SIG_SETMASK, before, NULL);
 }
 
-void frec_give_way(unsigned attempt)
-{
-    enum { YIELDS = 16 };
-    if (attempt < YIELDS) {
-        sched_yield();
-        return;
-    }
-    int error = errno, cancel_state = frec_hold_cancellation();
-    nanosleep(&(struct timespec){0, 50000}, NULL);
-    frec_allow_cancellation(cancel_state);
-    errno = error;
-}
-
 const char *frec_getenv(const char *name)
 {
     int error = errno;
@@ -60,20 +46,38 @@ const char *frec_getenv(const char *name)
     return value;
 }
 
-// The program did not ask for this line, so it must not die of a pipe that nobody reads.
+void frec_begin_quiet_output(struct frec_quiet_output *quiet)
+{
+    sigset_t pending;
+    sigemptyset(&quiet->ours);
+    sigaddset(&quiet->ours, SIGPIPE);
+    sigaddset(&quiet->ours, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &quiet->ours, &quiet->mask);
+    sigpending(&pending);
+    if (sigismember(&pending, SIGPIPE))
+        sigdelset(&quiet->ours, SIGPIPE);
+    if (sigismember(&pending, SIGXFSZ))
+        sigdelset(&quiet->ours, SIGXFSZ);
+}
+
+void frec_end_quiet_output(const struct frec_quiet_output *quiet, bool may_have_failed)
+{
+    int error = errno, cancel_state = frec_hold_cancellation();
+    while (may_have_failed && sigtimedwait(&quiet->ours, NULL, &(struct timespec){0, 0}) > 0) {
+    }
+    frec_allow_cancellation(cancel_state);
+    errno = error;
+    frec_allow_signals(&quiet->mask);
+}
+
 static void write_complaint(const char *line, size_t length)
 {
-    sigset_t broken_pipe, mask, pending;
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken_pipe, &mask);
-    sigpending(&pending);
+    struct frec_quiet_output quiet;
+    frec_begin_quiet_output(&quiet);
     ssize_t written;
     while ((written = write(STDERR_FILENO, line, length)) < 0 && errno == EINTR) {
     }
-    if (written < 0 && errno == EPIPE && !sigismember(&pending, SIGPIPE))
-        sigtimedwait(&broken_pipe, NULL, &(struct timespec){0, 0});
-    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    frec_end_quiet_output(&quiet, written < 0);
 }
 
 void frec_complain(const char *text, ...)

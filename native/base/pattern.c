@@ -415,6 +415,13 @@ bool frec_pattern_compile(struct frec_pattern *pattern, const char *text, size_t
     return valid;
 }
 
+bool frec_pattern_compile_selection(struct frec_pattern *pattern, const char *text, size_t length)
+{
+    bool is_all = length == 3 && pattern_upper(text[0]) == 'A' && pattern_upper(text[1]) == 'L' &&
+                  pattern_upper(text[2]) == 'L';
+    return frec_pattern_compile(pattern, is_all ? ".*" : text, is_all ? 2 : length);
+}
+
 // ---------------------------------------------------------------- matching
 
 // The steps reached at one place in the name.

@@ -20,6 +20,9 @@ struct frec_pattern {
 // False if the text is invalid, has a back-reference, or takes more than FREC_PATTERN_STEPS with
 // its intervals written out; the pattern then matches nothing. `all` is not special here.
 bool frec_pattern_compile(struct frec_pattern *pattern, const char *text, size_t length);
+// The same, where `all` in any letter case stands for every name.
+bool frec_pattern_compile_selection(struct frec_pattern *pattern, const char *text, size_t length);
+
 bool frec_pattern_matches(const struct frec_pattern *pattern, const char *name);
 
 #pragma GCC visibility pop

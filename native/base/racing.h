@@ -5,8 +5,6 @@
 #include "atomics.h"
 #include "compiler.h"
 
-#define FREC_RACES __attribute__((no_sanitize("thread")))
-
 // Keeps the copying before the second look at what tells whether it was good.
 static inline void frec_finish_copying(void)
 {

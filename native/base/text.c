@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #endif
 #include "text.h"
+#include "memory.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -18,8 +19,8 @@ bool frec_text_grow(struct frec_text *text, size_t more)
     size_t capacity = TEXT_FIRST_MAPPING;
     while (capacity < text->length + more)
         capacity *= 2;
-    char *bytes = mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (bytes == MAP_FAILED) {
+    char *bytes = frec_map(capacity);
+    if (!bytes) {
         text->starved = true;
         return false;
     }

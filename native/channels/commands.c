@@ -3,8 +3,8 @@
 #define _GNU_SOURCE
 #endif
 #include "../base/atomics.h"
-#include "../base/kernel_abi.h"
 #include "../base/manners.h"
+#include "../base/waiting.h"
 #include "../include/flightrec.h"
 #include "../store/builtins.h"
 #include "../store/events.h"
@@ -13,7 +13,6 @@
 
 #include <pthread.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -127,11 +126,7 @@ static void *commands_run(void *state)
     while (!FREC_LOAD(commands_stopping, RELAXED)) {
         frec_guard_windows();
         commands_poll(state);
-        long sleep = (long)frec_poll_interval_ms();
-        struct {
-            long seconds, nanoseconds;
-        } pause = {sleep / 1000, sleep % 1000 * 1000000};
-        syscall(SYS_futex, &commands_stopping, FREC_FUTEX_WAIT, 0, &pause, NULL, 0);
+        frec_sleep_on(&commands_stopping, 0, frec_poll_interval_ms() * FREC_MILLISECOND);
     }
     return NULL;
 }
@@ -145,14 +140,13 @@ void frec_export_start_poller(void)
     if (polled == process || !FREC_SWAP_IF(state->poller_process, polled, process))
         return;
     // The thread inherits this mask, and so takes none of the program's signals.
-    sigset_t all, saved;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &saved);
+    sigset_t saved;
+    frec_hold_signals(&saved);
     if (pthread_create(&commands_thread, NULL, commands_run, state) == 0)
         commands_thread_process = process;
     else
         FREC_STORE(state->poller_process, 0, RELAXED);
-    pthread_sigmask(SIG_SETMASK, &saved, NULL);
+    frec_allow_signals(&saved);
 }
 
 // In a new pid namespace, the ids of the parent and its threads may be this child's own.
@@ -172,7 +166,7 @@ __attribute__((destructor(103))) static void commands_stop(void)
         !FREC_LOAD(frec_channel_state()->poller_process, RELAXED))
         return;
     FREC_STORE(commands_stopping, 1, RELAXED);
-    syscall(SYS_futex, &commands_stopping, FREC_FUTEX_WAKE, 1, NULL, NULL, 0);
+    frec_wake_sleepers(&commands_stopping);
     struct timespec deadline = {0, 0}; // it may be stuck in a dump that a viewer asked for
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += 2;

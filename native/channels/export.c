@@ -244,7 +244,7 @@ void frec_export_record(const struct frec_call *call)
 
 static void export_set_channel(recorder_info *info, unsigned i, struct recorder_chan *channel)
 {
-    struct recorder_chan *old = __atomic_exchange_n(&info->exported[i], channel, __ATOMIC_ACQ_REL);
+    struct recorder_chan *old = FREC_SWAP(info->exported[i], channel, ACQ_REL);
     if (old) {
         frec_channel_unlist(old);
         frec_window_retire(old->window);
@@ -255,7 +255,7 @@ void frec_export_release(recorder_info *info)
 {
     for (unsigned i = 0; i < FREC_MAX_ARGS; i++)
         if (FREC_LOAD(info->exported[i], RELAXED))
-            recorder_chan_delete(__atomic_exchange_n(&info->exported[i], NULL, __ATOMIC_ACQ_REL));
+            recorder_chan_delete(FREC_SWAP(info->exported[i], NULL, ACQ_REL));
 }
 
 static void export_swap_trace(recorder_info *info, intptr_t from, intptr_t to)
@@ -266,7 +266,7 @@ static void export_swap_trace(recorder_info *info, intptr_t from, intptr_t to)
 // Wants the lock. The channels stay listed in the file, for whoever looks at it afterwards.
 static void export_leave_file(struct frec_channel_state *state)
 {
-    struct recorder_chans *set = __atomic_exchange_n(&state->exports, NULL, __ATOMIC_ACQ_REL);
+    struct recorder_chans *set = FREC_SWAP(state->exports, NULL, ACQ_REL);
     if (!set)
         return;
     state->last_path = set->path;
@@ -340,7 +340,7 @@ static void export_tell_failure(const char *path, int error)
 {
     static int last_told;
     const char *refusal = export_refusal(error);
-    if (__atomic_exchange_n(&last_told, error, __ATOMIC_RELAXED) != error)
+    if (FREC_SWAP(last_told, error, RELAXED) != error)
         frec_complain("cannot export channels to ", path, ": ",
                       refusal ? refusal : "the recorder recorder_error has the cause",
                       "; RECORDER_SHARE names another file", NULL);

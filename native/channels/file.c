@@ -9,6 +9,7 @@
 #include "../base/manners.h"
 #include "../base/memory.h"
 #include "../include/flightrec.h"
+#include "../store/image_file.h"
 #include "channel.h"
 
 #include <errno.h>
@@ -16,7 +17,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -47,10 +47,8 @@ int frec_share_open_own(const char *path, struct stat *status)
 bool frec_share_grow(int file, uint64_t mark)
 {
     uint64_t length = (mark / SHARE_PAGE + 1) * SHARE_PAGE;
-    struct rlimit limit;
-    // Passing the limit would raise SIGXFSZ.
-    if (length > FREC_SHARE_MAX_BYTES ||
-        (getrlimit(RLIMIT_FSIZE, &limit) == 0 && length > limit.rlim_cur))
+
+    if (length > FREC_SHARE_MAX_BYTES || frec_exceeds_file_limit(length))
         return frec_share_fail(EFBIG) != NULL;
     struct stat status;
     if (fstat(file, &status) != 0)

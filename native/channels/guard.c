@@ -6,6 +6,7 @@
 #define _GNU_SOURCE
 #endif
 #include "../base/atomics.h"
+#include "../base/memory.h"
 #include "../store/thread_state.h"
 #include "channel.h"
 #include "export.h"
@@ -41,7 +42,7 @@ int64_t frec_coarse_ms(void)
 
 static void *guard_zeros(void *place, size_t length)
 {
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (place ? MAP_FIXED : 0);
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
     void *start = mmap(place, length, PROT_READ | PROT_WRITE, flags, -1, 0);
     return start == MAP_FAILED ? NULL : start;
 }
@@ -51,7 +52,7 @@ static struct frec_window *guard_claim_window(bool *broken)
     struct frec_channel_state *state = frec_channel_state();
     struct frec_window *windows = state ? FREC_LOAD(state->windows, ACQUIRE) : NULL;
     if (state && !windows) {
-        struct frec_window *made = guard_zeros(NULL, FREC_MAX_WINDOWS * sizeof *made);
+        struct frec_window *made = frec_map(FREC_MAX_WINDOWS * sizeof *made);
         if (made && FREC_SWAP_IF(state->windows, windows, made))
             windows = made;
         else if (made)

@@ -4,7 +4,9 @@
 #define _GNU_SOURCE
 #endif
 #include "../base/atomics.h"
+#include "../base/manners.h"
 #include "../base/memory.h"
+#include "../base/waiting.h"
 #include "../include/flightrec.h"
 #include "channel.h"
 
@@ -13,7 +15,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <time.h>
 
 #ifndef RECORDER_STANDALONE
 enum { SHARE_ALIGNMENT = 16, SHARE_MAX_TEXT = 65536 };
@@ -23,20 +24,18 @@ bool frec_channels_lock(sigset_t *saved)
     struct frec_channel_state *state = frec_channel_state();
     if (!state || FREC_LOAD(state->changing_thread, RELAXED) == (uint32_t)syscall(SYS_gettid))
         return frec_share_fail(state ? EDEADLK : ENOMEM) != NULL;
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, saved);
+    frec_hold_signals(saved);
     frec_guard_windows();
     sigdelset(saved, SIGBUS);
     while (!frec_claim_role(&state->changing_thread))
-        nanosleep(&(struct timespec){0, 100000}, NULL);
+        frec_sleep(100 * FREC_MICROSECOND);
     return true;
 }
 
 void frec_channels_unlock(const sigset_t *saved)
 {
     FREC_STORE(frec_channel_state()->changing_thread, 0, RELEASE); // pairs with frec_claim_role
-    pthread_sigmask(SIG_SETMASK, saved, NULL);
+    frec_allow_signals(saved);
 }
 
 void frec_share_free_channel(struct recorder_chan *channel)

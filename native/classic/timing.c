@@ -6,7 +6,7 @@ enum { TIMING_EXPORT_INTERVAL_MS = 100 };
 
 static uintptr_t timing_take(uintptr_t *total) // NOLINT(readability-non-const-parameter)
 {
-    return __atomic_exchange_n(total, 0, __ATOMIC_RELAXED);
+    return FREC_SWAP(*total, 0, RELAXED);
 }
 
 // The totals are counted apart, so a pass on another thread may fall into two reports by halves.

@@ -4,23 +4,20 @@
 #endif
 #include "dump_background.h"
 #include "../base/atomics.h"
-#include "../base/kernel_abi.h"
 #include "../base/pattern.h"
+#include "../base/waiting.h"
 #include "../include/flightrec.h"
 #include "../read/dump.h"
 #include "../slow_path/asides.h"
 #include "../store/builtins.h"
 #include "../store/common.h"
-#include "spec_internal.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
 #ifndef RECORDER_STANDALONE
 enum background_phase {
@@ -50,10 +47,8 @@ static struct background_state *background_state(void)
 static void background_sleep(struct background_state *state)
 {
     intptr_t milliseconds = FREC_TWEAK(recorder_dump_sleep);
-    if (milliseconds < 1)
-        milliseconds = 1;
-    const long timeout[] = {milliseconds / 1000, milliseconds % 1000 * 1000000}; // the kernel's own
-    syscall(SYS_futex, &state->phase, FREC_FUTEX_WAIT, BACKGROUND_ON, timeout, NULL, 0);
+    int64_t bounded = milliseconds < 1 ? 1 : milliseconds < INT32_MAX ? milliseconds : INT32_MAX;
+    frec_sleep_on(&state->phase, BACKGROUND_ON, bounded * FREC_MILLISECOND);
 }
 
 static void *background_run(void *argument)
@@ -90,9 +85,9 @@ static int background_create(struct background_state *state)
 static bool background_start(struct background_state *state, const char *pattern)
 {
     state->code = background_run;
-    state->selects =
-        pattern && !frec_spec_is((struct frec_spec_text){pattern, strlen(pattern)}, "all");
-    if (state->selects && !frec_pattern_compile(&state->pattern, pattern, strlen(pattern))) {
+    state->selects = pattern != NULL;
+    if (state->selects &&
+        !frec_pattern_compile_selection(&state->pattern, pattern, strlen(pattern))) {
         FREC_ASIDE(recorder_error, "No background dump: %s is not a regular expression", pattern);
         return false;
     }
@@ -127,7 +122,7 @@ static void background_stop(struct background_state *state, const struct timespe
         FREC_STORE(state->phase, BACKGROUND_LEAVING, RELAXED);
         return;
     }
-    syscall(SYS_futex, &state->phase, FREC_FUTEX_WAKE, 1, NULL, NULL, 0);
+    frec_wake_sleepers(&state->phase);
     if (deadline ? pthread_timedjoin_np(state->thread, NULL, deadline)
                  : pthread_join(state->thread, NULL))
         return;

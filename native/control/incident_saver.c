@@ -5,11 +5,11 @@
 #endif
 #include "incident_saver.h"
 #include "../base/atomics.h"
-#include "../base/kernel_abi.h"
 #include "../base/manners.h"
 #include "../base/own_threads.h"
 #include "../base/text.h"
 #include "../base/unwatched.h"
+#include "../base/waiting.h"
 #include "../include/flightrec.h"
 #include "../read/snapshot.h"
 #include "../slow_path/incidents.h"
@@ -48,16 +48,10 @@ struct saver_watch {
     uint64_t rest_began_ns, too_soon_before;
 };
 
-static void saver_sleep_on(uint32_t *word, uint32_t seen)
-{
-    const long timeout[] = {0, SAVER_SLEEP_NS}; // the kernel's own
-    syscall(SYS_futex, word, FREC_FUTEX_WAIT, seen, timeout, NULL, 0);
-}
-
 static void saver_raise_and_wake(uint32_t *word)
 {
     FREC_ADD(*word, 1, SEQ_CST); // pairs with the load before a sleep on it
-    syscall(SYS_futex, word, FREC_FUTEX_WAKE, INT32_MAX, NULL, NULL, 0);
+    frec_wake_sleepers(word);
 }
 
 // ---------------------------------------------------------------- what the user is told
@@ -92,7 +86,7 @@ static void count_outcome(int error)
 // A misspelt rule would otherwise save nothing, in silence.
 static void tell_unmatched_rules(void)
 {
-    if (__atomic_exchange_n(&frec_saver->told_unmatched, true, __ATOMIC_RELAXED))
+    if (!FREC_IS_FIRST(frec_saver->told_unmatched))
         return;
     for (const struct frec_rule *rule = frec_rules->list;
          rule < frec_rules->list + frec_rules->count; rule++)
@@ -104,7 +98,7 @@ static void tell_unmatched_rules(void)
 static void tell_skipped(void)
 {
     uint64_t count = incidents_not_saved();
-    if (__atomic_exchange_n(&frec_saver->told_skipped, count, __ATOMIC_RELAXED) >= count)
+    if (FREC_SWAP(frec_saver->told_skipped, count, RELAXED) >= count)
         return;
     char digits[24];
     struct frec_text number = FREC_TEXT_IN(digits);
@@ -210,7 +204,7 @@ static void *saver_run(void *shared)
             return NULL;
         }
         saver_look(&watch, FREC_LOAD(saver->waiters, SEQ_CST));
-        saver_sleep_on(&saver->calls, calls);
+        frec_sleep_on(&saver->calls, calls, SAVER_SLEEP_NS);
     }
 }
 
@@ -293,7 +287,7 @@ void flightrec_await_incident(void)
                              FREC_LOAD(frec_saver->finished, SEQ_CST) == finished;
          looks++) {
         saver_raise_and_wake(&frec_saver->calls);
-        saver_sleep_on(&frec_saver->finished, finished);
+        frec_sleep_on(&frec_saver->finished, finished, SAVER_SLEEP_NS);
     }
     FREC_ADD(frec_saver->waiters, -1, SEQ_CST);
     errno = error;

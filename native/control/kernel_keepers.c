@@ -7,6 +7,7 @@
 #include "../base/memory.h"
 #include "../base/own_threads.h"
 #include "../base/proc_files.h"
+#include "../base/waiting.h"
 #include "../slow_path/kernel_threads.h"
 #include "../store/threads.h"
 #include "kernel_watch.h"
@@ -272,7 +273,7 @@ void *frec_keep_descriptors(void *argument)
         frec_set_watch_phase(watch, FREC_WATCH_ON);
     // Pairs with frec_set_watch_phase.
     for (uint32_t phase; (phase = FREC_LOAD(watch->phase, ACQUIRE)) != FREC_WATCH_LEAVING;)
-        frec_sleep_in_phase(watch, phase, 0);
+        frec_sleep_on(&watch->phase, phase, 0);
     return NULL;
 }
 #endif

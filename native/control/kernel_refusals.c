@@ -21,11 +21,8 @@
 #ifndef RECORDER_STANDALONE
 bool frec_has_system_call_filter(void)
 {
-    static const char label[] = "\nSeccomp:\t";
-    char text[4096];
-    frec_read_small_file("/proc/thread-self/status", text, sizeof text);
-    const char *line = strstr(text, label);
-    return line ? line[sizeof label - 1] != '0' : prctl(PR_GET_SECCOMP) != 0;
+    int64_t mode = frec_thread_status("Seccomp:");
+    return (mode < 0 ? prctl(PR_GET_SECCOMP) : mode) != 0;
 }
 
 static int pass_over_thread(uint32_t thread, void *unused)

@@ -3,9 +3,11 @@
 #define _GNU_SOURCE
 #endif
 #include "kernel_watch.h"
+#include "../base/amounts.h"
 #include "../base/manners.h"
 #include "../base/own_threads.h"
 #include "../base/unwatched.h"
+#include "../base/waiting.h"
 #include "../slow_path/kernel_threads.h"
 #include "../slow_path/modules.h"
 #include "../store/ring_file.h"
@@ -14,7 +16,6 @@
 #include "signals.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <link.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -36,20 +37,13 @@ void frec_set_watch_phase(struct frec_watch *watch, enum frec_watch_phase phase)
 {
     // Pairs with the acquires of those who sleep on it.
     FREC_STORE(watch->phase, phase, RELEASE);
-    syscall(SYS_futex, &watch->phase, FREC_FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
-}
-
-void frec_sleep_in_phase(struct frec_watch *watch, enum frec_watch_phase phase, long milliseconds)
-{
-    const long timeout[] = {0, milliseconds * 1000000}; // the kernel's own
-    syscall(SYS_futex, &watch->phase, FREC_FUTEX_WAIT, phase, milliseconds ? timeout : NULL, NULL,
-            0);
+    frec_wake_sleepers(&watch->phase);
 }
 
 static void await_opening(struct frec_watch *watch)
 {
     while (FREC_LOAD(watch->phase, ACQUIRE) == FREC_WATCH_OPENING)
-        frec_sleep_in_phase(watch, FREC_WATCH_OPENING, 0);
+        frec_sleep_on(&watch->phase, FREC_WATCH_OPENING, 0);
 }
 
 void frec_await_thread_end(uint32_t thread)
@@ -79,7 +73,7 @@ static uint64_t touch_slots_ahead(const struct frec_lane *lane, uint64_t touched
 }
 
 // It sleeps on a futex and does not poll the buffers: a sandbox that the program sets up later
-// holds for this thread too, and every sandbox allows futexes.
+// holds for this thread too.
 // True if it ends because the program has no thread left.
 static bool collect_regularly(struct frec_watch *watch)
 {
@@ -88,7 +82,7 @@ static bool collect_regularly(struct frec_watch *watch)
     long sleep_ms = LONGEST_COLLECTOR_SLEEP_MS;
     do {
         touched = touch_slots_ahead(lane, touched, lap_end);
-        frec_sleep_in_phase(watch, FREC_WATCH_ON, sleep_ms);
+        frec_sleep_on(&watch->phase, FREC_WATCH_ON, sleep_ms * FREC_MILLISECOND);
         frec_make_due_ring_file(); // a child that has lasted this long is not just going to exec
         frec_collect_kernel_events();
         uint64_t before = head;
@@ -235,15 +229,10 @@ int flightrec_record_kernel_events(void)
 
 void frec_watch_if_asked(void)
 {
-    const char *wish = frec_getenv("FLIGHTREC_KERNEL");
-    if (!wish || !*wish || strcmp(wish, "0") == 0 || frec_kernel_part()->was_refused)
-        return;
-    if (strcmp(wish, "1") == 0) {
+    bool is_wanted = false;
+    frec_switch_from_environment("FLIGHTREC_KERNEL", &is_wanted);
+    if (is_wanted && !frec_kernel_part()->was_refused)
         flightrec_record_kernel_events();
-    } else {
-        frec_complain("FLIGHTREC_KERNEL is neither 1 nor 0: ", wish, NULL);
-        frec_kernel_part()->was_refused = true;
-    }
 }
 
 // ---------------------------------------------------------------- the end

@@ -40,8 +40,7 @@ struct frec_watch {
 // kernel_watch.c
 void frec_watch_if_asked(void);
 void frec_set_watch_phase(struct frec_watch *watch, enum frec_watch_phase phase);
-// Sleeps while the phase is this one, but at most so long if that is not 0.
-void frec_sleep_in_phase(struct frec_watch *watch, enum frec_watch_phase phase, long milliseconds);
+
 // Gives up after a while.
 void frec_await_thread_end(uint32_t thread);
 

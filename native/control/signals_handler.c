@@ -59,23 +59,15 @@ bool frec_fault_recurs(int number, const siginfo_t *info)
            number != SIGSYS && !(number == SIGBUS && info->si_code == BUS_MCEERR_AO);
 }
 
-// A dump into a closed pipe or a full file must not become the cause of death.
 static void handler_dump_quietly(bool fatal, bool everything, uint64_t first_order)
 {
-    sigset_t pending;
-    sigset_t ours;
-    sigpending(&pending);
-    sigemptyset(&ours);
-    if (!sigismember(&pending, SIGPIPE))
-        sigaddset(&ours, SIGPIPE);
-    if (!sigismember(&pending, SIGXFSZ))
-        sigaddset(&ours, SIGXFSZ);
+    struct frec_quiet_output quiet;
+    frec_begin_quiet_output(&quiet);
     if (first_order)
         frec_dump_since(first_order);
     else if (!fatal || !frec_say_last_words())
         frec_dump_after_signal(everything);
-    while (sigtimedwait(&ours, NULL, &(struct timespec){0, 0}) > 0)
-        continue;
+    frec_end_quiet_output(&quiet, true);
 }
 
 // Threads that crash together take turns, so that the first gets to dump and to end the process.

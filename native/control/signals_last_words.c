@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #endif
 #include "../base/atomics.h"
+#include "../base/manners.h"
 #include "../base/pattern.h"
 #include "../include/flightrec.h"
 #include "../read/dump.h"
@@ -74,14 +75,10 @@ static void last_words_say_once(void *state)
     FREC_STORE(((struct last_words *)state)->sanitizer_is_ending, true, RELAXED);
 }
 
-// A dump into a closed pipe or a full file must not change how the process ends.
 static void last_words_after_report(void)
 {
-    sigset_t blocked;
-    sigemptyset(&blocked);
-    sigaddset(&blocked, SIGPIPE);
-    sigaddset(&blocked, SIGXFSZ);
-    pthread_sigmask(SIG_BLOCK, &blocked, NULL);
+    struct frec_quiet_output until_the_end;
+    frec_begin_quiet_output(&until_the_end);
     frec_stacks_run(last_words_say_once, last_words());
 }
 

@@ -7,6 +7,7 @@
 #include "../include/flightrec.h"
 #include "../slow_path/asides.h"
 #include "../store/common.h"
+#include "../store/lanes.h"
 #include "../store/layout.h"
 #include "../store/levels.h"
 #include "../store/store_users.h"
@@ -32,9 +33,7 @@ void frec_spec_tell(const char *problem, struct frec_spec_text subject)
 
 bool frec_spec_compile(struct frec_pattern *pattern, const struct frec_spec_item *item)
 {
-    if (frec_spec_is(item->word, "all"))
-        return frec_pattern_compile(pattern, ".*", 2);
-    return frec_pattern_compile(pattern, item->word.start, item->word.length);
+    return frec_pattern_compile_selection(pattern, item->word.start, item->word.length);
 }
 
 // A sweep over recorders must not switch the crash handlers off or upset the program's settings.
@@ -69,8 +68,7 @@ static unsigned spec_set(struct frec_store *store, const struct frec_pattern *pa
 {
     unsigned count = 0;
     // The acquiring loads pair with the registry's publication of a new entry.
-    for (struct frec_recorder *recorder = FREC_LOAD(store->recorders, ACQUIRE); recorder;
-         recorder = recorder->next) {
+    FREC_FOR_EACH_RECORDER (recorder, store) {
         if (!frec_pattern_matches(pattern, recorder->name))
             continue;
         intptr_t *value = FREC_LOAD(recorder->value, RELAXED);
@@ -252,7 +250,7 @@ void frec_spec_start(struct frec_startup *request)
     frec_signals_start();
     // Later instances inherit what the first one has set.
     struct frec_spec_state *state = frec_spec_state();
-    if (!state || __atomic_exchange_n(&state->started, 1, __ATOMIC_RELAXED))
+    if (!state || FREC_SWAP(state->started, 1, RELAXED))
         return;
     for (size_t i = 0; i < sizeof spec_variables / sizeof *spec_variables; i++)
         spec_apply_early_tweaks(frec_getenv(spec_variables[i]));

@@ -2,7 +2,6 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -10,72 +9,41 @@
 #include "../channels/export.h"
 #include "../include/flightrec.h"
 #include "../print/output.h"
+#include "../print/printf.h"
 #include "../read/dump.h"
 #include "../slow_path/asides.h"
 #include "../store/common.h"
 #include "../store/layout.h"
 #include "spec_internal.h"
 
-enum { COMMAND_NAME_COLUMNS = 20 };
-
-static void command_print(const char *text, size_t length)
-{
-    while (length) {
-        ssize_t written = write(STDERR_FILENO, text, length);
-        if (written < 0 && errno == EINTR)
-            continue;
-        if (written <= 0)
-            return;
-        text += written;
-        length -= (size_t)written;
-    }
-}
+enum { COMMAND_NAME_COLUMNS = 20, COMMAND_LINE_ROOM = 512 };
 
 // ---------------------------------------------------------------- help, list and traces
 
-struct command_line {
-    size_t length;
-    char text[512];
-};
-
-static void command_put(struct command_line *line, const char *text)
+static void command_end_line(struct frec_text *line)
 {
-    for (; text && *text; text++) {
-        line->text[line->length++] = *text;
-        if (*text == '\n' || line->length == sizeof line->text) {
-            command_print(line->text, line->length);
-            line->length = 0;
-        }
-    }
+    frec_text_end(line, '\n');
+    frec_descriptor_write(STDERR_FILENO, line->bytes, line->length);
+    line->length = 0;
 }
 
-static void command_put_digits(struct command_line *line, uintptr_t number, unsigned base)
+static void command_put_value(struct frec_text *line, intptr_t value)
 {
-    char digits[24] = "";
-    char *first = digits + sizeof digits - 1;
-    do
-        *--first = "0123456789ABCDEF"[number % base];
-    while (number /= base);
-    command_put(line, first);
+    const struct frec_field plain = {.precision = FREC_ABSENT};
+    frec_put_integer(line, value < 0 ? 0 - (uintptr_t)value : (uintptr_t)value, value < 0, 'd',
+                     plain);
+    frec_text_string(line, " (0x");
+    frec_put_integer(line, (uintptr_t)value, false, 'X', plain);
+    frec_text_byte(line, ')');
 }
 
-static void command_put_value(struct command_line *line, intptr_t value)
-{
-    command_put(line, value < 0 ? "-" : "");
-    command_put_digits(line, value < 0 ? 0 - (uintptr_t)value : (uintptr_t)value, 10);
-    command_put(line, " (0x");
-    command_put_digits(line, (uintptr_t)value, 16);
-    command_put(line, ")");
-}
-
-static void command_put_name(struct command_line *line, const char *name, bool flagged,
+static void command_put_name(struct frec_text *line, const char *name, bool flagged,
                              const char *description)
 {
-    for (size_t width = strlen(name); width < COMMAND_NAME_COLUMNS; width++)
-        command_put(line, " ");
-    command_put(line, name);
-    command_put(line, flagged ? "*: " : " : ");
-    command_put(line, description);
+    frec_text_string(line, name);
+    frec_pad(line, 0, (struct frec_field){.width = COMMAND_NAME_COLUMNS});
+    frec_text_string(line, flagged ? "*: " : " : ");
+    frec_text_string(line, description);
 }
 
 // Each instance enters the built-in names again; only this instance's are shown.
@@ -92,9 +60,13 @@ static bool command_is_shown(const intptr_t *place, uint64_t flags)
 
 static void command_list_recorders(struct frec_store *store, bool described)
 {
-    struct command_line line = {0};
+    char room[COMMAND_LINE_ROOM];
+    struct frec_text line = FREC_TEXT_IN(room);
     struct frec_recorder *newest = FREC_LOAD(store->recorders, ACQUIRE);
-    command_put(&line, described ? "List of available recorders:\n" : "");
+    if (described) {
+        frec_text_string(&line, "List of available recorders:");
+        command_end_line(&line);
+    }
     for (struct frec_recorder *recorder = newest; recorder; recorder = recorder->next) {
         intptr_t *place = FREC_LOAD(recorder->value, RELAXED);
         if (!command_is_shown(place, recorder->flags))
@@ -102,32 +74,37 @@ static void command_list_recorders(struct frec_store *store, bool described)
         intptr_t value = FREC_LOAD(*place, RELAXED);
         if (described) {
             command_put_name(&line, recorder->name, value == 1 || value < 0, recorder->description);
-            command_put(&line, value > 1 ? " = " : "");
+            frec_text_string(&line, value > 1 ? " = " : "");
         } else {
-            command_put(&line, "Recorder ");
-            command_put(&line, recorder->name);
-            command_put(&line, " trace ");
+            frec_text_string(&line, "Recorder ");
+            frec_text_string(&line, recorder->name);
+            frec_text_string(&line, " trace ");
         }
         if (!described || value > 1)
             command_put_value(&line, value);
-        command_put(&line, "\n");
+        command_end_line(&line);
     }
+    frec_text_release(&line);
 }
 
 static void command_list_tweaks(struct frec_store *store)
 {
-    struct command_line line = {0};
+    char room[COMMAND_LINE_ROOM];
+    struct frec_text line = FREC_TEXT_IN(room);
     struct frec_tweak *newest = FREC_LOAD(store->tweaks, ACQUIRE);
-    command_put(&line, "List of available tweaks:\n");
+    frec_text_string(&line, "List of available tweaks:");
+    command_end_line(&line);
     for (struct frec_tweak *tweak = newest; tweak; tweak = tweak->next) {
         intptr_t *place = FREC_LOAD(tweak->value, RELAXED);
         if (!command_is_shown(place, tweak->flags))
             continue;
         command_put_name(&line, tweak->name, false, tweak->description);
-        command_put(&line, " = ");
+        frec_text_string(&line, " = ");
         command_put_value(&line, FREC_LOAD(*place, RELAXED));
-        command_put(&line, " \n");
+        frec_text_byte(&line, ' ');
+        command_end_line(&line);
     }
+    frec_text_release(&line);
 }
 
 // ---------------------------------------------------------------- output and share

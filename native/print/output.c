@@ -53,27 +53,26 @@ const recorder_type_fn *frec_custom_conversions(void)
 
 void *recorder_configure_output(void *output)
 {
-    return __atomic_exchange_n(&output_state()->hooks.output, output, __ATOMIC_ACQ_REL);
+    return FREC_SWAP(output_state()->hooks.output, output, ACQ_REL);
 }
 
 recorder_show_fn recorder_configure_show(recorder_show_fn show)
 {
     show = frec_given_hooks(NULL, show, NULL).show;
-    show = __atomic_exchange_n(&output_state()->hooks.show, show, __ATOMIC_ACQ_REL);
+    show = FREC_SWAP(output_state()->hooks.show, show, ACQ_REL);
     return show ? show : frec_default_show;
 }
 
 recorder_format_fn recorder_configure_format(recorder_format_fn format)
 {
     format = frec_given_hooks(format, NULL, NULL).format;
-    format = __atomic_exchange_n(&output_state()->hooks.format, format, __ATOMIC_ACQ_REL);
+    format = FREC_SWAP(output_state()->hooks.format, format, ACQ_REL);
     return format ? format : frec_default_format;
 }
 
 recorder_type_fn recorder_configure_type(uint8_t letter, recorder_type_fn conversion)
 {
-    recorder_type_fn previous =
-        __atomic_exchange_n(&output_state()->conversions[letter], conversion, __ATOMIC_ACQ_REL);
+    recorder_type_fn previous = FREC_SWAP(output_state()->conversions[letter], conversion, ACQ_REL);
     struct frec_store *store = frec_store();
     unsigned char bit = (unsigned char)(1U << (letter % 8));
     if (store && conversion)

@@ -85,7 +85,7 @@ static int output_file_reopen(struct output_file *file, int closed)
     }
     if (descriptor >= 0)
         close(descriptor);
-    if (!__atomic_exchange_n(&file->told_lost, true, __ATOMIC_RELAXED))
+    if (FREC_IS_FIRST(file->told_lost))
         FREC_ASIDE(recorder_warning, "Output is lost: it was closed, and %s cannot be opened again",
                    file->path);
     return FREC_OUTPUT_LOST;

@@ -253,8 +253,8 @@ void frec_dump_since(uint64_t order)
 
 bool frec_compile_selection(struct frec_pattern *pattern, const char *text)
 {
-    text = !text || !*text || strcmp(text, "all") == 0 ? ".*" : text;
-    return frec_pattern_compile(pattern, text, strlen(text));
+    text = text && *text ? text : "all";
+    return frec_pattern_compile_selection(pattern, text, strlen(text));
 }
 
 // These may be called in a signal handler, where a hook of the program's may not.

@@ -108,10 +108,10 @@ static void add_recorder(struct frec_history *history, const struct frec_recorde
                          uint32_t generation)
 {
     size_t first = history->count;
-    for (struct frec_lane *lane = FREC_LOAD(recorder->lanes, ACQUIRE); lane; lane = lane->next)
+    FREC_FOR_EACH_LANE (lane, recorder->lanes)
         add_reader(history, recorder, lane);
-    FREC_FOR_EACH_LANE(lane, recorder->shared_lane)
-    add_reader(history, recorder, lane);
+    FREC_FOR_EACH_LANE (lane, recorder->shared_lane)
+        add_reader(history, recorder, lane);
     for (size_t i = first; i < history->count; i++)
         history->readers[i].generation = generation;
 
@@ -214,10 +214,8 @@ static uint64_t place_untimed(struct frec_history *history, const struct frec_sl
     struct timed_gap *gap = &history->gap;
     if (slot->order >= gap->after_order) {
         *gap = (struct timed_gap){.after_order = UINT64_MAX};
-        for (const struct frec_recorder *recorder = FREC_LOAD(frec_store()->recorders, ACQUIRE);
-             recorder; recorder = recorder->next)
-            for (const struct frec_lane *lane = FREC_LOAD(recorder->lanes, ACQUIRE); lane;
-                 lane = lane->next)
+        FREC_FOR_EACH_RECORDER (recorder, frec_store())
+            FREC_FOR_EACH_LANE (lane, recorder->lanes)
                 narrow_gap(gap, lane, slot->order);
     }
     uint64_t floor = gap->before_ticks > slot->ticks ? gap->before_ticks : slot->ticks;

@@ -258,7 +258,7 @@ size_t frec_collect_extras(const struct frec_call *call, struct frec_extras *blo
     if (own->collects_extras) // a signal handler has interrupted the unwinder
         return 0;
     own->collects_extras = true;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    FREC_COMPILER_FENCE();
 
     uint32_t extras = FREC_LOAD(call->recorder->extras, RELAXED);
     unsigned char *words = (unsigned char *)(block + 1);
@@ -268,7 +268,7 @@ size_t frec_collect_extras(const struct frec_call *call, struct frec_extras *blo
     if (extras & EXTRAS_COUNTER_BITS)
         extras_add_counters(block, extras, words + sizeof(uint64_t) * block->frame_count);
 
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    FREC_COMPILER_FENCE();
     own->collects_extras = false;
     size_t count = (size_t)block->frame_count + block->counter_count;
     return count ? sizeof *block + sizeof(uint64_t) * count : 0;

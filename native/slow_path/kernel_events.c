@@ -6,6 +6,7 @@
 #include "kernel_events.h"
 #include "../base/memory.h"
 #include "../base/unwatched.h"
+#include "../base/waiting.h"
 #include "../store/arena.h"
 #include "../store/clock_window.h"
 #include "../store/store_users.h"
@@ -16,8 +17,6 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 enum {
     BATCHES_IN_RECORD = 8,
@@ -148,11 +147,7 @@ static bool await_turn_to_collect(struct frec_collection *collection)
             return true;
         if ((other & ~(uint32_t)COLLECTOR_IN_RECORD) == own) // a signal has interrupted it
             return false;
-        // Nobody wakes it. A futex is the one way to sleep that every sandbox allows.
-        const long moment[] = {0, 50000};
-        int error = errno;
-        syscall(SYS_futex, &collection->collector, FREC_FUTEX_WAIT, other, moment, NULL, 0);
-        errno = error;
+        frec_sleep_on(&collection->collector, other, 50 * FREC_MICROSECOND); // nobody wakes it
     }
     return false;
 }

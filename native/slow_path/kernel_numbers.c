@@ -122,15 +122,13 @@ static bool holds_only_asides(const struct frec_recorder *recorder)
 static void weigh_recorders(struct placing *placing, uint64_t floor)
 {
     const struct frec_store *store = frec_store();
-    // Pairs with the swap in frec_add_recorder.
-    for (const struct frec_recorder *recorder = FREC_LOAD(store->recorders, ACQUIRE); recorder;
-         recorder = recorder->next) {
+    FREC_FOR_EACH_RECORDER (recorder, store) {
         if (holds_only_asides(recorder))
             continue;
-        FREC_FOR_EACH_LANE(lane, recorder->lanes)
-        weigh_lane(placing, lane, floor);
-        FREC_FOR_EACH_LANE(lane, recorder->shared_lane)
-        weigh_lane(placing, lane, floor);
+        FREC_FOR_EACH_LANE (lane, recorder->lanes)
+            weigh_lane(placing, lane, floor);
+        FREC_FOR_EACH_LANE (lane, recorder->shared_lane)
+            weigh_lane(placing, lane, floor);
     }
 }
 
@@ -159,8 +157,7 @@ void frec_place_events(struct frec_event_numbers *numbers, struct frec_event *ev
 static uint32_t highest_suborder(uint64_t order)
 {
     uint32_t highest = 0;
-    for (const struct frec_recorder *recorder = FREC_LOAD(frec_store()->recorders, ACQUIRE);
-         recorder; recorder = recorder->next) {
+    FREC_FOR_EACH_RECORDER (recorder, frec_store()) {
         const struct frec_lane *lane = FREC_LOAD(recorder->shared_lane, ACQUIRE);
         if (!lane || !holds_only_asides(recorder))
             continue;

@@ -1,7 +1,6 @@
 // A switch says how long the state before it lasted, so it needs no earlier event to be understood.
 // py/flightrec/history/kernel_events.py knows these records by their formats.
 #include "kernel_records.h"
-#include "../base/manners.h"
 #include "../store/clock.h"
 #include "../store/lanes.h"
 #include "../store/sites.h"
@@ -10,7 +9,6 @@
 #include "kernel_threads.h"
 #include "registry.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -56,11 +54,10 @@ static struct frec_recorder *kernel_recorder(void)
     recorder_info *info = &frec_kernel_part()->info;
     if (info->flightrec_entry)
         return info->flightrec_entry;
-    const char *wanted = frec_getenv("FLIGHTREC_TRACER_SIZE");
-    long size = wanted ? strtol(wanted, NULL, 10) : 0;
+
     *info = (recorder_info){.name = "kernel",
                             .description = "Context switches and page faults",
-                            .ring = {.size = size > 0 ? (size_t)size : KERNEL_SLOTS},
+                            .ring = {.size = frec_tracer_size(KERNEL_SLOTS)},
                             .flightrec_scheme = FLIGHTREC_ADAPTIVE,
                             .flightrec_flags = FREC_RECORDER_BUILTIN};
     return frec_entry_of(info);

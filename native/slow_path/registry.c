@@ -1,5 +1,6 @@
 // Ties the program's recorders and tweaks to entries in the store, which outlive their modules.
 #include "registry.h"
+#include "../base/amounts.h"
 #include "../base/atomics.h"
 #include "../base/manners.h"
 #include "../include/flightrec.h"
@@ -55,8 +56,7 @@ static struct frec_recorder *adopt_recorder(recorder_info *info, uint64_t size)
 {
     if (!FREC_LOAD(registry()->unloaded_count, RELAXED))
         return NULL;
-    for (struct frec_recorder *entry = FREC_LOAD(frec_store()->recorders, ACQUIRE); entry;
-         entry = entry->next) {
+    FREC_FOR_EACH_RECORDER (entry, frec_store()) {
         intptr_t *nobody = NULL;
         if (!FREC_LOAD(entry->value, RELAXED) &&
             (entry->flags & ENTRY_FLAGS) == (info->flightrec_flags & ENTRY_FLAGS) &&
@@ -311,6 +311,13 @@ static uint32_t scheme_from_environment(void)
         frec_complain("FLIGHTREC_SCHEME is not adaptive, shared, per-cpu or per-thread: ", choice,
                       NULL);
     return FLIGHTREC_ADAPTIVE;
+}
+
+size_t frec_tracer_size(size_t usual)
+{
+    uint64_t wanted = 0;
+    frec_size_from_environment("FLIGHTREC_TRACER_SIZE", &wanted);
+    return wanted && wanted == (size_t)wanted ? (size_t)wanted : usual;
 }
 
 void frec_register_builtins(void)

@@ -13,6 +13,9 @@ enum { FREC_DYNAMIC_NAME = 96 }; // room for the name of a recorder made at run 
 struct frec_recorder *frec_entry_of(recorder_info *info);
 // Sets `extras`, and keeps the recorder's records off the fast path while it is not 0.
 void frec_set_extras(struct frec_recorder *recorder, uint32_t extras);
+// The slots of a tracer's recorder: FLIGHTREC_TRACER_SIZE, or else as many as usual.
+size_t frec_tracer_size(size_t usual);
+
 uint32_t frec_resolve_scheme(uint32_t scheme, const char *name);
 void frec_add_recorder(struct frec_recorder *recorder);
 void frec_publish_recorder(struct frec_recorder *recorder, recorder_info *info);

@@ -7,7 +7,6 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include <fcntl.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -15,9 +14,12 @@
 #include <unistd.h>
 
 #include "../base/atomics.h"
+#include "../base/proc_files.h"
 #include "../store/anchor.h"
 #include "../store/common.h"
+#include "../store/lanes.h"
 #include "../store/layout.h"
+#include "../store/levels.h"
 #include "../store/sites.h"
 #include "slow_path.h"
 #include "stop.h"
@@ -42,39 +44,13 @@ enum {
 
 // ---------------------------------------------------------------- is the debugger still there?
 
-// 0 for none, -1 if /proc does not tell. Plain system calls, which are no cancellation points.
-static int64_t stop_read_tracer(void)
-{
-    static const char label[] = "\nTracerPid:\t";
-    char text[384];
-    long file = syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return -1;
-    long length = syscall(SYS_read, file, text, sizeof text);
-    syscall(SYS_close, file);
-
-    size_t matched = 0;
-    int64_t tracer = 0;
-    for (long i = 0; i < length; i++) {
-        if (matched < sizeof label - 1)
-            matched = text[i] == label[matched] ? matched + 1 : (size_t)(text[i] == '\n');
-        else if (text[i] >= '0' && text[i] <= '9')
-            tracer = tracer * 10 + (text[i] - '0');
-        else
-            return tracer;
-    }
-    return -1;
-}
-
 static void stop_withdraw_requests(struct frec_control *control)
 {
     FREC_STORE(control->stop.from, UINT64_MAX, RELAXED);
     FREC_STORE(control->attention.breaks, 0, RELAXED);
     if (control->break_rules)
         FREC_STORE(control->break_rules->rule_count, 0, RELAXED);
-    // Acquire: pairs with the release that links a new recorder.
-    for (struct frec_recorder *recorder = FREC_LOAD(control->store->recorders, ACQUIRE); recorder;
-         recorder = recorder->next)
+    FREC_FOR_EACH_RECORDER (recorder, control->store)
         FREC_STORE(recorder->stop_here, STOP_UNDECIDED, RELAXED);
 }
 
@@ -82,7 +58,7 @@ static void stop_withdraw_requests(struct frec_control *control)
 static bool stop_debugger_remains(struct frec_control *control)
 {
     uint64_t expected = FREC_LOAD(control->stop.state[STOP_TRACER], RELAXED);
-    int64_t tracer = stop_read_tracer();
+    int64_t tracer = frec_thread_status("TracerPid:");
     if (!expected && tracer > 0)
         FREC_STORE(control->stop.state[STOP_TRACER], (uint64_t)tracer, RELAXED);
     if (!expected || tracer < 0 || (uint64_t)tracer == expected)
@@ -151,6 +127,7 @@ static void stop_call_hook(const struct frec_stop *stop)
     (hook ? hook : frec_stop_hook)();
 }
 
+// Not frec_sleep, which a replay would take for a step of the program's.
 static void stop_sleep_a_millisecond(void)
 {
     const long millisecond[2] = {0, 1000000};
@@ -177,8 +154,7 @@ static bool stop_fits_a_rule(const struct frec_break_rules *table, const struct 
     if (!count)
         return true;
     const uint64_t rules = stop_rules_of(table, call->recorder);
-    const unsigned given = frec_site_level(call->site);
-    const unsigned level = given ? given : FLIGHTREC_LEVEL_INFO;
+    const unsigned level = frec_counted_level(call->site);
     char name[FREC_THREAD_NAME] = "";
     for (unsigned i = 0; i < count && i < FREC_BREAK_RULES; i++) {
         const struct frec_break_rule *rule = &table->rules[i];

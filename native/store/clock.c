@@ -9,7 +9,7 @@
 #endif
 #include "clock.h"
 #include "../base/atomics.h"
-#include "../base/manners.h"
+#include "../base/waiting.h"
 #include "../include/flightrec.h"
 #include "arena.h"
 #include "clock_source.h"

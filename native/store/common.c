@@ -6,6 +6,7 @@
 #include "../base/compiler.h"
 #include "../base/manners.h"
 #include "../base/memory.h"
+#include "../base/waiting.h"
 #include "anchor.h"
 #include "events.h"
 #include "layout.h"
@@ -50,7 +51,7 @@ void frec_lock(uint32_t *lock)
 {
     uint32_t pid = frec_store()->pid;
     // Pairs with the release in frec_unlock. Another pid is a holder that a fork left behind.
-    for (unsigned attempt = 0; __atomic_exchange_n(lock, pid, __ATOMIC_ACQUIRE) == pid; attempt++)
+    for (unsigned attempt = 0; FREC_SWAP(*lock, pid, ACQUIRE) == pid; attempt++)
         frec_give_way(attempt);
 }
 
@@ -82,8 +83,7 @@ void frec_count_unattributed(void)
         FREC_ADD(before_start, 1, RELAXED);
         return;
     }
-    FREC_ADD(common->unattributed, 1 + __atomic_exchange_n(&before_start, 0, __ATOMIC_RELAXED),
-             RELAXED);
+    FREC_ADD(common->unattributed, 1 + FREC_SWAP(before_start, 0, RELAXED), RELAXED);
     frec_settle_unattributed();
 }
 
@@ -91,8 +91,7 @@ void frec_settle_unattributed(void)
 {
     if (!frec_enter_store())
         return;
-    FREC_ADD(frec_store()->unattributed,
-             __atomic_exchange_n(&common->unattributed, 0, __ATOMIC_RELAXED), RELAXED);
+    FREC_ADD(frec_store()->unattributed, FREC_SWAP(common->unattributed, 0, RELAXED), RELAXED);
     frec_leave_store();
 }
 
@@ -145,7 +144,7 @@ __attribute__((noinline, cold)) static struct frec_control *start_once(void)
     int error = errno;
     sigset_t before;
     frec_hold_signals(&before);
-    if (!__atomic_exchange_n(&start_taken, 1, __ATOMIC_RELAXED)) {
+    if (!FREC_SWAP(start_taken, 1, RELAXED)) {
         FREC_STORE(starting_thread, (uintptr_t)pthread_self(), RELAXED);
         int cancel_state = frec_hold_cancellation();
         frec_events.start();

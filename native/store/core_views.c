@@ -3,6 +3,7 @@
 #endif
 #include "core_views.h"
 #include "../base/amounts.h"
+#include "../base/atomics.h"
 #include "../base/low_addresses.h"
 #include "../base/manners.h"
 #include "common.h"
@@ -50,7 +51,7 @@ void frec_add_core_view(const void *chunk, size_t size, int descriptor, uint64_t
     // After a failure the place is left alone, as mremap may have given it up already.
     void *place = frec_map_low(frec_store_addresses(), page + size);
     if ((!place || !place_core_view(place, head, descriptor, offset)) &&
-        !__atomic_exchange_n(&told_failure, true, __ATOMIC_RELAXED))
+        FREC_IS_FIRST(told_failure))
         frec_complain("cores will not hold all of the ring file, as it cannot be mapped again: ",
                       "keep that file with them", NULL);
 }

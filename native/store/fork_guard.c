@@ -7,6 +7,7 @@
 #include "../base/atomics.h"
 #include "../base/descriptors.h"
 #include "../base/manners.h"
+#include "../base/waiting.h"
 #include "common.h"
 #include "ring_file.h"
 #include "store_users.h"
@@ -16,7 +17,6 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
-#include <time.h>
 #include <unistd.h>
 
 // A debugger may hold the child for ever.
@@ -39,14 +39,6 @@ static bool is_forking(const struct fork_guard *guard)
     return guard && FREC_LOAD(guard->forker, RELAXED) == (uintptr_t)pthread_self();
 }
 
-static void sleep_a_millisecond(void)
-{
-    int error = errno, cancel_state = frec_hold_cancellation();
-    nanosleep(&(struct timespec){0, 1000000}, NULL);
-    frec_allow_cancellation(cancel_state);
-    errno = error;
-}
-
 bool frec_another_thread_forks(void)
 {
     const struct fork_guard *guard = fork_guard();
@@ -57,7 +49,7 @@ bool frec_another_thread_forks(void)
 void frec_await_fork(void)
 {
     for (int waited = 0; waited < LONGEST_FORK_MS && frec_another_thread_forks(); waited++)
-        sleep_a_millisecond();
+        frec_sleep(FREC_MILLISECOND);
 }
 
 bool frec_keep_forks_out(void)
@@ -67,7 +59,7 @@ bool frec_keep_forks_out(void)
         return false;
     for (uintptr_t nobody = 0; !FREC_SWAP_IF(guard->forker, nobody, (uintptr_t)pthread_self());
          nobody = 0)
-        sleep_a_millisecond();
+        frec_sleep(FREC_MILLISECOND);
     return true;
 }
 
@@ -106,9 +98,8 @@ void frec_guard_fork(void)
     if (!(frec_ring_file_is_due() || frec_has_ring_file()) || !guard || is_forking(guard))
         return;
     int error = errno;
-    sigset_t all, mask;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &mask);
+    sigset_t mask;
+    frec_hold_signals(&mask);
     frec_keep_forks_out();
     guard->mask = mask;
     guard->cancel_state = frec_hold_cancellation();
@@ -124,7 +115,7 @@ static void lift_guard(struct fork_guard *guard)
     int cancel_state = guard->cancel_state;
     frec_let_forks_in();
     frec_allow_cancellation(cancel_state);
-    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    frec_allow_signals(&mask);
 }
 
 void frec_end_fork_in_parent(void)

@@ -3,9 +3,9 @@
 #endif
 #include "freeze.h"
 #include "../base/atomics.h"
-#include "../base/manners.h"
 #include "../base/memory.h"
 #include "../base/racing.h"
+#include "../base/waiting.h"
 #include "builtins.h"
 #include "layout.h"
 
@@ -73,7 +73,7 @@ void frec_forget_preserved(void)
             FREC_STORE(freeze->buckets[i], NULL, RELAXED);
     for (struct frec_preserving_room *room = FREC_LOAD(freeze->rooms, ACQUIRE); room;
          room = room->next) {
-        size_t used = __atomic_exchange_n(&room->used, 0, __ATOMIC_RELAXED);
+        size_t used = FREC_SWAP(room->used, 0, RELAXED);
         give_pages_back(room->blocks,
                         (used < room->capacity ? used : room->capacity) * sizeof *room->blocks);
     }

@@ -4,11 +4,11 @@
 #endif
 #include "identity.h"
 #include "../base/manners.h"
+#include "../base/proc_files.h"
 #include "clock.h"
 #include "layout.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
@@ -22,26 +22,12 @@ static void append_text(char *place, size_t room, const char *text)
     place[used + length] = 0;
 }
 
-static void read_boot_id(struct frec_store *store)
-{
-    enum { UUID_LENGTH = 36 };
-    int file = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return;
-    if (read(file, store->boot_id, UUID_LENGTH) != UUID_LENGTH)
-        store->boot_id[0] = 0;
-    close(file);
-}
-
 static bool clocks_are_shifted(void)
 {
-    int file = open("/proc/self/timens_offsets", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
+    char offsets[128];
+    if (!frec_read_small_file("/proc/self/timens_offsets", offsets, sizeof offsets))
         return errno != ENOENT; // the kernel has no time namespaces
-    char offsets[128] = "";
-    bool is_read = read(file, offsets, sizeof offsets - 1) > 0;
-    close(file);
-    return !is_read || strpbrk(offsets, "123456789");
+    return strpbrk(offsets, "123456789");
 }
 
 static const char *last_component(const char *path)
@@ -77,6 +63,7 @@ static uint64_t new_identity(const struct frec_store *store)
 
 void frec_describe_process(struct frec_store *store)
 {
+    enum { UUID_LENGTH = 36 };
     store->pid = (uint32_t)getpid();
     store->identity = new_identity(store);
     struct utsname system;
@@ -87,7 +74,7 @@ void frec_describe_process(struct frec_store *store)
             append_text(store->system, sizeof store->system, parts[i]);
     }
     find_program(store->program, sizeof store->program);
-    read_boot_id(store);
+    frec_read_small_file("/proc/sys/kernel/random/boot_id", store->boot_id, UUID_LENGTH + 1);
     if ((store->flags & FREC_COUNTER_IS_CLOCK) && clocks_are_shifted())
         store->uptime_ns = 0;
 

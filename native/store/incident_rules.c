@@ -44,8 +44,7 @@ static const char *parse_rule(struct frec_rule *rule, const char *text)
     rule->kind = sign ? FREC_RULE_SPAN : FREC_RULE_RECORDER;
     if (sign && !frec_parse_duration(sign + 1, &rule->limit))
         return "' has no time after the >: write it as requests>10ms";
-    bool is_all = length == 3 && strncasecmp(text, "all", 3) == 0;
-    if (!length || !frec_pattern_compile(&rule->pattern, is_all ? ".*" : text, is_all ? 2 : length))
+    if (!length || !frec_pattern_compile_selection(&rule->pattern, text, length))
         return "' names no recorder: give a level, a regular expression, or requests>10ms";
     return NULL;
 }
@@ -91,9 +90,8 @@ bool frec_parse_rules(struct frec_rules *rules, const char *text)
 
 uint16_t frec_rule_flags_of_site(const struct frec_site *site)
 {
-    unsigned level = frec_site_level(site) ? frec_site_level(site) : FLIGHTREC_LEVEL_INFO;
     const struct frec_rule *rule = frec_rules ? frec_rules->lowest_level : NULL;
-    return rule && level >= rule->limit ? FREC_SITE_IS_INCIDENT : 0;
+    return rule && frec_counted_level(site) >= rule->limit ? FREC_SITE_IS_INCIDENT : 0;
 }
 
 // Of several rules, the one that fires first.

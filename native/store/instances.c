@@ -6,6 +6,7 @@
 #include "instances.h"
 #include "../base/atomics.h"
 #include "../base/elf_notes.h"
+#include "../base/proc_files.h"
 #include "anchor.h"
 #include "layout.h"
 
@@ -18,6 +19,7 @@
 struct instance_search {
     struct frec_control *found;
     bool any_unloaded;
+    int memory; // /proc/self/mem
 };
 
 static struct frec_control *control_behind(const struct frec_anchor *entrance, uintptr_t address)
@@ -45,47 +47,30 @@ static int look_in_module(struct dl_phdr_info *module, size_t size, void *contex
 
 // A lasting entrance is alone on a private read-only page. It is read through the kernel, since
 // another thread may unmap any other such page at any time.
-static struct frec_control *look_in_mapping(const char *line, int memory)
+static bool look_in_mapping(const char *line, void *context)
 {
+    struct instance_search *search = context;
     char *rest;
-    uintptr_t start = strtoul(line, &rest, 16), end = strtoul(rest + 1, &rest, 16);
+    uintptr_t start = strtoul(line, &rest, 16), end = strtoul(rest + (*rest == '-'), &rest, 16);
     static const char anonymous[] = " r--p 00000000 00:00 0 ";
     struct frec_anchor entrance;
     if (end - start != getauxval(AT_PAGESZ) ||
         strncmp(rest, anonymous, sizeof anonymous - 1) != 0 ||
-        pread64(memory, &entrance, sizeof entrance, (off64_t)start) != sizeof entrance)
-        return NULL;
-    return control_behind(&entrance, start);
-}
-
-static struct frec_control *look_in_mappings(void)
-{
-    int maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
-    int memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
-    struct frec_control *found = NULL;
-    char block[2048], line[80];
-    size_t length = 0;
-    for (ssize_t got; !found && maps >= 0 && (got = read(maps, block, sizeof block)) > 0;)
-        for (ssize_t i = 0; i < got && !found; i++) {
-            if (block[i] == '\n') {
-                line[length] = 0;
-                found = length ? look_in_mapping(line, memory) : NULL;
-                length = 0;
-            } else if (length + 1 < sizeof line) {
-                line[length++] = block[i];
-            }
-        }
-    if (maps >= 0)
-        close(maps);
-    if (memory >= 0)
-        close(memory);
-    return found;
+        pread64(search->memory, &entrance, sizeof entrance, (off64_t)start) != sizeof entrance)
+        return false;
+    search->found = control_behind(&entrance, start);
+    return search->found != NULL;
 }
 
 struct frec_control *frec_find_other_instance(void)
 {
-    struct instance_search search = {NULL, false};
+    struct instance_search search = {NULL, false, -1};
     dl_iterate_phdr(look_in_module, &search);
     // The only other instance may have been in a plugin that is gone.
-    return !search.found && search.any_unloaded ? look_in_mappings() : search.found;
+    if (!search.found && search.any_unloaded &&
+        (search.memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC)) >= 0) {
+        frec_find_line("/proc/self/maps", '\n', look_in_mapping, &search);
+        close(search.memory);
+    }
+    return search.found;
 }

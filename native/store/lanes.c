@@ -35,8 +35,10 @@ enum {
 // The owner of a lane while someone finds out whether it can be taken over.
 #define BEING_CLAIMED ((struct frec_thread *)1)
 
-#define FOR_EACH_LANE(lane, recorder) FREC_FOR_EACH_LANE(lane, (recorder)->lanes)
-#define FOR_EACH_ROOMY_LANE(lane, recorder) FOR_EACH_LANE(lane, recorder) if (!is_outgrown(lane))
+#define FOR_EACH_LANE(lane, recorder) FREC_FOR_EACH_LANE (lane, (recorder)->lanes)
+#define FOR_EACH_ROOMY_LANE(lane, recorder)                                                        \
+    FOR_EACH_LANE (lane, recorder)                                                                 \
+        if (!is_outgrown(lane))
 
 // Relaxed: a writer that sees an older room takes one more record in a lane that readers still
 // read.
@@ -110,8 +112,8 @@ static struct frec_lane *new_lane(struct frec_recorder *recorder, bool shared)
 static struct frec_lane *add_lane(struct frec_recorder *recorder, struct frec_thread *thread,
                                   uint32_t most, uint32_t home)
 {
-    FOR_EACH_LANE(lane, recorder)
-    most += is_outgrown(lane);
+    FOR_EACH_LANE (lane, recorder)
+        most += is_outgrown(lane);
     uint32_t count = FREC_LOAD(recorder->lane_count, RELAXED);
     do
         if (count >= most)
@@ -145,8 +147,8 @@ struct frec_lane *frec_shared_lane(struct frec_recorder *recorder)
 size_t frec_lanes_at_most(const struct frec_recorder *recorder)
 {
     size_t count = FREC_LOAD(recorder->lane_count, RELAXED) + 1;
-    FREC_FOR_EACH_LANE(lane, recorder->shared_lane)
-    count += lane->next != NULL;
+    FREC_FOR_EACH_LANE (lane, recorder->shared_lane)
+        count += lane->next != NULL;
     return count;
 }
 
@@ -200,17 +202,17 @@ static bool is_staler(const struct frec_lane *lane, const struct frec_lane *than
 // Threads that take turns share one lane. Another is added only when all are being written at once.
 static struct frec_lane *adaptive_lane(struct frec_thread *thread, struct frec_recorder *recorder)
 {
-    FOR_EACH_ROOMY_LANE(lane, recorder)
-    if (FREC_LOAD(lane->owner, RELAXED) == thread && claim_lane(lane, thread))
-        return lane;
+    FOR_EACH_ROOMY_LANE (lane, recorder)
+        if (FREC_LOAD(lane->owner, RELAXED) == thread && claim_lane(lane, thread))
+            return lane;
     if (thread->patience) {
         thread->patience--;
         return NULL;
     }
     struct frec_lane *stalest = NULL;
-    FOR_EACH_ROOMY_LANE(lane, recorder)
-    if (!is_in_use(lane, FREC_LOAD(lane->owner, ACQUIRE)) && is_staler(lane, stalest))
-        stalest = lane;
+    FOR_EACH_ROOMY_LANE (lane, recorder)
+        if (!is_in_use(lane, FREC_LOAD(lane->owner, ACQUIRE)) && is_staler(lane, stalest))
+            stalest = lane;
     if (stalest && claim_lane(stalest, thread))
         return stalest;
 
@@ -225,23 +227,22 @@ static struct frec_lane *adaptive_lane(struct frec_thread *thread, struct frec_r
 static struct frec_lane *processor_lane(struct frec_thread *thread, struct frec_recorder *recorder)
 {
     uint32_t processor = (uint32_t)sched_getcpu();
-    FOR_EACH_ROOMY_LANE(lane, recorder)
-    if (FREC_LOAD(lane->home, RELAXED) == processor)
-        return claim_lane(lane, thread) ? lane : NULL;
+    FOR_EACH_ROOMY_LANE (lane, recorder)
+        if (FREC_LOAD(lane->home, RELAXED) == processor)
+            return claim_lane(lane, thread) ? lane : NULL;
     // The lane that was made ahead of time goes to the first processor that needs one.
-    FOR_EACH_ROOMY_LANE(lane, recorder)
-    if (!FREC_LOAD(lane->head, RELAXED) && !FREC_LOAD(lane->owner, RELAXED) &&
-        claim_lane(lane, thread)) {
-        FREC_STORE(lane->home, processor, RELAXED);
-        return lane;
-    }
+    FOR_EACH_ROOMY_LANE (lane, recorder)
+        if (!FREC_LOAD(lane->head, RELAXED) && !FREC_LOAD(lane->owner, RELAXED) &&
+            claim_lane(lane, thread)) {
+            FREC_STORE(lane->home, processor, RELAXED);
+            return lane;
+        }
     return add_lane(recorder, thread, CPU_SETSIZE, processor);
 }
 
 static void release_ended_lanes(struct frec_recorder *recorder)
 {
-    FOR_EACH_LANE(lane, recorder)
-    {
+    FOR_EACH_LANE (lane, recorder) {
         uint32_t home = FREC_LOAD(lane->home, RELAXED);
         const struct frec_thread *owner = FREC_LOAD(lane->owner, ACQUIRE);
         if (!home || owner == BEING_CLAIMED)
@@ -254,9 +255,9 @@ static void release_ended_lanes(struct frec_recorder *recorder)
 
 static struct frec_lane *thread_lane(struct frec_thread *thread, struct frec_recorder *recorder)
 {
-    FOR_EACH_ROOMY_LANE(lane, recorder)
-    if (FREC_LOAD(lane->home, RELAXED) == thread->id)
-        return claim_lane(lane, thread) ? lane : NULL;
+    FOR_EACH_ROOMY_LANE (lane, recorder)
+        if (FREC_LOAD(lane->home, RELAXED) == thread->id)
+            return claim_lane(lane, thread) ? lane : NULL;
     if (thread->patience) {
         thread->patience--;
         return NULL;
@@ -264,8 +265,7 @@ static struct frec_lane *thread_lane(struct frec_thread *thread, struct frec_rec
     release_ended_lanes(recorder);
     unsigned homeless = 0;
     struct frec_lane *stalest = NULL;
-    FOR_EACH_ROOMY_LANE(lane, recorder)
-    {
+    FOR_EACH_ROOMY_LANE (lane, recorder) {
         if (FREC_LOAD(lane->home, RELAXED))
             continue;
         homeless++;
@@ -349,8 +349,8 @@ void frec_prepare_lane(struct frec_recorder *recorder)
 
 static bool has_roomy_lane(struct frec_recorder *recorder)
 {
-    FOR_EACH_ROOMY_LANE(lane, recorder)
-    return true;
+    FOR_EACH_ROOMY_LANE (lane, recorder)
+        return true;
     // Pairs with the swap in frec_shared_lane.
     const struct frec_lane *shared = FREC_LOAD(recorder->shared_lane, ACQUIRE);
     return shared && !is_outgrown(shared);
@@ -398,14 +398,14 @@ void frec_take_thread_lane(struct frec_thread *thread, struct frec_recorder *rec
 
 void frec_cool_lanes(struct frec_recorder *recorder)
 {
-    FOR_EACH_LANE(lane, recorder)
-    FREC_STORE(lane->hot_for, NULL, RELAXED);
+    FOR_EACH_LANE (lane, recorder)
+        FREC_STORE(lane->hot_for, NULL, RELAXED);
 }
 
 void frec_release_lanes(struct frec_recorder *recorder)
 {
-    FOR_EACH_LANE(lane, recorder)
-    FREC_STORE(lane->owner, NULL, SEQ_CST);
+    FOR_EACH_LANE (lane, recorder)
+        FREC_STORE(lane->owner, NULL, SEQ_CST);
 }
 
 static void empty_lane(struct frec_lane *lane)
@@ -421,23 +421,22 @@ static void empty_lane(struct frec_lane *lane)
 void frec_empty_lanes(struct frec_recorder *recorder)
 {
     frec_release_lanes(recorder);
-    FOR_EACH_LANE(lane, recorder)
-    empty_lane(lane);
-    FREC_FOR_EACH_LANE(lane, recorder->shared_lane)
-    empty_lane(lane);
+    FOR_EACH_LANE (lane, recorder)
+        empty_lane(lane);
+    FREC_FOR_EACH_LANE (lane, recorder->shared_lane)
+        empty_lane(lane);
 }
 
 // The parent's other threads stopped wherever they were, and its dumps are its own business.
 void frec_lanes_forked(struct frec_recorder *recorder)
 {
-    FOR_EACH_LANE(lane, recorder)
-    {
+    FOR_EACH_LANE (lane, recorder) {
         lane->printed = lane->head;
         if (frec_placed_thread() && frec_placed_thread()->writing == lane)
             continue; // a signal handler forked in the middle of this record
         lane->owner = NULL;
         lane->cursor = &lane->slots[lane->head % lane->capacity];
     }
-    FREC_FOR_EACH_LANE(lane, recorder->shared_lane)
-    lane->printed = lane->head;
+    FREC_FOR_EACH_LANE (lane, recorder->shared_lane)
+        lane->printed = lane->head;
 }

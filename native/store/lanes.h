@@ -8,6 +8,11 @@
 
 #pragma GCC visibility push(hidden)
 
+// Newest first. The acquire pairs with the swap in frec_add_recorder.
+#define FREC_FOR_EACH_RECORDER(recorder, store)                                                    \
+    for (struct frec_recorder *recorder = FREC_LOAD((store)->recorders, ACQUIRE); recorder;        \
+         recorder = recorder->next)
+
 // For frec_recorder's `lanes` and `shared_lane`. The acquire pairs with the swap that adds a lane.
 #define FREC_FOR_EACH_LANE(lane, list)                                                             \
     for (struct frec_lane *lane = FREC_LOAD(list, ACQUIRE); lane; lane = lane->next)

@@ -38,8 +38,7 @@ static void give_back_untracked_slots(const struct frec_thread *thread)
 {
     uint32_t own = frec_claim_word(frec_claimant(thread, FREC_UNTRACKED_LEVEL), FREC_SLOT_BUSY);
     // The acquiring loads pair with the publication of a recorder and of its shared lane.
-    for (const struct frec_recorder *recorder = FREC_LOAD(frec_store()->recorders, ACQUIRE);
-         recorder; recorder = recorder->next) {
+    FREC_FOR_EACH_RECORDER (recorder, frec_store()) {
         const struct frec_lane *lane = FREC_LOAD(recorder->shared_lane, ACQUIRE);
         uint64_t head = lane ? FREC_LOAD(lane->head, RELAXED) : 0;
         for (uint64_t i = 0; i < head && i < lane->capacity; i++)

@@ -100,8 +100,7 @@ static void ready_all_recorders(struct readiness *state, uint32_t preparation)
         return;
     raise_to(&state->preparation, preparation);
     size_t rings = 0;
-    FOR_EACH_LOADED_RECORDER(recorder)
-    {
+    FOR_EACH_LOADED_RECORDER (recorder) {
         bool wants_shared =
             preparation == FREC_PREPARED_BY_CALL || recorder->scheme == FLIGHTREC_SHARED;
         if (recorder->scheme != FLIGHTREC_SHARED && !FREC_LOAD(recorder->lanes, RELAXED))
@@ -110,8 +109,8 @@ static void ready_all_recorders(struct readiness *state, uint32_t preparation)
             rings += frec_ring_size(recorder, true);
     }
     frec_reserve_rings(rings); // one mapping for all of them
-    FOR_EACH_LOADED_RECORDER(recorder)
-    ready_recorder(state, recorder, preparation);
+    FOR_EACH_LOADED_RECORDER (recorder)
+        ready_recorder(state, recorder, preparation);
     raise_to(&state->complete_for, preparation);
 }
 
@@ -128,8 +127,8 @@ static void ready_memory(struct frec_thread *thread, uint32_t preparation)
     if (FREC_LOAD(state->has_thread_lanes, RELAXED)) {
         frec_notice_ended_threads();
         if (by_call)
-            FOR_EACH_LOADED_RECORDER(recorder)
-        frec_take_thread_lane(thread, recorder);
+            FOR_EACH_LOADED_RECORDER (recorder)
+                frec_take_thread_lane(thread, recorder);
     }
     keep_room(state, by_call);
     if (by_call)

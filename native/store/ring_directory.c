@@ -3,6 +3,7 @@
 #endif
 #include "ring_directory.h"
 #include "../base/amounts.h"
+#include "../base/atomics.h"
 #include "../base/directories.h"
 #include "../base/manners.h"
 #include "../base/text.h"
@@ -68,7 +69,7 @@ void frec_make_room_in(const char *directory, uint64_t bytes)
         return;
     uint64_t left = remove_oldest(opened, bytes < directory_limit ? directory_limit - bytes : 0);
     close(opened);
-    if (left + bytes > directory_limit && !__atomic_exchange_n(&told_full, true, __ATOMIC_RELAXED))
+    if (left + bytes > directory_limit && FREC_IS_FIRST(told_full))
         frec_complain(directory, " passes FLIGHTREC_DIR_LIMIT, as its ring files are in use or ",
                       "cannot be removed: raise the limit", NULL);
 }

@@ -8,6 +8,7 @@
 #include "../base/descriptors.h"
 #include "../base/directories.h"
 #include "../base/manners.h"
+#include "../base/waiting.h"
 #include "../include/flightrec.h"
 #include "arena.h"
 #include "builtins.h"
@@ -30,7 +31,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 bool frec_has_ring_file(void)
@@ -112,7 +112,7 @@ void *frec_map_in_file(size_t size)
         FREC_STORE(frec_store()->file_error, (uint64_t)(error ? error : ENOMEM), RELAXED);
         uint64_t end = offset + size;
         FREC_SWAP_IF(file->size, end, offset);
-        if (!__atomic_exchange_n(&file->told_full, true, __ATOMIC_RELAXED))
+        if (FREC_IS_FIRST(file->told_full))
             frec_complain("some rings stay in memory only, as ", path,
                           " cannot grow: ", frec_file_trouble(error ? error : ENOMEM), NULL);
     }
@@ -160,7 +160,7 @@ static bool await_threads(const struct frec_store *store, bool on_fast_path)
              wait++) {
             if (wait == 20000)
                 return false;
-            nanosleep(&(struct timespec){0, 100000}, NULL);
+            frec_sleep(100 * FREC_MICROSECOND);
         }
     }
     return true;
@@ -173,7 +173,7 @@ static void fence_all_threads(const struct frec_store *store)
     if (store->thread_count > (frec_listed_thread() != NULL) &&
         (syscall(SYS_membarrier, REGISTER_PRIVATE_EXPEDITED, 0, 0) != 0 ||
          syscall(SYS_membarrier, PRIVATE_EXPEDITED, 0, 0) != 0))
-        nanosleep(&(struct timespec){0, 1000000}, NULL);
+        frec_sleep(FREC_MILLISECOND);
 }
 
 // Until attention.paused is cleared, other threads count their records instead of storing them.

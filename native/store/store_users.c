@@ -1,12 +1,11 @@
 // Counts the threads that are using the store, so that nothing is moved or unloaded under them.
 #include "store_users.h"
 #include "../base/atomics.h"
-#include "../base/manners.h"
+#include "../base/waiting.h"
 #include "common.h"
 #include "fork_guard.h"
 
 #include <pthread.h>
-#include <time.h>
 
 enum { MOST_FORKS_AWAITED = 16, USERS_NAMED = 128 };
 
@@ -68,7 +67,7 @@ bool frec_await_store_users(void)
     for (int wait = 0; wait < 10000; wait++) {
         if (FREC_LOAD(*frec_store_user_count(), SEQ_CST) <= own_store_uses())
             return true;
-        nanosleep(&(struct timespec){0, 100000}, NULL);
+        frec_sleep(100 * FREC_MICROSECOND);
     }
     return false;
 }

@@ -33,10 +33,8 @@ void frec_mirror_values(void)
     if (!frec_control() || !frec_enter_store())
         return;
     struct frec_store *store = frec_store();
-    bool lock_now =
-        FREC_TWEAK(recorder_lock_memory) && !__atomic_exchange_n(&locked, true, __ATOMIC_RELAXED);
-    for (struct frec_recorder *entry = FREC_LOAD(store->recorders, ACQUIRE); entry;
-         entry = entry->next) {
+    bool lock_now = FREC_TWEAK(recorder_lock_memory) && FREC_IS_FIRST(locked);
+    FREC_FOR_EACH_RECORDER (entry, store) {
         mirror_value(&entry->value, &entry->last_value);
         if (lock_now)
             frec_prepare_lane(entry);

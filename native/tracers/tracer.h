@@ -5,6 +5,7 @@
 #include "../base/manners.h"
 #include "../include/flightrec.h"
 #include "../slow_path/modules.h"
+#include "../slow_path/registry.h"
 #include "../store/common.h"
 #include "../store/ring_file.h"
 
@@ -21,10 +22,8 @@
     extern __attribute__((visibility("hidden"))) recorder_info object;                             \
     __attribute__((constructor(101))) static void object##_resize(void)                            \
     {                                                                                              \
-        const char *wanted = frec_getenv("FLIGHTREC_TRACER_SIZE");                                 \
-        long size = wanted ? strtol(wanted, NULL, 10) : 0;                                         \
-        if (size > 0 && !(object).flightrec_entry)                                                 \
-            (object).ring.size = (size_t)size;                                                     \
+        if (!(object).flightrec_entry)                                                             \
+            (object).ring.size = frec_tracer_size(slots);                                          \
     }                                                                                              \
     FLIGHTREC_DEFINE_(object, name, slots, text, FLIGHTREC_DEFAULT, 0)
 

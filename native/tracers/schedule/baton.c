@@ -57,7 +57,7 @@ void frec_lock_engine(void)
             return;
         }
     }
-    while (__atomic_exchange_n(&lock_state, WANTED, __ATOMIC_ACQUIRE) != UNLOCKED)
+    while (FREC_SWAP(lock_state, WANTED, ACQUIRE) != UNLOCKED)
         frec_system_call(SYS_futex, (long)&lock_state, FREC_FUTEX_WAIT, WANTED, 0);
     frec_has_engine_lock = true;
 }
@@ -82,7 +82,7 @@ void frec_unlock_engine(void)
         due[i] = bells[i];
     bell_count = 0;
     frec_has_engine_lock = false;
-    if (__atomic_exchange_n(&lock_state, UNLOCKED, __ATOMIC_RELEASE) == WANTED)
+    if (FREC_SWAP(lock_state, UNLOCKED, RELEASE) == WANTED)
         wake(&lock_state);
     for (unsigned i = 0; i < count; i++)
         wake(&due[i]->bell); // a runner's memory is never given back
@@ -348,9 +348,8 @@ void frec_step(struct frec_runner *self, const struct frec_point *point)
     }
     // What an ended thread still does, such as freeing its memory, must not race with the next.
     // Acquire: pairs with the lock under which it was set.
-    struct frec_runner *ended = FREC_LOAD(departing, RELAXED)
-                                    ? __atomic_exchange_n(&departing, NULL, __ATOMIC_ACQUIRE)
-                                    : NULL;
+    struct frec_runner *ended =
+        FREC_LOAD(departing, RELAXED) ? FREC_SWAP(departing, NULL, ACQUIRE) : NULL;
     if (ended)
         frec_await_end(ended);
 

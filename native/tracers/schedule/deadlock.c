@@ -2,6 +2,7 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "../../base/proc_files.h"
 #include "../../base/text.h"
 #include "engine.h"
 
@@ -39,9 +40,9 @@ static bool has_timer_or_child(void)
 {
     struct itimerval timer;
     siginfo_t child = {0};
-    char byte;
+    char timers[2];
     return (getitimer(ITIMER_REAL, &timer) == 0 && timerisset(&timer.it_value)) ||
-           frec_read_file("/proc/self/timers", &byte, 1) > 0 ||
+           frec_read_small_file("/proc/self/timers", timers, sizeof timers) ||
            FREC_REAL(waitid)(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 

@@ -2,6 +2,7 @@
 #ifndef FLIGHTREC_ENGINE_H
 #define FLIGHTREC_ENGINE_H
 
+#include "../../base/waiting.h"
 #include "../../slow_path/scheduling.h"
 #include "../threads/scheduler.h"
 #include "stored.h"
@@ -9,9 +10,6 @@
 #pragma GCC visibility push(hidden)
 
 #define FREC_NEVER INT64_MAX
-#define FREC_MICROSECOND INT64_C(1000)
-#define FREC_MILLISECOND INT64_C(1000000)
-#define FREC_SECOND INT64_C(1000000000)
 
 struct frec_point {
     enum frec_point_kind kind;
@@ -291,8 +289,7 @@ bool frec_a_handler_interrupts(void);
 
 // The kernel's letter, or 0 if it does not tell. `is_ours` may be null.
 int frec_kernel_state_of(uint32_t id, bool *is_ours);
-// Plain system calls, which are no cancellation points. Returns the length, or -1.
-long frec_read_file(const char *path, char *bytes, size_t room);
+
 bool frec_has_unknown_threads(void);
 bool frec_is_shared_memory(uintptr_t address);
 bool frec_parent_is_scheduled(void);

@@ -38,7 +38,7 @@ static void read_mailbox_for_all(struct frec_control *control)
     static bool is_reading;
     // The swap pairs with the release below.
     if (FREC_LOAD(control->mailbox.written, RELAXED) == control->mailbox.applied ||
-        __atomic_exchange_n(&is_reading, true, __ATOMIC_ACQUIRE))
+        FREC_SWAP(is_reading, true, ACQUIRE))
         return;
     FREC_STORE(frec_spec_state()->mailbox_reader, 0, RELAXED);
     frec_events.apply_mailbox();

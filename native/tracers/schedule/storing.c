@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #endif
 #include "../../base/memory.h"
+#include "../../base/proc_files.h"
 #include "../../base/unwatched.h"
 #include "../../store/arena.h"
 #include "../threads/holds.h"
@@ -19,10 +20,10 @@ static size_t birth_room, size_limit;
 static void keep_arguments(struct frec_schedule *schedule)
 {
     char *text = frec_map(LONGEST_ARGUMENTS);
-    long size = text ? frec_read_file("/proc/self/cmdline", text, LONGEST_ARGUMENTS) : -1;
-    char *kept = size > 0 && size < LONGEST_ARGUMENTS ? frec_allocate((size_t)size) : NULL;
+    size_t size = text ? frec_read_small_file("/proc/self/cmdline", text, LONGEST_ARGUMENTS) : 0;
+    char *kept = size && size + 1 < LONGEST_ARGUMENTS ? frec_allocate(size) : NULL;
     if (kept) {
-        schedule->arguments = memcpy(kept, text, (size_t)size);
+        schedule->arguments = memcpy(kept, text, size);
         schedule->arguments_size = (uint32_t)size;
     }
     if (text)

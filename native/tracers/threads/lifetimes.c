@@ -45,7 +45,7 @@ static struct launch *take_launch(unsigned number)
 {
     struct launch *launch = &launch_pool[number % (sizeof launch_pool / sizeof *launch_pool)];
     // Acquire, with the release in return_launch: its last user has finished reading it.
-    if (!__atomic_exchange_n(&launch->taken, true, __ATOMIC_ACQUIRE))
+    if (!FREC_SWAP(launch->taken, true, ACQUIRE))
         return launch;
     int saved = errno;
     launch = calloc(1, sizeof *launch);

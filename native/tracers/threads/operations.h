@@ -97,12 +97,12 @@ extern FREC_THREAD_LOCAL struct frec_tracer_thread frec_tracer;
 static inline void frec_tracer_enter(void)
 {
     frec_tracer.inside++;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST); // with this thread's signal handlers
+    FREC_COMPILER_FENCE(); // with this thread's signal handlers
 }
 
 static inline void frec_tracer_leave(void)
 {
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    FREC_COMPILER_FENCE();
     frec_tracer.inside--;
 }
 

@@ -369,8 +369,8 @@ def test_a_change_of_group_after_one_of_capabilities_aborts_nothing(lab, program
 
 
 def test_a_wrong_value_is_named(lab, program):
-    result = lab.run(program, env={"FLIGHTREC_KERNEL": "yes"})
-    assert result.stderr == "flightrec: FLIGHTREC_KERNEL is neither 1 nor 0: yes\n"
+    result = lab.run(program, env={"FLIGHTREC_KERNEL": "2"})
+    assert result.stderr == "flightrec: FLIGHTREC_KERNEL is ignored, as '2' is neither 1 nor 0\n"
 
 
 def test_no_descriptor_at_all_gets_one_line(lab, program):
