@@ -328,6 +328,46 @@ static void stopping(void)
     pthread_join(thread, NULL);
 }
 
+static int all_stops_are_over;
+
+static void *lock_until_told(void *unused)
+{
+    while (!__atomic_load_n(&all_stops_are_over, __ATOMIC_RELAXED)) {
+        pthread_mutex_lock(&mutex);
+        sched_yield();
+        pthread_mutex_unlock(&mutex);
+    }
+    return unused;
+}
+
+static void stay_stopped_once(int number)
+{
+    sem_post(&semaphore);
+    char byte = (char)number;
+    assert(read(resumed[0], &byte, 1) == 1);
+}
+
+// A timer's signal finds a thread anywhere, and so mostly in the scheduler itself.
+static void interrupting(void)
+{
+    pthread_t threads[2];
+    sigset_t alarm;
+    assert(pipe(resumed) == 0);
+    signal(SIGALRM, stay_stopped_once);
+    for (int i = 0; i < 2; i++)
+        pthread_create(&threads[i], NULL, lock_until_told, NULL);
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    pthread_sigmask(SIG_BLOCK, &alarm, NULL);
+    for (int i = 0; i < rounds; i++) {
+        ualarm(200 + i % 50, 0);
+        assert(sem_wait(&semaphore) == 0 && write(resumed[1], "", 1) == 1);
+    }
+    __atomic_store_n(&all_stops_are_over, 1, __ATOMIC_RELAXED);
+    for (int i = 0; i < 2; i++)
+        pthread_join(threads[i], NULL);
+}
+
 static void processes(void)
 {
     struct {
@@ -413,6 +453,7 @@ int main(int argc, char **argv)
     THREADED(family) : THREADED(pipes) : THREADED(spinning) : THREADED(stdio) : THREADED(polling) :
     THREADED(cancelling) : THREADED(destructors) : ALONE(signals) : ALONE(processes) :
     ALONE(forked) : THREADED(crash) : THREADED(stuck) : ALONE(newborn) : ALONE(stopping) :
+    ALONE(interrupting) :
     abort();
     // clang-format on
     printf("%lx %lx %lx %lx\n", digest, seen[0], seen[1], seen[2]);

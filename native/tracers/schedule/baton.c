@@ -10,6 +10,8 @@
 
 enum { LOCK_SPINS = 200, MOST_BELLS = 4 };
 static const int64_t LONGEST_TICK = 2 * FREC_MILLISECOND, LONGEST_IDLE_TICK = 20 * FREC_MILLISECOND;
+// After so long a parked thread takes over the watch: the watcher may be in a handler that blocks.
+static const int64_t LONGEST_TRUST = FREC_SECOND;
 static const int64_t LONGEST_SPIN = 100 * FREC_MICROSECOND;
 
 struct frec_engine frec_engine;
@@ -20,6 +22,7 @@ static enum { UNLOCKED, LOCKED, WANTED } lock_state;
 static struct frec_runner *bells[MOST_BELLS];
 static unsigned bell_count;
 static struct frec_runner *departing;
+static FREC_THREAD_LOCAL sigset_t program_mask;
 
 // A bell's lowest bit says that its thread sleeps.
 enum { ASLEEP = 1, RING = 2 };
@@ -38,7 +41,7 @@ static void wake(void *futex)
 
 static void ring(struct frec_runner *runner)
 {
-    // Pairs with the swap in doze: either that fails, or we see that it sleeps.
+    // Pairs with the swap in sleep_on_bell: either that fails, or we see that it sleeps.
     if (!(FREC_ADD(runner->bell, RING, SEQ_CST) & ASLEEP))
         return;
     if (bell_count < MOST_BELLS)
@@ -47,9 +50,29 @@ static void ring(struct frec_runner *runner)
         wake(&runner->bell);
 }
 
-void frec_lock_engine(void)
+// A signal handler that blocked here would stop every thread. Faults cannot wait.
+static void enter_engine(void)
 {
-    // The swaps pair with that in frec_unlock_engine.
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
+    sigset_t held;
+    sigfillset(&held);
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
+        sigdelset(&held, faults[i]);
+    pthread_sigmask(SIG_BLOCK, &held, &program_mask);
+    if (frec_self) // pairs with the watcher's loads, as in leave_engine
+        FREC_STORE(frec_self->in_engine, true, SEQ_CST);
+}
+
+static void leave_engine(void)
+{
+    if (frec_self)
+        FREC_STORE(frec_self->in_engine, false, SEQ_CST);
+    frec_allow_signals(&program_mask);
+}
+
+static void take_lock(void)
+{
+    // The swaps pair with that in release_lock.
     for (int spins = 0; spins < LOCK_SPINS; spins++, relax()) {
         __typeof__(lock_state) expected = UNLOCKED;
         if (!FREC_LOAD(lock_state, RELAXED) && FREC_SWAP_IF(lock_state, expected, LOCKED)) {
@@ -73,7 +96,7 @@ static void appoint_watcher(void)
         ring(watcher);
 }
 
-void frec_unlock_engine(void)
+static void release_lock(void)
 {
     appoint_watcher();
     struct frec_runner *due[MOST_BELLS];
@@ -86,6 +109,27 @@ void frec_unlock_engine(void)
         wake(&lock_state);
     for (unsigned i = 0; i < count; i++)
         wake(&due[i]->bell); // a runner's memory is never given back
+}
+
+void frec_lock_engine(void)
+{
+    enter_engine();
+    take_lock();
+}
+
+void frec_unlock_engine(void)
+{
+    release_lock();
+    leave_engine();
+}
+
+void frec_let_others_in(unsigned attempt)
+{
+    enum { YIELDS = 8 };
+    const long moment[2] = {0, 20 * FREC_MICROSECOND};
+    release_lock();
+    frec_system_call(attempt < YIELDS ? SYS_sched_yield : SYS_nanosleep, (long)moment, 0, 0, 0);
+    take_lock();
 }
 
 struct frec_visit frec_visit_engine(void)
@@ -227,16 +271,16 @@ static void spin_for_turn(const struct frec_runner *self, uint32_t bell)
 }
 
 // Returns 0, ETIMEDOUT or EINTR. It always has a limit, or the kernel would hide a signal.
-static int doze(struct frec_runner *self, uint32_t bell, int64_t limit)
+static int sleep_on_bell(struct frec_runner *self, uint32_t bell, int64_t limit)
 {
     spin_for_turn(self, bell);
     if (!FREC_SWAP_IF(self->bell, bell, bell | ASLEEP))
         return 0;
     const long time[2] = {(long)(limit / FREC_SECOND), (long)(limit % FREC_SECOND)};
-    FREC_STORE(self->dozes, true, RELAXED);
+    FREC_STORE(self->is_asleep, true, RELAXED);
     long result = frec_system_call(SYS_futex, (long)&self->bell, FREC_FUTEX_WAIT,
                                    (long)(bell | ASLEEP), (long)time);
-    FREC_STORE(self->dozes, false, RELAXED);
+    FREC_STORE(self->is_asleep, false, RELAXED);
     FREC_STORE(self->is_busy, true, RELAXED);
     __atomic_fetch_and(&self->bell, ~(uint32_t)ASLEEP, __ATOMIC_RELAXED);
     return result < 0 && errno != EAGAIN ? errno : 0;
@@ -273,13 +317,11 @@ static bool park(struct frec_runner *self)
     if (!has_baton(self))
         frec_engine.watcher = self;
     for (int64_t tick = frec_first_tick(); !has_baton(self);) {
-        int64_t limit =
-            frec_engine.watcher == self ? until_next_deadline(tick) : 3600 * FREC_SECOND;
+        bool watches = frec_engine.watcher == self;
+        int64_t limit = watches ? until_next_deadline(tick) : LONGEST_TRUST;
         uint32_t bell = FREC_LOAD(self->bell, RELAXED);
-        FREC_STORE(self->rests, true, RELAXED); // the lock publishes it
         frec_unlock_engine();
-        int error = doze(self, bell, limit);
-        FREC_STORE(self->rests, false, SEQ_CST); // pairs with the watcher's loads
+        int error = sleep_on_bell(self, bell, limit);
         if (self->in_handler != was_in_handler)
             return false;
         if (has_baton(self))
@@ -292,6 +334,8 @@ static bool park(struct frec_runner *self)
         if (error == EINTR && self->need.interruptible) {
             interrupt(self);
             frec_dispatch();
+        } else if (error == ETIMEDOUT && !watches) {
+            frec_engine.watcher = self;
         } else if (error && frec_engine.watcher == self && !has_baton(self)) {
             frec_watch(error == EINTR ? 0 : limit);
             int64_t longest = frec_engine.holder ? LONGEST_TICK : LONGEST_IDLE_TICK;
@@ -312,7 +356,7 @@ static void abandon_point(void *runner)
     if (self->state == FREC_PARKED)
         self->state = frec_engine.holder == self ? FREC_HOLDS_BATON : FREC_OUTSIDE;
     frec_unlock_engine();
-    self->is_busy = self->dozes = self->rests = self->in_handler = self->in_record = false;
+    self->is_busy = self->is_asleep = self->in_handler = self->in_record = false;
     if (!frec_engine.follows_runs) // what the tracer records next must be in a turn
         frec_step(self,
                   &(struct frec_point){FREC_AT_NOTHING, FREC_INIT, &(struct frec_operation){0}});
@@ -350,8 +394,11 @@ void frec_step(struct frec_runner *self, const struct frec_point *point)
     // Acquire: pairs with the lock under which it was set.
     struct frec_runner *ended =
         FREC_LOAD(departing, RELAXED) ? FREC_SWAP(departing, NULL, ACQUIRE) : NULL;
-    if (ended)
+    if (ended) {
+        enter_engine();
         frec_await_end(ended);
+        leave_engine();
+    }
 
     _pthread_cleanup_pop(&cleanup, 0);
     FREC_STORE(self->is_busy, false, RELAXED);

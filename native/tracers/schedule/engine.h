@@ -80,8 +80,8 @@ struct frec_runner {
     bool is_settled; // it has been
     bool cancel_asked;
     bool timed_out;       // that is why it has passed its last point
-    bool dozes;           // parked, and in the kernel
-    bool rests;           // parked and without the lock: from just before it dozes
+    bool is_asleep;       // parked, and in the kernel
+    bool in_engine;       // with the lock or on its way to it, and with its signals held
     bool in_handler;      // of a signal that came then; its need is put off meanwhile
     pthread_mutex_t life; // robust: the kernel tells when the thread is really gone
 };
@@ -136,8 +136,11 @@ void frec_keep_claim(const void *call_site);
 
 // ---------------------------------------------------------------- baton.c
 
+// Signals wait meanwhile.
 void frec_lock_engine(void);
 void frec_unlock_engine(void);
+// Lets go of the lock for a moment.
+void frec_let_others_in(unsigned attempt);
 extern FREC_THREAD_LOCAL bool frec_has_engine_lock;
 // The lock for a moment, by any thread. It keeps errno, and the watcher leaves the thread alone.
 struct frec_visit {

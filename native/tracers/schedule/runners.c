@@ -232,10 +232,10 @@ struct frec_runner *frec_steerable_or_new(void)
     if (FREC_UNLIKELY(!frec_self) && frec_steered && !has_ended && !frec_tracer.inside)
         return adopt();
     // Only a signal handler can come here meanwhile. It takes its turns as the thread would.
-    if (FREC_UNLIKELY(frec_self && frec_self->dozes) && !frec_self->in_handler &&
+    if (FREC_UNLIKELY(frec_self && frec_self->is_asleep) && !frec_self->in_handler &&
         !frec_tracer.inside) {
         frec_self->in_handler = true;
-        frec_self->dozes = frec_self->rests = frec_self->is_busy = false;
+        frec_self->is_asleep = frec_self->is_busy = false;
     }
     return frec_steerable();
 }

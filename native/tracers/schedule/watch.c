@@ -55,8 +55,7 @@ static struct frec_runner *thread_on_its_way(void)
         if (each->state != FREC_OUTSIDE || each->is_settled || each == frec_self)
             continue;
         // In this order: it may sleep because it has come, and wants our lock.
-        if (frec_kernel_state_of(each->id, NULL) == 'R' ||
-            (FREC_LOAD(each->is_busy, SEQ_CST) && !FREC_LOAD(each->rests, SEQ_CST)))
+        if (frec_kernel_state_of(each->id, NULL) == 'R' || FREC_LOAD(each->in_engine, SEQ_CST))
             return each;
     }
     return NULL;
@@ -86,10 +85,7 @@ void frec_settle(void)
             coming->spins = coming->is_settled = true;
             continue;
         }
-        frec_unlock_engine();
-        const long moment[2] = {0, 20 * FREC_MICROSECOND};
-        frec_system_call(waits < 8 ? SYS_sched_yield : SYS_nanosleep, (long)moment, 0, 0, 0);
-        frec_lock_engine();
+        frec_let_others_in(waits);
     }
 }
 
@@ -139,13 +135,13 @@ static void watch_idleness(int64_t waited)
     }
 }
 
-// It was given the baton while parked, and sleeps, but not on its bell.
+// It is in the scheduler and sleeps, but neither for the lock nor on its bell.
 static bool blocks_in_handler(struct frec_runner *holder)
 {
-    return FREC_LOAD(holder->rests, SEQ_CST) &&
+    return FREC_LOAD(holder->is_busy, SEQ_CST) && !FREC_LOAD(holder->in_engine, SEQ_CST) &&
            frec_system_call(SYS_futex, (long)&holder->bell, FREC_FUTEX_WAKE, 1, 0) == 0 &&
            frec_kernel_state_of(holder->id, NULL) == 'S' &&
-           FREC_LOAD(holder->rests, SEQ_CST); // again: it may have gone on, and want our lock
+           !FREC_LOAD(holder->in_engine, SEQ_CST); // again: it may want our lock by now
 }
 
 void frec_watch(int64_t waited)
@@ -156,7 +152,7 @@ void frec_watch(int64_t waited)
         return;
     }
     bool others_wait = somebody_is_kept_waiting();
-    bool is_held_up = blocks_in_handler(holder);
+    bool is_held_up = holder->id && blocks_in_handler(holder);
     if (!holder->id || (FREC_LOAD(holder->is_busy, RELAXED) && !is_held_up) ||
         !(others_wait || frec_plan_keeps_holder())) {
         watch.progress = 0;

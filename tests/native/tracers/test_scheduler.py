@@ -123,6 +123,10 @@ def test_a_handler_that_blocks_does_not_stop_the_other_threads(lab, cases):
     assert [scheduled(lab, wish, cases, "stopping").status for wish in SEEDS] == [0, 0, 0]
 
 
+def test_nor_does_one_that_has_interrupted_the_scheduler(lab, cases):
+    assert [scheduled(lab, wish, cases, "interrupting", 40).status for wish in SEEDS] == [0, 0, 0]
+
+
 def test_errors_are_those_of_the_c_library(lab):
     program = lab.compile("threads_behaviour.c", link=None)
     expected = lab.run(program).stdout
