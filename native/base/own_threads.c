@@ -3,8 +3,11 @@
 #endif
 #include "own_threads.h"
 #include "manners.h"
+#include "waiting.h"
 
 #include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #ifndef RECORDER_STANDALONE
 static int start_with_stack(void *(*run)(void *), void *argument, size_t least_steps)
@@ -26,6 +29,14 @@ static int start_with_stack(void *(*run)(void *), void *argument, size_t least_s
     frec_allow_signals(&before);
     pthread_attr_destroy(&attributes);
     return error;
+}
+
+void frec_await_thread_end(uint32_t thread)
+{
+    enum { PATIENCE = 40000 };
+    for (unsigned attempt = 0;
+         thread && attempt < PATIENCE && syscall(SYS_tgkill, getpid(), thread, 0) == 0; attempt++)
+        frec_give_way(attempt);
 }
 
 int frec_start_own_thread(void *(*run)(void *), void *argument)

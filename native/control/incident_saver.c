@@ -21,7 +21,7 @@
 #include "../store/incident_rules.h"
 #include "../store/layout.h"
 #include "incident_files.h"
-#include "kernel_watch.h"
+#include "last_thread.h"
 #include "signals.h"
 
 #include <errno.h>

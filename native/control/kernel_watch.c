@@ -13,13 +13,14 @@
 #include "../store/ring_file.h"
 #include "../store/store_users.h"
 #include "../store/threads.h"
+#include "last_thread.h"
 #include "signals.h"
 
 #include <errno.h>
 #include <link.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #ifndef RECORDER_STANDALONE
@@ -27,7 +28,7 @@ enum {
     LONGEST_COLLECTOR_SLEEP_MS = 10,
     EVENT_BYTES = 48, // in the kernel's buffer, at most
     SLOTS_TOUCHED_AHEAD = 4096,
-    LEAVING_PATIENCE = 40000,
+
 };
 
 static struct frec_watch own_watch;
@@ -46,14 +47,6 @@ static void await_opening(struct frec_watch *watch)
         frec_sleep_on(&watch->phase, FREC_WATCH_OPENING, 0);
 }
 
-void frec_await_thread_end(uint32_t thread)
-{
-    for (unsigned attempt = 0;
-         thread && attempt < LEAVING_PATIENCE && syscall(SYS_tgkill, getpid(), thread, 0) == 0;
-         attempt++)
-        frec_give_way(attempt);
-}
-
 // ---------------------------------------------------------------- the collector
 
 // A record that collects would otherwise take these page faults, and blame its thread for them.
@@ -70,6 +63,18 @@ static uint64_t touch_slots_ahead(const struct frec_lane *lane, uint64_t touched
     }
     frec_leave_store();
     return touched;
+}
+
+static bool is_all_that_is_left(const struct frec_watch *watch)
+{
+    const struct frec_store *store = frec_store();
+    const struct frec_kernel_thread *main_thread = frec_find_watched(store->kernel, store->pid);
+    if (!frec_main_thread_has_left() && main_thread && main_thread->state != FREC_RUN_ENDED)
+        return false;
+    // The directory has a link for each thread, the main one still among them, and two more.
+    nlink_t ours = 1 + watch->keeper_count + (store->incidents != NULL);
+    struct stat64 tasks;
+    return stat64("/proc/self/task", &tasks) != 0 || tasks.st_nlink <= ours + 3;
 }
 
 // It sleeps on a futex and does not poll the buffers: a sandbox that the program sets up later
@@ -93,7 +98,7 @@ static bool collect_regularly(struct frec_watch *watch)
             sleep_ms++;
         if (FREC_LOAD(watch->phase, ACQUIRE) != FREC_WATCH_ON)
             return false;
-    } while (!frec_is_all_that_is_left(watch));
+    } while (!is_all_that_is_left(watch));
     return true;
 }
 

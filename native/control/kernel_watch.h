@@ -41,17 +41,6 @@ struct frec_watch {
 void frec_watch_if_asked(void);
 void frec_set_watch_phase(struct frec_watch *watch, enum frec_watch_phase phase);
 
-// Gives up after a while.
-void frec_await_thread_end(uint32_t thread);
-
-// kernel_last_thread.c
-void frec_follow_main_thread(void);
-void frec_stop_following_main_thread(void);
-bool frec_main_thread_has_left(void);
-bool frec_is_all_that_is_left(const struct frec_watch *watch);
-// For the collector, when that is so. If this returns, the collector is to end.
-void frec_end_as_program_would(void);
-
 // kernel_keepers.c: the thread that opens the events. It ends the opening, with or without buffers.
 void *frec_keep_descriptors(void *watch);
 // Gives the calling thread a table of descriptors to itself, with only the first ones in it.
@@ -60,10 +49,12 @@ int frec_leave_descriptors(unsigned kept);
 int frec_open_kernel_events(uint32_t thread, unsigned processor);
 void frec_unmap_buffers(struct frec_kernel_buffers *buffers);
 
-// kernel_refusals.c
+// kernel_filter.c
 bool frec_has_system_call_filter(void);
 // 0 if the filter lets the process survive the calls that watching needs, or else an errno.
 int frec_try_filter(void);
+
+// kernel_refusals.c
 void frec_tell_refusal(const struct frec_watch *watch, uint32_t unwatched);
 
 #pragma GCC visibility pop

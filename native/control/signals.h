@@ -66,7 +66,7 @@ bool frec_fault_recurs(int number, const siginfo_t *info);
 // Has the signal strike again with its default action. `info` and `context` may be null.
 void frec_die_of_signal(int number, siginfo_t *info, void *context, bool may_be_mended);
 
-// signals_kernel.c: crashes that have no handler get one, which collects the kernel's events and
+// signals_unhandled.c: crashes that have no handler get one, which collects the kernel's events and
 // waits for an incident to be saved.
 void frec_collect_at_crashes(void);
 void frec_stop_collecting_at_crashes(void);

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-// Common to all copies of the library, or each load of a plugin would bring new room. Relaxed:
+// Common to all instances, or each load of a plugin would bring new room. Relaxed:
 // threads that meet at the limit pass it by one site each.
 static size_t *log_room_used(void)
 {

@@ -45,7 +45,7 @@ static unsigned va_signed(unsigned type)
 
 enum { VA_DISPUTED = 255 };
 
-static void va_note(uint8_t *types, unsigned room, int argument, unsigned type)
+static void va_set_type(uint8_t *types, unsigned room, int argument, unsigned type)
 {
     if ((unsigned)argument >= room)
         return;
@@ -64,9 +64,9 @@ void frec_va_types(const char *format, uint8_t *types, unsigned room)
         frec_read_conversion(&reader, at, &conversion);
         if (!frec_va_is_known(&conversion))
             break;
-        va_note(types, room, conversion.width_argument, FLIGHTREC_KIND_INT32);
-        va_note(types, room, conversion.precision_argument, FLIGHTREC_KIND_INT32);
-        va_note(types, room, conversion.argument, frec_va_type(&conversion));
+        va_set_type(types, room, conversion.width_argument, FLIGHTREC_KIND_INT32);
+        va_set_type(types, room, conversion.precision_argument, FLIGHTREC_KIND_INT32);
+        va_set_type(types, room, conversion.argument, frec_va_type(&conversion));
     }
     for (unsigned i = 0; i < room; i++)
         if (types[i] == VA_DISPUTED)

@@ -37,13 +37,13 @@ struct frec_alarm {
 // Null unless incidents are saved.
 extern struct frec_alarm *frec_alarm;
 
-FREC_INLINE bool frec_is_watched(const struct frec_call *call)
+FREC_INLINE bool frec_is_under_rule(const struct frec_call *call)
 {
     return FREC_UNLIKELY((call->site->flags & FREC_SITE_IS_INCIDENT) |
                          (FREC_LOAD(call->recorder->flags, RELAXED) & FREC_RECORDER_RULE));
 }
 
-// For a record that is watched, once it is stored.
+// For a record that is under a rule, once it is stored.
 void frec_apply_rules(const struct frec_call *call, const struct frec_thread *thread,
                       uintptr_t slot);
 

@@ -155,7 +155,7 @@ static uintptr_t store_record(const struct frec_call *call, const struct writer 
     }
     if (index == FREC_NOT_RECORDED)
         FREC_ADD(call->recorder->dropped, 1, RELAXED);
-    if (frec_is_watched(call)) // while no other thread can take the lane and lap it
+    if (frec_is_under_rule(call)) // while no other thread can take the lane and lap it
         frec_apply_rules(call, thread, index);
     if (owned)
         frec_leave_lane(thread);

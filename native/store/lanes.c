@@ -402,12 +402,6 @@ void frec_cool_lanes(struct frec_recorder *recorder)
         FREC_STORE(lane->hot_for, NULL, RELAXED);
 }
 
-void frec_release_lanes(struct frec_recorder *recorder)
-{
-    FOR_EACH_LANE (lane, recorder)
-        FREC_STORE(lane->owner, NULL, SEQ_CST);
-}
-
 static void empty_lane(struct frec_lane *lane)
 {
     uint64_t used = lane->head < lane->capacity ? lane->head : lane->capacity;
@@ -420,7 +414,8 @@ static void empty_lane(struct frec_lane *lane)
 
 void frec_empty_lanes(struct frec_recorder *recorder)
 {
-    frec_release_lanes(recorder);
+    FOR_EACH_LANE (lane, recorder)
+        FREC_STORE(lane->owner, NULL, SEQ_CST);
     FOR_EACH_LANE (lane, recorder)
         empty_lane(lane);
     FREC_FOR_EACH_LANE (lane, recorder->shared_lane)

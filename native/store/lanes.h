@@ -37,7 +37,6 @@ bool frec_abandon_lane(struct frec_thread *thread);
 // Sends the recorder's next records down the slow path.
 void frec_cool_lanes(struct frec_recorder *recorder);
 // Only while no thread writes:
-void frec_release_lanes(struct frec_recorder *recorder);
 void frec_empty_lanes(struct frec_recorder *recorder);
 void frec_lanes_forked(struct frec_recorder *recorder);
 

@@ -112,8 +112,8 @@ static inline uint64_t frec_coming_order(void)
 extern struct frec_schedule *frec_schedule;
 // False if there is no memory.
 bool frec_begin_schedule(bool serial, size_t size, uint64_t seed, uint64_t lineage);
-void frec_note_birth(uint32_t number, uint32_t parent);
-void frec_note_thread_id(uint32_t number);
+void frec_store_birth(uint32_t number, uint32_t parent);
+void frec_store_thread_id(uint32_t number);
 // Never null. With the lock.
 struct frec_turn *frec_begin_turn(uint32_t thread, bool timed_out);
 // Without the lock, for the next: where the calling thread stands.
@@ -298,9 +298,9 @@ bool frec_is_shared_memory(uintptr_t address);
 bool frec_parent_is_scheduled(void);
 long frec_system_call(long number, long a, long b, long c, long d);
 
-// ---------------------------------------------------------------- old_copies.c
+// ---------------------------------------------------------------- old_instances.c
 
-void frec_notice_old_copies(void);
+void frec_notice_old_instances(void);
 
 #pragma GCC visibility pop
 

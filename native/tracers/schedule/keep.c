@@ -31,7 +31,7 @@ static uint32_t new_number(uint32_t parent)
 {
     // Relaxed: the numbers only have to differ, and to rise for one parent.
     uint32_t number = FREC_ADD(thread_count, 1, RELAXED);
-    frec_note_birth(number, parent);
+    frec_store_birth(number, parent);
     return number;
 }
 
@@ -39,7 +39,7 @@ static uint32_t own_number(void)
 {
     if (!own.is_numbered) {
         frec_keep_as(new_number(FREC_NO_PARENT));
-        frec_note_thread_id(own.number);
+        frec_store_thread_id(own.number);
     }
     return own.number;
 }
@@ -201,7 +201,7 @@ static void begin(unsigned number, struct frec_runner *runner, uintptr_t functio
 {
     (void)runner, (void)function;
     frec_keep_as(number);
-    frec_note_thread_id(number);
+    frec_store_thread_id(number);
 }
 
 static bool has_passed(const struct frec_operation *operation, const struct frec_deadline *deadline)
@@ -213,8 +213,8 @@ static bool has_passed(const struct frec_operation *operation, const struct frec
                : now % FREC_SECOND >= deadline->time->tv_nsec;
 }
 
-static int wait_and_note(const struct frec_operation *operation, frec_blocker *block, void *object,
-                         const struct frec_deadline *deadline)
+static int wait_for_outcome(const struct frec_operation *operation, frec_blocker *block,
+                            void *object, const struct frec_deadline *deadline)
 {
     int result = block(operation, object, deadline);
     if (result == PTHREAD_BARRIER_SERIAL_THREAD)
@@ -226,7 +226,7 @@ static int wait_and_note(const struct frec_operation *operation, frec_blocker *b
 }
 
 const struct frec_scheduler frec_keeper = {
-    .conceive = conceive, .begin = begin, .wait = wait_and_note};
+    .conceive = conceive, .begin = begin, .wait = wait_for_outcome};
 const struct frec_record_hooks frec_keeper_hooks = {before_record, after_record, frec_keep_order};
 
 void frec_keep_start(void)

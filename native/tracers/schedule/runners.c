@@ -66,7 +66,7 @@ static struct frec_runner *new_runner(struct frec_runner *parent)
     uint32_t number = frec_engine.live ? frec_planned_child(parent, &next_number) : next_number++;
     *runner = (struct frec_runner){
         .number = number, .last_child = number, .state = FREC_OUTSIDE, .is_busy = true};
-    frec_note_birth(number, parent->number);
+    frec_store_birth(number, parent->number);
     return runner;
 }
 
@@ -88,7 +88,7 @@ static void make_own(struct frec_runner *self)
     pthread_getcpuclockid(pthread_self(), &clock);
     self->processor_clock = clock;
     self->id = frec_thread_id();
-    frec_note_thread_id(self->number);
+    frec_store_thread_id(self->number);
     frec_keep_as(self->number);
     frec_self = self;
 }

@@ -91,7 +91,7 @@ static void begin_process(void)
     // Pairs with the acquire in scheduler_of.
     FREC_STORE(control->attention.scheduled,
                mode == KEEP ? FREC_ORDERS_LOGGED : FREC_ORDERS_STEERED, RELEASE);
-    frec_notice_old_copies();
+    frec_notice_old_instances();
 }
 
 void frec_start_scheduler(void)
@@ -132,7 +132,7 @@ static void begin_child(void)
     frec_baton_forked();
     frec_watch_forked();
     begin_process();
-    frec_notice_old_copies();
+    frec_notice_old_instances();
     frec_tracer_leave();
     errno = saved;
 }

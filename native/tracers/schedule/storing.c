@@ -73,7 +73,7 @@ static void *larger_copy(const void *old, size_t used, size_t size)
 }
 
 // Only a serial schedule's table grows, and that with the lock.
-void frec_note_birth(uint32_t number, uint32_t parent)
+void frec_store_birth(uint32_t number, uint32_t parent)
 {
     struct frec_schedule *schedule = frec_schedule;
     if (number >= birth_room && number < FREC_SCHEDULE_THREADS) {
@@ -95,7 +95,7 @@ void frec_note_birth(uint32_t number, uint32_t parent)
     }
 }
 
-void frec_note_thread_id(uint32_t number)
+void frec_store_thread_id(uint32_t number)
 {
     if (number < birth_room)
         frec_schedule->births[number].id = frec_thread_id();

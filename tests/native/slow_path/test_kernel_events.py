@@ -368,6 +368,12 @@ def test_a_change_of_group_after_one_of_capabilities_aborts_nothing(lab, program
         assert printed(result, "page") in [each.args[1] for each in events(history, Kind.FAULTS)]
 
 
+@pytest.mark.xfail(os.getuid() == 0, reason="our threads keep their capabilities", strict=True)
+@pytest.mark.parametrize("env", [ON, {"FLIGHTREC_INCIDENTS": "saved"}], ids=["kernel", "incidents"])
+def test_nor_does_it_without_the_launcher(lab, program, env):
+    assert lab.run(program, "drop", env=env, check=False).lines[:1] == ["setgid: -1, 1"]
+
+
 def test_a_wrong_value_is_named(lab, program):
     result = lab.run(program, env={"FLIGHTREC_KERNEL": "2"})
     assert result.stderr == "flightrec: FLIGHTREC_KERNEL is ignored, as '2' is neither 1 nor 0\n"

@@ -1,6 +1,6 @@
-// Points at the records of a copy of the first release, which knows of no scheduler.
+// Points at the records of an instance of the first release, which knows of no scheduler.
 //
-// While attention.mailbox is set, such a copy calls getpid before each record, to see whether
+// While attention.mailbox is set, such an instance calls getpid before each record, to see whether
 // another thread is reading the mailbox. So we set it, say that one is, and stand in for getpid.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
@@ -11,21 +11,21 @@
 
 #include <unistd.h>
 
-static bool has_old_copy;
+static bool has_old_instance;
 
 static void block_mailbox(struct frec_control *control)
 {
-    // Relaxed: a record that misses these has begun before the copy could make one.
+    // Relaxed: a record that misses these has begun before the instance could make one.
     FREC_STORE(frec_spec_state()->mailbox_reader, control->store->pid, RELAXED);
     FREC_STORE(control->attention.mailbox, 1, RELAXED);
 }
 
-void frec_notice_old_copies(void)
+void frec_notice_old_instances(void)
 {
     struct frec_control *control = frec_engine.control;
-    has_old_copy = frec_scheduler && frec_spec_state() &&
-                   control->store->instance_count != control->store->newer_instances;
-    if (!has_old_copy)
+    has_old_instance = frec_scheduler && frec_spec_state() &&
+                       control->store->instance_count != control->store->newer_instances;
+    if (!has_old_instance)
         return;
     if (!frec_steered)
         frec_keep_by_claims();
@@ -46,7 +46,7 @@ static void read_mailbox_for_all(struct frec_control *control)
     FREC_STORE(is_reading, false, RELEASE);
 }
 
-// The caller may just as well be the program, or a newer copy, whose hooks follow.
+// The caller may just as well be the program, or a newer instance, whose hooks follow.
 static void perhaps_before_record(const void *call_site)
 {
     struct frec_runner *self = frec_steerable_or_new();
@@ -63,7 +63,7 @@ FREC_EXPORT pid_t getpid(void)
 {
     static FREC_THREAD_LOCAL bool is_here;
     pid_t process = FREC_REAL(getpid)();
-    if (FREC_LIKELY(!has_old_copy) || is_here || (uint32_t)process != frec_store()->pid)
+    if (FREC_LIKELY(!has_old_instance) || is_here || (uint32_t)process != frec_store()->pid)
         return process;
     int saved = errno;
     is_here = true;
@@ -77,14 +77,14 @@ FREC_EXPORT pid_t getpid(void)
 }
 
 #ifdef __GLIBC__
-// Every copy calls pthread_atfork as it is loaded, before its program can record.
+// Every instance calls pthread_atfork as it is loaded, before its program can record.
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 FREC_EXPORT int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *);
 
 int __register_atfork(void (*before)(void), void (*parent)(void), void (*child)(void), void *module)
 {
     if (frec_scheduler)
-        frec_notice_old_copies();
+        frec_notice_old_instances();
     return FREC_REAL(__register_atfork)(before, parent, child, module);
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

@@ -1,18 +1,15 @@
-// A process ends with its last thread. Where that is the collector, or the saver of incidents, it
-// must end as if they had never been there.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "last_thread.h"
 #include "../base/own_threads.h"
 #include "../base/proc_files.h"
-#include "../slow_path/kernel_threads.h"
+#include "../slow_path/kernel_events.h"
 #include "../store/threads.h"
-#include "kernel_watch.h"
 #include "signals.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -52,20 +49,6 @@ void frec_stop_following_main_thread(void)
 bool frec_main_thread_has_left(void)
 {
     return FREC_LOAD(main_thread_has_left, RELAXED); // relaxed: nothing is read through it
-}
-
-bool frec_is_all_that_is_left(const struct frec_watch *watch)
-{
-    const struct frec_store *store = frec_store();
-    const struct frec_kernel_thread *main_thread = frec_find_watched(store->kernel, store->pid);
-    // Relaxed: it only starts the counting.
-    if (!FREC_LOAD(main_thread_has_left, RELAXED) && main_thread &&
-        main_thread->state != FREC_RUN_ENDED)
-        return false;
-    // The directory has a link for each thread, the main one still among them, and two more.
-    nlink_t ours = 1 + watch->keeper_count + (store->incidents != NULL);
-    struct stat64 tasks;
-    return stat64("/proc/self/task", &tasks) != 0 || tasks.st_nlink <= ours + 3;
 }
 
 // As wait gives it, or 0 while the thread lives.
