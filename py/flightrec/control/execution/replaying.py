@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import IO, TYPE_CHECKING
 
 from flightrec.base.errors import FlightrecError
+from flightrec.base.memory_files import create_in_memory
 from flightrec.commands.debugger_host import DebuggerHost
 from flightrec.commands.host import Host
 from flightrec.control.execution.service import Execution, State
@@ -97,7 +98,7 @@ def begin_replay(host: Host, source: Opened) -> None:
     command = [program, *launch.arguments()]
     environment = launching.environment(program, launch.usual_environment())
     # In memory, because a debugger may end without giving us the chance to remove a file.
-    file = os.fdopen(os.memfd_create("schedule"), "wb")
+    file = os.fdopen(create_in_memory("schedule"), "wb")
     path = f"/proc/{os.getpid()}/fd/{file.fileno()}"
     environment[launching.VARIABLE] = launching.follow(schedule, path, source.history, command)
     launch.steer(environment, file)

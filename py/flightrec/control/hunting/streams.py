@@ -10,6 +10,7 @@ import stat
 from typing import NamedTuple
 
 from flightrec.base.errors import FlightrecError
+from flightrec.base.memory_files import create_in_memory
 from flightrec.commands.host import Host
 from flightrec.commands.progress import Progress
 
@@ -44,7 +45,7 @@ def repeatable_input(host: Host) -> Input:
     if not select.select([0], [], [], _PIPE_SPEAKS_WITHIN)[0]:
         host.note("standard input is silent, so the runs get none: give them a file with < FILE")
         return Input()
-    copy = os.memfd_create("input")
+    copy = create_in_memory("input")
     with open(copy, "wb", closefd=False) as file:
         with Progress(host, "reading standard input to its end", unit="bytes") as progress:
             while data := _next_piece(progress):
@@ -68,7 +69,7 @@ class Output:
     """A file in memory. A pipe would block its writer at moments that no schedule holds."""
 
     def __init__(self) -> None:
-        self.descriptor = os.memfd_create("output")
+        self.descriptor = create_in_memory("output")
         fcntl.fcntl(self.descriptor, fcntl.F_SETFL, os.O_APPEND)
 
     def trim(self) -> None:
