@@ -19,6 +19,7 @@ from flightrec.control.execution.service import (
     Replayed,
     State,
 )
+from flightrec.gdbext.capturing import run_quietly
 from flightrec.gdbext.inlined import function_of
 from flightrec.gdbext.memory import GdbMemory
 
@@ -237,7 +238,7 @@ class _GdbReplay(Replay):
         end = _run_to(goal, lambda: gdb.newest_frame().pc() == pc, False, quiet)
         if end is Replayed.ARRIVED and short:
             with setting("exec-direction", "reverse"):
-                gdb.execute("stepi", to_string=True)
+                run_quietly("stepi")
         return end
 
 
@@ -298,8 +299,9 @@ def thread_id(thread: gdb.InferiorThread) -> int:
 
 
 def _run(command: str, quiet: bool) -> None:
-    printed = gdb.execute(command, to_string=quiet)
-    if printed:
+    if not quiet:
+        gdb.execute(command)
+    elif printed := run_quietly(command):
         gdb.write(printed, gdb.STDERR)
 
 

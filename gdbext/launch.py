@@ -6,6 +6,7 @@ import gdb
 
 from flightrec.commands.host import Host
 from flightrec.control.execution.replaying import Launch, words_of
+from flightrec.gdbext.capturing import answer_to
 
 
 class GdbLaunch(Launch):
@@ -14,11 +15,11 @@ class GdbLaunch(Launch):
 
     def arguments(self) -> list[str]:
         # gdb.parameter("args") is stale before GDB 14.
-        shown = gdb.execute("show args", to_string=True)
+        shown = answer_to("show args")
         return words_of(shown.partition('"')[2].rpartition('"')[0])
 
     def environment(self) -> dict[str, str]:
-        lines = gdb.execute("show environment", to_string=True).splitlines()
+        lines = answer_to("show environment").splitlines()
         return {name: value for name, _, value in (line.partition("=") for line in lines)}
 
     def set_variable(self, name: str, value: str | None) -> None:

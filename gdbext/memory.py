@@ -10,6 +10,7 @@ from contextlib import suppress
 import gdb
 
 from flightrec.base.errors import FlightrecError
+from flightrec.gdbext.capturing import answer_to
 from flightrec.target import Fault, Region
 from flightrec.target.debuggee import FAULT_SIGNALS, DebuggeeMemory
 
@@ -83,7 +84,7 @@ class GdbMemory(DebuggeeMemory):
 
 def _ask(command: str) -> str:
     try:
-        return gdb.execute(command, to_string=True)
+        return answer_to(command)
     except (gdb.error, UnicodeError):
         return ""
 

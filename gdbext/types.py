@@ -10,6 +10,7 @@ import gdb
 
 from flightrec.commands.host import Host
 from flightrec.control.tracing.conversions import TypeName, TypePrinter, TypeQuery, is_same_type
+from flightrec.gdbext.capturing import answer_to
 
 _MOST_FRAMES = 100
 _WORD_CODES = (
@@ -148,7 +149,7 @@ def _with_default_arguments(name: str) -> gdb.Type | None:
 
 def _listing(pattern: str) -> str:
     try:
-        return gdb.execute(f"info types -q {pattern}", to_string=True)
+        return answer_to(f"info types -q {pattern}")
     except (gdb.error, UnicodeError):
         return ""
 
