@@ -133,9 +133,12 @@ class LldbExecution(Execution):
         value = frame.EvaluateExpression(f"!!({expression})", without_running())
         if value.GetError().Fail():
             why = (value.GetError().GetCString() or "it has no value").strip()
+            if "without a running target" in why:
+                raise FlightrecError(NEEDS_A_CALL)
+            why = why.removeprefix("expression failed to parse:\n")  # as older ones begin
             first = re.search(r"<user expression \d+>:[\d:]+ (?:error: )?(.*)", why)
             why = first[1] if first else why.partition("\n")[0].removeprefix("error: ")
-            raise FlightrecError(NEEDS_A_CALL if "without a running target" in why else why)
+            raise FlightrecError(why)
         return bool(value.GetValueAsUnsigned())
 
     def select(self, thread: int, depth: int) -> None:
