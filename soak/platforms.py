@@ -21,12 +21,6 @@ _DEBUGGER_TESTS = "gdb or lldb or debugger or test_running or test_probes or tes
 _WITHOUT_INSTALLING = ("--ignore=tests/project/test_packaging.py", "--ignore=tests/py/setup")
 #: These build for other machines, or need what only the development environment has.
 _SLOW_TO_SET_UP = "foreign or architecture or scope or parquet or fleet"
-#: In LLDB 14 to 16 scripts complete no arguments, only the program can multiply floats, and the
-#: backtrace lacks some of the calls that gcc has inlined.
-_NEEDS_NEWER_LLDB = (
-    "test_completion_in_lldb or test_tab_and_colour or test_records_fall_between"
-    " or test_a_span_in_a_function_that_gcc_has_split"
-)
 
 
 def _conda_environment(lab, prefix, *packages):
@@ -38,7 +32,8 @@ def _conda_environment(lab, prefix, *packages):
 def _python_for_tests(lab, prefix, version):
     python = _conda_environment(lab, prefix, f"python={version}", "pip") / "python"
     # As in the Makefile: an empty build, for the sake of the project's dependencies.
-    for_tests = "pytest-timeout", "hypothesis", "perfetto", "protobuf", "pyarrow", "viztracer"
+    for_tests = ["pytest-timeout", "pytest-xdist", "hypothesis"]
+    for_tests += ["perfetto", "protobuf", "pyarrow", "viztracer"]
     install = (python, "-m", "pip", "install", "--quiet", ROOT, *for_tests)
     lab.run(*install, env={"SKBUILD_WHEEL_CMAKE": "false"}, timeout=_HOUR)
     lab.run(python, "-m", "pip", "uninstall", "--quiet", "--yes", "flightrec")
@@ -50,7 +45,7 @@ def _version(lab, program):
 
 
 def _pytest(lab, python, *selection, root=ROOT, env=None):
-    options = ("-q", "--tb=short", "--ignore-glob=*parquet*")
+    options = ("-q", "--tb=short", "-n=auto", "--dist=worksteal", "--ignore-glob=*parquet*")
     result = lab.run(
         *python, "-m", "pytest", *options, *selection, cwd=root, env=env, timeout=_HOUR
     )
@@ -64,7 +59,7 @@ def newest_debuggers(lab):
         lab,
         [sys.executable],
         *_WITHOUT_INSTALLING,
-        f"-k=({_DEBUGGER_TESTS}) and not ({_SLOW_TO_SET_UP})",
+        f"-k=({_DEBUGGER_TESTS} or minidump) and not ({_SLOW_TO_SET_UP})",
         env={"FLIGHTREC_GDB": gdb, "FLIGHTREC_LLDB": lldb},
     )
 
@@ -101,7 +96,7 @@ def older_lldb(lab, version):
         lab,
         [sys.executable],
         *_WITHOUT_INSTALLING,
-        f"-k=lldb and not ({_SLOW_TO_SET_UP} or {_NEEDS_NEWER_LLDB})",
+        f"-k=lldb and not ({_SLOW_TO_SET_UP})",
         env={"FLIGHTREC_LLDB": lldb},
     )
 

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from support import DEBUGGERS, FRONT_ENDS, Lab
+from support.debuggers import lldb_version
 from support.foreign import ARCHITECTURES, ForeignLab, why_left_out
 from support.processes import Result
 from support.quick import QuickLab, is_quick, names_a_debugger
@@ -66,6 +67,18 @@ def debugger(request):
 def front_end(request):
     """Runs the test for "gdb", "lldb" and "shell"."""
     return request.param
+
+
+@pytest.fixture
+def fails_before_lldb(request):
+    """Call it to make the test's LLDB case an expected failure in older versions."""
+
+    def expect(version, reason):
+        if "lldb" in request.node.name and lldb_version() < version:
+            mark = pytest.mark.xfail(strict=True, raises=AssertionError, reason=reason)
+            request.applymarker(mark)
+
+    return expect
 
 
 @pytest.fixture(scope="session")

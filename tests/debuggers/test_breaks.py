@@ -78,7 +78,7 @@ def test_a_thread_by_its_id_in_a_process_that_has_started(lab, program):
     assert "finished" in session[6].stdout
 
 
-def test_conditions(lab, steps, debugger):
+def test_conditions(lab, steps, debugger, fails_before_lldb):
     session = lab.debug(
         debugger,
         "fr-break net --if 'step == 3 && request->weight < 1'",
@@ -87,6 +87,7 @@ def test_conditions(lab, steps, debugger):
         *("fr-break --delete net", "continue"),
         program=steps,
     )
+    fails_before_lldb(16, "only the program can compare floats")
     assert stopped_at(session) == ["net: step 3 of job, 0.5", "disk: echo 5", "disk: echo 7"]
     assert value(session[3]) == "3"
     assert len(session[6].lines) == 1

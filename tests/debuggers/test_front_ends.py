@@ -141,7 +141,7 @@ def test_the_python_interface_in_a_debugger(lab, story, debugger):
     assert (results[4].lines, results[6].lines) == (["started with 3 tries"], ["step 1"])
 
 
-def test_fr_still_means_frame(lab, story):
+def test_fr_still_means_frame_in_gdb_and_lldb(lab, story):
     assert "main (" in lab.gdb(BREAK["gdb"], "run", "fr 1", program=story.program)[2].stdout
     commands = [BREAK["lldb"], "run", "fr v", "fr var step", "fr s 1", "fr info", "fr sel 0"]
     results = lab.lldb(*commands, program=story.program)

@@ -62,7 +62,7 @@ def test_a_new_verb_reaches_only_pure_neighbours(lab, installed, debugger):
     assert other.lines == ["None"]
 
 
-def test_help_has_examples(lab):
+def test_the_help_of_gdb_and_lldb_has_examples(lab):
     assert "fr-dump MAIN 'net.*' --tail 20" in lab.gdb("help fr-dump").stdout
     text = lab.lldb("help fr dump").stdout
     assert "fr dump MAIN 'net.*' --tail 20" in text
@@ -91,7 +91,7 @@ def test_completion_in_gdb(lab, story):
     assert [result.lines for result in results] == [[f"fr-{whole}"] for whole in cases.values()]
 
 
-def test_completion_in_lldb(lab, story):
+def test_completion_in_lldb(lab, story, fails_before_lldb):
     ask = (
         "script found = lldb.SBStringList(); line = 'fr {}'; "
         "_ = lldb.debugger.GetCommandInterpreter().HandleCompletion(line, len(line), 0, -1, found);"
@@ -99,6 +99,7 @@ def test_completion_in_lldb(lab, story):
     )
     cases = {**COMPLETED, "trace retr": "trace retries"}
     results = lab.lldb("fr list", *map(ask.format, cases), core=story.core)[1:]
+    fails_before_lldb(17, "a script's command completes no arguments")
     assert [r.stdout.strip() for r in results] == [f"fr {whole}" for whole in cases.values()]
 
 

@@ -15,7 +15,7 @@ def steps(module_lab):
     return module_lab.compile("jump_steps.c", flags=["-O0"])
 
 
-def test_records_fall_between_the_programs_own(lab, steps, debugger):
+def test_records_fall_between_the_programs_own(lab, steps, debugger, fails_before_lldb):
     session = lab.debug(
         debugger,
         "fr-probe work 'in %d %s %s %.2f' step request->name request->tag 'request->weight * 3'",
@@ -25,6 +25,7 @@ def test_records_fall_between_the_programs_own(lab, steps, debugger):
         *("fr-probe --delete 1", "fr-probe", "fr-goto 23 --run", "fr-dump --tail 4"),
         program=steps,
     )
+    fails_before_lldb(16, "only the program can multiply floats")
     records = [json.loads(line) for line in session[4].lines]
     assert [(r["order"], r["suborder"], r["recorder"], r["message"]) for r in records] == [
         (18, 1, "probe", "in 10 job abc 1.50"),

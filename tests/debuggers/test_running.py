@@ -90,7 +90,7 @@ def test_however_it_is_linked(lab, debugger, build):
     assert "=> [9 " in session[2].stdout
 
 
-def test_a_new_run_needs_the_users_consent_except_in_batch_mode(lab, steps):
+def test_a_new_run_in_lldb_needs_the_users_consent_except_in_batch_mode(lab, steps):
     lldb = [find_debugger("lldb"), "-x", steps, "-O", f"command script import {lldb_loader()}"]
     there_and_back = ("fr goto 9 --run", "fr goto 3 --run")
     declined = lab.run(*lldb, input="\n".join([*there_and_back, "n", "p step", ""]), check=False)
@@ -467,6 +467,15 @@ def test_an_editor_learns_when_a_run_under_mi_is_done(lab, steps):
     assert not list(lab.directory.glob("*.running"))
 
 
+def test_gdb_says_the_same_under_mi(lab, story):
+    console = lab.gdb("fr-status", program=story.program, core=story.core).stdout
+    words = ["-nx", "-q", "-i=mi", "-iex", f"source {gdb_loader()}", story.program, story.core]
+    script = '-interpreter-exec console "fr-status -o status"\n'
+    lab.run(find_debugger("gdb"), *words, input=script, env={"FLIGHTREC_PYTHON": sys.executable})
+    assert (lab.directory / "status").read_text() == console
+    assert "SIGSEGV" in console
+
+
 def test_a_condition_is_not_taken_for_patterns(lab, steps, debugger):
     conditions = ["fr-break disk if i == 3", "fr-break disk if(i)", "fr-break 'disk if i > -1'"]
     *refused, listed = lab.debug(debugger, *conditions, "fr-break", program=steps, check=False)
@@ -474,7 +483,7 @@ def test_a_condition_is_not_taken_for_patterns(lab, steps, debugger):
     assert "No record stops" in listed.stdout
 
 
-def test_a_span_in_a_function_that_gcc_has_split(lab, debugger):
+def test_a_span_in_a_function_that_gcc_has_split(lab, debugger, fails_before_lldb):
     source = """#include "flightrec.h"
         RECORDER(app, 8, "");
         int main() {
@@ -484,4 +493,6 @@ def test_a_span_in_a_function_that_gcc_has_split(lab, debugger):
     program = lab.compile(source, cxx=True, flags=["-O2"])
     commands = [each for n in (1, 2, 3) for each in (f"fr-goto {n} --run", frame(debugger))]
     frames = lab.debug(debugger, *commands, program=program)[1::2]
-    assert [re.search(r"main\b.*\.cpp:(\d)", each.stdout)[1] for each in frames] == ["4", "5", "6"]
+    fails_before_lldb(17, "the backtrace lacks some of the calls that gcc has inlined")
+    lines = [re.findall(r"main\b.*\.cpp:(\d)", each.stdout)[:1] for each in frames]
+    assert lines == [["4"], ["5"], ["6"]]

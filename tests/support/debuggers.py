@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 import tempfile
@@ -20,6 +21,12 @@ _GDB_SETTINGS = ("confirm off", "width 0", "height 0", "breakpoint pending on")
 def spell(front_end, verb):
     """How a verb is typed: "fr-dump", "fr dump" or "flightrec dump"."""
     return {"gdb": "fr-", "lldb": "fr ", "shell": "flightrec "}[front_end] + verb
+
+
+@functools.cache
+def lldb_version():
+    """The major one."""
+    return int(re.search(r"version (\d+)", run([find_debugger("lldb"), "--version"]).stdout)[1])
 
 
 class Transcript(list):

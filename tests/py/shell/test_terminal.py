@@ -36,12 +36,13 @@ class Terminal(Tmux):
         self.press("-l", f"{spell(self._front_end, verb)}{self._source} {words}")
 
 
-def test_tab_and_colour(lab, story, front_end):
+def test_tab_and_colour(lab, story, front_end, fails_before_lldb):
     with Terminal(lab, front_end, story.core) as terminal:
         if front_end == "shell":
             terminal.press('eval "$(flightrec --completion)"', "Enter")
         terminal.type("list", "quiet\r")
         terminal.wait_for(r"Never used\n.*[)>$#]\s*\Z")
+        fails_before_lldb(17, "a script's command completes no arguments")
         terminal.type("dump", "MA\t")
         terminal.wait_for("dump.* MAIN")
         terminal.press("-l", "--", "--tai\t")
@@ -142,7 +143,7 @@ def test_no_verb_that_lasts_or_runs_a_program_is_paged():
     assert paged.isdisjoint({"follow", "spool", "run", "hunt", "replay", "gdb", "demo", "view"})
 
 
-def test_the_layout_follows_the_cursor_and_the_program(lab, story):
+def test_the_gdb_layout_follows_the_cursor_and_the_program(lab, story):
     steps = lab.compile("jump_steps.c", flags=["-O0"])
     with Terminal(lab, "gdb", story.core) as terminal:
         terminal.press("layout flightrec", "Enter")

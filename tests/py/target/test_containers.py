@@ -90,8 +90,9 @@ def test_a_fault_under_a_debugger_and_the_core_that_it_takes(lab, shell, contain
         assert_fault(status, container)
 
 
-def test_a_fault_under_lldb(lab, contain, program):
+def test_a_fault_under_lldb(lab, contain, program, fails_before_lldb):
     container = contain()
+    fails_before_lldb(16, "LLDB cannot attach to the process")
     newline = f"script open('/proc/{container.pid}/fd/0', 'wb', 0).write(b'x')"
     commands = newline, "continue", "fr-status --format json"
     assert_fault(lab.lldb(*commands, pid=container.pid, program=program)[2], container)

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from flightrec.base.installation import find_debugger
 from flightrec.sources import open_source
 from support import tool, wait_until
 from support.lab import kernel_writes_cores_here
@@ -63,7 +64,10 @@ def test_a_live_process(lab, renaming, front_end):
     assert shown(lab, front_end, pid=lab.start(renaming).pid, program=renaming) == PRESENT
 
 
-def test_through_gdbserver(lab, renaming):
+def test_through_gdbserver(lab, renaming, request):
+    if "--without-expat" in lab.run(find_debugger("gdb"), "--configuration").stdout:
+        reason = "the names come as XML, which this GDB cannot read"
+        request.applymarker(pytest.mark.xfail(strict=True, raises=AssertionError, reason=reason))
     remote = f"target remote | {tool('gdbserver')} - {renaming} abort"
     *_, dump = lab.gdb(
         "set sysroot /", remote, "continue", "fr-dump app --threads", program=renaming
