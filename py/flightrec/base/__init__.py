@@ -1,4 +1,4 @@
-"""Errors, argument values, printf formats, times and files: what has no idea of a history.
+"""Errors, values, levels, formats, times, files and checked JSON: what has no idea of a history.
 
 It uses no other package of flightrec.
 """

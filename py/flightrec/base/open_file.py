@@ -1,4 +1,4 @@
-"""A descriptor that is read at random places, and closed when it is no longer referred to."""
+"""A descriptor that is used at random places, and closed when it is no longer referred to."""
 
 from __future__ import annotations
 
@@ -22,6 +22,12 @@ class OpenFile:
             offset += len(piece)
             size -= len(piece)
         return b"".join(pieces)
+
+    def write(self, offset: int, data: bytes) -> None:
+        """Write all of `data` or raise OSError."""
+        done = 0
+        while done < len(data):
+            done += os.pwrite(self.descriptor, memoryview(data)[done:], offset + done)
 
     def close(self) -> None:
         if self.descriptor >= 0:

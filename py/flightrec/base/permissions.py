@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 
 from flightrec.base.errors import FlightrecError
 
@@ -18,6 +17,7 @@ def _granting_command(path: str) -> str | None:
     """For the first thing on the way that is closed to us. None if modes are not the cause."""
     import pwd
     import shlex
+    from pathlib import Path
 
     whole = Path(os.path.realpath(path))
     steps = [(each, os.X_OK) for each in reversed(whole.parents)]

@@ -36,9 +36,7 @@ class Scratch:
             if self._file is None:
                 with tempfile.TemporaryFile(prefix="flightrec-") as made:
                     self._file = OpenFile(os.dup(made.fileno()))
-            while data:
-                written = os.pwrite(self._file.descriptor, data, offset)
-                offset, data = offset + written, data[written:]
+            self._file.write(offset, data)
         except OSError as error:
             raise FlightrecError(
                 f"cannot write a temporary file: {error.strerror}; set TMPDIR to a larger disk"

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import json
 from enum import Enum
 from typing import NamedTuple
 
+from flightrec.base.errors import UnreadableError
 from flightrec.history.base import History
 from flightrec.history.model import RecorderInfo, Site
 
@@ -76,6 +76,8 @@ class KernelTable(NamedTuple):
     is_stopped: bool = False
 
     def packed(self) -> bytes:
+        import json
+
         return json.dumps(self._asdict(), default=lambda state: state.value).encode()
 
 
@@ -96,24 +98,21 @@ def kind_of(site: Site) -> Kind | None:
 
 
 def kernel_table(history: History) -> KernelTable | None:
+    from flightrec.base.shapes import SIGNED, parsed
+
     packed = history.attachments().get(ATTACHMENT)
     if packed is None:
         return None
+    switches = [(SIGNED, frozenset(each.value for each in State), SIGNED, bool, SIGNED, SIGNED)]
+    shape: dict[str, object] = dict.fromkeys(KernelTable._fields, SIGNED)
+    shape.update(threads=switches, latest=switches, is_stopped=bool)
     try:
-        fields = json.loads(packed)
-        threads, latest = (
-            tuple(
-                LastSwitch(int(thread), State(state), int(since), bool(early), int(began), int(end))
-                for thread, state, since, early, began, end, *_ in fields[name]
-            )
-            for name in ("threads", "latest")
-        )
-        began, unbroken, collected, origin, unwatched = (
-            int(fields[name]) for name in KernelTable._fields[:5]
-        )
-        times = began, unbroken, collected, origin
-        is_stopped = bool(fields["is_stopped"])
-        return KernelTable(*times, unwatched, threads, int(fields["latest_ns"]), latest, is_stopped)
-    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        fields = parsed(packed, shape)
+    except UnreadableError:
         history.note("the table of the threads' last switches is damaged")
         return None
+    for name in ("threads", "latest"):
+        fields[name] = tuple(
+            LastSwitch(id, State(state), *rest) for id, state, *rest in fields[name]
+        )
+    return KernelTable._make(fields[name] for name in KernelTable._fields)

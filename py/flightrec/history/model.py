@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Optional
 
-from flightrec.base.braces import parse_braces
 from flightrec.base.levels import level_name
 from flightrec.base.printf import Format, parse_format
 from flightrec.base.values import Value
@@ -127,6 +126,8 @@ class Site:
     def parsed(self) -> Format:
         text = self.format
         if self.printf_format is not None:
+            from flightrec.base.braces import parse_braces
+
             if braces := parse_braces(text, self.argument_types, self.word_size):
                 return braces
             text = self.printf_format

@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
@@ -21,18 +20,18 @@ from flightrec.stores.logs.hints import LogHints
 
 if TYPE_CHECKING:
     from flightrec.history.base import History
-    from flightrec.target import Memory
+    from flightrec.target import Memory, Progress
 
 _HEAD_SIZE = 4096
 _KINDS = "give a core, a snapshot, a ring file, a spool directory, a log or a process id"
 
 
 class Options(NamedTuple):
-    """Where the binaries are, and whom to tell (bytes done, bytes in all) during long work."""
+    """Where the binaries are, whom to tell of long work, and what logs leave out."""
 
     exe: str | None = None
     sysroot: str | None = None
-    progress: Callable[[int, int | None], None] | None = None
+    progress: Progress | None = None
     logs: LogHints = LogHints()
 
 
@@ -74,10 +73,12 @@ def open_source(
     """The history of a SOURCE. Close it when done."""
     source = Source(text, Options(exe, sysroot, logs=logs or LogHints()))
     try:
-        return source.history()
+        history = source.history()
     except BaseException:
         source.close()
         raise
+    history.notes[:0] = source.notes
+    return history
 
 
 def file_meant(text: str, notes: list[str]) -> str:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from flightrec.base.errors import FlightrecError
 from flightrec.target import Memory
+from flightrec.target.codecs import codec_of
 
 if TYPE_CHECKING:
     from flightrec.sources import Options
@@ -13,10 +14,11 @@ if TYPE_CHECKING:
 
 
 def recognises(path: str, head: bytes) -> bool:
+    if not codec_of(head):
+        return False
     from flightrec.sources import open_text_log
-    from flightrec.target.codecs import codec_of
 
-    return codec_of(head) is not None and not open_text_log.recognises(path, head)
+    return not open_text_log.recognises(path, head)
 
 
 def open_memory(path: str, options: Options) -> Memory:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Sequence
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from flightrec.base.errors import FlightrecError
@@ -21,11 +22,8 @@ def recognises(path: str, head: bytes) -> bool:
     if codec_of(head):
         from flightrec.target.compressed import CompressedFile
 
-        file = CompressedFile(path)
-        try:
+        with closing(CompressedFile(path)) as file:
             head = file.read_up_to(0, 4096)
-        finally:
-            file.close()
         if apport.is_report(head):
             raise FlightrecError(f"{path} is a compressed apport report: unpack it first")
     if head.startswith(b"\x7f"):  # a core or an image, which can be mostly zeros and text

@@ -6,13 +6,24 @@ It uses only `base`.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, Optional
 
 from flightrec.base.errors import FlightrecError
 
-#: The path, start, end, bias and build id of a module.
-ModuleFields = tuple[str, int, int, int, Optional[str]]
+#: Is told how many bytes of long work are done, and of how many if that is known.
+Progress = Callable[[int, Optional[int]], None]
+
+
+class Loaded(NamedTuple):
+    """A module in an address space; the first fields of `history.model.Module`."""
+
+    path: str
+    start: int
+    end: int
+    bias: int
+    build_id: str | None
 
 
 class Region(NamedTuple):
@@ -23,6 +34,28 @@ class Region(NamedTuple):
     writable: bool
     path: str = ""
     file_offset: int = 0
+
+
+class Ranges:
+    """Ranges of addresses, joined where they touch."""
+
+    def __init__(self, regions: Iterable[Region]) -> None:
+        self._starts: list[int] = []
+        self._ends: list[int] = []
+        for region in sorted(regions):
+            if self._ends and region.start <= self._ends[-1]:
+                self._ends[-1] = max(self._ends[-1], region.end)
+            else:
+                self._starts.append(region.start)
+                self._ends.append(region.end)
+
+    def __bool__(self) -> bool:
+        return bool(self._starts)
+
+    def room(self, address: int) -> int:
+        """How many bytes there are from `address` on."""
+        index = bisect_right(self._starts, address) - 1
+        return max(0, self._ends[index] - address) if index >= 0 else 0
 
 
 class Fault(NamedTuple):
@@ -75,7 +108,7 @@ class Memory(ABC):
         return self.regions()
 
     def expect_modules(  # noqa: B027 - only sources that open binaries care
-        self, modules: Iterable[ModuleFields]
+        self, modules: Iterable[Loaded]
     ) -> None:
         """Learn of modules whose ELF headers may be missing, before any read_constant."""
 

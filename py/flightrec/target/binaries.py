@@ -6,26 +6,15 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
 
 from flightrec.base.errors import FlightrecError, UnreadableError
-from flightrec.target import ModuleFields, Region, debuginfod, elf
+from flightrec.target import Loaded, Region, debuginfod, elf
 from flightrec.target.elf.sections import has_section, read_section
 from flightrec.target.elf.symbols import SymbolTable
 from flightrec.target.files import PlainFile
 from flightrec.target.places import by_build_id, container_roots, under_root
 
 DELETED = " (deleted)"
-
-
-class Loaded(NamedTuple):
-    """A module in an address space; the first fields of `history.model.Module`."""
-
-    path: str
-    start: int
-    end: int
-    bias: int
-    build_id: str | None
 
 
 def loaded_modules(read: elf.Reader, regions: Iterable[Region]) -> list[Loaded]:
@@ -120,9 +109,9 @@ class Binaries:
         self._debug_files: dict[Loaded, Binary | None] = {}
         self._sought_afar: set[Loaded] = set()
 
-    def learn(self, modules: Iterable[ModuleFields]) -> None:
+    def learn(self, modules: Iterable[Loaded]) -> None:
         """Take in the library's own list, which has build ids where a core has no ELF headers."""
-        for module in map(Loaded._make, modules):
+        for module in modules:
             same = [
                 old for old in self.modules if old.start < module.end and module.start < old.end
             ]

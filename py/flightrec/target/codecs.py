@@ -6,8 +6,6 @@ import io
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from flightrec.target import unpacker
-
 
 class Codec(NamedTuple):
     name: str
@@ -18,6 +16,8 @@ class Codec(NamedTuple):
 
 
 def _zstd(file: io.BufferedReader) -> tuple[Any, type[Exception]]:
+    from flightrec.target import unpacker
+
     if unpacker.installed:
         return unpacker.Stream("zstd", file), unpacker.DamageError
     import zstandard
@@ -28,6 +28,8 @@ def _zstd(file: io.BufferedReader) -> tuple[Any, type[Exception]]:
 
 
 def _lz4(file: io.BufferedReader) -> tuple[Any, type[Exception]]:
+    from flightrec.target import unpacker
+
     if unpacker.installed:
         return unpacker.Stream("lz4", file), unpacker.DamageError
     import lz4.frame

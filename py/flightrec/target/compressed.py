@@ -15,8 +15,9 @@ from collections.abc import Callable
 from flightrec.base.errors import FlightrecError, UnreadableError
 from flightrec.base.permissions import cannot_read
 from flightrec.base.scratch import Scratch
+from flightrec.target import Progress
 from flightrec.target.codecs import codec_of
-from flightrec.target.files import Content
+from flightrec.target.files import Content, PlainFile
 
 BLOCK = 1 << 16
 #: Blocks that were not known to be wanted, such as those around one that was missed: 256 MB.
@@ -28,10 +29,17 @@ MOST_BLOCKS = 1 << 24
 MOST_PASSES = 5
 _ZEROS = bytes(BLOCK)
 
-#: Told how many compressed bytes have been read, and of how many.
-Progress = Callable[[int, int], None]
 #: Gives the compressed bytes in a file that holds more, from that file's start.
 Unwrap = Callable[[io.BufferedReader], io.BufferedReader]
+
+
+def open_content(path: str, progress: Progress | None = None) -> Content:
+    """What a file holds, unpacked if it is compressed."""
+    file = PlainFile(path)
+    if not codec_of(file.read_up_to(0, 16)):
+        return file
+    file.close()
+    return CompressedFile(path, progress)
 
 
 class _KeptBlocks:
@@ -79,8 +87,6 @@ class CompressedFile(Content):
     ) -> None:
         self.path = path
         self.size = sys.maxsize
-        #: A sentence on why the stream ended early, if it did.
-        self.damage: str | None = None
         self.passes = 0
         #: A read was refused for want of another pass.
         self.gave_up = False

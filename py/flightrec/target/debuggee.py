@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import signal
 from abc import abstractmethod
-from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
 from typing import TypeVar
 
 from flightrec.base.errors import FlightrecError, UnreadableError
-from flightrec.target import Memory, ModuleFields, Region, proc
+from flightrec.target import Loaded, Memory, Ranges, Region, proc
 from flightrec.target.binaries import Binaries, loaded_modules
 
 T = TypeVar("T")
@@ -45,7 +44,7 @@ class DebuggeeMemory(Memory):
 
     def read(self, address: int, size: int) -> bytes:
         end = address + size
-        if not 0 <= address <= end < 1 << 64 or not (self.live or self._holds(address, end)):
+        if not 0 <= address <= end < 1 << 64 or not (self.live or size <= self._held.room(address)):
             raise self._unreadable(address)
         pieces = []
         for start in range(address, end, _PIECE):
@@ -70,7 +69,7 @@ class DebuggeeMemory(Memory):
         address = self.symbol(ANCHOR_SYMBOL)
         return [address] if address else []
 
-    def expect_modules(self, modules: Iterable[ModuleFields]) -> None:
+    def expect_modules(self, modules: Iterable[Loaded]) -> None:
         if not self.live:
             self.binaries.learn(modules)
 
@@ -111,17 +110,9 @@ class DebuggeeMemory(Memory):
         return sorted(set(self.list_regions()))
 
     @cached_property
-    def _starts(self) -> list[int]:
-        return [region.start for region in self._regions]
-
-    def _holds(self, address: int, end: int) -> bool:
+    def _held(self) -> Ranges:
         """For what a core lacks, a debugger invents zeros or reads an unchecked binary."""
-        while address < end:
-            index = bisect_right(self._starts, address) - 1
-            if index < 0 or self._regions[index].end <= address:
-                return False
-            address = self._regions[index].end
-        return True
+        return Ranges(self._regions)
 
     def _unreadable(self, address: int) -> UnreadableError:
         return UnreadableError(f"{self.label} has no memory at {address:#x}")

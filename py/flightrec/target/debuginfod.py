@@ -8,10 +8,12 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, BinaryIO, Optional
+from typing import TYPE_CHECKING, BinaryIO
 
 if TYPE_CHECKING:
     from urllib.request import Request
+
+    from flightrec.target import Progress
 
 #: A server has DEBUGINFOD_TIMEOUT seconds for its answer, and then for each so many bytes.
 _LEAST_PROGRESS = 100 << 10
@@ -20,9 +22,8 @@ _DEFAULT_TIMEOUT = 10
 _REST_SECONDS = 60
 _failures: dict[str, tuple[float, str]] = {}
 
-Watcher = Callable[[int, Optional[int]], None]
-#: Makes what is told (bytes done, bytes in all) of one download. The command's runner sets it.
-watch: Callable[[], Watcher] | None = None
+#: Makes what is told of one download. The command's runner sets it.
+watch: Callable[[], Progress] | None = None
 
 
 class _UnfitError(Exception):

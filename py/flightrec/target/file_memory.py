@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 
-from flightrec.target import Memory, ModuleFields
+from flightrec.target import Loaded, Memory
 from flightrec.target.binaries import Binaries
 from flightrec.target.files import Content, PlainFile
 from flightrec.target.places import directories_above
@@ -43,7 +43,7 @@ class FileMemory(Memory):
     def binaries(self) -> Binaries:
         return self._binaries
 
-    def expect_modules(self, modules: Iterable[ModuleFields]) -> None:
+    def expect_modules(self, modules: Iterable[Loaded]) -> None:
         self.binaries.learn(modules)
 
     def close(self) -> None:

@@ -15,6 +15,8 @@ class Content(ABC):
     """The bytes of a file, after decompression if it needs that."""
 
     size: int
+    #: A sentence on why a compressed stream ended early, if it did.
+    damage: str | None = None
 
     @abstractmethod
     def read(self, offset: int, size: int) -> bytes:

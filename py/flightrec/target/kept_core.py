@@ -15,7 +15,7 @@ from flightrec.base.permissions import cannot_read
 from flightrec.target import apport, elf
 from flightrec.target.binaries import DELETED
 from flightrec.target.codecs import codec_of
-from flightrec.target.compressed import CompressedFile
+from flightrec.target.compressed import open_content
 from flightrec.target.elf.core_tables import read_facts, read_tables
 from flightrec.target.files import Content, PlainFile
 
@@ -66,7 +66,7 @@ class KeptCore:
         """The keeper's word comes first: its process id is the host's."""
         inside = Facts()
         if self._head and not apport.is_report(self._head):
-            with suppress(FlightrecError), closing(self._content()) as content:
+            with suppress(FlightrecError), closing(open_content(self.path)) as content:
                 inside = _facts_in(content, self.path)
         return Facts._make(said or found for said, found in zip(self._said, inside))
 
@@ -76,7 +76,7 @@ class KeptCore:
 
     def is_of(self, wanted: str) -> bool:
         """Whether that is its program's path or name."""
-        program, command = self.facts[:2]
+        program, command = self.facts.program, self.facts.command
         if program:
             if "/" in wanted:
                 return program in (os.path.abspath(wanted), os.path.realpath(wanted))
@@ -124,11 +124,8 @@ class KeptCore:
         elif self.trouble:
             self.is_core = bool(self.size or _PLAIN_NAME.match(name))
         elif codec_of(self._head):
-            with suppress(FlightrecError), closing(self._content()) as content:
+            with suppress(FlightrecError), closing(open_content(self.path)) as content:
                 self.is_core = elf.is_core(content.read_up_to(0, 64))
-
-    def _content(self) -> Content:
-        return CompressedFile(self.path) if codec_of(self._head) else PlainFile(self.path)
 
 
 def _small_number(text: str) -> int | None:

@@ -8,7 +8,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 _MOST_LINKS = 40
 #: A build id becomes part of a path and of a URL, and comes from the target.
@@ -37,7 +36,8 @@ def under_root(root: str, path: str) -> str:
 
 def directories_above(path: str) -> list[str]:
     """A core or ring file that is written in a container lies somewhere under its root."""
-    return [str(each) for each in Path(os.path.abspath(path)).parents][:-1]
+    parts = os.path.abspath(path).split("/")
+    return ["/".join(parts[:count]) for count in range(len(parts) - 1, 1, -1)]
 
 
 def container_roots() -> Iterator[str]:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from flightrec.base.errors import FlightrecError, UnreadableError
 from flightrec.base.open_file import OpenFile
-from flightrec.target import Memory, Region, proc
+from flightrec.target import Memory, Ranges, Region, proc
 from flightrec.target.binaries import Binaries, loaded_modules
 
 #: Above this size a read is checked against the memory map before room is made for it.
@@ -31,7 +31,7 @@ class ProcessMemory(Memory):
 
     def read(self, address: int, size: int) -> bytes:
         try:
-            if size > _LARGE_READ and not self._is_mapped(address, size):
+            if size > _LARGE_READ and Ranges(self.regions()).room(address) < size:
                 raise OverflowError
             return self._file.read(address, size)
         except (OSError, OverflowError):
@@ -99,13 +99,6 @@ class ProcessMemory(Memory):
             exe if os.access(exe, os.R_OK) else None,
             f"{self._directory}/root",
         )
-
-    def _is_mapped(self, address: int, size: int) -> bool:
-        end = address + size
-        for region in self.regions():
-            if region.start <= address < region.end:
-                address = region.end
-        return address >= end
 
     def _map(self) -> list[proc.Mapping]:
         text = proc.contents(f"{self._directory}/maps")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 
 from flightrec.base.errors import FlightrecError, UnreadableError
-from flightrec.target import Fault, Memory, ModuleFields, Region
+from flightrec.target import Fault, Loaded, Memory, Region
 from flightrec.target.core_views import CoreViews
 from flightrec.target.files import PlainFile
 from flightrec.target.image import RING_FILE, ImageMemory, read_header
@@ -75,6 +75,7 @@ class _CoreWithRingFile(Memory):
     def __init__(self, core: Memory, file: Memory) -> None:
         self._core, self._file = core, file
         self.label, self.path, self.pid = core.label, core.path, core.pid
+        self.is_cut = core.is_cut
         self.running = file.running  # a program goes on after gcore
 
     def read(self, address: int, size: int) -> bytes:
@@ -93,7 +94,7 @@ class _CoreWithRingFile(Memory):
     def mappings(self) -> Sequence[Region]:
         return self._core.mappings()
 
-    def expect_modules(self, modules: Iterable[ModuleFields]) -> None:
+    def expect_modules(self, modules: Iterable[Loaded]) -> None:
         self._core.expect_modules(modules)
 
     def symbol(self, name: str) -> int | None:

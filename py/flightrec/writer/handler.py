@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import logging
+from functools import lru_cache
 
 from flightrec.base.levels import LEVELS
 from flightrec.base.values import WITHHELD_TEXT
 from flightrec.writer.recorder import MOST_STATEMENTS, Recorder
 from flightrec.writer.statements import Statement
 
-_statements: dict[tuple[str, int, str, int], Statement] = {}
+_statement_at = lru_cache(maxsize=MOST_STATEMENTS)(Statement)
 
 
 class Handler(logging.Handler):
@@ -56,9 +57,4 @@ def _statement_of(record: logging.LogRecord) -> Statement:
     place = record.pathname or "", record.lineno or 0, record.funcName or ""
     # logging's levels are the multiples of ten, and what lies below DEBUG is trace.
     level = min(max((record.levelno or logging.NOTSET) // 10, 0) + 1, len(LEVELS))
-    key = (*place, level)
-    if key not in _statements:
-        if len(_statements) >= MOST_STATEMENTS:
-            _statements.clear()
-        return _statements.setdefault(key, Statement(*place, level=level))
-    return _statements[key]
+    return _statement_at(*place, level=level)

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from flightrec.history.model import Module, Process
 from flightrec.report.symbols.location import Location
-from flightrec.target.binaries import Binaries, Loaded
+from flightrec.target import Loaded
+from flightrec.target.binaries import Binaries
 
 if TYPE_CHECKING:
     from flightrec.report.symbols.object_file import ObjectFile

@@ -8,6 +8,7 @@ from heapq import merge
 from flightrec.history.base import History
 from flightrec.history.joined import JoinedHistory, listed
 from flightrec.history.model import Record
+from flightrec.history.search import wall_clock
 
 #: Above the suborders of the main instance's own asides.
 _FIRST_SUBORDER = 1 << 20
@@ -30,15 +31,13 @@ def with_other_instances(main: History, others: Sequence[History]) -> History:
 
 
 def _renumbered(main: History, others: Sequence[History]) -> Iterator[Record]:
-    def time(record: Record) -> int:
-        return record.time_ns or 0
 
     order, suborder = 0, _FIRST_SUBORDER
-    for record in merge(main, *others, key=time):
+    for record in merge(main, *others, key=wall_clock):
         if record.origin.process is main.process:
             suborder = suborder if record.order == order else _FIRST_SUBORDER
             order = record.order
         else:
             suborder += 1
-            elapsed_ns = time(record) - (main.process.start_ns or 0)
+            elapsed_ns = wall_clock(record) - (main.process.start_ns or 0)
             yield record._replace(order=order, suborder=suborder, elapsed_ns=elapsed_ns)

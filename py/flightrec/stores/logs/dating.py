@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime, tzinfo
+from functools import lru_cache
 from typing import NamedTuple
 
 from flightrec.base.errors import FlightrecError
@@ -63,7 +64,7 @@ class Dater:
         self, blocks: Sequence[Block], openings: Sequence[Mark | None], forms: Sequence[Form]
     ) -> None:
         self._blocks, self._openings, self._forms = blocks, openings, forms
-        self._marks: dict[int, list[Mark]] = {}
+        self._all_marks = lru_cache(maxsize=4 * _FEW_BLOCKS)(self._read_marks)
 
     def best(
         self, zone: tzinfo, date: str | None, written_ns: int, near_ns: int | None
@@ -156,7 +157,7 @@ class Dater:
         now = calendar.second(mark.form, mark.whole, mark.rest, previous)
         if following is None or now is None:
             return False
-        form, whole, rest = following[1:]
+        form, whole, rest = following.form, following.whole, following.rest
         then = calendar.second(form, whole, rest, now)
         if then is None or then < now - _LEAST_STEP:
             return False
@@ -166,17 +167,12 @@ class Dater:
             return then - now < (DAY_SLACK if calendar.lacks_date else YEAR_SLACK)
         return True
 
-    def _all_marks(self, index: int) -> list[Mark]:
+    def _read_marks(self, index: int) -> list[Mark]:
         """The first two of each minute, and the last."""
-        if index not in self._marks:
-            if len(self._marks) > 4 * _FEW_BLOCKS:
-                self._marks.clear()
-            block = self._blocks[index]
-            marks = list(marks_in(block.lines(), block.first_line, self._forms))
-            minutes = ["", "", *(mark.whole[:-2] for mark in marks)]
-            kept = [mark for n, mark in enumerate(marks) if len({*minutes[n : n + 3]}) > 1]
-            self._marks[index] = kept + marks[-1:]
-        return self._marks[index]
+        block = self._blocks[index]
+        marks = list(marks_in(block.lines(), block.first_line, self._forms))
+        minutes = ["", "", *(mark.whole[:-2] for mark in marks)]
+        return [mark for n, mark in enumerate(marks) if len({*minutes[n : n + 3]}) > 1] + marks[-1:]
 
 
 def first_day(date: str) -> datetime:

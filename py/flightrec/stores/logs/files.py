@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from flightrec.base.escaping import without_colours
 from flightrec.base.printf.spec import CUT_MARK
-from flightrec.target.codecs import codec_of
-from flightrec.target.compressed import CompressedFile
-from flightrec.target.files import Content, PlainFile
+from flightrec.target import Progress
+from flightrec.target.compressed import CompressedFile, open_content
+from flightrec.target.files import PlainFile
 
 BLOCK_SIZE = 1 << 16
 #: Of a longer line, only so much is read.
 LONGEST_LINE = 1 << 20
 #: Most blocks have a line with a time within so many bytes.
 _OPENING = 1 << 10
-
-Progress = Callable[[int, "int | None"], None]
 
 
 class Block(NamedTuple):
@@ -40,15 +38,8 @@ class Block(NamedTuple):
 class LogFile:
     def __init__(self, path: str, progress: Progress | None = None) -> None:
         self.path, self._progress = path, progress
-        self.content: Content = PlainFile(path)
+        self.content = open_content(path, progress)
         self.status = os.stat(path)
-        if codec_of(self.content.read_up_to(0, 16)):
-            self.content.close()
-            self.content = CompressedFile(path, progress)
-
-    @property
-    def damage(self) -> str | None:
-        return self.content.damage if isinstance(self.content, CompressedFile) else None
 
     def blocks(
         self, first_line: int, offset: int = 0, *, whole_lines: bool = False

@@ -17,11 +17,12 @@ from flightrec.base.values import Text
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.model import TEXT_LOG, Key, Process, Record, RecorderInfo, Site, Tally
 from flightrec.stores.logs.dating import Dater, Dating, Mark, assumptions, marks_in
-from flightrec.stores.logs.files import Block, LogFile, Progress
+from flightrec.stores.logs.files import Block, LogFile
 from flightrec.stores.logs.forms import Form, Learner
 from flightrec.stores.logs.hints import LogHints, hint_for
 from flightrec.stores.logs.messages import level_of, said_by_glog, said_in_json
 from flightrec.stores.logs.rotation import unrotated
+from flightrec.target import Progress
 
 #: The forms of a log are learned from the first lines of so many of its blocks.
 _SAMPLED_BLOCKS, _SAMPLED_LINES = 8, 300
@@ -154,7 +155,7 @@ class LogHistory(History):
 
     def describe(self, hints: LogHints) -> None:
         """Works out its times. Before it is merged, that may be done again with better hints."""
-        self.notes = [file.damage for file in self._files if file.damage]
+        self.notes = [file.content.damage for file in self._files if file.content.damage]
         self._records.cache_clear()
         self._latest.clear()
         self._is_in_order = True

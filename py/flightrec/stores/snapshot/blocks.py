@@ -8,12 +8,12 @@ from collections.abc import Mapping, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
 
+from flightrec.base.shapes import Maybe, malformed, split_outline
 from flightrec.base.values import Value
 from flightrec.history.batches import Batch, Column, ColumnBatch, Round, picker
 from flightrec.history.model import Extras, Key, Record, RecorderInfo, Site
 from flightrec.stores.snapshot.columns import ColumnReader, ColumnWriter, interleave
 from flightrec.stores.snapshot.description import pack_site, unpack_site
-from flightrec.stores.snapshot.shapes import Maybe, malformed, split_outline
 
 #: Small enough that a tail unpacks little, large enough that a block's own cost vanishes.
 BLOCK_RECORDS = 8192

@@ -8,8 +8,8 @@ from itertools import accumulate, chain
 from operator import sub
 from typing import Any
 
+from flightrec.base.shapes import UNSIGNED, checked, malformed
 from flightrec.base.values import Blob, CutText, Lost, Pointer, Text, TypeSpelling, Value, origin_of
-from flightrec.stores.snapshot.shapes import UNSIGNED, checked, malformed
 
 #: In the order in which a value of any other class is tried against them.
 _TYPES: dict[type, str] = {

@@ -11,9 +11,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
+from flightrec.base.shapes import UNSIGNED, Maybe, checked, fits, malformed
 from flightrec.history.incidents import Incident, Incidents
 from flightrec.history.model import Ancestor, Module, Process, RecorderInfo, Site, Tweak
-from flightrec.stores.snapshot.shapes import UNSIGNED, Maybe, checked, fits, malformed
 from flightrec.target import Region
 
 T = TypeVar("T")
@@ -191,6 +191,10 @@ def pack_site(site: Site) -> list[Any]:
 
 def unpack_site(stored: Sequence[Any]) -> Site:
     return _unpack(Site, dict(zip(SITE, stored)), SITE)
+
+
+def pack_attachments(attachments: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: base64.b64encode(data).decode() for name, data in attachments.items()}
 
 
 def unpack_attachments(stored: Any) -> dict[str, bytes]:

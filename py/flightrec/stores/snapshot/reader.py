@@ -9,12 +9,12 @@ from functools import lru_cache
 from typing import Any
 
 from flightrec.base.errors import FlightrecError, UnreadableError
+from flightrec.base.shapes import KEY, UNSIGNED, checked, malformed, parsed
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.batches import Round, rounds_of
 from flightrec.history.model import Key, Record, RecorderInfo, Tally
 from flightrec.stores.snapshot import description, frames
 from flightrec.stores.snapshot.blocks import Block, BlockDecoder, Summary, summarise
-from flightrec.stores.snapshot.shapes import KEY, UNSIGNED, checked, malformed, parsed
 from flightrec.target.files import PlainFile
 
 REDACTION_NOTE = "this snapshot was saved with --redact: its strings and blobs are left out"

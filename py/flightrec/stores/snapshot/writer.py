@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -99,15 +98,13 @@ class _Writer:
 
     def finish(self, attachments: Mapping[str, bytes]) -> None:
         history, closing_offset = self._history, self._offset
+        private = _PRIVATE_ATTACHMENTS if self._redact else ()
+        kept = {name: data for name, data in attachments.items() if name not in private}
         closing = {
             "index": self._index,
             "tallies": self._tallies(),
             "time_breaks": list(history.time_breaks()),
-            "attachments": {
-                name: base64.b64encode(data).decode()
-                for name, data in attachments.items()
-                if not (self._redact and name in _PRIVATE_ATTACHMENTS)
-            },
+            "attachments": description.pack_attachments(kept),
         }
         # Described again, and last: reading has added notes and perhaps names of threads.
         self._write_json(frames.CLOSING, {**closing, **self._description()})

@@ -7,6 +7,7 @@ from array import array
 from collections.abc import Iterator
 from typing import Any
 
+from flightrec.base.shapes import SIGNED, UNSIGNED, Maybe, malformed, split_outline
 from flightrec.base.values import Kind, TypeSpelling, origin_of
 from flightrec.history.model import Key
 from flightrec.stores.layout.v1.clock import Segment
@@ -16,7 +17,6 @@ from flightrec.stores.layout.v1.slices import Piece, Slice
 from flightrec.stores.layout.v1.structs import MAX_ARGS, SLOT_SIZE
 from flightrec.stores.snapshot.columns import TYPE_ORIGIN
 from flightrec.stores.snapshot.description import pack_site, unpack_site
-from flightrec.stores.snapshot.shapes import SIGNED, UNSIGNED, Maybe, malformed, split_outline
 from flightrec.target.unpacker import DamageError, unpack_block
 
 _OUTLINE = {

@@ -9,6 +9,7 @@ from functools import lru_cache
 from itertools import chain
 
 from flightrec.base.errors import FlightrecError, UnreadableError
+from flightrec.base.shapes import malformed
 from flightrec.history.base import EVERYTHING, History, Records, Window
 from flightrec.history.batches import Round
 from flightrec.history.model import Key, Record, RecorderInfo, Tally
@@ -18,7 +19,6 @@ from flightrec.stores.layout.v1.structs import Abi
 from flightrec.stores.layout.v1.tail_counts import STAND_IN_NUMBERS
 from flightrec.stores.snapshot import description
 from flightrec.stores.snapshot.reader import lost_block
-from flightrec.stores.snapshot.shapes import malformed
 from flightrec.stores.spool import segments
 from flightrec.stores.spool.blocks import BlockReader
 from flightrec.stores.spool.segments import Entry, SegmentFile

@@ -12,9 +12,9 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 from flightrec.base.errors import FlightrecError, UnreadableError
+from flightrec.base.shapes import KEY, SIGNED, UNSIGNED, Maybe, checked, parsed
 from flightrec.history.model import Key
 from flightrec.stores.snapshot import frames
-from flightrec.stores.snapshot.shapes import KEY, SIGNED, UNSIGNED, Maybe, checked, parsed
 from flightrec.target.files import PlainFile
 
 MAGIC = b"\x89FRSPOOL\r\n\x1a\n"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import os
 import time
 import zlib
@@ -12,6 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from flightrec.base.errors import UnreadableError
+from flightrec.base.open_file import OpenFile
 from flightrec.history.model import Key, Tally
 from flightrec.stores.layout.v1.slices import Slice
 from flightrec.stores.layout.v1.tailing import Tail
@@ -61,7 +61,7 @@ class SpoolWriter:
         age = limits.age_seconds / _SEGMENTS_IN_LIMIT if limits.age_seconds else _SEGMENT_SECONDS
         self._segment_seconds = min(age, _SEGMENT_SECONDS)
         self.block_slots = min(max(self._segment_bytes // _BYTES_PER_SLOT, 64), _BLOCK_SLOTS)
-        self._file = -1
+        self._file: OpenFile | None = None
         self._number = 0
         self._opened = self._next_description = self._next_check = 0.0
         # Of the open segment:
@@ -144,7 +144,7 @@ class SpoolWriter:
         is_full = self._size + len(block) > self._segment_bytes or destroyed > _MOST_DESTROYED
         if counts and self._entries and is_full:
             self.finish()
-        if self._file < 0:
+        if not self._file:
             self._begin()
         if not self._tail.numbered.keys() <= self._described.keys():
             self._describe()
@@ -176,23 +176,23 @@ class SpoolWriter:
             self._notice_deletion()
             if not self._tail.held():
                 self._store_counts()
-        if self._file >= 0 and now - self._opened > self._segment_seconds:
+        if self._file and now - self._opened > self._segment_seconds:
             self.finish()
-        if self._file >= 0 and now > self._next_description:
+        if self._file and now > self._next_description:
             self._describe()
         self._make_room(0)
 
     def finish(self) -> None:
         """Gives the open segment its index and its final name."""
         self._notice_deletion()
-        if self._file < 0:
+        if not self._file:
             return
         if self._entries:
             self.directory.await_disk()
             self._describe()  # threads and modules may have come, or a fault
             identity = self._tail.process.identity or 0
             self._append(segments.pack_ending(self._size, identity, self._about_at, self._entries))
-            self.directory.finish(self._path, os.dup(self._file), self._records)
+            self.directory.finish(self._path, os.dup(self._file.descriptor), self._records)
         else:
             os.unlink(self._path)
         self._leave_segment()
@@ -215,7 +215,7 @@ class SpoolWriter:
             with suppress(OSError):
                 self.conclude()
                 return
-            if self._file >= 0 and not self._entries:
+            if self._file and not self._entries:
                 with suppress(OSError):
                     os.unlink(self._path)
                     self._number -= 1
@@ -232,7 +232,7 @@ class SpoolWriter:
 
     def _notice_deletion(self, *, thorough: bool = False) -> None:
         """Goes on in a new segment, whose totals count what was deleted as lost."""
-        is_gone = self._file >= 0 and not is_at(self._file, self._path)
+        is_gone = self._file is not None and not is_at(self._file.descriptor, self._path)
         if not (is_gone or thorough or not self.directory.is_in_place()):
             return
         deleted = self._records * is_gone
@@ -253,26 +253,25 @@ class SpoolWriter:
         self._notice_deletion()
         self._number += 1
         # Like a core, it holds the program's strings.
-        self._file = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        self._file = OpenFile(os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
         self._opened = time.monotonic()
         self._append(segments.HEADER)
 
     def _leave_segment(self) -> None:
-        if self._file >= 0:
-            os.close(self._file)
-        self._file, self._about = -1, b""
+        if self._file:
+            self._file.close()
+        self._file, self._about = None, b""
         self._size = self._records = self._index_size = 0
         self._entries, self._totals, self._described = [], {}, {}
 
     def _append(self, data: bytes) -> None:
+        assert self._file
         self._make_room(len(data) + _ENDING_BYTES_PER_BLOCK * len(self._entries))
         try:
-            done = 0
-            while done < len(data):
-                done += os.pwrite(self._file, memoryview(data)[done:], self._size + done)
+            self._file.write(self._size, data)
         except OSError:
             with suppress(OSError):
-                os.ftruncate(self._file, self._size)
+                os.ftruncate(self._file.descriptor, self._size)
             raise
         self._size += len(data)
 
@@ -287,7 +286,7 @@ class SpoolWriter:
             "recorders": list(described.items()),
             "tweaks": [description.pack_tweak(tweak) for tweak in tail.tweaks],
             "notes": tail.notes,
-            "attachments": {n: base64.b64encode(d).decode() for n, d in tail.attachments().items()},
+            "attachments": description.pack_attachments(tail.attachments()),
             "origin_ns": self._origin_ns,
         }
         frame = pack_json_frame(segments.ABOUT, about)

@@ -18,9 +18,9 @@ from flightrec.stores.layout.classic.objects import (
     read_node,
     read_recorder,
 )
-from flightrec.stores.layout.classic.target import Spans, Target
-from flightrec.target import Memory, Region, elf
-from flightrec.target.binaries import Loaded, loaded_modules
+from flightrec.stores.layout.classic.target import Target
+from flightrec.target import Loaded, Memory, Ranges, Region, elf
+from flightrec.target.binaries import loaded_modules
 
 MOST_OBJECTS = 1 << 16
 #: The most data, rings apart, that is searched.
@@ -66,7 +66,7 @@ class _Search:
         self.found = found
         self._target = found.target
         self._regions = regions
-        self._writable = Spans(region for region in regions if region.writable)
+        self._writable = Ranges(region for region in regions if region.writable)
         self._candidates: dict[int, Recorder] = {}
         self._data: list[tuple[int, bytes]] = []  # what was scanned, by address
         self._scanned = self._look_alikes = 0

@@ -23,8 +23,8 @@ from flightrec.stores.layout.classic.objects import (
 from flightrec.stores.layout.classic.rings import ARGUMENTS, FORMAT, ORDER, WHERE, Ring, pick
 from flightrec.stores.layout.classic.sites import Statement, read_site, unknown_site
 from flightrec.stores.layout.classic.statics import Clock, read_clock, read_custom_letters
-from flightrec.stores.layout.classic.target import Spans
 from flightrec.stores.layout.classic.timeline import MARKS, Timeline
+from flightrec.target import Ranges
 
 #: Of all rings together.
 MOST_SLOTS = 1 << 25
@@ -148,7 +148,7 @@ class ClassicHistory(History):
     @cached_property
     def _rings(self) -> dict[int, Ring]:
         """By the number of their recorder; a damaged one has none."""
-        mapped, held = Spans(self._memory.mappings()), Spans(self._memory.regions())
+        mapped, held = Ranges(self._memory.mappings()), Ranges(self._memory.regions())
         addresses = sorted(each.node.address for each in self._stored)
         slot_size = SLOT_WORDS * self._target.word_size
         rings = {}
@@ -222,7 +222,7 @@ class ClassicHistory(History):
         if not doubtful or self._custom_letters is not None or self._target.word_size < 8:
             return ""
         words = dict(enumerate(ring.arguments(ring.column(FORMAT).index(address))))
-        mapped = Spans(self._memory.mappings())
+        mapped = Ranges(self._memory.mappings())
         found = {c.letter for c in doubtful if mapped.room(words.get(c.argument or 0, 0))}
         return "".join(sorted(found))
 

@@ -10,7 +10,8 @@ from flightrec.base.errors import UnreadableError
 from flightrec.base.times.units import SECOND
 from flightrec.stores.layout.classic.discovery import Found
 from flightrec.stores.layout.classic.objects import SLOT_WORDS
-from flightrec.stores.layout.classic.target import Spans, Target
+from flightrec.stores.layout.classic.target import Target
+from flightrec.target import Ranges
 
 _DAY_IN_MICROSECONDS = 86_400 * 10**6
 #: Seconds since the epoch at which a program may have started: 2010 to 2080.
@@ -65,7 +66,7 @@ def _zeroed_data(found: Found) -> Iterator[bytes]:
     if own is None:
         return
     start = own.node.address
-    end = start + Spans(target.memory.regions()).room(start)
+    end = start + Ranges(target.memory.regions()).room(start)
     end = next((min(end, m.end) for m in found.modules if m.start <= start < m.end), end)
     ring_ends = (each.slots_address + each.size * SLOT_WORDS * 8 for each in found.recorders)
     start = max((each for each in ring_ends if start < each <= end), default=start)

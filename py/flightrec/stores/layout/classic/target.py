@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import struct
-from bisect import bisect_right
-from collections.abc import Iterable
 from functools import lru_cache
 
 from flightrec.base.errors import UnreadableError
 from flightrec.base.values import CutText, Text
-from flightrec.target import Memory, Region
+from flightrec.target import Memory
 
 LONGEST_TEXT = 1 << 16
 _PAGE = 4096
@@ -62,25 +60,3 @@ class Target:
             if end:
                 return Text(data.decode("utf-8", "surrogateescape"))
         return CutText(data.decode("utf-8", "surrogateescape")) if data else None
-
-
-class Spans:
-    """Ranges of addresses, joined where they touch."""
-
-    def __init__(self, regions: Iterable[Region]) -> None:
-        self._starts: list[int] = []
-        self._ends: list[int] = []
-        for region in sorted(regions):
-            if self._ends and region.start <= self._ends[-1]:
-                self._ends[-1] = max(self._ends[-1], region.end)
-            else:
-                self._starts.append(region.start)
-                self._ends.append(region.end)
-
-    def __bool__(self) -> bool:
-        return bool(self._starts)
-
-    def room(self, address: int) -> int:
-        """How many bytes there are from `address` on."""
-        index = bisect_right(self._starts, address) - 1
-        return max(0, self._ends[index] - address) if index >= 0 else 0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 from flightrec.base.errors import UnreadableError
 from flightrec.base.values import (
@@ -34,7 +34,7 @@ class Arguments:
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
-        self._constants: dict[tuple[int, int], Value] = {}
+        self._constant = lru_cache(maxsize=_MOST_CACHED)(self._read_constant)
 
     def columns(self, group: Group) -> list[Sequence[Value]]:
         return [self._column(group, index) for index in range(len(group.stored.kinds))]
@@ -86,14 +86,6 @@ class Arguments:
         if group.stored.wide >> index & 1:
             return lambda data, cut: (CutText if cut else Text)(self._text(data, wide=True))
         return lambda data, cut: (CutText if cut else Text)(data, "utf-8", "surrogateescape")
-
-    def _constant(self, address: int, unit: int) -> Value:
-        known = self._constants.get((address, unit))
-        if known is None:
-            if len(self._constants) > _MOST_CACHED:
-                self._constants.clear()
-            known = self._constants[address, unit] = self._read_constant(address, unit)
-        return known
 
     def _read_constant(self, address: int, unit: int) -> Value:
         if not address:

@@ -17,7 +17,7 @@ from flightrec.stores.layout.v1.schedule import LARGEST, schedule_attachments
 from flightrec.stores.layout.v1.sites import Sites
 from flightrec.stores.layout.v1.structs import Abi
 from flightrec.stores.layout.v1.tables import Tables, decode
-from flightrec.target import Memory, Region
+from flightrec.target import Loaded, Memory, Region
 
 if TYPE_CHECKING:
     from flightrec.stores.layout.v1.kernel_table import StoredKernelTable
@@ -148,7 +148,7 @@ class Store:
     def expect_modules(self, process: Process) -> None:
         """Tells the source where constant strings can be found."""
         self.tables.memory.expect_modules(
-            (each.path, each.start, each.end, each.bias, each.build_id)
+            Loaded(each.path, each.start, each.end, each.bias, each.build_id)
             for each in process.modules
             if each.unloaded_order is None
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from flightrec.base.errors import UnreadableError
@@ -25,7 +26,7 @@ class Used(NamedTuple):
 class References:
     def __init__(self, tables: Tables, sites: Sites) -> None:
         self._tables, self._sites = tables, sites
-        self._constants: dict[int, bytes] = {}
+        self._constant = lru_cache(maxsize=_MOST_CONSTANTS)(self._read_constant)
 
     def groups(self, slots: Slots) -> Iterator[Group]:
         """Their stored words can be read, but not their copies."""
@@ -46,14 +47,9 @@ class References:
                         used.constants[address] = text
         return used
 
-    def _constant(self, address: int, unit: int) -> bytes:
+    def _read_constant(self, address: int, unit: int) -> bytes:
         """With its terminator; empty if it cannot be read."""
-        if address not in self._constants:
-            if len(self._constants) > _MOST_CONSTANTS:
-                self._constants.clear()
-            try:
-                text = read_string(self._tables.memory.read_constant, address, unit) + bytes(unit)
-            except UnreadableError:
-                text = b""
-            self._constants[address] = text
-        return self._constants[address]
+        try:
+            return read_string(self._tables.memory.read_constant, address, unit) + bytes(unit)
+        except UnreadableError:
+            return b""
