@@ -31,8 +31,8 @@ def describe_losses(history: History, recorders: Iterable[RecorderInfo]) -> str 
         counts = [(getattr(tally, fate), name) for name, tally in tallies]
         losers = sorted(((count, name) for count, name in counts if count > 0), reverse=True)
         if losers:
-            numbers, names = zip(*losers)
-            parts.append(f"{records_text(sum(numbers))} {fate} ({first_names(names)})")
+            total, names = sum(count for count, _ in losers), {name: 0 for _, name in losers}
+            parts.append(f"{records_text(total)} {fate} ({first_names(list(names))})")
     return "; ".join(parts) or None
 
 

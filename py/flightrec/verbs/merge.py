@@ -60,7 +60,9 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
         offsets.check_used(history)
         selection = selection_from(host, history, arguments, arguments.recorder)
         _write(host, history, selection, arguments)
-        note_losses(host, history, selection, *history.notes)
+        note_losses(host, history, selection)
+        for note in history.notes:  # counting may have added one
+            host.note(note)
     return 1 if gatherer.failures else 0
 
 

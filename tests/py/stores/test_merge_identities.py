@@ -7,8 +7,10 @@ import pytest
 
 import flightrec
 from flightrec.history.base import Window
+from flightrec.history.model import Tally
 from flightrec.history.numbers import key_after, key_before
 from flightrec.sources import open_source
+from flightrec.stores.merging.timeline import MergedHistory
 from flightrec.stores.snapshot import write_snapshot
 
 # Each argument is a step: "a40" or "b40" records so often, "f" lets a child do the steps up to its
@@ -150,3 +152,36 @@ def test_what_was_lost_before_a_fork_is_counted_once(lab, scripted, script, writ
         with flightrec.open(lab.directory / source) as recording:
             assert recording.tally("a|b")[:2] == (written, len(list(recording.records("a|b"))))
             assert recording.tally().kept == len(list(recording))
+
+
+@pytest.mark.parametrize(
+    ("script", "written", "is_doubted"),
+    [
+        ("a100 f a3 s1 x a2 s0", 105, False),
+        ("a100 b3 f a30 b1 s1 x a2 s0", 132, True),
+        ("a100 f a30 s1 x f a50 s2 x s0", 180, True),
+        ("a100 f a30 s1 x a20 s0", None, True),  # neither has a record from before the fork
+    ],
+)
+def test_in_clock_order_a_count_is_right_or_has_a_note(lab, scripted, script, written, is_doubted):
+    lab.run(scripted, *script.split(), env={"WHO": "x", "FLIGHTREC_ORDER": "clock"})
+    sources = sorted(lab.directory.glob("[012]"))
+    notes = lab.flightrec("merge", *sources, "--format", "snapshot", "-o", "all").stderr
+    assert ("a: what was lost before a fork" in notes) == is_doubted
+    assert "overwritten (a)" in notes
+    with flightrec.open(lab.directory / "all") as recording:
+        assert written in (None, recording.tally("a").written)
+
+
+@pytest.mark.parametrize("dropped", [(0, 2), (2, 2)])
+def test_what_parent_and_child_both_count_as_dropped_has_a_note(lab, scripted, dropped):
+    lab.run(scripted, *["a1", "f", "a1", "s1", "x", "s0"], env={"WHO": "x"})
+    sources = [open_source(str(lab.directory / name)) for name in "01"]
+    for source, count in zip(sources, dropped):
+        source.tally = {
+            each: Tally(tally.written + count, tally.kept, count) if each.name == "a" else tally
+            for each, tally in zip(source.recorders, map(source.tally, source.recorders))
+        }.get
+    with MergedHistory(list(zip("01", sources))) as history:
+        assert sum(history.tally(each).dropped for each in history.recorders) == sum(dropped)
+        assert any("too high" in note for note in history.notes) == all(dropped)

@@ -8,11 +8,12 @@ records, and for each process the source that knows of the most is believed.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from flightrec.history.base import EVERYTHING, History, Window
+from flightrec.history.losses import first_names
 from flightrec.history.model import TEXT_LOG, Key, Process, RecorderInfo, Tally
 from flightrec.history.numbers import FIRST_KEY, LAST_KEY, key_after, key_before
 from flightrec.history.stand_ins import DESTROYED, remainder
@@ -33,7 +34,8 @@ class _Holder(NamedTuple):
 class Counts:
     """Of a recorder's twins in other sources, one has the counts of all, and the others none."""
 
-    def __init__(self, strands: Iterable[Sequence[Part]]) -> None:
+    def __init__(self, strands: Iterable[Sequence[Part]], note: Callable[[str], None]) -> None:
+        self._note = note
         self._strands: list[Sequence[Part]] = []
         #: Each is counted only when asked for, since that reads it whole.
         self._logs: dict[RecorderInfo, History] = {}
@@ -57,15 +59,25 @@ class Counts:
         shares: dict[Part, _Share] = {}
         for line in lines.values():
             line.sort(key=lambda part: part.generation)
-            shares.update(zip(line, _divided(line)))
+        own_parts = {line[0].process.identity: line[0] for line in lines.values()}
+        for line in lines.values():
+            ancestors = line[0].process.ancestors
+            parent = own_parts.get(ancestors[0].identity) if ancestors else None
+            shares.update(zip(line, _divided(line, parent)))
         found: dict[RecorderInfo, list[Tally]] = defaultdict(list)
         for parts in self._strands:
             for recorder, tally in _once({part: shares[part] for part in parts}):
                 found[recorder].append(tally)
+            own_shares = [(part, shares[lines[part.history, part.process][0]]) for part in parts]
+            if doubted := _maybe_inherited(own_shares):
+                self._note(
+                    f"{first_names(sorted(doubted))}: what was lost before a fork may be counted "
+                    "for both parent and child, so the counts of lost records may be too high"
+                )
         return {recorder: Tally.sum_of(tallies) for recorder, tallies in found.items()}
 
 
-def _divided(line: Sequence[Part]) -> list[_Share]:
+def _divided(line: Sequence[Part], parent: Part | None) -> list[_Share]:
     """One source's counts, for its process and then for each ancestor."""
     history, process = line[0].history, line[0].process
     chosen = set(line[0].all_recorders)
@@ -93,6 +105,9 @@ def _divided(line: Sequence[Part]) -> list[_Share]:
         if generation + 1 < len(line) and process.exact_order:
             found = sum(kept[generation].values()) - asides[generation]
             losers = _scaled(losers, _numbers_in(part) - found)
+        elif not generation and parent and parent.history is not history:
+            inherited = _written_before(parent, process.ancestors[0].fork_order)
+            losers = {each: max(count - inherited[each.name], 0) for each, count in losers.items()}
         unplaced = {each: count - losers.get(each, 0) for each, count in unplaced.items()}
         counts = kept[generation]
         shares.append({r: Tally(counts[r] + losers.get(r, 0), counts[r]) for r in own})
@@ -100,6 +115,38 @@ def _divided(line: Sequence[Part]) -> list[_Share]:
         more = Tally(tally.dropped + tally.unfinished, 0, tally.dropped, tally.unfinished)
         shares[0][each] = Tally.sum_of([shares[0][each], more])
     return shares
+
+
+def _written_before(parent: Part, fork_order: int) -> Counter[str]:
+    """How many records a child has inherited at least, as the parent's own source tells."""
+    found: Counter[str] = Counter()
+    names = Counter(each.name for each in parent.all_recorders)
+    for recorder in parent.all_recorders:
+        tally = parent.history.tally(recorder)
+        later = sum(1 for _ in parent.records(Window([recorder], (fork_order, 0)), False))
+        # While a ring has a record from before the fork, it has all later ones.
+        if later < tally.kept and recorder.scheme != "per-thread" and names[recorder.name] == 1:
+            found[recorder.name] = tally.overwritten + tally.kept - later
+    return found
+
+
+def _maybe_inherited(shares: Sequence[tuple[Part, _Share]]) -> set[str]:
+    """The recorders whose losses before a fork may be in the counts of several processes.
+
+    A child goes on from its parent's counts, and only exact order numbers tell where those stood.
+    """
+    losers: dict[tuple[str, str], set[object]] = defaultdict(set)
+    for part, share in shares:
+        if part.generation and part.process.ring_file:
+            continue
+        for recorder, tally in share.items():
+            # A parent need not have lost the records that its child overwrote.
+            overwritten = tally.overwritten if part.generation else tally.written
+            if tally.dropped:
+                losers[recorder.name, "dropped"].add(part.process.identity)
+            if overwritten and not part.process.exact_order:
+                losers[recorder.name, "overwritten"].add(part.process.identity)
+    return {name for (name, _), processes in losers.items() if len(processes) > 1}
 
 
 def _numbers_in(part: Part) -> int:

@@ -168,7 +168,7 @@ class MergedHistory(History):
         origins = origins_of(counters.groups, offsets)
         self._start_ns = min(origins.values(), default=0)
         self._origins = {each: origins[strand] for strand in strands for each in strand.processes}
-        self._counts = Counts(parts.values())
+        self._counts = Counts(parts.values(), self.note)
         _number_namesakes(strands)
         self.tweaks = next((h for _, h in sources if h.process is leader), sources[0][1]).tweaks
         if counters.are_split:
