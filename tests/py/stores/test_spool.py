@@ -5,10 +5,16 @@ import re
 import shutil
 import signal
 import time
+from contextlib import closing
 
 import pytest
 
 import flightrec
+from flightrec.control.following.opening import open_tail
+from flightrec.control.schedules import launching
+from flightrec.stores.spool.directory import Limits
+from flightrec.stores.spool.writer import SpoolWriter
+from flightrec.target.process import ProcessMemory
 from support import ROOT, wait_until
 
 SAMPLE = ROOT / "tests" / "samples" / "spool-1"
@@ -286,3 +292,41 @@ def test_patterns_leave_the_other_recorders_out(lab, finished):
     assert f"spooled {len(wanted):,} records" in spooled.stderr
     refused = lab.flightrec("spool", ring, "none", "bigg", check=False)
     assert "did you mean big?" in refused.stderr and not (lab.directory / "none").exists()
+
+
+WAITS_TO_CRASH = r"""
+#include "recorder.h"
+#include <stdio.h>
+#include <stdlib.h>
+RECORDER(steps, 16, "");
+int main(void) {
+    record(steps, "before");
+    puts("ready"), fflush(stdout), getchar();
+    abort();
+}"""
+
+
+@pytest.mark.parametrize("has_ring_file", [True, False])
+def test_a_spool_gets_the_schedule_at_the_end_or_says_why_not(lab, has_ring_file):
+    """The last segment has been finished by then, as after a long silence."""
+    program = lab.compile(WAITS_TO_CRASH)
+    env = {launching.VARIABLE: launching.keep()}
+    if has_ring_file:
+        env["FLIGHTREC_DIR"] = "rings"
+    running = lab.start(program, env=launching.environment(str(program), env))
+    directory = str(lab.directory / "kept")
+    tail = open_tail(ProcessMemory(running.pid))
+    with closing(tail), closing(SpoolWriter(directory, tail, Limits(), print)) as writer:
+        tail.poll()
+        tail.settle_all()
+        writer.add(tail.take(writer.block_slots))
+        writer.finish()
+        running.send()
+        running.wait()
+        tail.poll()
+        writer.conclude()
+    replayed = lab.flightrec("replay", directory, "--", program, check=False)
+    if has_ring_file:
+        assert (replayed.returncode, replayed.stderr) == (-signal.SIGABRT, "")
+    else:
+        assert replayed.returncode == 1 and "add --keep to `run`" in replayed.stderr

@@ -201,6 +201,8 @@ class SpoolWriter:
         """Stores the last counts, and waits until all is on the disk."""
         self.directory.free_reserve()
         self._notice_deletion(thorough=True)
+        if self._tail.has_ended and not self._file:  # its fault and schedule need a segment
+            self._stored_total = None
         self._store_counts()
         self.finish()
         self.directory.await_disk()

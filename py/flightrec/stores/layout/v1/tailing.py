@@ -12,6 +12,7 @@ import time
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from types import SimpleNamespace
 
 from flightrec.base.errors import UnreadableError
@@ -20,7 +21,7 @@ from flightrec.history.joined import EmptyHistory, JoinedHistory
 from flightrec.history.model import Key, RecorderInfo, Tally
 from flightrec.history.numbers import LAST_KEY
 from flightrec.history.patterns import is_all, matching_names, no_match
-from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.v1 import schedule, structs
 from flightrec.stores.layout.v1.clock import Clock, Segment
 from flightrec.stores.layout.v1.recorders import StoredRecorder, list_lanes, list_recorders
 from flightrec.stores.layout.v1.ring_reader import Rings
@@ -99,12 +100,15 @@ class Tail(EmptyHistory):
         return self.ledger.by_info[recorder].tally
 
     def attachments(self) -> dict[str, bytes]:
-        try:
+        found: dict[str, bytes] = {}
+        with suppress(UnreadableError):
             self._store.refresh()
-        except UnreadableError:
-            return {}
-        # A spool stores these again whenever they change, and a schedule always does.
-        return self._store.attachments(_LARGEST_SCHEDULE if self.has_ended else -1)
+            # A spool stores these again whenever they change, and a schedule always does.
+            found = self._store.attachments(_LARGEST_SCHEDULE if self.has_ended else -1)
+        if self.has_ended and self._store.header.schedule and schedule.NAME not in found:
+            way_out = "replay its ring file" if self.memory.image else "add --keep to `run`"
+            self.note(f"its schedule was too large or went with the process: {way_out}")
+        return found
 
     def close(self) -> None:
         self.memory.close()
