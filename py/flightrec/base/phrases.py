@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import signal
-
 _LONGEST_QUOTED = 60
 
 
@@ -23,4 +21,6 @@ def thread_label(number: int | None, name: str | None) -> str:
 
 
 def signal_name(number: int | None) -> str | None:
+    import signal
+
     return next((each.name for each in signal.Signals if each == number), None)

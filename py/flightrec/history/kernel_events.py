@@ -113,6 +113,6 @@ def kernel_table(history: History) -> KernelTable | None:
         return None
     for name in ("threads", "latest"):
         fields[name] = tuple(
-            LastSwitch(id, State(state), *rest) for id, state, *rest in fields[name]
+            LastSwitch(thread, State(state), *rest) for thread, state, *rest in fields[name]
         )
     return KernelTable._make(fields[name] for name in KernelTable._fields)

@@ -11,6 +11,7 @@ import tracemalloc
 import pytest
 import zstandard
 
+import flightrec
 from flightrec.sources import open_source
 from flightrec.target import crashes
 
@@ -106,6 +107,8 @@ def test_an_older_core_does_not_stand_in_for_an_empty_one(shell, kept, story):
     plain(kept / "core.1", story.core, NOON)
     (kept / ".lock").touch()
     assert "core.1" in shell("status", "last").stderr
+    with flightrec.open("last") as recording:
+        assert "core.1" in recording.notes[0]
     (kept / "core.2").touch()
     assert "core.2 is empty" in shell("dump", "last", check=False).stderr
 
