@@ -121,6 +121,8 @@ class Site:
     #: Where `format` is a {} format: a printf format that lists the values, and their types.
     printf_format: str | None = field(default=None, repr=False)
     argument_types: str = field(default="", repr=False)
+    #: Its messages name the level themselves, as the lines of most text logs do.
+    spells_level: bool = field(default=False, repr=False)
 
     @cached_property
     def parsed(self) -> Format:

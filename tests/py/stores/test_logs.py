@@ -12,7 +12,8 @@ from zoneinfo import ZoneInfo
 import pytest
 import zstandard
 
-from flightrec.base.errors import FlightrecError
+import flightrec
+from flightrec.base.errors import FlightrecError, UsageError
 from flightrec.base.times.units import format_time, instant
 from flightrec.control.following.logs import LogFeed
 from flightrec.history.base import Window
@@ -23,6 +24,7 @@ from flightrec.stores.logs import files
 from flightrec.stores.logs.hints import LogHints
 from flightrec.stores.logs.history import LogHistory
 from flightrec.stores.merging.timeline import MergedHistory
+from flightrec.stores.snapshot import write_snapshot
 
 S, MS, US = 10**9, 10**6, 10**3
 
@@ -77,6 +79,8 @@ def small_blocks(monkeypatch):
         ('{"level":50,"time":1777479806897,"msg":"m","n":3}', 897 * MS, MS, "error", "m n=3"),
         ('{"log":"a\\ud800\\n","time":"2026-04-29T16:23:26Z"}', 0, S, None, "a\ufffd"),
         ("\ufeff\x1b[32m2026-04-29 16:23:26\x1b[0m WARN é\r", 0, S, "warning", "WARN é"),
+        ('web-1 | {"time":1777479806,"msg":"\\u001b[1mm"}', 0, S, None, "web-1 | m"),
+        ('{"time":1777479806,"msg":"m",}', 0, S, None, '{"time":1777479806,"msg":"m",}'),
         ("29/04/2026 16:23:26 day first", 0, S, None, "day first"),
         ("20260429-162326.897 packed", 897 * MS, MS, None, "packed"),
     ],
@@ -87,6 +91,24 @@ def test_a_line_gives_its_time_precision_level_and_message(
     (record,) = open_source(write(line + "\n"))
     assert (record.time_ns - at("2026-04-29T16:23:26"), record.uncertainty_ns) == (fraction, width)
     assert (record.level, record.message) == (level, message)
+
+
+def test_a_line_shows_its_level_once(write, tmp_path):
+    shown = {
+        "2026-04-29 16:23:26 WARN slow": "WARN slow",
+        "2026-04-29 16:23:26 db - ERROR - lost": "db - ERROR - lost",
+        "<11>2026-04-29 16:23:26 sshd: error: kex": "<11>sshd: error: kex",
+        "<10>2026-04-29 16:23:26 sshd: error: kex": "critical: <10>sshd: error: kex",
+        '{"time":"2026-04-29T16:23:26Z","level":"warn","msg":"slow"}': "warning: slow",
+        '{"time":"2026-04-29T16:23:26Z","level":"warn","msg":"WARN slow"}': "WARN slow",
+        '{"__REALTIME_TIMESTAMP":"1777479806000001","PRIORITY":"6","MESSAGE":"info: x"}': "info: x",
+    }
+    for line, text in shown.items():
+        with open_source(write(line + "\n")) as history:
+            write_snapshot(tmp_path / "saved", history)
+        for name in ("app.log", "saved"):
+            with flightrec.open(tmp_path / name) as recording:
+                assert [each.partition("app.log: ")[2] for each in recording.lines()] == [text]
 
 
 def test_a_log_that_begins_in_a_repeated_hour_begins_in_the_first(write):
@@ -244,6 +266,8 @@ def test_assumptions_are_stated_and_flags_change_them(lab, write):
     assert times[1::2] == ["2019-12-31T23:00:01", "2026-01-02T12:00:00"]
     assert "assuming" not in notes
     assert lab.flightrec("dump", path, "--log-date", "May", check=False).returncode == 2
+    with pytest.raises(UsageError, match="no year or date"):
+        flightrec.open(path, log_date="May")
 
 
 def test_time_that_goes_back_is_a_break_but_a_late_line_is_not(write, small_blocks):
@@ -305,13 +329,15 @@ def test_a_cut_archive_gives_what_it_has(write):
         ("id=1777479806 is a number\n" * 9, "its lines have no time"),
         ("29 avr. 2026 16:23:26 bonjour\n", "in a form that is not known"),
         ('{\n "__REALTIME_TIMESTAMP" : "1777479806000001"\n}\n', "jq -c"),
+        ('[\n {"time": 1777479806}\n]\n', "one list"),
+        ('[{"time": 1777479806}, {"time": 1777479807}]\n', "one list"),
         ("2026-04-29 16:23:26 wide\n".encode("utf-16"), "iconv"),
         ("2026-04-29 16:23:26 old Mac\r" * 3, "CR alone"),
         (b"\x7fELF\2\1\1" + bytes(9) + b"\2\0" + b"2026-04-29 16:23:26 x\n" * 200, "is a binary"),
         (bytes(5000) + b"2026-04-29 16:23:26 x\n", "not a core or anything else"),
         (random.Random(1).randbytes(5000), "not a core or anything else"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_what_is_no_log_is_refused(write, content, said):
     with pytest.raises(FlightrecError, match=said):

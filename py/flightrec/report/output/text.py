@@ -157,7 +157,7 @@ def _elapsed_template(batch: Batch, decimals: int) -> tuple[str, list[Column]]:
 
 def level_prefix(site: Site) -> str:
     name = level_name(site.level)
-    return f"{name}: " if name else ""
+    return f"{name}: " if name and not site.spells_level else ""
 
 
 def _thread(record: Record) -> str:

@@ -8,7 +8,7 @@ from datetime import datetime, tzinfo
 from functools import lru_cache
 from typing import NamedTuple
 
-from flightrec.base.errors import FlightrecError
+from flightrec.base.errors import FlightrecError, UsageError
 from flightrec.base.times.parse import parse_time
 from flightrec.base.times.stamps import Civil
 from flightrec.base.times.units import DAY, MINUTE, instant, local_time
@@ -70,7 +70,10 @@ class Dater:
         self, zone: tzinfo, date: str | None, written_ns: int, near_ns: int | None
     ) -> tuple[Dating, bool]:
         """With whether the day and the month could as well be swapped."""
-        given = None if date is None else instant(first_day(date).replace(tzinfo=zone))
+        try:
+            given = None if date is None else instant(first_day(date).replace(tzinfo=zone))
+        except ValueError as error:
+            raise UsageError(str(error)) from None
         found = []
         for field in FIELD_ORDERS:
             found.append(self._dated(Calendar(zone, field), given, written_ns, near_ns))

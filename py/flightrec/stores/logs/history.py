@@ -32,6 +32,7 @@ _NO_TIMES = (
     "its lines have no time, such as 2026-04-29 16:23:26; give a log that has, a core, a snapshot, "
     "a ring file or a process id"
 )
+_JSON_LIST = re.compile(r'\s*\[\s*(?:\{\s*(?:$|".*\}\s*[],]\s*$)|$)')
 _JSON_KEY = re.compile(r'"([^"]+)" *: *"?$')
 
 
@@ -53,7 +54,7 @@ class LogHistory(History):
         self._openings: list[Mark | None] = []
         self._learner = Learner()
         self._forms = self._learner.forms
-        self._sites: dict[LogFile, list[Site]] = {}
+        self._sites: dict[LogFile, dict[tuple[int, bool], Site]] = {}
         self._counted: list[int] = []
         self._is_in_order = True
         #: The latest time in each block that has been read.
@@ -127,12 +128,18 @@ class LogHistory(History):
 
     def _add(self, file: LogFile) -> None:
         self._files.append(file)
-        self._sites[file] = [Site("%s", file.path, level=n) for n in range(len(LEVELS) + 1)]
+        self._sites[file] = {
+            (level, is_spelled): Site("%s", file.path, level=level, spells_level=is_spelled)
+            for level in range(len(LEVELS) + 1)
+            for is_spelled in (False, True)
+        }
         last = self._blocks[-1] if self._blocks else None
         blocks = list(file.blocks(last.first_line + len(last.lines()) if last else 1))
         sampled = {*blocks[:: len(blocks) // _SAMPLED_BLOCKS + 1], *blocks[-1:]}
         sample = [line for b in blocks if b in sampled for line in b.lines()[:_SAMPLED_LINES]]
-        if sample and sample[0].strip() in ("{", "[", "[{"):
+        if sample and _JSON_LIST.match(sample[0]):
+            raise NoTimesError("its JSON is one list; `jq -c '.[]'` makes a line of each object")
+        if sample and sample[0].strip() == "{":
             raise NoTimesError("its JSON has several lines for an object; `jq -c .` makes them one")
         if sample and sample[0].count("\r") > 1 and len(sample) <= len(sampled):
             raise NoTimesError("its lines end in CR alone; `tr '\\r' '\\n'` converts them")
@@ -235,7 +242,8 @@ class LogHistory(History):
         records: list[Record] = []
         if orphans := self._orphans(index, lines):
             elapsed, args = max(second - start, 0), (Text(orphans),)
-            first = Record(block.first_line, 0, second, elapsed, None, origin, sites[0], None, args)
+            site = sites[0, False]
+            first = Record(block.first_line, 0, second, elapsed, None, origin, site, None, args)
             records.append(first._replace(ticks=max(floor, second)))
         if not self._openings[index]:
             return records
@@ -280,15 +288,15 @@ class LogHistory(History):
                 said = said_by_glog(whole[0], message)
             if said:
                 message, level, thread, better = said
-                time = better or time
+                time, site = better or time, sites[level, level_of(message) == (level, True)]
             else:
-                level = level_of(message)
+                site = sites[level_of(message)]
             if time >= latest:
                 latest = time
             elif self._is_in_order and latest - time > (width or latest):
                 self._note_disorder(number, latest - time)
             elapsed = time - start if time > start else 0
-            site, args = sites[level], (Text(message),)
+            args = (Text(message),)
             ticks = latest if latest > floor else floor
             fields = number, 0, time, elapsed, width, origin, site, thread, args, 0, 0, ticks, None
             records.append(new(Record, fields))

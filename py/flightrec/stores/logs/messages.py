@@ -6,6 +6,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
+from flightrec.base.escaping import without_colours
 from flightrec.base.levels import LEVELS
 from flightrec.base.times.units import MICROSECOND
 
@@ -58,16 +59,19 @@ class Said(NamedTuple):
     time_ns: int | None = None
 
 
-def level_of(message: str) -> int:
+def level_of(message: str) -> tuple[int, bool]:
+    """With whether the message has a word for it."""
     if level := _FIRST_WORDS.get(message[:12].partition(" ")[0]):
-        return level
-    if other := _OTHER_LEVEL.match(message):
-        if other["priority"]:
-            return _PRIORITIES[int(other["priority"]) % 8]
-        return _REDIS.get(other["redis"]) or _LETTERS[other["letter"]]
+        return level, True
     word = _ANY_WORD.search(message[:_HEADING].lower())
     match = word and _LEVEL.search(message, max(word.start() - len('severity="'), 0), _HEADING)
-    return _LEVELS[match[match.lastindex or 0].lower()] if match else 0
+    level = spelled = _LEVELS[match[match.lastindex or 0].lower()] if match else 0
+    if other := _OTHER_LEVEL.match(message):
+        if other["priority"]:
+            level = _PRIORITIES[int(other["priority"]) % 8]
+        else:
+            level = _REDIS.get(other["redis"]) or _LETTERS[other["letter"]]
+    return level, level == spelled
 
 
 def said_by_glog(letter: str, message: str) -> Said:
@@ -76,12 +80,13 @@ def said_by_glog(letter: str, message: str) -> Said:
     return Said(message, _LETTERS.get(letter, 0), _thread(thread[1]) if thread else None)
 
 
-def said_in_json(line: str, time_key: str | None) -> Said | None:
-    """None if the line is no whole object."""
+def said_in_json(line: str, time_key: str) -> Said:
+    """A collector may put the sender's name before the object. A broken one is shown as it is."""
+    sender, brace, rest = line.partition("{")
     try:
-        fields = json.loads(line[line.index("{") :])
+        fields = json.loads(brace + rest)
     except (ValueError, RecursionError):
-        return None
+        return Said(line, level_of(line)[0])
     if "__REALTIME_TIMESTAMP" in fields:
         return _said_in_journal(fields)
     fields.pop(time_key, None)
@@ -92,7 +97,8 @@ def said_in_json(line: str, time_key: str | None) -> Said | None:
     text = fields.pop(key).rstrip("\r\n") if key else ""
     thread = next(filter(None, (_thread(fields.get(key)) for key in _THREAD_KEYS)), None)
     others = (f"{key}={_plain(value)}" for key, value in fields.items())
-    return Said(_encodable(" ".join([text, *others]).lstrip(" ")), level or level_of(text), thread)
+    message = sender + " ".join([text, *others]).lstrip(" ")
+    return Said(_cleaned(message), level or level_of(text)[0], thread)
 
 
 def _json_level(fields: dict[str, Any], key: str) -> int:
@@ -121,7 +127,7 @@ def _said_in_journal(fields: dict[str, Any]) -> Said:
     sender = f"{name}[{pid}]: " if pid else f"{name}: " if name else ""
     priority, sent = text("PRIORITY"), text("_SOURCE_REALTIME_TIMESTAMP")
     return Said(
-        _encodable(sender + text("MESSAGE").rstrip("\n")),
+        _cleaned(sender + text("MESSAGE").rstrip("\n")),
         _PRIORITIES[int(priority)] if re.fullmatch("[0-7]", priority) else 0,
         _thread(text("TID") or pid),
         int(sent) * MICROSECOND if re.fullmatch("[1-4][0-9]{15}", sent) else None,
@@ -145,6 +151,7 @@ def _thread(value: object) -> int | None:
     return int(str(value)) or None if re.fullmatch("[0-9]{1,9}", str(value)) else None
 
 
-def _encodable(text: str) -> str:
-    """JSON can spell half a surrogate pair, which stands for no byte."""
+def _cleaned(text: str) -> str:
+    """JSON can spell colours, and half a surrogate pair, which stands for no byte."""
+    text = without_colours(text)
     return text if text.isascii() else re.sub("[\ud800-\udc7f\udd00-\udfff]", "\ufffd", text)

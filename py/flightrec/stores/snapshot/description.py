@@ -68,6 +68,7 @@ SITE: Schema = {
     "level": _INT,
     "printf_format": Maybe(str),
     "argument_types": str,
+    "spells_level": bool,
 }
 ANCESTOR: Schema = {"identity": _INT, "fork_order": _INT, "pid": _INT}
 INCIDENT: Schema = {
