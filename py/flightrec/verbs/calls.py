@@ -25,12 +25,11 @@ from flightrec.commands.verb import Completes, Flag, Operands, Verb
 
 if TYPE_CHECKING:
     from flightrec.history.model import Record
-    from flightrec.report.analysis.call_tree import Node
-
-_LEVELS_IN_A_LAP = 40
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
+    from flightrec.history.patterns import suggestion
+    from flightrec.report.analysis.call_lines import json_lines, text_lines
     from flightrec.report.analysis.call_tree import call_trees, names_of, rooted_at, without_short
     from flightrec.report.analysis.naming import AddressNames
     from flightrec.report.analysis.spans import records_with_ends
@@ -59,65 +58,18 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
         every_name = {name for tree in trees for node in tree for name in names_of(node)}
         trees = [rooted_at(tree, start) for tree in trees]
         if not any(trees):
-            notes.append(_no_such_function(start, every_name))
+            hint = suggestion(start, every_name, "`stats` lists them")
+            notes.append(f"these records hold no call or span named '{start}': {hint}")
     if arguments.min_time is not None:
         trees = [without_short(tree, arguments.min_time) for tree in trees]
     if arguments.depth is not None:
         trees = [[node for node in tree if node.level < arguments.depth] for tree in trees]
-    as_lines = _json_lines if arguments.format == "json" else _text_lines
+    as_lines = json_lines if arguments.format == "json" else text_lines
     lines = track(host, as_lines([tree for tree in trees if tree]), "writing")
     with open_output(host, arguments.output) as output:
         while block := "".join(islice(lines, 512)):
             output.write(block)
     note_losses(host, history, selection, *notes)
-
-
-def _no_such_function(name: str, known: set[str]) -> str:
-    from flightrec.history.patterns import near_names
-
-    near = near_names(name, known)
-    hint = f"did you mean {', '.join(near)}?" if near else "`stats` lists them"
-    return f"these records hold no call or span named '{name}': {hint}"
-
-
-def _text_lines(trees: list[list[Node]]) -> Iterator[str]:
-    from flightrec.base.escaping import escape
-    from flightrec.base.times.units import format_duration
-    from flightrec.report.output.text import seconds
-
-    for index, tree in enumerate(trees):
-        first, last = tree[0].record, tree[-1].record
-        order_width, time_width = max(len(last.number), 5), len(seconds(last.elapsed_ns, 6))
-        title = escape(f"thread {first.thread or '?'} {first.thread_name or ''}".rstrip())
-        yield "\n" * (index > 0)
-        yield f"{'ORDER':>{order_width}}  {'SECONDS':>{time_width}}  DURATION  {title}\n"
-        for node in tree:
-            took = node.state if node.duration_ns is None else format_duration(node.duration_ns)
-            laps, level = divmod(node.level, _LEVELS_IN_A_LAP)
-            indent = (f"({laps * _LEVELS_IN_A_LAP}) " if laps else "") + "  " * level
-            yield (
-                f"{node.record.number:>{order_width}}  "
-                f"{seconds(node.record.elapsed_ns, 6):>{time_width}}  "
-                f"{took or '':>8}  {indent}{escape(node.name)}\n"
-            )
-
-
-def _json_lines(trees: list[list[Node]]) -> Iterator[str]:
-    from flightrec.report.output.json_lines import json_line
-
-    for node in (node for tree in trees for node in tree):
-        yield json_line(
-            {
-                "order": node.record.order,
-                "elapsed": node.record.elapsed_ns / 1e9,
-                "thread": node.record.thread,
-                "level": node.level,
-                "kind": node.kind,
-                "name": node.name,
-                "state": node.state,
-                "duration_ns": node.duration_ns,
-            }
-        )
 
 
 VERB = Verb(

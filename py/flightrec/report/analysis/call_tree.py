@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from flightrec.history.model import Record, thread_of
+from flightrec.history.model import Key, Record, Thread, thread_of
 from flightrec.history.spans import SpanStack, SpanStacks, function_of
 from flightrec.report.analysis.bulk import collector_paused
 from flightrec.report.analysis.naming import AddressNames
@@ -16,16 +16,33 @@ from flightrec.report.analysis.naming import AddressNames
 
 @dataclass
 class Node:
-    """A line of the tree."""
+    """A line of the tree. There may be millions, so it does not keep its record."""
 
-    __slots__ = ("duration_ns", "kind", "level", "name", "record", "state")
-    record: Record
+    __slots__ = (
+        "duration_ns",
+        "elapsed_ns",
+        "kind",
+        "level",
+        "name",
+        "order",
+        "state",
+        "suborder",
+        "thread",
+    )
+    order: int
+    suborder: int
+    elapsed_ns: int
+    thread: Thread
     level: int
     kind: str  # "call", "span" or "record"
     name: str
     #: "finished"; "open"; "left", by a jump or with its end lost; "ended", its beginning lost.
     state: str | None
     duration_ns: int | None
+
+    @property
+    def key(self) -> Key:
+        return self.order, self.suborder
 
 
 @collector_paused()
@@ -39,15 +56,16 @@ def call_trees(
     trees: dict[object, list[Node]] = defaultdict(list)
     outermost: dict[object, int] = {}
     stacks = SpanStacks()
+    shared: dict[Thread, Thread] = {}
     for record in records:
-        thread = thread_of(record)
-        node = _follow(record, stacks[thread], names)
+        thread = shared.setdefault(own := thread_of(record), own)
+        node = _follow(record, thread, stacks[thread], names)
         if node.duration_ns is None:
             least = outermost[thread] = min(outermost.get(thread, node.level), node.level)
             if depth is None or node.level - least < depth:
                 trees[thread].append(node)
         elif least_ns and node.duration_ns < least_ns:
-            _drop_if_last(trees[thread_of(node.record)], node)
+            _drop_if_last(trees[node.thread], node)
     for each, nodes in trees.items():
         for node in nodes:
             node.level -= outermost[each]
@@ -67,7 +85,7 @@ def names_of(node: Node) -> set[str]:
     """Each way to name a call or span: `shop::Cart::add(int)`, `Cart::add`, `add`; `request 42`."""
     if node.kind != "span":
         return _function_names(node.name) if node.kind == "call" else set()
-    words = node.name.removeprefix(f"{node.record.recorder}: ").split(" ")
+    words = node.name.partition(": ")[2].split(" ")
     return {node.name, *(" ".join(words[:count]) for count in range(1, len(words) + 1))}
 
 
@@ -101,7 +119,7 @@ def _before(tree: list[Node], at: int, kept: list[Node]) -> list[Node]:
     start = at
     while start and tree[start - 1].level > tree[at].level:
         start -= 1
-    while start < at and kept and kept[-1].record.key >= tree[start].record.key:
+    while start < at and kept and kept[-1].key >= tree[start].key:
         kept.pop()
     return tree[start:at]
 
@@ -120,11 +138,11 @@ def without_short(tree: list[Node], least_ns: int) -> list[Node]:
     return kept
 
 
-def _follow(record: Record, stack: SpanStack, names: AddressNames) -> Node:
+def _follow(record: Record, thread: Thread, stack: SpanStack, names: AddressNames) -> Node:
     """A new node, or else the one that the record finishes, which alone has a duration."""
-    mark = record.site.mark
+    mark, head = record.site.mark, (record.order, record.suborder, record.elapsed_ns, thread)
     if not mark:
-        return Node(record, _level(record, stack, 0), "record", _text(record), None, None)
+        return Node(*head, _level(record, stack, 0), "record", _text(record), None, None)
     span, suspended = stack.begin(record) if mark == ">" else stack.end(record)
     for each in suspended:
         each.data.state = "left"  # unless it ends after all
@@ -136,7 +154,7 @@ def _follow(record: Record, stack: SpanStack, names: AddressNames) -> Node:
     kind = "record" if mark == "=" else "span" if function is None else "call"
     name = _text(record) if function is None else names.function(record, function)
     state = {">": "open", "<": "ended"}.get(mark)
-    node = Node(record, _level(record, stack, int(mark == ">")), kind, name, state, None)
+    node = Node(*head, _level(record, stack, int(mark == ">")), kind, name, state, None)
     if span:
         span.data = node
     return node
