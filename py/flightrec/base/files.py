@@ -62,6 +62,16 @@ def check_replaceable(path: str, inputs: Iterable[str] = ()) -> None:
         raise FlightrecError(f"cannot write {path}: {error.strerror or error}") from None
 
 
+def spare_inputs(path: str, inputs: Iterable[str]) -> None:
+    """Fail if `path` is one of these files, or exists in one of these directories."""
+    if not os.path.exists(path := os.path.expanduser(path)):
+        return
+    directory = os.path.dirname(os.path.realpath(path))
+    for source in filter(os.path.exists, inputs):
+        if os.path.samefile(source, path) or os.path.samefile(source, directory):
+            raise FlightrecError(f"{path} is being read, and would be lost: choose another name")
+
+
 class _Terminated(BaseException):
     pass
 
@@ -96,13 +106,8 @@ def unwinding_on_termination() -> Iterator[None]:
 def _check_target(path: str, inputs: Iterable[str]) -> None:
     if not path or path.endswith("/") or os.path.isdir(path):
         raise FlightrecError(f"cannot write '{path}': give the name of a file, not of a directory")
-    if not os.path.exists(path):
-        return
-    directory = os.path.dirname(os.path.realpath(path))
-    for source in filter(os.path.exists, inputs):
-        if os.path.samefile(source, path) or os.path.samefile(source, directory):
-            raise FlightrecError(f"{path} is being read, and would be lost: choose another name")
-    if not os.access(path, os.W_OK):
+    spare_inputs(path, inputs)
+    if os.path.exists(path) and not os.access(path, os.W_OK):
         raise FlightrecError(f"cannot write {path}: it is read-only")
 
 

@@ -13,7 +13,7 @@ from flightrec.base.errors import UsageError
 from flightrec.base.levels import reaches
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.batches import Batch, Round, records_of, rounds_of
-from flightrec.history.model import Key, Record, thread_of
+from flightrec.history.model import Key, Process, Record, thread_of
 from flightrec.history.patterns import select_recorders
 
 if TYPE_CHECKING:
@@ -129,12 +129,16 @@ class Selection:
     def _rows_of_level(self, batch: Batch) -> Sequence[int]:
         return range(batch.count if reaches(batch.site.level, self.level) else 0)
 
-    def _rows_of_threads(self, batch: Batch) -> Sequence[int]:
+    def chosen_threads(self, process: Process, threads: Iterable[int | None]) -> set[int | None]:
+        """Those that `self.threads` names."""
         wanted: set[object] = {*self.threads, *(int(t) for t in self.threads if t.isdecimal())}
-        process = batch.origin.process
-        threads, names = batch.column("thread"), process.thread_names
+        names = process.thread_names
         wanted |= {process.own_id(t) for t in wanted if isinstance(t, int) and t not in names}
-        chosen = {each for each in set(threads) if each in wanted or names.get(each) in wanted}
+        return {each for each in set(threads) if each in wanted or names.get(each or 0) in wanted}
+
+    def _rows_of_threads(self, batch: Batch) -> Sequence[int]:
+        threads = batch.column("thread")
+        chosen = self.chosen_threads(batch.origin.process, threads)
         return list(compress(range(batch.count), map(chosen.__contains__, threads)))
 
     def _rows_found(self, batch: Batch) -> Sequence[int]:

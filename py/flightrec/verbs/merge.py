@@ -9,29 +9,27 @@ is reported, the rest are merged, and the exit status is 1.
 
 from __future__ import annotations
 
-import os
-from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from flightrec.base.errors import FlightrecError, UsageError
+from flightrec.base.files import spare_inputs
 from flightrec.commands.host import Host
 from flightrec.commands.parser import SOURCE_FLAGS, TIMEZONE_FLAG
 from flightrec.commands.printing import (
     FILE_FLAG,
     LINE_FLAGS,
     note_losses,
-    output_path,
     print_selection,
 )
 from flightrec.commands.progress import Progress
 from flightrec.commands.selecting import (
     SELECTING_FLAGS,
-    around_thread_states,
     selection_from,
 )
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
-from flightrec.report.exports import Timeline, format_names, write_export
+from flightrec.report.exports import format_names
+from flightrec.verbs._exporting import binary_output, export
 from flightrec.verbs._offsets import OFFSET_FLAG, Offsets
 
 if TYPE_CHECKING:
@@ -47,14 +45,14 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
 
     if arguments.format not in _PRINTED and arguments.output is None:
         raise UsageError(f"--format {arguments.format} needs a file to write: give -o FILE")
-    _check_output(arguments.output, arguments.operands)
+    spare_inputs(arguments.output or "", arguments.operands)
     with Progress(host, "opening") as progress:
         gatherer = Gatherer(host.note, host.exe, host.sysroot, progress.update, host.logs)
         found = gatherer.gather(arguments.operands)
     if not found:
         raise FlightrecError("none of the sources can be read, so there is nothing to merge")
     rings = (each.process.ring_file for _, each in found)
-    _check_output(arguments.output, [*gatherer.paths, *filter(None, rings)])
+    spare_inputs(arguments.output or "", [*gatherer.paths, *filter(None, rings)])
     offsets = Offsets(arguments.offset)
     with MergedHistory(found, offsets.of) as history:
         offsets.check_used(history)
@@ -66,40 +64,16 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
     return 1 if gatherer.failures else 0
 
 
-def _check_output(path: str | None, sources: Sequence[str]) -> None:
-    if path and os.path.exists(path := os.path.expanduser(path)):
-        for source in filter(os.path.exists, sources):
-            if any(os.path.samefile(source, p) for p in (path, os.path.dirname(path) or ".")):
-                raise FlightrecError(
-                    f"{path} is being read, and would be lost: choose another name"
-                )
-
-
 def _write(host: Host, history: History, selection: Selection, arguments: SimpleNamespace) -> None:
-    path = "/dev/stdout" if arguments.output == "-" else arguments.output
     if arguments.format in _PRINTED:
         print_selection(host, history, selection, arguments)
     elif arguments.format == "snapshot":
         from flightrec.stores.snapshot import write_snapshot
 
+        path = binary_output(arguments.output)
         write_snapshot(path, history, selection.records(history), selection.names)
-    elif arguments.format == "parquet":
-        from flightrec.report.exports.parquet import write_dataset
-
-        write_dataset(arguments.output, selection.records(history), selection.names)
     else:
-        from flightrec.report.analysis.naming import AddressNames
-        from flightrec.report.analysis.spans import records_with_ends
-        from flightrec.report.analysis.state_changes import state_changes
-
-        selection = around_thread_states(history, selection)
-        states = state_changes(history, selection)
-        records = history.on_one_clock(records_with_ends(selection, history))
-        with AddressNames(host.exe, host.sysroot) as names, output_path(host, path) as temporary:
-            timeline = Timeline(records, names, selection.names, merged=True, states=states)
-            write_export(arguments.format, temporary, timeline)
-            for note in names.notes():
-                host.note(note)
+        export(host, history, selection, arguments.format, arguments.output, merged=True)
 
 
 VERB = Verb(

@@ -190,6 +190,19 @@ def test_a_deadlock_stays_in_the_picture_after_the_ring_has_wrapped(lab):
     assert sorted(waits) == ["wait for mutex first"] * 2 + ["wait for mutex second"]
 
 
+def test_one_process_that_lost_lock_records_casts_no_doubt_on_another(lab):
+    origins = [RecorderInfo("app", "", 8, Process(pid=pid)) for pid in (5, 6)]
+    records = [
+        Record(n, 0, None, 1000 * n, None, origin, Site("x"), origin.process.pid, ())
+        for n in (1, 2)
+        for origin in origins
+    ]
+    lost = {origins[0].process: 100}
+    rows, _ = export_both(lab, records, argument_names={}, locks_known_from=lost)
+    states = [values(rows, f"thread {pid}", "Thread state") for pid in (5, 6)]
+    assert states == [["unrecorded"], ["running"]]
+
+
 @pytest.mark.parametrize("args", ["--format paje", "-o out", "-d -o a.json", "-d -m -o a.trace"])
 def test_wrong_usage(lab, core, args):
     assert lab.flightrec("export", core, *args.split(), check=False).returncode == 2

@@ -68,11 +68,11 @@ def state_changes(history: History, selection: Selection) -> StateChanges:
 def _changes(origin: RecorderInfo, history: History, selection: Selection) -> Iterator[Record]:
     # A period is known only at its end, so all are gathered before the first is given.
     threads: defaultdict[int, array[int]] = defaultdict(lambda: array("q"))
-    wanted, names = set(selection.threads), origin.process.thread_names
     for thread, (start_ns, end_ns, state) in ThreadStates(history).all_periods():
-        if not wanted or str(thread) in wanted or names.get(thread) in wanted:
-            threads[thread].extend((start_ns, end_ns, _STATES.index(state)))
-    yield from merge(*(_of_thread(origin, *each) for each in threads.items()), key=_BY_TIME)
+        threads[thread].extend((start_ns, end_ns, _STATES.index(state)))
+    chosen = selection.chosen_threads(origin.process, threads) if selection.threads else threads
+    streams = (_of_thread(origin, each, its) for each, its in threads.items() if each in chosen)
+    yield from merge(*streams, key=_BY_TIME)
 
 
 def _of_thread(origin: RecorderInfo, thread: int, numbers: array[int]) -> Iterator[Record]:

@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from flightrec.history.model import Record
+    from flightrec.history.model import Process, Record
     from flightrec.report.analysis.naming import AddressNames
     from flightrec.report.analysis.state_changes import StateChanges
 
@@ -26,8 +26,8 @@ class Timeline(NamedTuple):
     argument_names: Mapping[str, Sequence[str]]
     #: The records come from several processes, so only wall-clock times compare.
     merged: bool = False
-    #: Before this order number lock records were overwritten, so a thread may have been blocked.
-    locks_known_from: int = 0
+    #: Before these order numbers lock records were overwritten, so a thread may have been blocked.
+    locks_known_from: Mapping[Process, int] = {}
     thread_states: bool = True
     thread_attributes: bool = False
     #: What the kernel's events tell of the threads.

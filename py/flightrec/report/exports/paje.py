@@ -56,8 +56,11 @@ def _quote(text: str) -> str:
 
 
 class _Process:
-    def __init__(self, alias: str, objects: Objects) -> None:
+    def __init__(self, alias: str, objects: Objects, locks_known_from: int) -> None:
         self.alias = alias
+        self.locks_known_from = locks_known_from
+        #: The threads that were first seen before that.
+        self.unrecorded: list[_Thread] = []
         self.objects = objects
         self.wakeups: Wakeups[Place] = Wakeups()
         self.channels: dict[str, str] = {}
@@ -96,7 +99,6 @@ class _Paje(Walk[_Thread]):
         self._file = file
         self._processes: dict[Process, _Process] = {}
         self._latest_ns = 0
-        self._unrecorded: list[_Thread] = []
         self._life_changes: dict[str, Callable[[Record, _Thread, str], None]] = {
             "start": self._on_start,
             "detach": self._on_detach,
@@ -129,8 +131,8 @@ class _Paje(Walk[_Thread]):
         thread.is_watched = record.origin.process in self.states.processes
         if thread.is_watched:
             self._set_state(thread, stamp, "unrecorded")
-        elif record.order < self.timeline.locks_known_from:
-            self._unrecorded.append(thread)
+        elif record.order < process.locks_known_from:
+            process.unrecorded.append(thread)
         self._resume(thread, record, stamp)
         if record.thread == record.pid:
             self._set_attribute(thread, stamp, detached=False)
@@ -144,7 +146,8 @@ class _Paje(Walk[_Thread]):
         def name_of(record: Record, kind: str, address: int) -> str:
             return _quote(escape(f"{kind} {self.timeline.names.variable(record, address)}"))
 
-        self._processes[source] = _Process(alias, Objects(self._file, alias, name_of))
+        known_from = self.timeline.locks_known_from.get(source, 0)
+        self._processes[source] = _Process(alias, Objects(self._file, alias, name_of), known_from)
         return self._processes[source]
 
     # ---------------------------------------------------------------- records, spans and calls
@@ -234,9 +237,10 @@ class _Paje(Walk[_Thread]):
         change_object = None if kind == "thread" else object_change(operation)
 
         def handle(record: Record, thread: _Thread, stamp: str, text: str) -> None:
-            if self._unrecorded and record.order >= self.timeline.locks_known_from:
-                self._end_unrecorded_time(stamp)
-            address, wakeups = record.args[0], thread.process.wakeups
+            process = thread.process
+            if process.unrecorded and record.order >= process.locks_known_from:
+                self._end_unrecorded_time(process, stamp)
+            address, wakeups = record.args[0], process.wakeups
             if thread.waits_for is not None and (
                 waits or (may_end_wait and thread.waits_for == address)
             ):
@@ -247,14 +251,14 @@ class _Paje(Walk[_Thread]):
             if always_follow or address in wakeups.queues:
                 here = file.place(stamp, thread.alias)
                 if waker := wakeups.follow(record, operation, here):
-                    file.link(waker, here, thread.process.alias, kind)
+                    file.link(waker, here, process.alias, kind)
             if waits:
                 thread.waits_for = address
                 self._push(thread, stamp, f'"wait for {kind}"')
                 if not thread.is_watched:
                     self._set_state(thread, stamp, "blocked")
             if change_object:
-                change_object(thread.process.objects, record, kind, stamp)
+                change_object(process.objects, record, kind, stamp)
             elif change_life:
                 change_life(record, thread, stamp)
 
@@ -269,15 +273,15 @@ class _Paje(Walk[_Thread]):
             thread.state = state
 
     def _resume(self, thread: _Thread, record: Record, stamp: str) -> None:
-        known = record.order >= self.timeline.locks_known_from
+        known = record.order >= thread.process.locks_known_from
         if not thread.is_watched:
             self._set_state(thread, stamp, "running" if known else "unrecorded")
 
-    def _end_unrecorded_time(self, stamp: str) -> None:
-        for thread in self._unrecorded:
+    def _end_unrecorded_time(self, process: _Process, stamp: str) -> None:
+        for thread in process.unrecorded:
             if thread.state == "unrecorded":
                 self._set_state(thread, stamp, "running")
-        self._unrecorded.clear()
+        process.unrecorded.clear()
 
     def _set_attribute(self, thread: _Thread, stamp: str, *, detached: bool) -> None:
         thread.detached = detached
