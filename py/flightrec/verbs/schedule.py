@@ -1,7 +1,8 @@
 """Show which thread ran when, in a run that `hunt` saved or `run --schedule` kept.
 
 Each row is one turn of a thread, with the first order number that it could take. For a run that
-`hunt` saved, a row also says why and at which source line the turn ended.
+`hunt` saved, a row also says why and at which source line the turn ended. For a crash,
+it is the line at which the thread was last seen.
 """
 
 from __future__ import annotations

@@ -31,6 +31,7 @@ def test_a_failure_is_shortened_shown_saved_and_the_same_for_any_number_of_jobs(
     assert re.search(
         r"preempted \w+ mutex \w+ +(can_pay at bank.c:19|withdraw at bank.c:25)", alone.stdout
     )
+    assert re.search(r"main +SIGABRT +after main at bank.c:45\n", alone.stdout)
     replayed = lab.run("sh", "-c", "exec " + alone.lines[-1], check=False)
     assert replayed.returncode == -signal.SIGABRT and "flightrec" not in replayed.stderr
     assert lab.flightrec("dump", "a b.frec", "account").lines[-1].endswith(("from 20", "from 70"))

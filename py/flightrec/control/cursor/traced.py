@@ -7,14 +7,7 @@ from dataclasses import replace
 from flightrec.commands.host import Host
 from flightrec.history.model import Record
 from flightrec.history.spans import function_of
-from flightrec.report.analysis.operations import operation_of
-
-
-def traced_caller(record: Record) -> int | None:
-    """Where the call returns to that a record of the thread tracer tells of."""
-    operation = operation_of(record)
-    caller = record.args[-1] if operation and operation.has_caller else None
-    return int(caller) if isinstance(caller, int) else None
+from flightrec.report.analysis.operations import traced_caller
 
 
 def at_its_source(host: Host, record: Record) -> Record:

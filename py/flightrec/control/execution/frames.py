@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from flightrec.control.cursor.traced import traced_caller
 from flightrec.control.execution.control import find_control
 from flightrec.control.execution.service import SIGNAL_FRAME, Execution, Frame
 from flightrec.history.model import Record
+from flightrec.report.analysis.operations import traced_caller
 from flightrec.stores.layout.anchors import Anchor, find_anchors
 from flightrec.target import Memory
 

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import islice
 
 from flightrec.base.phrases import counted
 from flightrec.commands.host import Host
 from flightrec.control.hunting.endings import Ending
 from flightrec.control.schedules import Schedule, Turn, Why
-from flightrec.history.base import History
+from flightrec.history.base import History, Window
+from flightrec.history.model import Record
+from flightrec.history.selection import Selection
 from flightrec.report.analysis.lock_tables import Use, lock_tables
+from flightrec.report.analysis.operations import is_statement, traced_caller
 from flightrec.report.output.columns import aligned
-from flightrec.report.symbols import Symbolizer
+from flightrec.report.symbols import Location, Symbolizer
 
 _ENDS = {
     Why.PREEMPTED: "preempted",
@@ -22,6 +26,8 @@ _ENDS = {
 }
 _ASLEEP = "in a sleep"
 _LAST_TURNS = 4
+#: Among so many of a thread's last records, one from the program's own code is looked for.
+_LAST_RECORDS = 100
 
 
 def stretches(turns: Sequence[Turn]) -> list[Turn]:
@@ -84,8 +90,8 @@ def _rows(
         turn, shown = turns[place], place
         until = f"{_ENDS[turn.why]} {turn.what}".strip() if turn.why in _ENDS else ending
         where = _place(symbols, turn) if turn.frames else ""
-        if place == len(turns) - 1 and (wait := _final_wait(history, schedule, turn)):
-            where = _place(symbols, wait)
+        if place == len(turns) - 1 and schedule.serial:
+            where = _final_place(history, schedule, symbols, turns) or where
         name = names.get(turn.thread, f"#{turn.thread}")
         rows.append(
             (str(turn.order), name, "gave up a timed wait, then " * turn.timed_out + until, where)
@@ -96,14 +102,39 @@ def _rows(
 
 
 def _place(symbols: Symbolizer, stack: Turn | Use) -> str:
-    location = symbols.program_frames(stack.frames, stack.order, unwound=stack.unwound)[0]
+    return _brief(symbols.program_frames(stack.frames, stack.order, unwound=stack.unwound)[0])
+
+
+def _brief(location: Location) -> str:
     return str(location._replace(function=location.short_name))
 
 
-def _final_wait(history: History, schedule: Schedule, turn: Turn) -> Use | None:
-    """Where the last thread stands, if it never made way because nobody else could run."""
+def _final_place(
+    history: History, schedule: Schedule, symbols: Symbolizer, turns: Sequence[Turn]
+) -> str | None:
+    """Where the last thread waits. A crash leaves no address, so else where it was last seen."""
+    turn = turns[-1]
     tids = [thread.tid for thread in schedule.threads[turn.thread : turn.thread + 1]]
-    return next((table.wait for table in lock_tables(history) if table.thread in tids), None)
+    if wait := next((table.wait for table in lock_tables(history) if table.thread in tids), None):
+        return _place(symbols, wait)
+    if turn.frames or turn.why in _ENDS or not tids:
+        return None
+    own = Selection(threads=[str(tid) for tid in tids])
+    newest = own.matching(history, Window(first=(turn.order, 0)), back=True)
+    for record in islice(newest, _LAST_RECORDS):
+        if location := _source_of(record, symbols):
+            return f"after {_brief(location)}"
+    earlier = [each for each in turns if each.thread == turn.thread and each.frames]
+    return f"after {_place(symbols, earlier[-1])}" if earlier else None
+
+
+def _source_of(record: Record, symbols: Symbolizer) -> Location | None:
+    """The program's own line that took a record, or made the traced call."""
+    if caller := traced_caller(record):
+        location = symbols.describe(caller, record.order).own_frame
+        return None if location.is_system else location
+    is_placed = is_statement(record.origin) and record.file and record.function
+    return Location(0, record.function, record.file, record.line) if is_placed else None
 
 
 def _telling(turns: Sequence[Turn], most: int | None) -> Sequence[int]:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from flightrec.control.cursor.traced import traced_caller
 from flightrec.history.model import Record, RecorderInfo
 from flightrec.history.spans import is_function_tracer
 from flightrec.report.analysis.naming import AddressNames
-from flightrec.report.analysis.operations import belongs_to_thread_tracer, operation_of
+from flightrec.report.analysis.operations import (
+    belongs_to_thread_tracer,
+    operation_of,
+    traced_caller,
+)
 
 _MOST_KEPT = 20_000
 

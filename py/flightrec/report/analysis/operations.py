@@ -9,6 +9,7 @@ from typing import NamedTuple
 from flightrec.base.values import Pointer
 from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.model import Record, RecorderInfo, Site
+from flightrec.history.spans import is_function_tracer
 from flightrec.history.thread_ends import THREAD_LIVES
 from flightrec.report.analysis.lock_tables import LockTable, Use
 
@@ -83,3 +84,16 @@ def number_in(record: Record, index: int) -> int:
     """An argument of a tracer's record; 0 where damage has left something else."""
     value = record.args[index] if -len(record.args) <= index < len(record.args) else 0
     return int(value) if isinstance(value, int) else 0
+
+
+def traced_caller(record: Record) -> int | None:
+    """Where the call returns to that a record of the thread tracer tells of."""
+    operation = operation_of(record)
+    caller = record.args[-1] if operation and operation.has_caller else None
+    return int(caller) if isinstance(caller, int) else None
+
+
+def is_statement(recorder: RecorderInfo) -> bool:
+    """Whether the program's author wrote its records."""
+    is_traced = is_function_tracer(recorder) or belongs_to_thread_tracer(recorder)
+    return not (is_traced or recorder.builtin)

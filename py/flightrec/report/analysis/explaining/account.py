@@ -7,10 +7,11 @@ from collections import Counter, deque
 from flightrec.history.model import Key, Record
 from flightrec.history.numbers import key_after, own_key
 from flightrec.history.spans import is_function_tracer
-from flightrec.report.analysis.explaining.subject import Reading, Subject, is_statement
+from flightrec.report.analysis.explaining.subject import Reading, Subject
 from flightrec.report.analysis.explaining.times import Times, by_innermost, spelt_out
 from flightrec.report.analysis.explaining.waits import Awaited, Overlap, Waits
 from flightrec.report.analysis.lock_spells import caller_of
+from flightrec.report.analysis.operations import is_statement
 from flightrec.report.analysis.thread_states import State
 from flightrec.report.output.json_lines import Plain
 

@@ -14,10 +14,10 @@ from flightrec.history.model import Key, Record, RecorderInfo
 from flightrec.history.numbers import key_after, key_before, own_key
 from flightrec.history.pairing import Pairing
 from flightrec.history.selection import Selection
-from flightrec.history.spans import Span, is_function_tracer
+from flightrec.history.spans import Span
 from flightrec.history.thread_ends import is_ending, tells_of_ends
 from flightrec.report.analysis.naming import AddressNames
-from flightrec.report.analysis.operations import belongs_to_thread_tracer
+from flightrec.report.analysis.operations import is_statement
 from flightrec.report.analysis.thread_states import ThreadStates
 from flightrec.report.output.json_lines import Plain
 
@@ -91,12 +91,6 @@ class Subject(NamedTuple):
     @property
     def keys(self) -> tuple[Key, Key | None]:
         return own_key(self.first), self.last and own_key(self.last)
-
-
-def is_statement(recorder: RecorderInfo) -> bool:
-    """Whether the program's author wrote its records."""
-    is_traced = is_function_tracer(recorder) or belongs_to_thread_tracer(recorder)
-    return not (is_traced or recorder.builtin)
 
 
 def subject_of(
