@@ -46,10 +46,6 @@ class _Trap(gdb.Breakpoint):
         self.stopping.add(thread)
         return True
 
-    def remove(self) -> None:
-        if self.is_valid():
-            self.delete()
-
 
 class GdbExecution(Execution):
     def __init__(self, host: Host) -> None:
@@ -89,14 +85,8 @@ class GdbExecution(Execution):
 
     def run_alone(self, thread: int, pc: int, *, quiet: bool) -> None:
         self._switch(thread)
-        goal = _breakpoint_for_thread(pc)
-        goal.silent = True
-        try:
-            with setting("scheduler-locking", "on"), setting("exec-direction", "forward"):
-                _run("continue", quiet)
-        finally:
-            if goal.is_valid():
-                goal.delete()
+        with _breaking_in_thread(pc), setting("scheduler-locking", "on"):
+            _continue("forward", quiet)
 
     def continues_line(self, pc: int) -> bool:
         return _place_of(pc) == _place_of(pc - 1)
@@ -197,31 +187,22 @@ class GdbExecution(Execution):
                     self._host.note(str(error))
                 if trap in self._once:
                     self._once.remove(trap)
-                    trap.remove()
+                    _delete(trap)
 
     def _drop_traps(self, _: object) -> None:
         for trap in (*self._traps.values(), *self._once):
-            trap.remove()
+            _delete(trap)
         self._traps, self._once = {}, []
 
 
 class _GdbReplay(Replay):
     def run_until_any_set(self, addresses: Sequence[int], *, quiet: bool) -> Replayed:
         words = [f"*(unsigned long long *){each:#x}" for each in addresses[:_MOST_WATCHED]]
-        stops: list[gdb.StopEvent] = []
-        gdb.events.stop.connect(listener := stops.append)
-        try:
-            watching = (
-                _watching(" | ".join(words)) if words else setting("stop-on-solib-events", "1")
-            )
-            with watching, setting("exec-direction", "forward"):
-                _run("continue", quiet)
-        finally:
-            gdb.events.stop.disconnect(listener)
-        if not stops or isinstance(stops[-1], gdb.SignalEvent):
+        with _watching(" | ".join(words)) if words else setting("stop-on-solib-events", "1"):
+            hit = _continue("forward", quiet)
+        if hit is None or any(each.visible for each in hit if each.is_valid()):
             return Replayed.ELSEWHERE
-        users = (each.visible for each in getattr(stops[-1], "breakpoints", ()) if each.is_valid())
-        return Replayed.ELSEWHERE if any(users) else Replayed.ARRIVED
+        return Replayed.ARRIVED
 
     def run_until_word(self, address: int, value: int, *, backward: bool, quiet: bool) -> Replayed:
         word = f"*(unsigned long long *){address:#x}"
@@ -234,8 +215,8 @@ class _GdbReplay(Replay):
             return _run_to(watch, has_arrived, backward, quiet)
 
     def run_until_return(self, pc: int, *, short: bool, quiet: bool) -> Replayed:
-        goal = _breakpoint_for_thread(pc)
-        end = _run_to(goal, lambda: gdb.newest_frame().pc() == pc, False, quiet)
+        with _breaking_in_thread(pc) as goal:
+            end = _run_to(goal, lambda: gdb.newest_frame().pc() == pc, False, quiet)
         if end is Replayed.ARRIVED and short:
             with setting("exec-direction", "reverse"):
                 run_quietly("stepi")
@@ -253,14 +234,22 @@ def _watching(expression: str, condition: str | None = None) -> Iterator[gdb.Bre
         try:
             yield watch
         finally:
-            if watch.is_valid():
-                watch.delete()
+            _delete(watch)
 
 
-def _breakpoint_for_thread(pc: int) -> gdb.Breakpoint:
+@contextmanager
+def _breaking_in_thread(pc: int) -> Iterator[gdb.Breakpoint]:
     point = gdb.Breakpoint(f"*{pc:#x}", internal=True)
-    point.thread = gdb.selected_thread().global_num
-    return point
+    point.thread, point.silent = gdb.selected_thread().global_num, True
+    try:
+        yield point
+    finally:
+        _delete(point)
+
+
+def _delete(point: gdb.Breakpoint) -> None:
+    if point.is_valid():
+        point.delete()
 
 
 def _place_of(pc: int) -> object:
@@ -271,26 +260,28 @@ def _place_of(pc: int) -> object:
 def _run_to(
     goal: gdb.Breakpoint, arrived: Callable[[], bool], backward: bool, quiet: bool
 ) -> Replayed:
+    # Going forward, the first stop may be the recording's end, from where the program runs on.
+    for _ in range(1 if backward else 2):
+        hit = _continue("reverse" if backward else "forward", quiet)
+        if hit is not None and arrived():
+            return Replayed.ARRIVED
+        if hit is None or any(other is not goal for other in hit):
+            return Replayed.ELSEWHERE
+    return Replayed.AT_ITS_START if backward else Replayed.ELSEWHERE
+
+
+def _continue(direction: str, quiet: bool) -> Sequence[gdb.Breakpoint] | None:
+    """The breakpoints at which it stopped. None for a signal, or the program's end."""
     stops: list[gdb.StopEvent] = []
     gdb.events.stop.connect(listener := stops.append)
-    goal.silent = True
     try:
-        # Going forward, the first stop may be the recording's end, from where the program runs on.
-        for _ in range(1 if backward else 2):
-            stops.clear()
-            with setting("exec-direction", "reverse" if backward else "forward"):
-                _run("continue", quiet)
-            if not stops or isinstance(stops[-1], gdb.SignalEvent):
-                return Replayed.ELSEWHERE
-            if arrived():
-                return Replayed.ARRIVED
-            if any(other is not goal for other in getattr(stops[-1], "breakpoints", ())):
-                return Replayed.ELSEWHERE
-        return Replayed.AT_ITS_START if backward else Replayed.ELSEWHERE
+        with setting("exec-direction", direction):
+            _run("continue", quiet)
     finally:
         gdb.events.stop.disconnect(listener)
-        if goal.is_valid():
-            goal.delete()
+    if not stops or isinstance(stops[-1], gdb.SignalEvent):
+        return None
+    return getattr(stops[-1], "breakpoints", ())
 
 
 def thread_id(thread: gdb.InferiorThread) -> int:

@@ -8,11 +8,20 @@ from __future__ import annotations
 
 import re
 from itertools import count
+from typing import NamedTuple
 
 import gdb
 
 #: A literal or a member, to be left alone; or else a name.
 _WORD = re.compile(r"""("(?:\\.|[^"])*"|'[^']*'|(?:[.$]|->|::)\s*\w+|\w+\s*::\s*\w+|\d\w*)|\w+""")
+
+
+class Function(NamedTuple):
+    """What tells a function, or one inlined call of it, from any other."""
+
+    start: int
+    end: int
+    name: str
 
 
 def scope_at(pc: int, location: str, source: tuple[str | None, int | None]) -> gdb.Block | None:
@@ -34,11 +43,10 @@ def scope_at(pc: int, location: str, source: tuple[str | None, int | None]) -> g
     return scope
 
 
-def function_of(block: gdb.Block | None) -> tuple[int, int, str] | None:
-    """What tells a block's function, or one inlined call of it, from any other."""
+def function_of(block: gdb.Block | None) -> Function | None:
     while block is not None and block.function is None:
         block = block.superblock
-    return None if block is None else (block.start, block.end, str(block.function))
+    return None if block is None else Function(block.start, block.end, str(block.function))
 
 
 def evaluate_in(scope: gdb.Block, frame: gdb.Frame, expression: str) -> gdb.Value:

@@ -12,13 +12,12 @@ import gdb
 from flightrec.base.errors import FlightrecError
 from flightrec.base.values import Lost, Pointer, Text, Value
 from flightrec.commands.host import Host
-from flightrec.control.execution.probing import Hit, Placed, Probing
+from flightrec.control.execution.probing import LONGEST_ARRAY, Hit, Placed, Probing
 from flightrec.gdbext.execution import setting, thread_id
 from flightrec.gdbext.inlined import evaluate_in, function_of, scope_at
 
 _INTEGERS = (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR, gdb.TYPE_CODE_BOOL, gdb.TYPE_CODE_ENUM)
 _REFERENCES = (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
-_LONGEST_ARRAY = 256
 
 
 class _Spot(NamedTuple):
@@ -73,7 +72,7 @@ class _Probe(gdb.Breakpoint):
         is_repeat = function in map(function_of, scopes.values())
         if function == function_of(frame.block()):
             return _Spot(file, line, frame.name(), is_repeat)
-        return _Spot(file, line, function[2], is_repeat, scope)
+        return _Spot(file, line, function.name, is_repeat, scope)
 
 
 class GdbProbing(Probing):
@@ -141,7 +140,7 @@ def _plain(value: gdb.Value) -> Value:
         is_synthetic = not int(value) and "synthetic" in str(value)
         return Lost("optimized out") if is_synthetic else Pointer(int(value))
     if kind.code == gdb.TYPE_CODE_ARRAY and kind.target().sizeof == 1:
-        characters = (int(value[index]) & 0xFF for index in range(min(kind.sizeof, _LONGEST_ARRAY)))
+        characters = (int(value[index]) & 0xFF for index in range(min(kind.sizeof, LONGEST_ARRAY)))
         return Text(bytes(takewhile(bool, characters)).decode("utf-8", "surrogateescape"))
     if (kind.tag or "").startswith("std::__cxx11::basic_string<char,"):
         return _plain(value["_M_dataplus"]["_M_p"])

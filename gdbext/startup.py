@@ -21,9 +21,6 @@ class GdbStartup(Startup):
         gdb.events.new_objfile.connect(lambda _: self.look())
         gdb.events.cont.connect(self._on_resume)
 
-    def executable(self) -> str | None:
-        return gdb.selected_inferior().progspace.filename
-
     def look(self) -> None:
         if self.specs and gdb.selected_inferior().pid:
             with suppress(FlightrecError, gdb.error):  # the process may be gone, or half made

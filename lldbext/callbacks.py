@@ -11,7 +11,6 @@ Callback = Callable[[lldb.SBFrame], bool]
 Finder = Callable[[lldb.SBModule], Iterable[int]]
 
 _NAME = "flightrec"
-_RESOLVER = "flightrec_stop_hook"
 _STOP_HOOK = "flightrec_variables"
 
 #: For each target that we have been in, the callbacks by breakpoint id.
@@ -44,19 +43,23 @@ def _callbacks_in(target: lldb.SBTarget) -> dict[int, Callback]:
     for known, callbacks in _targets:
         if known == target:
             return callbacks
-    name = lldb.SBBreakpointName(target, _NAME)
-    # As in GDB, deleting or disabling all of the user's breakpoints leaves ours alone.
-    name.SetAllowList(False)
-    name.SetAllowDelete(False)
-    name.SetAllowDisable(False)
-    name.SetScriptCallbackBody(
+    hidden_name(target, _NAME).SetScriptCallbackBody(
         f"import sys; return sys.modules['{__name__}'].hit({len(_targets)}, frame, bp_loc)"
     )
     _targets.append((target, {}))
     return _targets[-1][1]
 
 
-def resolved_by(target: lldb.SBTarget, find: Finder) -> lldb.SBBreakpoint:
+def hidden_name(target: lldb.SBTarget, word: str) -> lldb.SBBreakpointName:
+    """As in GDB, deleting or disabling all of the user's breakpoints leaves ours alone."""
+    name = lldb.SBBreakpointName(target, word)
+    name.SetAllowList(False)
+    name.SetAllowDelete(False)
+    name.SetAllowDisable(False)
+    return name
+
+
+def resolved_by(target: lldb.SBTarget, name: str, find: Finder) -> lldb.SBBreakpoint:
     """A breakpoint at the addresses that `find` gives for each module, whenever one is loaded."""
 
     class Resolver:
@@ -70,9 +73,9 @@ def resolved_by(target: lldb.SBTarget, find: Finder) -> lldb.SBBreakpoint:
         def __get_depth__(self) -> int:
             return int(lldb.eSearchDepthModule)
 
-    _name_in_session(target, _RESOLVER, Resolver)
+    _name_in_session(target, name, Resolver)
     nothing = lldb.SBFileSpecList()
-    return target.BreakpointCreateFromScript(_RESOLVER, lldb.SBStructuredData(), nothing, nothing)
+    return target.BreakpointCreateFromScript(name, lldb.SBStructuredData(), nothing, nothing)
 
 
 def call_at_stops(target: lldb.SBTarget, action: Callable[[], None]) -> None:

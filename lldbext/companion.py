@@ -12,7 +12,8 @@ from flightrec.base.values import Pointer
 from flightrec.control.cursor.companion import LINES_BEFORE, Companion, Variable, text_bytes
 from flightrec.lldbext.callbacks import call_at_stops
 from flightrec.lldbext.host import LldbHost
-from flightrec.lldbext.memory import is_core
+from flightrec.lldbext.memory import endian_of, is_core
+from flightrec.lldbext.probing import without_running
 
 _LONGEST_TEXT = 1023
 _LISTED = 2 * LINES_BEFORE + 1
@@ -39,11 +40,9 @@ class LldbCompanion(Companion):
         self._published = set(variables)
         if not variables:
             return
-        options = lldb.SBExpressionOptions()
-        options.SetAllowJIT(False)  # LLDB interprets it, and the program does not run
+        options = without_running()
         options.SetLanguage(lldb.eLanguageTypeC_plus_plus)
-        options.SetSuppressPersistentResult(True)
-        order = "<" if target.GetByteOrder() == lldb.eByteOrderLittle else ">"
+        order = endian_of(target)
         statements = (_declaration(f"${name}", value, order) for name, value in variables.items())
         target.EvaluateExpression("".join(statements), options)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable, Iterable
 from contextlib import closing
@@ -22,14 +21,13 @@ from flightrec.control.execution.service import (
     State,
 )
 from flightrec.lldbext.callbacks import call_at, call_at_stops, resolved_by
-from flightrec.lldbext.host import LldbHost
+from flightrec.lldbext.host import NO_PROCESS, LldbHost, debugger_program
 from flightrec.lldbext.interrupts import on_ctrl_c
-from flightrec.lldbext.memory import LldbMemory, is_core
+from flightrec.lldbext.memory import LldbMemory, endian_of, is_core, module_starts
 from flightrec.lldbext.probing import without_running
 from flightrec.target import elf
 from flightrec.target.process import ProcessMemory
 
-_GONE = (lldb.eStateInvalid, lldb.eStateUnloaded, lldb.eStateExited, lldb.eStateDetached)
 _SIGNAL_RETURNS = ("__restore_rt", "__kernel_rt_sigreturn", "__kernel_sigreturn")
 
 
@@ -43,7 +41,7 @@ class LldbExecution(Execution):
 
     def state(self) -> State:
         process = self._host.process
-        if process.GetState() in _GONE:
+        if process.GetState() in NO_PROCESS:
             return State.NOT_STARTED
         if is_core(process):
             return State.CORE
@@ -70,7 +68,7 @@ class LldbExecution(Execution):
             hooks = _hooks_in(target, module, listener)
             return set(hooks) - {address.GetLoadAddress(target) for address in placed}
 
-        points.append(resolved_by(target, unexpected))
+        points.append(resolved_by(target, "flightrec_stop_hook", unexpected))
         for point in points:
             self._releases.append(call_at(target, point, partial(self._on_hit, listener)))
 
@@ -99,7 +97,7 @@ class LldbExecution(Execution):
         self._stopped_at_trap = False
         with on_ctrl_c(process.SendAsyncInterrupt):
             error = self._synchronously(process.Continue)
-        if error.Fail() and process.GetState() not in _GONE:
+        if error.Fail() and process.GetState() not in NO_PROCESS:
             raise FlightrecError(f"the program cannot go on: {error.GetCString()}")
         if not quiet and not self._stopped_at_trap:
             self._host.write(self._command("process status").GetOutput() or "")
@@ -174,7 +172,7 @@ class LldbExecution(Execution):
 
     def _can_ask(self) -> bool:
         """Under a debug adapter the question would go into the protocol's stream."""
-        program = os.path.basename(os.path.realpath("/proc/self/exe"))
+        program = debugger_program()
         return "dap" not in program and "vscode" not in program
 
     def _command(self, command: str) -> lldb.SBCommandReturnObject:
@@ -215,8 +213,8 @@ def _hooks_in_file(module: lldb.SBModule) -> list[lldb.SBAddress]:
         return []
     data = section.GetSectionData()
     notes = data.ReadRawData(lldb.SBError(), 0, data.GetByteSize()) or b""
-    endian = "<" if module.GetByteOrder() == lldb.eByteOrderLittle else ">"
-    note = elf.instance_note(notes, section.GetFileAddress(), endian, elf.STOP_HOOK_OWNER)
+    address = section.GetFileAddress()
+    note = elf.instance_note(notes, address, endian_of(module), elf.STOP_HOOK_OWNER)
     return [module.ResolveFileAddress(note.subject)] if note else []
 
 
@@ -225,15 +223,14 @@ def _hooks_in(target: lldb.SBTarget, module: lldb.SBModule, listener: Listener) 
     if not process.is_alive or is_core(process):
         return []
     # In a second run LLDB does not announce the executable, if its address is the same.
-    modules = (module, target.GetModuleAtIndex(0))
-    starts = {each.GetObjectFileHeaderAddress().GetLoadAddress(target) for each in modules}
+    starts = module_starts(target, (module, target.GetModuleAtIndex(0)))
     pid = process.GetProcessID()
     try:
         # While LLDB launches a program, it keeps scripts out of its memory.
         memory = ProcessMemory(pid) if is_local(pid) else LldbMemory(process, None, None)
         memory.running = False  # to the user it may run, but LLDB is holding it
         with closing(memory):
-            return listener.prepare(memory, starts - {lldb.LLDB_INVALID_ADDRESS})
+            return listener.prepare(memory, starts)
     except FlightrecError:
         return []
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 #: LLDB holds a command's whole result in memory. More than this goes straight to its console.
 _LONGEST_RESULT = 1 << 20
 _KILL_SHOWS_WITHIN = 0.25
-_NO_PROCESS = (lldb.eStateInvalid, lldb.eStateUnloaded, lldb.eStateExited, lldb.eStateDetached)
+NO_PROCESS = (lldb.eStateInvalid, lldb.eStateUnloaded, lldb.eStateExited, lldb.eStateDetached)
 
 
 class _Reply:
@@ -68,14 +68,6 @@ class LldbHost(DebuggerHost):
         if self._context is not None:
             return self._context
         return lldb.SBExecutionContext(self.debugger.GetSelectedTarget())
-
-    @property
-    def result(self) -> lldb.SBCommandReturnObject:
-        """The running command's result, with all that was written so far."""
-        if self._reply is None:
-            return lldb.SBCommandReturnObject()
-        self._reply.flush()
-        return self._reply.result
 
     @property
     def target(self) -> lldb.SBTarget:
@@ -153,7 +145,7 @@ class LldbHost(DebuggerHost):
 
     def moment(self) -> object:
         process = self.process
-        return process.GetUniqueID(), process.GetStopID(), process.GetState() in _NO_PROCESS
+        return process.GetUniqueID(), process.GetStopID(), process.GetState() in NO_PROCESS
 
     def may_change_unseen(self) -> bool:
         from .memory import is_core
@@ -169,7 +161,7 @@ class LldbHost(DebuggerHost):
 
         from .memory import LldbMemory
 
-        if self.process.GetState() in _NO_PROCESS:
+        if self.process.GetState() in NO_PROCESS:
             raise FlightrecError(
                 "there is no process or core to read: "
                 "use `run`, `attach PID` or `target create --core CORE`"
@@ -179,7 +171,10 @@ class LldbHost(DebuggerHost):
         )
 
 
+def debugger_program() -> str:
+    return os.path.basename(os.path.realpath("/proc/self/exe"))
+
+
 def _is_command_line_debugger() -> bool:
     """Not lldb-dap or another program that embeds LLDB, which shows only a command's result."""
-    program = os.path.basename(os.path.realpath("/proc/self/exe"))
-    return program.rstrip("-.0123456789") == "lldb"
+    return debugger_program().rstrip("-.0123456789") == "lldb"

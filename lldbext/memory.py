@@ -23,6 +23,17 @@ def is_core(process: lldb.SBProcess) -> bool:
     return process.GetPluginName() in ("elf-core", "minidump")
 
 
+def module_starts(target: lldb.SBTarget, modules: Iterable[lldb.SBModule]) -> list[int]:
+    """Of those that are loaded."""
+    starts = (each.GetObjectFileHeaderAddress().GetLoadAddress(target) for each in modules)
+    return [start for start in dict.fromkeys(starts) if start != lldb.LLDB_INVALID_ADDRESS]
+
+
+def endian_of(subject: lldb.SBTarget | lldb.SBModule | lldb.SBData) -> str:
+    """As `struct` spells it."""
+    return "<" if subject.GetByteOrder() == lldb.eByteOrderLittle else ">"
+
+
 def _core_path(process: lldb.SBProcess) -> str | None:
     if hasattr(process, "GetCoreFile"):
         return process.GetCoreFile().fullpath  # type: ignore[no-any-return]
@@ -109,8 +120,7 @@ class LldbMemory(DebuggeeMemory):
     def _headers_and_data(self) -> Iterator[Region]:
         """What leads to the anchors, for a stub that has no memory map."""
         for module in self._target.module_iter():
-            header = module.GetObjectFileHeaderAddress().GetLoadAddress(self._target)
-            if header != lldb.LLDB_INVALID_ADDRESS:
+            for header in module_starts(self._target, [module]):
                 yield Region(header, header + _PAGE_SIZE, False)
             for section in map(module.FindSection, _DATA_SECTIONS):
                 start = section.GetLoadAddress(self._target)

@@ -10,13 +10,13 @@ import lldb
 
 from flightrec.base.errors import FlightrecError
 from flightrec.base.values import Lost, Pointer, Text, Value
-from flightrec.control.execution.probing import Hit, Placed, Probing
+from flightrec.control.execution.probing import LONGEST_ARRAY, Hit, Placed, Probing
 from flightrec.lldbext.callbacks import call_at
 from flightrec.lldbext.host import LldbHost
+from flightrec.lldbext.memory import endian_of
 
 # What LLDB looks up directly, far sooner than it compiles an expression.
 _VARIABLE_PATH = re.compile(r"\*?\w+(?:(?:\.|->)\w+|\[\d+\])*")
-_LONGEST_ARRAY = 256
 
 
 class LldbProbing(Probing):
@@ -149,7 +149,7 @@ def _plain(value: lldb.SBValue) -> Value:
         signed = flags & (lldb.eTypeIsSigned | lldb.eTypeIsEnumeration)
         return int(value.GetValueAsSigned() if signed else value.GetValueAsUnsigned())
     if kind.IsArrayType() and kind.GetArrayElementType().GetByteSize() == 1:
-        data = _bytes_of(value, min(kind.GetByteSize(), _LONGEST_ARRAY))
+        data = _bytes_of(value, min(kind.GetByteSize(), LONGEST_ARRAY))
         return Text(data.partition(b"\0")[0].decode("utf-8", "surrogateescape"))
     characters = value.GetNonSyntheticValue().GetValueForExpressionPath("._M_dataplus._M_p")
     if characters.IsValid() and characters.GetType().GetPointeeType().GetByteSize() == 1:
@@ -161,7 +161,7 @@ def _real(value: lldb.SBValue) -> float:
     code = {4: "f", 8: "d"}.get(value.GetByteSize())
     if code is None:
         return float(value.GetValue() or "nan")
-    order = "<" if value.GetData().GetByteOrder() == lldb.eByteOrderLittle else ">"
+    order = endian_of(value.GetData())
     return float(struct.unpack(order + code, _bytes_of(value, value.GetByteSize()))[0])
 
 

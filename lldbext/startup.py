@@ -6,7 +6,6 @@ breakpoint's resolver. Ours never sets a location, and the breakpoint is not lis
 
 from __future__ import annotations
 
-import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,8 @@ import lldb
 
 from flightrec.base.errors import FlightrecError
 from flightrec.control.tracing.startup import Startup
-from flightrec.lldbext.memory import LldbMemory, is_core
+from flightrec.lldbext.callbacks import hidden_name, resolved_by
+from flightrec.lldbext.memory import LldbMemory, is_core, module_starts
 from flightrec.target import Memory
 from flightrec.target.direct import direct_if_possible
 from flightrec.target.process import ProcessMemory
@@ -31,10 +31,6 @@ class LldbStartup(Startup):
         self._host = host
         self._watch: lldb.SBBreakpoint | None = None
 
-    def executable(self) -> str | None:
-        path: str | None = self._host.target.GetExecutable().fullpath
-        return path
-
     def look(self) -> None:
         target = self._host.target
         if self._watch and (not self.specs or self._watch.GetTarget() != target):
@@ -42,9 +38,9 @@ class LldbStartup(Startup):
             self._watch = None
         if self.specs and not self._watch:
             self._watch = self._watch_modules(target)
-        self.on_module(target, None)
+        self._on_module(target, None)
 
-    def on_module(self, target: lldb.SBTarget, module: lldb.SBModule | None) -> None:
+    def _on_module(self, target: lldb.SBTarget, module: lldb.SBModule | None) -> None:
         process = target.GetProcess()
         if not self.specs or not process.is_alive or is_core(process):
             return
@@ -61,37 +57,20 @@ class LldbStartup(Startup):
             modules = (
                 target.module_iter() if module is None else [module, target.GetModuleAtIndex(0)]
             )
-            starts = [m.GetObjectFileHeaderAddress().GetLoadAddress(target) for m in modules]
-            self.deliver(memory, [at for at in starts if at != lldb.LLDB_INVALID_ADDRESS])
+            self.deliver(memory, module_starts(target, modules))
 
     def _watch_modules(self, target: lldb.SBTarget) -> lldb.SBBreakpoint:
         if not target.IsValid():
             raise FlightrecError("there is no program yet: use `target create PROGRAM`")
-        _Resolver.startup = self
-        # LLDB finds a class only by its name at the Python prompt.
-        session = f"{self._host.debugger.GetInstanceName()}_dict"
-        vars(sys.modules["__main__"])[session][_NAME] = _Resolver
-        nothing = lldb.SBFileSpecList()
-        watch = target.BreakpointCreateFromScript(_NAME, lldb.SBStructuredData(), nothing, nothing)
-        name = lldb.SBBreakpointName(target, _NAME)
-        name.SetAllowList(False)
-        name.SetAllowDelete(False)
-        name.SetAllowDisable(False)
+
+        def nowhere(module: lldb.SBModule) -> list[int]:
+            self._on_module(target, module)
+            return []
+
+        watch = resolved_by(target, _NAME, nowhere)
+        hidden_name(target, _NAME)
         watch.AddName(_NAME)
         return watch
-
-
-class _Resolver:
-    startup: LldbStartup
-
-    def __init__(self, watch: lldb.SBBreakpoint, _arguments: object, _names: object) -> None:
-        self._watch = watch
-
-    def __callback__(self, context: lldb.SBSymbolContext) -> None:
-        self.startup.on_module(self._watch.GetTarget(), context.module)
-
-    def __get_depth__(self) -> int:
-        return int(lldb.eSearchDepthModule)
 
 
 def create(host: LldbHost) -> Startup:

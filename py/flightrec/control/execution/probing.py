@@ -11,6 +11,9 @@ from flightrec.base.values import Value
 if TYPE_CHECKING:
     from flightrec.control.execution.probes import Probes
 
+#: So much of an array of characters is read.
+LONGEST_ARRAY = 256
+
 
 class Hit(NamedTuple):
     """A thread at a probe. An array of characters is Text; a value that cannot be had is Lost."""

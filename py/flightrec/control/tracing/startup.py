@@ -26,10 +26,6 @@ class Startup(ABC):
         self.specs: list[str] = []
 
     @abstractmethod
-    def executable(self) -> str | None:
-        """The program that `run` would start."""
-
-    @abstractmethod
     def look(self) -> None:
         """Deliver to what is loaded now, and watch for more as long as there are specs."""
 

@@ -107,7 +107,7 @@ def _startup_if_due(host: Host) -> Startup | None:
 
 
 def _apply_at_start(host: Host, startup: Startup, spec: str, later: bool) -> None:
-    program = program_names(startup.executable())
+    program = program_names(host.exe)
     if program.has_original_library:
         raise FlightrecError(
             "the original library takes no request before it runs: stop in main, then trace"
