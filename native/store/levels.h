@@ -1,5 +1,5 @@
 // Levels by name, and the trace values that print only the graver ones.
-// py/flightrec/base/levels.py and control/tracing/spec.py have the same.
+// py/flightrec/base/levels.py has the same.
 #ifndef FLIGHTREC_LEVELS_H
 #define FLIGHTREC_LEVELS_H
 

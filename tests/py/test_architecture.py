@@ -20,7 +20,9 @@ DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer.spl
 INNER_ORDER = {
     "stores": "channels layout logs snapshot spool merging",
     "report": "output symbols analysis plotting exports scope",
-    "control": "preloading schedules hunting cursor following tracing execution viewer",
+    "control": (
+        "program_file preloading schedules hunting cursor following tracing execution viewer"
+    ),
 }
 
 STANDARD_PATH = [sysconfig.get_path("stdlib"), sysconfig.get_config_var("DESTSHARED")]

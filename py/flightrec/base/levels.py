@@ -4,6 +4,8 @@ from __future__ import annotations
 
 #: A level's number is its place here, from 1. A record without one has 0.
 LEVELS = ("trace", "debug", "info", "warning", "error", "critical")
+#: FREC_TRACE_FROM_LEVEL: with a level's number added, the trace value of `NAME>=LEVEL`.
+TRACE_FROM_LEVEL = 0x7E7E1E00
 _INFO = LEVELS.index("info") + 1
 _OTHER_SPELLINGS = {"warn": "warning", "err": "error", "fatal": "critical"}
 
@@ -23,3 +25,8 @@ def level_number(name: str) -> int:
 def reaches(number: int, least: int) -> bool:
     """A record without a level counts as info."""
     return (number or _INFO) >= least
+
+
+def least_traced_level(trace: int | None) -> str | None:
+    """The level of a trace value that `NAME>=LEVEL` has set."""
+    return level_name((trace or 0) - TRACE_FROM_LEVEL)

@@ -76,13 +76,13 @@ def installed_command() -> list[str]:
     return [found]
 
 
-def own_environment() -> dict[str, str]:
+def installed_environment() -> dict[str, str]:
     """Without the home of the debugger's Python."""
     return {name: value for name, value in os.environ.items() if name != "PYTHONHOME"}
 
 
 def _environment(host: Host) -> dict[str, str]:
-    environment = own_environment()
+    environment = installed_environment()
     if host.session.timezone:
         environment["FLIGHTREC_TIMEZONE"] = host.session.timezone
     return environment

@@ -37,9 +37,9 @@ def reach_neighbours() -> None:
 
 
 def _installed() -> tuple[list[str], dict[str, str]]:
-    from flightrec.commands.handoff import installed_command, own_environment
+    from flightrec.commands.handoff import installed_command, installed_environment
 
-    return installed_command(), own_environment()
+    return installed_command(), installed_environment()
 
 
 def _site_directories() -> list[str]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -63,14 +64,21 @@ def output_path(host: Host, path: str) -> AbstractContextManager[str]:
 
 
 @contextmanager
-def open_output(host: Host, path: str | None) -> Iterator[Output]:
-    """The text file of -o, which appears only when complete; for None or "-", the host."""
+def open_output(host: Host, path: str | None, *, growing: bool = False) -> Iterator[Output]:
+    """The text file of -o; for None or "-", the host.
+
+    The file appears only when it is complete, unless it is `growing` line by line.
+    """
     if path is None or path == "-":
         yield Output(host.write, host.terminal, host.colour)
         return
-    # Appending leaves what /dev/stdout already holds; any other file here is new.
-    with output_path(host, path) as temporary:  # noqa: SIM117 - too long for one statement
-        with open(temporary, "a", encoding="utf-8", errors="backslashreplace", newline="") as file:
+    with ExitStack() as draft:
+        name = draft.enter_context(output_path(host, path))
+        if growing:
+            draft.close()
+            name = os.path.expanduser(path)
+        # Appending leaves what /dev/stdout already holds; any other file here is new.
+        with open(name, "a", 1 if growing else -1, "utf-8", "backslashreplace", "") as file:
             yield Output(file.write)
 
 
@@ -173,3 +181,11 @@ def note_losses(host: Host, history: History, selection: Selection, *earlier: st
     losses = describe_losses(history, selection.window.recorders or history.recorders)
     for note in filter(None, (*earlier, losses)):
         host.note(note)
+
+
+def tell(host: Host, text: str, arguments: SimpleNamespace) -> None:
+    """A sentence that goes with records. Beside JSON or CSV, it is a note."""
+    if arguments.format == "text":
+        host.write(text + "\n")
+    else:
+        host.note(text)

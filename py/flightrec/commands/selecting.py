@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
@@ -17,7 +17,7 @@ from flightrec.commands.verb import Completes, Flag
 
 if TYPE_CHECKING:
     from flightrec.history.base import History, Window
-    from flightrec.history.model import Key
+    from flightrec.history.model import Key, RecorderInfo
     from flightrec.history.selection import Selection
 
 
@@ -66,9 +66,7 @@ def selection_from(
     given = vars(arguments).get
     if given("per_thread") and given("tail") is None:
         raise UsageError("--per-thread needs --tail N")
-    window = window_of(history, patterns)
-    if given("no_kernel"):
-        window = without_kernel_events(history, window)
+    window = _narrowed(history, window_of(history, patterns), partial(flags_admit, arguments))
     if given("since") is not None or given("until") is not None:
         window = bounded(
             history, window, given("since"), given("until"), given("timezone"), host.session.cursor
@@ -90,19 +88,29 @@ def selection_from(
     )
 
 
-def without_kernel_events(history: History, window: Window) -> Window:
+def flags_admit(arguments: SimpleNamespace, recorder: RecorderInfo) -> bool:
+    """Whether a recorder that the patterns select stays selected."""
+    if not getattr(arguments, "no_kernel", False):
+        return True
     from flightrec.history.kernel_events import is_kernel
 
+    return not is_kernel(recorder)
+
+
+def _narrowed(history: History, window: Window, stays: Callable[[RecorderInfo], bool]) -> Window:
     chosen = history.recorders if window.recorders is None else window.recorders
-    others = [each for each in chosen if not is_kernel(each)]
-    return window if len(others) == len(chosen) else window._replace(recorders=others)
+    left = list(filter(stays, chosen))
+    return window if len(left) == len(chosen) else window._replace(recorders=left)
 
 
 def around_thread_states(history: History, selection: Selection) -> Selection:
     """For reports that make states of the kernel's events, unless a pattern picks those out."""
+    from flightrec.history.base import EVERYTHING
+    from flightrec.history.kernel_events import is_kernel
+
     if selection.window.recorders is not None:
         return selection
-    return replace(selection, window=without_kernel_events(history, selection.window))
+    return replace(selection, window=_narrowed(history, EVERYTHING, lambda r: not is_kernel(r)))
 
 
 def bounded(

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from flightrec.base.errors import FlightrecError
 from flightrec.base.installation import preloaded_tracer
-from flightrec.report.symbols.preloading import Program, inspect_program
+from flightrec.control.program_file import Program, inspect_program
 
 _ONLY_ASK, _ADDR_NO_RANDOMIZE = -1, 0x40000
 

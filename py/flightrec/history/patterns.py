@@ -33,15 +33,24 @@ def matching_names(pattern: str, names: Iterable[str]) -> set[str]:
     return set(filter(compile_pattern(pattern).fullmatch, set(names)))
 
 
-def select_recorders(history: History, patterns: Sequence[str]) -> list[RecorderInfo]:
-    """The union of the patterns' recorders; all of them when there is no pattern."""
-    names = {recorder.name for recorder in history.recorders}
+def covers(patterns: Sequence[str], name: str) -> bool:
+    """For a name that may appear later than the patterns were given."""
+    return not patterns or any(matching_names(pattern, [name]) for pattern in patterns)
+
+
+def select_names(names: set[str], patterns: Sequence[str], what: str = "recorder") -> set[str]:
+    """The union of the patterns' names; all of them when there is no pattern."""
     chosen = set() if patterns else names
     for pattern in patterns:
         found = matching_names(pattern, names)
         if not found and not is_all(pattern):
-            raise no_match(pattern, names)
+            raise no_match(pattern, names, what)
         chosen |= found
+    return chosen
+
+
+def select_recorders(history: History, patterns: Sequence[str]) -> list[RecorderInfo]:
+    chosen = select_names({recorder.name for recorder in history.recorders}, patterns)
     return [recorder for recorder in history.recorders if recorder.name in chosen]
 
 

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from flightrec.base.errors import FlightrecError, UsageError
 from flightrec.base.times.parse import quoted
 from flightrec.commands.host import Host
+from flightrec.commands.printing import tell
 from flightrec.control.cursor.landing import Landing
 from flightrec.control.cursor.lines import read_line
 from flightrec.control.cursor.view import show_cursor
@@ -35,19 +36,11 @@ def looking_up(host: Host, text: str, arguments: SimpleNamespace) -> AbstractCon
     return reading_replayed(host)
 
 
-def explain(host: Host, landing: Landing, arguments: SimpleNamespace) -> None:
+def jump(host: Host, history: History, landing: Landing, arguments: SimpleNamespace) -> None:
     for note in landing.notes:
         host.note(note)
     if landing.way:
-        text = f"Found by the line's {landing.way}: read {quoted(landing.read)}."
-        if arguments.format == "text":
-            host.write(text + "\n")
-        else:
-            host.note(text)
-
-
-def jump(host: Host, history: History, landing: Landing, arguments: SimpleNamespace) -> None:
-    explain(host, landing, arguments)
+        tell(host, f"Found by the line's {landing.way}: read {quoted(landing.read)}.", arguments)
     if arguments.run:
         from flightrec.control.execution.goals import Goal
         from flightrec.control.execution.travel import travel

@@ -8,17 +8,14 @@ With --slower-than, a record is held back until its span has ended or has lasted
 
 from __future__ import annotations
 
-import os
 import select
 import signal
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from flightrec.commands.host import Host
-from flightrec.commands.printing import OUTPUT_FLAGS, Output, RecordWriter, output_path
+from flightrec.commands.printing import OUTPUT_FLAGS, RecordWriter, open_output
 from flightrec.commands.selecting import SELECTING_FLAGS
 from flightrec.commands.verb import Completes, Operands, Verb, Where
 
@@ -43,7 +40,7 @@ def run(host: Host, arguments: SimpleNamespace) -> int:
         time.sleep(feed.poll_seconds)
     described, chooser = feed.history, Chooser(host, backlog, arguments)
     notes_shown = 0
-    with _growing_output(host, arguments.output) as output, stop_requests() as stop:
+    with open_output(host, arguments.output, growing=True) as output, stop_requests() as stop:
         writer = RecordWriter(output, described, arguments, chooser.selection.names)
         misses.report(described, chooser.recorders)
         writer.write(chooser.records(backlog, is_backlog=True))
@@ -96,19 +93,6 @@ def _pause(seconds: float, *, watch_pipe: bool) -> None:
         waiting.register(1, 0)
     if waiting.poll(1000 * seconds):
         raise BrokenPipeError
-
-
-@contextmanager
-def _growing_output(host: Host, path: str | None) -> Iterator[Output]:
-    """Unlike other verbs' files, this one can be read while it is written."""
-    if path is None or path == "-":
-        yield Output(host.write, host.terminal, host.colour)
-        return
-    with output_path(host, path):
-        pass
-    name = os.path.expanduser(path)
-    with open(name, "a", 1, encoding="utf-8", errors="backslashreplace", newline="") as file:
-        yield Output(file.write)
 
 
 VERB = Verb(

@@ -26,11 +26,11 @@ _HIGH_DESCRIPTOR = 200
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
-    from flightrec.control.preloading import become, fix_addresses, prepare_directory
+    from flightrec.control.preloading import become, find_program, fix_addresses, prepare_directory
     from flightrec.control.schedules import launching, read_schedule
 
     command = arguments.operands
-    path = launching.find_program(command[0])
+    path = find_program(command[0])
     history = host.history()
     schedule = read_schedule(history)
     environment = launching.environment(path)

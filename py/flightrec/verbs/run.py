@@ -22,7 +22,7 @@ _LARGEST_SCHEDULE = 1 << 30
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
     from flightrec.control import preloading
-    from flightrec.report.symbols.preloading import is_static_with_flightrec
+    from flightrec.control.program_file import is_static_with_flightrec
 
     command = arguments.operands
     path = preloading.find_program(command[0])

@@ -9,7 +9,6 @@ With PATTERNs it keeps only those recorders, so that a chatty one need not fill 
 from __future__ import annotations
 
 import os
-import time
 from contextlib import closing
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
@@ -21,16 +20,12 @@ from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
 
 if TYPE_CHECKING:
     from flightrec.control.following.watching import Misses
-    from flightrec.stores.layout.v1.tailing import Tail
     from flightrec.stores.spool.writer import SpoolWriter
-
-_POLL_SECONDS = 0.01
-#: Records wait at most this long for a block to fill.
-_FLUSH_SECONDS = 0.5
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
     from flightrec.control.following.opening import live_memory, open_tail
+    from flightrec.control.following.spooling import keep_up
     from flightrec.control.following.watching import Misses, stop_requests
     from flightrec.stores.spool.directory import Limits
     from flightrec.stores.spool.writer import SpoolWriter
@@ -52,7 +47,7 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
             raise FlightrecError(f"cannot write to {directory}: {error.strerror}") from None
         with closing(writer):
             try:
-                _keep_up(tail, writer, misses, stop)
+                keep_up(tail, writer, misses, stop)
                 writer.conclude()
             except OSError as error:
                 writer.give_up(str(error.strerror))
@@ -80,29 +75,6 @@ def _summary(writer: SpoolWriter, misses: Misses) -> str:
         + (f"; removed {directory.removed:,} old segments" if directory.removed else "")
         + (f"; somebody deleted {records_text(writer.deleted)}" if writer.deleted else "")
     )
-
-
-def _keep_up(tail: Tail, writer: SpoolWriter, misses: Misses, stop: list[int]) -> None:
-    from flightrec.control.following.watching import VANISHED
-
-    flushed, is_last = 0.0, False
-    while not is_last:
-        started, is_last = time.monotonic(), bool(stop)
-        tail.poll()
-        if is_last := is_last or tail.has_ended:
-            tail.settle_all()
-        if tail.has_vanished:
-            tail.note(VANISHED)
-        is_due = is_last or started - flushed > _FLUSH_SECONDS
-        while (is_due or tail.ready() >= writer.block_slots) and (
-            kept := tail.take(writer.block_slots)
-        ):
-            writer.add(kept)
-            flushed = started
-        writer.maintain()
-        misses.count_gone(tail.ledger.release())
-        misses.report(tail, tail.recorders)
-        time.sleep(max(started + _POLL_SECONDS - time.monotonic(), 0))
 
 
 VERB = Verb(

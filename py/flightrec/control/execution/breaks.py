@@ -25,7 +25,7 @@ from flightrec.control.execution.service import Execution
 from flightrec.history.base import Window
 from flightrec.history.model import Key, Record
 from flightrec.history.numbers import LAST_SUBORDER
-from flightrec.history.patterns import matching_names
+from flightrec.history.patterns import covers
 from flightrec.history.selection import Selection
 from flightrec.stores.layout.v1.structs import THREAD_BITS
 
@@ -51,7 +51,7 @@ class Break:
     failed_at: set[object] = field(default_factory=set, compare=False)
 
     def covers(self, recorder: str) -> bool:
-        return not self.patterns or any(matching_names(p, [recorder]) for p in self.patterns)
+        return covers(self.patterns, recorder)
 
     def rules(self, control: Control) -> list[Rule]:
         """In a container, a thread is known by either of its ids."""

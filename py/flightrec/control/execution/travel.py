@@ -9,6 +9,7 @@ from flightrec.base.errors import FlightrecError
 from flightrec.base.times.parse import quoted
 from flightrec.base.times.zones import zone_named
 from flightrec.commands.host import Host
+from flightrec.commands.printing import tell
 from flightrec.control.cursor.landing import land_on_lines_time
 from flightrec.control.cursor.lines import Line, read_line
 from flightrec.control.cursor.variables import follow_program, following_paused
@@ -56,11 +57,7 @@ def travel_by_number(host: Host, text: str, arguments: SimpleNamespace) -> bool:
     if line.doubtful and history and (record or has_time_in(history, line, arguments)):
         return False  # the history can tell whose number that is
     if not line.is_number:
-        going = f"Going by the line's order number: read {quoted(line.read)}."
-        if arguments.format == "text":
-            host.write(going + "\n")
-        else:
-            host.note(going)
+        tell(host, f"Going by the line's order number: read {quoted(line.read)}.", arguments)
     travel(host, Goal(line.key, record, line), arguments)
     return True
 

@@ -8,15 +8,17 @@ from dataclasses import replace
 from itertools import chain, islice, takewhile
 from types import SimpleNamespace
 
-from flightrec.base.times.stamps import Interval
+from flightrec.base.errors import FlightrecError
+from flightrec.base.times.parse import parse_time
+from flightrec.base.times.stamps import Interval, Relative, readings
+from flightrec.base.times.zones import zone_named
 from flightrec.commands.host import Host
-from flightrec.commands.selecting import selection_from
+from flightrec.commands.selecting import flags_admit, selection_from
 from flightrec.control.following.slow import SlowGate
 from flightrec.history.base import History, Window
-from flightrec.history.kernel_events import is_kernel
 from flightrec.history.model import Record, RecorderInfo, Tally
 from flightrec.history.numbers import parse_key
-from flightrec.history.patterns import matching_names
+from flightrec.history.patterns import covers
 from flightrec.history.slow_spans import wants_calls
 
 #: After the time of --until, records from before it may still be on their way.
@@ -29,13 +31,14 @@ class Chooser:
     def __init__(self, host: Host, backlog: History, arguments: SimpleNamespace) -> None:
         self.is_done = arguments.head == 0
         self._described = backlog
-        self._patterns = arguments.operands
-        self._hides_kernel: bool = arguments.no_kernel
+        self._arguments = arguments
         self._chosen: list[RecorderInfo] = []
         self._considered = 0
         self._left: int | None = arguments.head
         unbounded = {**vars(arguments), "since": None, "until": None, "head": None}
-        self.selection = selection_from(host, backlog, SimpleNamespace(**unbounded), self._patterns)
+        self.selection = selection_from(
+            host, backlog, SimpleNamespace(**unbounded), arguments.operands
+        )
         self._first, self._last = (t and parse_key(t) for t in (arguments.since, arguments.until))
         since = None if self._first else _moment(backlog, arguments.since, arguments.timezone)
         until = None if self._last else _moment(backlog, arguments.until, arguments.timezone)
@@ -54,9 +57,8 @@ class Chooser:
         return self._chosen
 
     def _is_chosen(self, recorder: RecorderInfo) -> bool:
-        if self._hides_kernel and is_kernel(recorder):
-            return False
-        return not self._patterns or any(matching_names(p, [recorder.name]) for p in self._patterns)
+        arguments = self._arguments
+        return covers(arguments.operands, recorder.name) and flags_admit(arguments, recorder)
 
     def forget(self, gone: Mapping[RecorderInfo, Tally]) -> dict[RecorderInfo, Tally]:
         """These have left the history's recorders. Returns the chosen among them."""
@@ -132,11 +134,6 @@ class Chooser:
 
 def _moment(backlog: History, text: str | None, timezone: str | None) -> Interval | None:
     """A time that may lie ahead. A distance counts from now."""
-    from flightrec.base.errors import FlightrecError
-    from flightrec.base.times.parse import parse_time
-    from flightrec.base.times.stamps import Relative, readings
-    from flightrec.base.times.zones import zone_named
-
     if text is None:
         return None
     now = time.time_ns()

@@ -20,7 +20,7 @@ from flightrec.commands.progress import Progress
 from flightrec.control.hunting import children
 from flightrec.control.hunting.endings import DEADLOCK, TIMEOUT, Ending, ending_of
 from flightrec.control.hunting.streams import Output, repeatable_input
-from flightrec.control.preloading import fix_addresses, own_environment
+from flightrec.control.preloading import find_program, fix_addresses, own_environment
 from flightrec.control.schedules import Schedule, Verdict, launching, read_schedule
 from flightrec.history.base import History
 from flightrec.sources import open_source
@@ -112,7 +112,7 @@ class Runner:
     def __init__(self, host: Host, command: Sequence[str], directory: str) -> None:
         self._host = host
         self.command = command
-        self.program = launching.find_program(command[0])
+        self.program = find_program(command[0])
         self._environment = launching.environment(self.program)
         self.input = repeatable_input(host)
         self._directory = directory

@@ -8,15 +8,13 @@ from collections.abc import Mapping, Sequence
 
 from flightrec.base.errors import FlightrecError
 from flightrec.control.preloading import find_program, own_environment, preload_tracers
+from flightrec.control.program_file import build_id_of, may_be_elf
 from flightrec.control.schedules.model import Schedule
 from flightrec.control.schedules.plans import pack_plan
 from flightrec.history.base import History
-from flightrec.target import elf
-from flightrec.target.files import PlainFile
-
-__all__ = ["VARIABLE", "differences", "environment", "explore", "find_program", "follow", "keep"]
 
 VARIABLE = "FLIGHTREC_SCHEDULE"
+_WRAPPERS = ("sh", "bash", "dash", "make", "ctest", "ninja", "meson")
 
 
 def environment(program: str, base: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -62,7 +60,7 @@ def differences(history: History, schedule: Schedule, command: Sequence[str]) ->
     path = find_program(command[place])
     saved = next((each for each in history.process.modules if each.build_id), None)
     saved = next((each for each in history.process.modules if each.path == schedule.program), saved)
-    if saved and saved.build_id and saved.build_id != _build_id(path):
+    if saved and saved.build_id and saved.build_id != build_id_of(path):
         warnings.append(
             f"{command[place]} is another build than the saved run's {saved.path}, "
             "so it may leave the schedule"
@@ -91,10 +89,7 @@ def _place_in(command: Sequence[str], schedule: Schedule) -> int | None:
         except FlightrecError:
             continue
     is_wrapper = any(saved in word for word in command[1:]) or _name(command[0]) in _WRAPPERS
-    return None if is_wrapper or not _is_elf(find_program(command[0])) else 0
-
-
-_WRAPPERS = ("sh", "bash", "dash", "make", "ctest", "ninja", "meson")
+    return None if is_wrapper or not may_be_elf(find_program(command[0])) else 0
 
 
 def _follower(schedule: Schedule, command: Sequence[str] | None) -> str:
@@ -102,22 +97,3 @@ def _follower(schedule: Schedule, command: Sequence[str] | None) -> str:
     if command is None or place is None:
         return os.path.basename(schedule.program or "")
     return _name(find_program(command[place]))
-
-
-def _is_elf(path: str) -> bool:
-    try:
-        with open(path, "rb") as file:
-            return file.read(len(elf.MAGIC)) == elf.MAGIC
-    except OSError:  # a program may be executable and not readable
-        return True
-
-
-def _build_id(path: str) -> str | None:
-    if not os.access(path, os.R_OK):
-        return None
-    file = PlainFile(path)
-    try:
-        module = elf.read_module(file.read)
-        return module.build_id() if module else None
-    finally:
-        file.close()

@@ -7,14 +7,13 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from flightrec.base.errors import FlightrecError, UsageError
-from flightrec.base.levels import LEVELS
+from flightrec.base.levels import LEVELS, least_traced_level
 from flightrec.base.phrases import abridged
 from flightrec.control.tracing import builtins
 from flightrec.control.tracing.spec import (
     COMMANDS,
     FILE_COMMANDS,
     Item,
-    least_traced_level,
     parse_spec,
 )
 from flightrec.history.patterns import compile_pattern, near_names, suggestion

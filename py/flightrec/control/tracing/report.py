@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from flightrec.base.escaping import escape
+from flightrec.base.levels import least_traced_level
 from flightrec.control.tracing import builtins
 from flightrec.control.tracing.plan import Action, Step
-from flightrec.control.tracing.spec import least_traced_level
 from flightrec.history.model import Tweak
 from flightrec.report.output.columns import aligned
 from flightrec.target import proc

@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from flightrec.base.levels import level_name, level_number
+from flightrec.base.levels import TRACE_FROM_LEVEL, level_number
 
 FILE_COMMANDS = ("output", "output_append", "share")
 COMMANDS = ("help", "list", "traces", "dump", *FILE_COMMANDS)
@@ -15,8 +15,6 @@ _ITEM = re.compile(r"(-?)(/?)(@?)([^=]*)(?:=(.*))?", re.DOTALL)
 _IS_NUMBER = re.compile(r"-|\+?[0-9]")
 _NUMBER = re.compile(r"([-+]?)(?:0[xX]([0-9a-fA-F]+)|(0[0-7]*)|([0-9]+))")
 _DIGITS_IN_ANY_WORD = 21
-#: FREC_TRACE_FROM_LEVEL: with a level's number added, the trace value of `NAME>=LEVEL`.
-_FROM_LEVEL = 0x7E7E1E00
 
 
 class Item(NamedTuple):
@@ -46,11 +44,6 @@ class Item(NamedTuple):
         return names if any(names) else ()
 
 
-def least_traced_level(trace: int | None) -> str | None:
-    """The level of a trace value that `NAME>=LEVEL` has set."""
-    return level_name((trace or 0) - _FROM_LEVEL)
-
-
 def parse_spec(spec: str, word_size: int = 8) -> list[Item]:
     return [_parse_item(text, word_size) for text in re.split("[: \\t\\r\\n]", spec) if text]
 
@@ -65,7 +58,7 @@ def _parse_item(text: str, word_size: int) -> Item:
         item = Item(text, word, value, None, bool(at))
         if item.wants_level:
             with suppress(ValueError):
-                number = _FROM_LEVEL + level_number(value)
+                number = TRACE_FROM_LEVEL + level_number(value)
                 return Item(text, word[:-1] or "all", None, number, is_command=False)
         return item
     number, length = _read_number(value, word_size)

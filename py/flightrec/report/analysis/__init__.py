@@ -1,1 +1,1 @@
-"""What records and lock tables say about threads, locks, spans and rates."""
+"""What a history says about its program, threads, locks and spans, and the reports of that."""

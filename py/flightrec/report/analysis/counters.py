@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from flightrec.history.base import History, Window
+
 _NAMES = (
     "task-clock",
     "cpu-clock",
@@ -21,3 +23,10 @@ _NAMES = (
 
 def counter_name(number: int) -> str:
     return _NAMES[number] if 0 <= number < len(_NAMES) else f"counter-{number}"
+
+
+def counter_warnings(history: History) -> list[str]:
+    """Why the library could not read some."""
+    rings = [each for each in history.recorders if each.builtin and each.name == "recorder_warning"]
+    warnings = history.records(Window(rings)) if rings else ()
+    return sorted({each.message for each in warnings if each.site.format.startswith("Counter ")})

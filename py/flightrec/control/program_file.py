@@ -1,10 +1,11 @@
-"""Whether a library can be preloaded into a program, told from the program's file."""
+"""What a program's file tells before it runs: above all, whether a library can be preloaded."""
 
 from __future__ import annotations
 
 import os
 import re
 import stat
+from contextlib import closing
 from typing import NamedTuple
 
 from flightrec.base.errors import FlightrecError
@@ -87,12 +88,21 @@ def is_static_with_flightrec(path: str) -> bool:
     return is_static and b"FLIGHTREC_KERNEL\0" in _head(path, _STATIC_TEXTS_WITHIN)
 
 
-def _is_static(path: str) -> bool:
-    file = PlainFile(path)
-    try:
+def may_be_elf(path: str) -> bool:
+    return not os.access(path, os.R_OK) or _head(path, len(elf.MAGIC)) == elf.MAGIC
+
+
+def build_id_of(path: str) -> str | None:
+    if not os.access(path, os.R_OK):
+        return None
+    with closing(PlainFile(path)) as file:
         module = elf.read_module(file.read)
-    finally:
-        file.close()
+        return module.build_id() if module else None
+
+
+def _is_static(path: str) -> bool:
+    with closing(PlainFile(path)) as file:
+        module = elf.read_module(file.read)
     is_loader = os.path.basename(path).startswith(("ld-", "ld.", "ld64."))
     return bool(module and not is_loader and all(s.type != elf.PT_INTERP for s in module.segments))
 
