@@ -43,7 +43,7 @@ class _Storm:
                 self._read(recording, 2000, f"small_{scheme}", f"large_{scheme}", "session_.*")
             self.check_snapshots()
             # The writers get most of the processors.
-            rested = time.monotonic() + 5 * (time.process_time() - started)
+            rested = time.monotonic() + min(5 * (time.process_time() - started), 10)
             wait_until(lambda end=rested: time.monotonic() > end or "done" in running.stdout)
         running.wait_for("done")
         lines = running.stdout.splitlines()[1:-1]

@@ -221,8 +221,8 @@ def test_a_file_that_does_not_fit_harms_nothing(lab, program, setup, said):
     words = unshare if "mount" in setup else []
     if lab.run(*words, "true", check=False).failed:
         pytest.skip("this machine allows no mount namespace")
-    script = f"mkdir saved && {setup} && {program} call && ls -A saved"
-    ran = lab.run(*words, "sh", "-c", script, env=SETTINGS)
+    script = f'mkdir saved && {setup} && "$@" call && ls -A saved'
+    ran = lab.run(*words, "sh", "-c", script, "sh", *lab.command(program), env=SETTINGS)
     assert ran.stdout == "" and said in ran.stderr and "1 incident was skipped" in ran.stderr
 
 
