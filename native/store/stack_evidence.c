@@ -102,8 +102,9 @@ READS_ANY_STACK static bool has_returned_past(uintptr_t there, uintptr_t here,
     if (here < there || !lies_in(stack, there) || !lies_in(stack, here))
         return false;
     const volatile uintptr_t *word = (const volatile uintptr_t *)(here & ~(sizeof *word - 1));
+    // A new thread's registers may hold the stack's lowest address, and its first calls save them.
     for (; (uintptr_t)(word + 4) <= stack.high; word++)
-        if (*word >= stack.low && *word <= there && may_be_saved_stack_pointer(word))
+        if (*word > stack.low && *word <= there && may_be_saved_stack_pointer(word))
             return false;
     return true;
 }
