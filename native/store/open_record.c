@@ -84,8 +84,9 @@ void frec_abandon_own_records(void)
 static uint32_t count_doubt(const struct frec_thread *thread, struct frec_thread_state *state)
 {
     const struct frec_lane *lane = thread->writing ? thread->writing : thread->open.lane;
+    // Relaxed: an announced lane may be another thread's, and this is only a hint.
     uintptr_t doubted = thread->open.frame ^ (uintptr_t)thread->open.slot ^
-                        (lane && !lane->shared ? (uintptr_t)lane->head : 0);
+                        (lane && !lane->shared ? (uintptr_t)FREC_LOAD(lane->head, RELAXED) : 0);
     state->doubts = state->doubted == doubted ? state->doubts + 1 : 1;
     state->doubted = doubted;
     return state->doubts;
