@@ -99,7 +99,9 @@ def test_a_record_at_the_very_end_of_a_thread_leaves_nothing_to_the_next(build, 
 
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
 @pytest.mark.parametrize("first", ["library", "archive"])
-def test_a_program_and_its_library_both_link_the_static_library(lab, build, recorded, linker, first):
+def test_a_program_and_its_library_both_link_the_static_library(
+    lab, build, recorded, linker, first
+):
     flags = [f"-fuse-ld={linker}", "-Wl,--gc-sections"]
     library = build(PLUGIN, plugin=True, name="libwork.so", flags=flags)
     archive = build_library(Toolchain(arch=lab.arch)).static()
