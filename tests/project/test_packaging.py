@@ -197,6 +197,13 @@ def test_the_installed_sources_can_be_vendored(lab, installed):
     assert lab.run("diff", "-r", "installed", "checkout", check=False).stdout == ""
 
 
+def test_the_examples_run_when_only_the_command_is_on_the_path(lab, installed):
+    (lab.directory / "flightrec").symlink_to(installed.command)  # as pipx does
+    script = 'cp -r "$(flightrec config --examples-dir)" examples; examples/forking/run.sh work'
+    result = lab.run("sh", "-ec", script, env={"PATH": f"{lab.directory}:/usr/bin:/bin"})
+    assert "client: asking for twice 20" in result.stdout
+
+
 def test_all_of_it_works_from_a_path_with_a_space(lab, wheel):
     spaced = Installed(lab, lab.directory / "my tools", wheel)
     home = {**spaced.env, "HOME": lab.directory}

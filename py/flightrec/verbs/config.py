@@ -34,6 +34,8 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
         lines.append(str(installation.cmake_directory()))
     if arguments.pkgconfig_dir:
         lines.append(str(installation.pkgconfig_directory()))
+    if arguments.examples_dir:
+        lines.append(str(installation.examples_directory()))
     if arguments.load_command:
         lines.append(debuggers.load_command(arguments.load_command))
     if not lines:
@@ -50,6 +52,7 @@ VERB = Verb(
         Flag(("--races",), "also those with which `hunt` switches threads at loads and stores"),
         Flag(("--cmake-dir",), "the value of flightrec_DIR for CMake's find_package"),
         Flag(("--pkgconfig-dir",), "the directory to put on PKG_CONFIG_PATH"),
+        Flag(("--examples-dir",), "the directory that has the manual's example programs"),
         Flag(
             ("--load-command",),
             "what to type in that debugger to load the commands",
