@@ -13,6 +13,7 @@ import struct
 import subprocess
 import termios
 import time
+from functools import partial
 from pathlib import Path
 
 from harness import Bench, Row
@@ -23,15 +24,17 @@ _RECORDS, _LINES, _COLUMNS = 10_000_000, 50, 160
 #: The lines of the screen that are not records.
 _PAGE = _LINES - 5
 _TRIES = 15
+#: Saving all of them would take half a minute.
+_SAVED_RECORDS = 2_000_000
 
 
 class _Viewer:
-    def __init__(self, core: Path) -> None:
+    def __init__(self, *sources: Path, records: int = _RECORDS) -> None:
         self._terminal, theirs = pty.openpty()
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", _LINES, _COLUMNS, 0, 0))
         start = time.perf_counter()
         self.process = subprocess.Popen(
-            [command_directory() / "flightrec", "view", core],
+            [command_directory() / "flightrec", "view", *sources],
             stdin=theirs,
             stdout=theirs,
             env=environment({"TERM": "xterm-256color", "LANG": "C.UTF-8"}),
@@ -39,7 +42,7 @@ class _Viewer:
         )
         os.close(theirs)
         try:
-            self._wait_for(f"{_RECORDS} ")
+            self._wait_for(f"{records} ")
         except BaseException:
             self.close()
             raise
@@ -80,7 +83,10 @@ class _Viewer:
 def run(bench: Bench) -> None:
     lab, chance = bench.lab, random.Random(1)
     source = Path(__file__).with_name("reading.c")
-    core = lab.core(lab.compile(source, flags=["-O2", f"-DCOUNT={_RECORDS}"]))
+    smaller, core = (
+        lab.core(lab.compile(source, flags=["-O2", f"-DCOUNT={count}"]))
+        for count in (_SAVED_RECORDS, _RECORDS)
+    )
 
     def first_screen() -> float:
         viewer = _Viewer(core)
@@ -91,9 +97,9 @@ def run(bench: Bench) -> None:
     bench.compare(title, "s", Row("the first screen", first_screen, most=1), rounds=3)
     viewer = _Viewer(core)
 
-    def jump(field: str) -> float:
-        order = chance.randrange(1_000_000, 9_000_000)
-        record = json.loads(lab.flightrec("goto", core, order, "--format", "json").stdout)
+    def jump(field: str, within: Path = core, records: int = _RECORDS) -> float:
+        order = chance.randrange(records // 10, records * 9 // 10)
+        record = json.loads(lab.flightrec("goto", within, order, "--format", "json").stdout)
         return viewer.milliseconds(f":{record[field]}\r", f"{order} ")
 
     def pages() -> float:
@@ -124,3 +130,16 @@ def run(bench: Bench) -> None:
         bench.compare(title, "MB", Row("peak memory", viewer.peak_megabytes, most=200), rounds=1)
     finally:
         viewer.close()
+
+    snapshot = lab.directory / "saved.frec"
+    lab.flightrec("save", smaller, snapshot, timeout=600)
+    for name, sources, records in (
+        ("in a merge of twelve million records", (smaller, core), _RECORDS),
+        ("in a snapshot of two million", (snapshot,), _SAVED_RECORDS),
+    ):
+        viewer = _Viewer(*sources, records=records)
+        try:
+            row = Row(name, partial(jump, "time", sources[-1], records), most=50)
+            bench.compare("The viewer's jump to a time", "ms", row, rounds=5)
+        finally:
+            viewer.close()

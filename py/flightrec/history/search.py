@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -15,9 +16,9 @@ Clock = Callable[[Record], int]
 #: The first part of a key, and a value there.
 Point = tuple[int, int]
 
-# A thread can be preempted between taking its number and its time. The median of a few records
-# keeps such a one from misleading the search, and the last step looks at all that lie close.
-_SAMPLE = 5
+# A thread can be preempted between taking its number and its time. A sample of records keeps a few
+# such strays from misleading the search, and the last step looks at all that lie close.
+_SAMPLE, _STRIDE, _STRAYS = 6, 3, 2
 _CLOSE = 256
 
 
@@ -83,33 +84,50 @@ class Stretch(NamedTuple):
         if time_ns > high_time:
             return high
 
+        # Keys may be far finer than records are, as in a timeline: so a sample can end the search.
+        hits: list[int] = []
+
         def probe(middle: int) -> Point | None:
             window = Window(first=max((middle, 0), self.first.key), last=self.last.key)
             rounds = self.history.rounds(window)  # only the sample's records need be made
-            sample = list(islice((r.record(n) for r in rounds for n in range(r.count)), _SAMPLE))
+            places = islice(((r, n) for r in rounds for n in range(r.count)), 0, None, _STRIDE)
+            sample = [taken.record(n) for taken, n in islice(places, _SAMPLE)]
             times = sorted(map(self.clock, sample))
+            if _STRAYS < bisect_left(times, time_ns) < len(times) - _STRAYS:
+                hits.append(sample[0].key[0])
             return (sample[0].key[0], times[len(times) // 2]) if sample else None
 
-        return bracket((low, low_time), (high, high_time), time_ns, probe, _CLOSE // 4)[0]
+        ends = (low, low_time), (high, high_time)
+        low, _ = bracket(*ends, time_ns, probe, _CLOSE // 4, until=lambda: bool(hits))
+        return hits[0] if hits else low
 
 
 def bracket(
-    low: Point, high: Point, target: int, probe: Callable[[int], Point | None], close: int
+    low: Point,
+    high: Point,
+    target: int,
+    probe: Callable[[int], Point | None],
+    close: int,
+    until: Callable[[], bool] = lambda: False,
 ) -> tuple[int, int]:
     """Two places at most `close` apart, between which a rising value reaches `target`.
 
-    `probe` gives the first point from a place on, if there is one.
-    A line through the last two probes is right at once where records come steadily, and halving
-    bounds the rest.
+    `probe` gives the first point from a place on, if there is one. `until` may end it sooner.
+    A line through the last two probes is right at once where records come steadily. After a poor
+    guess come steps that grow until they halve: a pause misleads the line even close to the goal.
     """
-    earlier, latest, is_guessing = low, high, True
-    while (width := high[0] - low[0]) > close:
+    earlier, latest, is_guessing, reach = low, high, True, close
+    while (width := high[0] - low[0]) > close and not until():
         middle, margin = (low[0] + high[0]) // 2, max(close // 4, 1)
         if is_guessing and (rise := latest[1] - earlier[1]):
             guess = latest[0] + (target - latest[1]) * (latest[0] - earlier[0]) // rise
             guess += margin if latest[1] < target else -margin  # so that the other end closes in
             if low[0] - margin <= guess <= high[0] + margin:
                 middle = max(low[0] + margin, min(guess, high[0] - margin))
+        else:
+            reach = 4 * max(reach, abs(latest[0] - earlier[0]))
+            is_below = latest[1] < target
+            middle = min(middle, low[0] + reach) if is_below else max(middle, high[0] - reach)
         found = probe(middle) or (middle, high[1])
         low, high = (found, high) if found[1] < target else (low, (middle, found[1]))
         is_nearer = 2 * abs(found[1] - target) < abs(latest[1] - target)

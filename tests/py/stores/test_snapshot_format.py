@@ -145,6 +145,8 @@ records = st.builds(
 def test_a_block_gives_back_any_records(block):
     data = BlockEncoder({each: n for n, each in enumerate(RECORDERS)}).encode(block)
     assert list(map(exactly, BlockDecoder(RECORDERS).decode(data))) == list(map(exactly, block))
+    part = BlockDecoder(RECORDERS).unpack(data).records(len(block) // 2, 15)
+    assert list(map(exactly, part)) == list(map(exactly, block[len(block) // 2 : 15]))
 
 
 @settings(max_examples=40)
@@ -197,13 +199,15 @@ def test_every_field_of_the_description_is_kept(saved):
     assert all(getattr(PROCESS, f.name) != f.default for f in stored)
 
 
-def test_windows(saved):
+def test_windows(saved, monkeypatch):
+    monkeypatch.setattr("flightrec.stores.snapshot.reader._FIRST_RECORDS", 3)
     chance = random.Random(2)
     with SnapshotHistory(saved) as history:
         for _ in range(200):
             first, last = (chance.choice([None, (chance.randrange(102), k)]) for k in (1, 0))
             which = chance.choice([(0,), (1,), (0, 1), ()])
-            window = Window([history.recorders[n] for n in which], first, last)
+            is_all = which == (0, 1) and chance.random() < 0.5
+            window = Window(None if is_all else [history.recorders[n] for n in which], first, last)
             expected = [
                 n
                 for n in range(1, 101)

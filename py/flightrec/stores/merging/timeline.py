@@ -47,9 +47,13 @@ class _Member:
     @property
     def end(self) -> int:
         if self._end is None:
-            newest = islice(self.strand.records(reverse=True), _LOOK_BACK + 1)
-            self._end = max(map(self._place, newest), default=self.start)
+            self._end = self._position_at(EVERYTHING)
         return self._end
+
+    def _position_at(self, window: Window) -> int:
+        """That of the window's newest record."""
+        newest = islice(self.strand.records(window, reverse=True), _LOOK_BACK + 1)
+        return max(map(self._place, newest), default=self.start)
 
     def records(self, window: Window, reverse: bool) -> Iterator[PlacedRecord]:
         recorders, first, last = window
@@ -113,8 +117,7 @@ class _Member:
         beyond = (self._probes[index:] or [(self.end, self.strand.newest.order)])[0]
 
         def probe(middle: int) -> Point:
-            found = next(self._forward(Window(None, (middle, 0))), None)
-            there = found.key[0] if found else self.end
+            there = self._position_at(Window(last=(middle, LAST_SUBORDER)))
             insort(self._probes, (there, middle))
             return middle, there
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import repeat
@@ -108,14 +109,26 @@ class Block(NamedTuple):
     shapes: list[Shape]
     extras: list[Extras | None] | None
 
-    def records(self) -> list[Record]:
+    def places_between(self, first_order: int, last_order: int) -> range | None:
+        """None if its order numbers do not rise, as in a saved timeline."""
+        orders = self.numbers["order"]
+        if orders != sorted(orders):
+            return None
+        return range(bisect_left(orders, first_order), bisect_right(orders, last_order))
+
+    def records(self, start: int = 0, stop: int | None = None) -> list[Record]:
         origins, sites, columns = zip(*self.shapes)
+        tags, skipped = self.tags[start:stop], Counter(self.tags[:start])
+        args = [
+            zip(*(column[skipped[tag] :] for column in its)) if its else repeat(())
+            for tag, its in enumerate(columns)
+        ]
         fields: dict[str, Any] = {
-            **self.numbers,
-            "origin": map(origins.__getitem__, self.tags),
-            "site": map(sites.__getitem__, self.tags),
-            "args": interleave(self.tags, [zip(*args) if args else repeat(()) for args in columns]),
-            "extras": self.extras or repeat(None),
+            **{name: column[start:stop] for name, column in self.numbers.items()},
+            "origin": map(origins.__getitem__, tags),
+            "site": map(sites.__getitem__, tags),
+            "args": interleave(tags, args),
+            "extras": self.extras[start:stop] if self.extras else repeat(None),
         }
         rows = zip(*(fields[name] for name in Record._fields))
         return list(map(tuple.__new__, repeat(Record), rows))

@@ -19,6 +19,9 @@ from flightrec.target.files import PlainFile
 
 REDACTION_NOTE = "this snapshot was saved with --redact: its strings and blobs are left out"
 
+#: A search or a page wants few of a block's records, so these are made before the others.
+_FIRST_RECORDS = 320
+
 _OPENING = {
     "processes": list,
     "recorders": list,
@@ -50,6 +53,7 @@ class SnapshotHistory(History):
         self._attachments: dict[str, bytes] = {}
         self._by_recorder = lru_cache(maxsize=4)(self._split_records)
         self._records = lru_cache(maxsize=4)(self._read_records)
+        self._block = lru_cache(maxsize=8)(self._unpack)
         try:
             self._read_closing()
         except UnreadableError:
@@ -57,14 +61,13 @@ class SnapshotHistory(History):
 
     def records(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Record]:
         for offset, is_whole in self._blocks_in(window, reverse=reverse):
-            records = self._records(offset) if is_whole else self._some_records(offset, window)
-            yield from reversed(records) if reverse else records
+            yield from self._in_block(offset, window, is_whole=is_whole, reverse=reverse)
 
     def rounds(self, window: Window = EVERYTHING, *, reverse: bool = False) -> Iterator[Round]:
         for offset, is_whole in self._blocks_in(window, reverse=reverse):
             if not is_whole:
-                records = self._some_records(offset, window)
-                yield from rounds_of(records[::-1] if reverse else records, reverse=reverse)
+                records = self._in_block(offset, window, is_whole=False, reverse=reverse)
+                yield from rounds_of(records, reverse=reverse)
             elif block := self._unpack(offset):
                 yield block.round()
 
@@ -90,6 +93,22 @@ class SnapshotHistory(History):
             if low <= high and not counts.keys().isdisjoint(numbers):
                 yield offset, (low, high) == (first, last) and numbers.issuperset(counts)
 
+    def _in_block(
+        self, offset: int, window: Window, *, is_whole: bool, reverse: bool
+    ) -> Iterator[Record]:
+        first = window.first or self._index[offset].first
+        last = window.last or self._index[offset].last
+        block = self._block(offset) if window.recorders is None else None
+        if not block or (places := block.places_between(first[0], last[0])) is None:
+            records = self._records(offset) if is_whole else self._some_records(offset, window)
+            yield from reversed(records) if reverse else records
+            return
+        cut = -_FIRST_RECORDS if reverse else _FIRST_RECORDS
+        step = -1 if reverse else 1
+        for part in filter(None, (places[:cut], places[cut:])[::step]):
+            records = block.records(part.start, part.stop)[::step]
+            yield from records if is_whole else (r for r in records if first <= r[:2] <= last)
+
     def _some_records(self, offset: int, window: Window) -> list[Record]:
         chosen = set(self.recorders if window.recorders is None else window.recorders)
         first = window.first or self._index[offset].first
@@ -106,7 +125,7 @@ class SnapshotHistory(History):
         return found
 
     def _read_records(self, offset: int) -> list[Record]:
-        block = self._unpack(offset)
+        block = self._block(offset)
         return block.records() if block else []
 
     def _unpack(self, offset: int) -> Block | None:
