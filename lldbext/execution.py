@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from functools import partial
-from itertools import takewhile
 
 import lldb
 
@@ -21,7 +20,7 @@ from flightrec.control.execution.service import (
     State,
 )
 from flightrec.lldbext.callbacks import call_at, call_at_stops, resolved_by
-from flightrec.lldbext.host import NO_PROCESS, LldbHost, debugger_program
+from flightrec.lldbext.host import NO_PROCESS, LldbHost, debugger_program, is_batch
 from flightrec.lldbext.interrupts import on_ctrl_c
 from flightrec.lldbext.memory import LldbMemory, endian_of, is_core, module_starts
 from flightrec.lldbext.probing import without_running
@@ -104,7 +103,8 @@ class LldbExecution(Execution):
 
     def start(self, *, ask: bool, quiet: bool) -> None:
         if self.state() is not State.NOT_STARTED:
-            if not ask or _is_batch():
+            # In a batch, LLDB's question would take the script's remaining commands for answers.
+            if not ask or is_batch():
                 self._host.process.Kill()
             elif not self._can_ask():
                 raise FlightrecError("that needs the program to start again: add --yes")
@@ -192,13 +192,6 @@ class LldbExecution(Execution):
             return action()
         finally:
             debugger.SetAsync(was_asynchronous)
-
-
-def _is_batch() -> bool:
-    """There LLDB's question would take the script's remaining commands for answers."""
-    with open("/proc/self/cmdline", "rb") as file:
-        options = takewhile(lambda word: word != b"--", file.read().split(b"\0"))
-    return any(word in (b"-b", b"--batch") for word in options)
 
 
 def _place_of(address: lldb.SBAddress) -> object:

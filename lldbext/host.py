@@ -3,7 +3,12 @@
 from __future__ import annotations
 
 import os
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 import lldb
@@ -17,10 +22,13 @@ from flightrec.commands.words import split_words
 from .completion import Vocabulary
 
 if TYPE_CHECKING:
+    from flightrec.commands.pager import Pager
     from flightrec.target import Memory
 
 #: LLDB holds a command's whole result in memory. More than this goes straight to its console.
 _LONGEST_RESULT = 1 << 20
+#: Each sets the lines of the terminal that scroll, and keeps the cursor among them.
+_SCROLL_ALL, _SCROLL_TO = b"\0337\033[r\0338\033[J", b"\n\033[A\0337\033[1;%dr\0338"
 _KILL_SHOWS_WITHIN = 0.25
 NO_PROCESS = (lldb.eStateInvalid, lldb.eStateUnloaded, lldb.eStateExited, lldb.eStateDetached)
 
@@ -28,15 +36,27 @@ NO_PROCESS = (lldb.eStateInvalid, lldb.eStateUnloaded, lldb.eStateExited, lldb.e
 class _Reply:
     """The output of one command."""
 
-    def __init__(self, result: lldb.SBCommandReturnObject, console: lldb.SBFile | None) -> None:
-        self.result = result
+    def __init__(
+        self, result: lldb.SBCommandReturnObject, console: lldb.SBFile | None, *, is_nested: bool
+    ) -> None:
+        self.result, self.is_nested = result, is_nested
+        self.pager: Pager | None = None
         self._console = console
         self._held: list[bytes] = []
         self._size = 0
 
     def write(self, text: str) -> None:
-        self._held.append(text.encode("utf-8", "backslashreplace").replace(b"\0", b"\\x00"))
-        self._size += len(text)
+        write = self.pager.write if self.pager else self.hold
+        write(text.encode("utf-8", "backslashreplace").replace(b"\0", b"\\x00"))
+
+    def end_paging(self) -> None:
+        pager, self.pager = self.pager, None
+        if pager:
+            pager.close()
+
+    def hold(self, data: bytes) -> None:
+        self._held.append(data)
+        self._size += len(data)
         if self._console is None or self._size > _LONGEST_RESULT:
             self.flush()
 
@@ -89,7 +109,8 @@ class LldbHost(DebuggerHost):
     ) -> None:
         outer = self._context, self._reply, self.terminal, self.colour  # commands may nest
         on_console = not from_script and _is_command_line_debugger()
-        reply = _Reply(result, self.debugger.GetOutputFile() if on_console else None)
+        console = self.debugger.GetOutputFile() if on_console else None
+        reply = _Reply(result, console, is_nested=self._reply is not None)
         self._context, self._reply = context, reply
         self.terminal = on_console and os.isatty(1)
         self.colour = self.terminal and colour_allowed() and self.debugger.GetUseColor()
@@ -124,6 +145,31 @@ class LldbHost(DebuggerHost):
             deadline = time.monotonic() + _KILL_SHOWS_WITHIN
             while process.GetState() == lldb.eStateStopped and time.monotonic() < deadline:
                 time.sleep(0.002)
+
+    @contextmanager
+    def paging(self, *, declined: bool) -> Iterator[None]:
+        reply = self._reply
+        with ExitStack() as undo, ExitStack() as ending:
+            if reply and self.terminal and not (declined or reply.is_nested) and _has_keyboard():
+                from flightrec.commands.pager import Pager, pager_command
+
+                if command := pager_command():
+                    make_room = partial(self._hide_statusline, undo)
+                    reply.pager = Pager(command, reply.hold, self.note, make_room)
+                    ending.callback(reply.end_paging)
+                    ending.callback(self.clear_progress)
+            yield
+
+    def _hide_statusline(self, undo: ExitStack) -> None:
+        """From version 21 on, LLDB keeps the terminal's last line out of what scrolls."""
+        name = self.debugger.GetInstanceName()
+        if list(lldb.SBDebugger.GetInternalVariableValue("show-statusline", name)) == ["true"]:
+            os.write(1, _SCROLL_ALL)  # switching the setting off and on would garble the prompt
+            undo.callback(lambda: os.write(1, _SCROLL_TO % (os.get_terminal_size(1).lines - 1)))
+
+    def show_progress(self, text: str) -> None:
+        if not (self._reply and self._reply.pager and self._reply.pager.is_running):
+            super().show_progress(text)
 
     def write(self, text: str) -> None:
         self.check_interrupt()
@@ -173,6 +219,17 @@ class LldbHost(DebuggerHost):
 
 def debugger_program() -> str:
     return os.path.basename(os.path.realpath("/proc/self/exe"))
+
+
+def is_batch() -> bool:
+    with open("/proc/self/cmdline", "rb") as file:
+        options = takewhile(lambda word: word != b"--", file.read().split(b"\0"))
+    return any(word in (b"-b", b"--batch") for word in options)
+
+
+def _has_keyboard() -> bool:
+    """A breakpoint's commands run in another thread, while LLDB's first one reads the keys."""
+    return os.isatty(0) and threading.get_native_id() == os.getpid() and not is_batch()
 
 
 def _is_command_line_debugger() -> bool:

@@ -13,8 +13,8 @@ from flightrec.commands.host import Host, colour_allowed, terminal_columns
 from flightrec.commands.runner import one_line
 
 if TYPE_CHECKING:
+    from flightrec.commands.pager import Pager
     from flightrec.history.base import History
-    from flightrec.shell.pager import Pager
     from flightrec.sources import Source
     from flightrec.target import Memory
 
@@ -55,7 +55,7 @@ class ShellHost(Host):
     @contextmanager
     def paging(self, *, declined: bool) -> Iterator[None]:
         if self.terminal and self.may_page and not declined:
-            from flightrec.shell.pager import Pager, pager_command
+            from flightrec.commands.pager import Pager, pager_command
 
             if command := pager_command():
                 self._pager = Pager(command, self._write_out, self.note)

@@ -137,6 +137,37 @@ def test_what_bypasses_the_pager(lab, long_history):
         terminal.wait_for("aaa 99999\n.*there is no pager 'nosuch'")
 
 
+def test_lldb_pages_at_its_prompt(lab, long_history):
+    with Terminal(lab, "lldb", long_history) as terminal:
+        terminal.type("dump", "big\r")
+        terminal.wait_for(r"aaa 50\n(.*\n)*:\s*\Z")
+        terminal.press("q")
+        assert "error" not in terminal.wait_for(r"aaa 50\n(.*\n)*>\s*\Z")
+        terminal.press("unsent", "C-c")  # its own handler is still there
+        terminal.type("dump", "big --tail 1\r")
+        terminal.wait_for("aaa 99999")
+
+
+def test_what_bypasses_the_pager_in_lldb(lab, long_history):
+    dump = "fr dump big --tail 100"
+    cases = {
+        dump: True,
+        "fr dump big --tail 5": False,
+        f"{dump} --no-pager": False,
+        f"script lldb.debugger.HandleCommand('{dump}')": False,
+    }
+    marking = {"PAGER": "sed s/^/paged:/"}
+    with Terminal(lab, "lldb", long_history, env=marking) as terminal:
+        for number, (line, is_paged) in enumerate(cases.items()):
+            terminal.press("-l", f"{line}\rscript print('done', {number})\r")
+            terminal.wait_for(
+                f"(?m)^{'paged:' * is_paged}\\[.*aaa 99999\n(>.*\n|script.*\n)*done {number}"
+            )
+    with Terminal(lab, "shell", long_history, env=marking) as terminal:
+        terminal.press("-l", f"flightrec lldb -x -b -c {long_history} -o '{dump}'\r")
+        assert "paged:" not in terminal.wait_for("aaa 99999")
+
+
 def test_no_verb_that_lasts_or_runs_a_program_is_paged():
     paged = {name for name in table.names() if table.load(name).is_paged}
     assert paged >= {"dump", "list", "stats", "calls", "locks", "merge"}

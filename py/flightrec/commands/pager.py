@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import shutil
-import signal
 import subprocess
 from collections.abc import Callable
 from contextlib import suppress
@@ -28,9 +27,13 @@ class Pager:
     """Holds output until it has outgrown the screen. Notes come after it, never among it."""
 
     def __init__(
-        self, command: str, write: Callable[[bytes], None], note: Callable[[str], None]
+        self,
+        command: str,
+        write: Callable[[bytes], None],
+        note: Callable[[str], None],
+        before_start: Callable[[], None] = lambda: None,
     ) -> None:
-        self._command = command
+        self._command, self._before_start = command, before_start
         self._write, self._note = write, note
         size = os.get_terminal_size(1)
         self._columns, self._rows_left = size.columns or 80, (size.lines or 24) - 1
@@ -42,7 +45,11 @@ class Pager:
     @property
     def has_output(self) -> bool:
         """Whether anything else on the terminal would now be out of turn."""
-        return bool(self._held or self._process)
+        return bool(self._held) or self.is_running
+
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None
 
     def write(self, data: bytes) -> None:
         if self._is_bypassed:
@@ -67,6 +74,7 @@ class Pager:
             return
         program = self._command.split()[0]
         if _SHELL_SYNTAX.search(program) or shutil.which(program):
+            self._before_start()
             self._process = subprocess.Popen(
                 self._command, shell=True, stdin=subprocess.PIPE, env={**_DEFAULTS, **os.environ}
             )
@@ -77,12 +85,10 @@ class Pager:
 
     def close(self) -> None:
         """Wait until the user has left the pager, to which Ctrl-C belongs meanwhile."""
-        if self._process:
-            before = signal.signal(signal.SIGINT, signal.SIG_IGN)
-            with suppress(BrokenPipeError), self._process:
-                pass
-            self._process.wait()
-            signal.signal(signal.SIGINT, before)
+        # The signal's handler stays: Python could not put LLDB's back.
+        while self._process and self._process.returncode is None:
+            with suppress(BrokenPipeError, KeyboardInterrupt), self._process:
+                pass  # leaving it ends its input, and waits
         self._write(b"".join(self._held))
         for text in self._notes:
             self._note(text)
