@@ -93,6 +93,10 @@ def file_meant(text: str, notes: list[str]) -> str:
     return path
 
 
+def is_process_id(text: str) -> bool:
+    return text.isascii() and text.isdigit() and not os.path.lexists(text)
+
+
 def is_log(path: str) -> bool:
     try:
         return _kind_of(path).__name__.endswith(".open_text_log")
@@ -101,7 +105,7 @@ def is_log(path: str) -> bool:
 
 
 def _kind_of(path: str) -> ModuleType:
-    if path.isascii() and path.isdigit() and not os.path.lexists(path):
+    if is_process_id(path):
         return import_module(f"{__name__}.open_process")
     head = _head_of(path)
     files = os.listdir(os.path.dirname(__file__))

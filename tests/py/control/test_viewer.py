@@ -6,6 +6,7 @@ import queue
 import random
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import threading
@@ -199,7 +200,7 @@ def test_jumps(log):
         ("&[\r", "bad regular expression"),
         ("T", "does not tell its thread"),
         ("'q", "no mark q"),
-        ("!", "no source shows a fault"),
+        ("!", "no source names a thread that faulted"),
         ("s/absent/a.frec\r", "cannot write"),
         ("sapp.log\ry", "is being read"),
         ("~", "? lists the keys"),
@@ -219,8 +220,11 @@ def test_the_command_and_the_snapshot_hold_the_selection(lab, core, log, is_merg
     view = View(core, *[log] * is_merged)
     view.type("Tk]rst\t\r&[05]$\r/step 100\r[Li\r")
     wanted = [f"step {n}" for n in range(100, 999, 5)]
-    assert "".join(view.keys.command.split()) in "".join(view.type("=").split())
-    printed = lab.run(*shlex.split(view.keys.command)).lines
+    view.size = max(len(str(core)), len(str(log))) + 4, 24
+    view.rest()
+    shown = re.search(r"(?s)flightrec .*?\n(?= *\n)", view.type("="))[0]
+    assert shown.count("\n") > 1
+    printed = lab.run("sh", "-c", shown).lines
     assert [line.rpartition(": ")[2] for line in printed] == wanted
     assert "saved 180 records" in view.type(f"qs{lab.directory}/a.frec\r")
     assert [record.message for record in open_source(f"{lab.directory}/a.frec")] == wanted
@@ -286,11 +290,47 @@ def test_the_tracers_addresses_have_names_that_can_be_searched_for(lab):
         #include <stdlib.h>
         pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER;
         void fetch(void) { pthread_mutex_lock(&cache_lock); }
-        int main(void) { fetch(); abort(); }"""
+        void *serve(void *none) { return none; }
+        int main(void) {
+            pthread_t thread;
+            pthread_create(&thread, NULL, serve, NULL);
+            pthread_join(thread, NULL);
+            fetch();
+            abort();
+        }"""
     flags, tracers = ["-O0", "-finstrument-functions"], ["threads", "functions"]
     view = View(lab.core(lab.compile(source, flags=flags, tracers=tracers, link="shared")))
     assert "mutex cache_lock lock in fetch" in view.text
+    assert "as #1 in serve" in view.text
     assert re.search("▶.*enter fetch", view.type("g/enter f\r"))
+
+
+def test_a_followed_ring_file_that_is_removed_is_read_to_its_end(lab, program):
+    running = lab.start(program, env={"FLIGHTREC_DIR": "rings"})
+    view = View(*lab.directory.glob("rings/*.ring"))
+    shutil.rmtree(lab.directory / "rings")
+    running.send()
+    running.wait()
+    view.type("F")
+    assert "the process has ended" in view.tick()
+    assert view.message == "turn 0"
+
+
+def test_a_directory_that_is_removed_is_followed_no_longer(lab, program):
+    lab.start(program, env={"FLIGHTREC_DIR": "rings"}).wait()
+    view = View(lab.directory / "rings")
+    assert "FOLLOWING" in view.text
+    shutil.rmtree(lab.directory / "rings")
+    view.type("F")
+    assert "there is no file" in view.tick()
+    assert "FOLLOWING" not in view.text
+
+
+def test_a_signal_is_shown_even_if_its_thread_is_unknown(tmp_path):
+    made = Made(range(10))
+    made.process.fault_signal = int(signal.SIGABRT)
+    write_snapshot(tmp_path / "failure.frec", made)
+    assert View(tmp_path / "failure.frec").text.split("\n")[0].split()[-1] == "SIGABRT"
 
 
 def test_keys_work_during_a_search_and_escape_ends_it(log, monkeypatch):

@@ -149,7 +149,7 @@ class Browser(Scroller):
     def go_to_fault(self) -> None:
         def find(scene: Scene) -> Landing:
             if not scene.faulted:
-                raise FlightrecError("no source shows a fault")
+                raise FlightrecError("no source names a thread that faulted")
             self.fault = scene.last_before_fault()
             if self.fault is None:
                 raise FlightrecError("the thread that faulted has no record left")

@@ -7,6 +7,7 @@ from datetime import tzinfo
 
 from flightrec.base.errors import FlightrecError
 from flightrec.base.escaping import escape
+from flightrec.base.phrases import thread_label
 from flightrec.base.times.units import format_duration
 from flightrec.base.values import Blob, Lost, Value
 from flightrec.commands.host import Host
@@ -39,13 +40,12 @@ def at_hand(record: Record, names: Names, zone: tzinfo, merged: bool) -> list[De
     """What the record itself holds, under a title."""
     facts = [f"Record {record.number}", record.recorder, record.level]
     if record.thread is not None:
-        name = f" ({record.thread_name})" if record.thread_name else ""
-        facts.append(f"thread {record.thread}{name}")
+        facts.append(f"thread {thread_label(record.thread, record.thread_name)}")
     if merged:
         facts.append(process_label(record.origin.process, record.pid))
     lines = record.message.split("\n", _MOST_LINES)
     details = [
-        ("", [escape(", ".join(filter(None, facts)))]),
+        ("", [escape(", ".join(filter(None, dict.fromkeys(facts))))]),
         ("Message", [escape(line[:_LONGEST_LINE].expandtabs()) for line in lines]),
         ("Time", [f"{wall_time(record, zone)}, {seconds(record.elapsed_ns, 9)} s in"]),
     ]

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
+
+from rich.cells import cell_len, chop_cells, set_cell_size
 
 from flightrec.base.errors import FlightrecError
 from flightrec.base.escaping import escape
@@ -291,7 +294,7 @@ class Keys:
     def _show_command(self) -> None:
         width = self._screen.width - 2
         lines: list[Line] = [[(" This command prints the selection:", "bold")], []]
-        lines += [[(f" {part}", "cyan")] for part in wrapped(escape(self.command), width)]
+        lines += [[(f" {part}", "cyan")] for part in _continued(self.command, width)]
         if self._browser.notes:
             lines += [[], [(" Notes:", "bold")], []]
         for note in self._browser.notes:
@@ -312,6 +315,18 @@ class Keys:
             raise FlightrecError(f"{path} is a pipe or a device: name a file")
         elif path:
             self._browser.save(path)
+
+
+def _continued(command: str, width: int) -> list[str]:
+    """Lines that are still one command when they are copied from the screen."""
+    first, *words = (escape(shlex.quote(word)) for word in shlex.split(command))
+    lines = [first]
+    for word in words:
+        if cell_len(f"{lines[-1]} {word}") < width:
+            lines[-1] += f" {word}"
+        else:  # in the last column, so that no spaces follow it
+            lines[-1:] = [set_cell_size(lines[-1], width) + "\\", *chop_cells(word, max(width, 2))]
+    return lines
 
 
 def _words(text: str, names: Sequence[str]) -> tuple[str, ...]:

@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.cells import cell_len, set_cell_size
+from rich.console import Console
+from rich.text import Text
 
 #: Text and its style, in Rich's words. The colours are the terminal's own, so they suit its theme.
 Piece = tuple[str, str]
 Line = list[Piece]
 
 LEVEL_STYLES = ("", "dim", "dim", "", "yellow", "bold red", "bold red")
+_CONSOLE = Console()
 
 
 class Glyphs(NamedTuple):
@@ -62,13 +65,4 @@ def spread(left: Line, right: Line, width: int, more: str) -> Line:
 
 def wrapped(text: str, width: int) -> list[str]:
     """At spaces, where a word is not too long for that."""
-    lines, width = [""], max(width, 2)
-    for index, word in enumerate(text.split(" ")):
-        joined = f"{lines[-1]} {word}" if index else word
-        if cell_len(joined) <= width:
-            lines[-1] = joined
-        elif cell_len(word) <= width:
-            lines.append(word)
-        else:
-            lines[-1:] = chop_cells(joined, width)
-    return lines
+    return [line.plain.rstrip() for line in Text(text).wrap(_CONSOLE, max(width, 2))]

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import signal
 from collections.abc import Sequence
 
 from rich.cells import cell_len
 
 from flightrec.base.escaping import escape
 from flightrec.base.levels import level_number
+from flightrec.base.phrases import signal_name, thread_label
 from flightrec.base.times.units import MILLISECOND, format_duration, format_time
 from flightrec.control.viewer.browser import Browser
 from flightrec.control.viewer.overview import Column
@@ -91,8 +91,9 @@ class Screen:
             name = f"{first.program_name() or 'process'} {first.pid or ''}"
         parts = [(escape(name), "bold reverse")]
         summary = scene.filters.summary()
-        for process in scene.faulted[:1]:
-            fault = _signal_name(process) + _fault_place(process, bool(others)) * (not summary)
+        for process in [*scene.faulted, *(p for p in scene.processes if p.fault_signal)][:1]:
+            fault = signal_name(process.fault_signal) or "fault"
+            fault += _fault_place(process, bool(others)) * (not summary)
             parts.append((escape(fault), "bold reverse red"))
         if summary:
             parts.append((escape(summary), "reverse yellow"))
@@ -212,11 +213,9 @@ def _mark(column: Column) -> tuple[str, str]:
     return ("w", "yellow") if column.level else (" ", "")
 
 
-def _signal_name(process: Process) -> str:
-    return {int(each): each.name for each in signal.Signals}.get(process.fault_signal or 0, "fault")
-
-
 def _fault_place(process: Process, among_others: bool) -> str:
-    name = process.thread_names.get(process.fault_thread or 0)
-    whose = f" of {process.program_name()}" * among_others
-    return f" in thread {process.fault_thread}{f' ({name})' * bool(name)}{whose}"
+    """A hunt knows only the signal."""
+    thread, whose = process.fault_thread, f" of {process.program_name()}" * among_others
+    if thread is None:
+        return whose
+    return f" in thread {thread_label(thread, process.thread_names.get(thread))}{whose}"

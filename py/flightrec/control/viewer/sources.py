@@ -11,7 +11,7 @@ from flightrec.commands.host import Host
 from flightrec.commands.progress import Progress
 from flightrec.history.base import History
 from flightrec.history.model import Process
-from flightrec.sources import Options, Source, open_source
+from flightrec.sources import Options, Source, is_process_id, open_source
 from flightrec.sources._gathering import Gatherer
 from flightrec.stores.layout import read_history
 from flightrec.stores.layout.v1.history import StoredHistory
@@ -67,10 +67,14 @@ class Sources:
         listing, has_news = self._directories(), False
         logs = (each for _, each in self._found if isinstance(each, LogHistory))
         if listing != self._listing or any(log.was_replaced() for log in logs):
-            with suppress(FlightrecError):  # a file that has only just been begun
+            try:
                 self._open(lambda done, total: None)
-                self._listing = listing
-                self._join()
+            except FlightrecError as error:
+                if listing or not self._listing:  # a file that has only just been begun
+                    return
+                self.notes.append(str(error))  # the directory is gone, or empty
+            self._listing = listing
+            self._join()
             return
         for index, (label, history) in enumerate(self._found):
             if isinstance(history, LogHistory):
@@ -118,7 +122,7 @@ class Sources:
         if isinstance(history, LogHistory):
             return True
         is_running = (
-            history.memory.running if isinstance(history, StoredHistory) else _is_pid(label)
+            history.memory.running if isinstance(history, StoredHistory) else is_process_id(label)
         )
         return is_running and label not in self._ended
 
@@ -129,7 +133,9 @@ class Sources:
         try:
             if isinstance(memory, ImageMemory) and memory.has_ended():
                 self._end(label, "")
-                return open_source(label, *places)
+                return (
+                    open_source(label, *places) if os.path.exists(label) else read_history(memory)
+                )
             newer = read_history(memory) if memory else open_source(label, *places)
             old, new = history.newest(), newer.newest()
         except FlightrecError:
@@ -138,7 +144,7 @@ class Sources:
         else:
             if not _has_ended(label):
                 return newer if (old and old.key) != (new and new.key) else None
-        if history.process.ring_file:
+        if history.process.ring_file and os.path.exists(history.process.ring_file):
             self._end(label, "")
             return open_source(history.process.ring_file, *places)
         self._end(label, " and its memory with it, so its last records are missing")
@@ -149,12 +155,8 @@ class Sources:
         self.notes.append(f"{label}: the process has ended{how}")
 
 
-def _is_pid(label: str) -> bool:
-    return label.isdecimal() and not os.path.lexists(label)
-
-
 def _has_ended(label: str) -> bool:
     try:
-        return _is_pid(label) and ProcessMemory(int(label)).has_ended()
+        return is_process_id(label) and ProcessMemory(int(label)).has_ended()
     except FlightrecError:
         return True

@@ -57,6 +57,8 @@ def _named(record: Record, names: AddressNames) -> str:
     operation, caller = operation_of(record), traced_caller(record)
     if caller:
         text = text.replace(f"from {caller:#x}", f"in {names.function(record, caller)}")
+    if operation and operation.action == "start" and isinstance(routine := record.args[-1], int):
+        text = text.replace(f"in {routine:#x}", f"in {names.function(record, routine)}")
     if operation and operation.kind != "thread":
         for address in record.args[: 1 + operation.has_mutex]:
             if isinstance(address, int):
