@@ -6,6 +6,7 @@ import json
 import lzma
 import os
 import random
+import sys
 from datetime import datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
@@ -145,6 +146,12 @@ def test_a_line_need_not_have_a_zone_where_the_others_do(write, usual, odd, mess
 )
 def test_misleading_lines_get_no_false_level(write, line, level):
     assert [each.level for each in open_source(write(line + "\n"))] == [level]
+
+
+def test_json_of_any_depth_is_a_record(write):
+    depths = range(sys.getrecursionlimit() - 150, sys.getrecursionlimit())
+    text = "".join(f'{{"time":1777479806,"a":{"[" * n}{"]" * n}}}\n' for n in depths)
+    assert [record.message.count("[") for record in open_source(write(text))] == list(depths)
 
 
 def test_the_journal(write):

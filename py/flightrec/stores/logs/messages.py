@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from flightrec.base.escaping import without_colours
@@ -83,13 +84,23 @@ def said_by_glog(letter: str, message: str) -> Said:
 def said_in_json(line: str, time_key: str) -> Said:
     """A collector may put the sender's name before the object. A broken one is shown as it is."""
     sender, brace, rest = line.partition("{")
+    # What is just shallow enough to read may be too deep to write again.
+    with suppress(RecursionError):
+        if fields := _object_in(brace + rest):
+            is_journal = "__REALTIME_TIMESTAMP" in fields
+            fields.pop(time_key, None)
+            return _said_in_journal(fields) if is_journal else _said_in_object(sender, fields)
+    return Said(line, level_of(line)[0])
+
+
+def _object_in(text: str) -> dict[str, Any]:
     try:
-        fields = json.loads(brace + rest)
-    except (ValueError, RecursionError):
-        return Said(line, level_of(line)[0])
-    if "__REALTIME_TIMESTAMP" in fields:
-        return _said_in_journal(fields)
-    fields.pop(time_key, None)
+        return dict(json.loads(text))
+    except ValueError:
+        return {}
+
+
+def _said_in_object(sender: str, fields: dict[str, Any]) -> Said:
     # A number's meaning depends on the logger: 40 is a warning to pino, and an error to Python.
     words_first = sorted(_LEVEL_KEYS, key=lambda key: not isinstance(fields.get(key), str))
     level = next((n for key in words_first if (n := _json_level(fields, key))), 0)
