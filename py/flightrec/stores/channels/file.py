@@ -47,6 +47,15 @@ class _Layout(NamedTuple):
     channel: str  # type, next, name, description, unit, min, max
 
 
+class _Ring(NamedTuple):
+    size: int
+    item_size: int
+    reader: int
+    writer: int
+    commit: int
+    overflow: int
+
+
 _LAYOUTS = {
     8: (_Layout("Q", "III4xqqq", "I4xqqqq8s8s"),),
     4: (
@@ -171,7 +180,8 @@ class ChannelFile:
             self._header = struct.Struct(order + layout.header)
             self._channel = struct.Struct(order + layout.channel)
             self._ring = struct.Struct(order + 6 * layout.word)
-            if self._ring_at(self._header.size)[:2] == (COMMAND_BYTES, 1):
+            commands = self._ring_at(self._header.size)
+            if (commands.size, commands.item_size) == (COMMAND_BYTES, 1):
                 self._read(self._header.size + self._ring.size, COMMAND_BYTES)
                 return
         raise FlightrecError(f"{self.path} has a damaged header: start its program again")
@@ -185,9 +195,8 @@ class ChannelFile:
             raise UnfinishedFileError(f"{self.path} was cut short: start its program again")
         return data
 
-    def _ring_at(self, offset: int) -> tuple[int, ...]:
-        """size, item size, reader, writer, commit, overflow"""
-        return self._ring.unpack(self._read(offset, self._ring.size))
+    def _ring_at(self, offset: int) -> _Ring:
+        return _Ring._make(self._ring.unpack(self._read(offset, self._ring.size)))
 
     def _distance(self, start: int, end: int) -> int:
         """From one index to another, which may have wrapped; negative if it lies before."""
@@ -267,7 +276,7 @@ class ChannelFile:
         data = self._read(ring + self._ring.size + first % channel.size * item, run * item)
         if run < count:
             data += self._read(ring + self._ring.size, (count - run) * item)
-        writer = self._ring_at(ring)[3]
+        writer = self._ring_at(ring).writer
         spoilt = min(count, max(0, self._distance(first, writer) - channel.size))
         missed = 0 if channel.cursor is None else fresh - count + spoilt
         channel.cursor = end
@@ -276,18 +285,18 @@ class ChannelFile:
     def _finished(self, channel: Channel, ring: int) -> int | None:
         # `commit` only counts finished samples: while it trails `writer`, any may be missing.
         for _ in range(_LOOKS):
-            _, _, _, writer, commit, _ = self._ring_at(ring)
-            if writer == commit:
+            now = self._ring_at(ring)
+            if now.writer == now.commit:
                 channel.waits = 0
-                return commit
+                return now.commit
         channel.waits += 1
-        return commit if channel.waits > _PATIENCE or channel.cursor is None else None
+        return now.commit if channel.waits > _PATIENCE or channel.cursor is None else None
 
     # ------------------------------------------------------------ commands
 
     def commands_waiting(self) -> bool:
-        _, _, reader, writer, _, _ = self._ring_at(self._header.size)
-        return reader != writer
+        commands = self._ring_at(self._header.size)
+        return commands.reader != commands.writer
 
     def send(self, specification: str) -> bool:
         """Queue a trace specification for the program. False if there is no room for it now."""
