@@ -22,7 +22,7 @@ from flightrec.history.model import Extras
 from flightrec.stores.layout.v1 import structs
 from flightrec.stores.layout.v1.groups import Group
 from flightrec.stores.layout.v1.structs import COPY_CUT, COPY_PRESENT
-from flightrec.stores.layout.v1.tables import Tables, read_string
+from flightrec.stores.layout.v1.tables import Tables, decode, read_string
 
 _CODES = {Kind.INT32: "q", Kind.INT64: "q", Kind.UINT32: "Q", Kind.UINT64: "Q", Kind.DOUBLE: "d"}
 _WITHHELD_COPY = WITHHELD_TEXT.encode()
@@ -34,7 +34,8 @@ class Arguments:
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
-        self._constant = lru_cache(maxsize=_MOST_CACHED)(self._read_constant)
+        # No bound method: a spool has one of these for each slice, and a cycle would outlast it.
+        self._constant = lru_cache(maxsize=_MOST_CACHED)(partial(_read_constant, tables))
 
     def columns(self, group: Group) -> list[Sequence[Value]]:
         return [self._column(group, index) for index in range(len(group.stored.kinds))]
@@ -52,12 +53,6 @@ class Arguments:
         if kind == Kind.WORD:
             return list(map(partial(stored.site.parsed.value_of_word, index), words))
         return list(map(Pointer, words))
-
-    def _text(self, data: bytes, wide: bool) -> str:
-        if wide:
-            little = self._tables.abi.byte_order == "little"
-            return data.decode("utf-32-le" if little else "utf-32-be", "replace")
-        return data.decode("utf-8", "surrogateescape")
 
     def _copies(self, group: Group, index: int, words: Sequence[int]) -> list[Value]:
         position, shift, most = (
@@ -84,22 +79,8 @@ class Arguments:
         if group.stored.kinds[index] == Kind.BLOB:
             return partial(Blob, group.stored.blob_types.get(index, ""))
         if group.stored.wide >> index & 1:
-            return lambda data, cut: (CutText if cut else Text)(self._text(data, wide=True))
+            return lambda data, cut: (CutText if cut else Text)(_wide_text(self._tables, data))
         return lambda data, cut: (CutText if cut else Text)(data, "utf-8", "surrogateescape")
-
-    def _read_constant(self, address: int, unit: int) -> Value:
-        if not address:
-            return Pointer(0)
-        memory = self._tables.memory
-        try:
-            data = read_string(memory.read_constant, address, unit)
-            return Text(self._text(data, wide=unit > 1))
-        except UnreadableError:
-            self._tables.note("a %+s string cannot be read, and is shown as its address")
-            return Pointer(address)
-        finally:
-            for note in memory.notes():
-                self._tables.note(note)
 
     def extras(self, group: Group) -> list[Extras | None]:
         return [self._extras_at(group, group.lane.position_of(low)) for low in group.field("extra")]
@@ -117,3 +98,21 @@ class Arguments:
         words = struct.unpack_from(f"{abi.endian}{count}Q", data, size)
         counters = (number for number in range(32) if head.counter_set >> number & 1)
         return Extras(words[: head.frame_count], tuple(zip(counters, words[head.frame_count :])))
+
+
+def _wide_text(tables: Tables, data: bytes) -> str:
+    return data.decode("utf-32-le" if tables.abi.byte_order == "little" else "utf-32-be", "replace")
+
+
+def _read_constant(tables: Tables, address: int, unit: int) -> Value:
+    if not address:
+        return Pointer(0)
+    try:
+        data = read_string(tables.memory.read_constant, address, unit)
+        return Text(_wide_text(tables, data) if unit > 1 else decode(data))
+    except UnreadableError:
+        tables.note("a %+s string cannot be read, and is shown as its address")
+        return Pointer(address)
+    finally:
+        for note in tables.memory.notes():
+            tables.note(note)
