@@ -113,9 +113,18 @@ def test_a_source_that_cannot_change_is_refused(lab, start):
     assert "give a process id or a ring file" in refused.stderr
 
 
-def test_a_directory_stands_for_its_only_ring_file(lab, start):
-    start().do("plain 1")
-    assert messages(lab.flightrec("follow", "rings", "big", "--head", "1").lines) == ["plain 0"]
+def test_a_directory_stands_for_its_only_running_process(lab, start):
+    def followed(count):
+        return messages(lab.flightrec("follow", "rings", "big", "--head", count).lines)
+
+    before_restart = start()
+    before_restart.do("plain 1")
+    assert followed(1) == ["plain 0"]
+    before_restart.kill()
+    assert followed(1) == ["plain 0"]
+    start().do("plain 2")
+    (lab.directory / "rings" / "died-early.ring").touch()
+    assert followed(2) == ["plain 0", "plain 1"]
     start()
     assert "2 processes" in lab.flightrec("spool", "rings", "kept", check=False).stderr
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import closing
 
 from flightrec.base.errors import FlightrecError
 from flightrec.commands.host import Host
@@ -21,8 +22,9 @@ _NO_NEWS = "gets no new records: give a process id or a ring file, or use `dump`
 
 
 def live_memory(host: Host, source: str) -> Memory:
-    """A directory stands for its ring file, if it has just one."""
+    """A directory stands for its only ring file, or for the only one that is still written."""
     if os.path.isdir(source) and (files := ring_files_in(source)):
+        files = [path for path in files if _is_written(path)] or files
         if len(files) > 1:
             raise FlightrecError(
                 f"{source} has the ring files of {len(files):,} processes, and this reads one: "
@@ -34,6 +36,14 @@ def live_memory(host: Host, source: str) -> Memory:
     except FlightrecError:
         host.history()  # raises if it is no source at all
         raise FlightrecError(f"{source} {_NO_NEWS}") from None
+
+
+def _is_written(path: str) -> bool:
+    try:
+        with closing(ImageMemory(path)) as file:
+            return file.running
+    except FlightrecError:  # what a process that died early has left
+        return False
 
 
 def open_tail(memory: Memory) -> Tail | None:
