@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import heapq
 import os
-from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import compress
@@ -29,7 +28,8 @@ class _Row:
     def __init__(self, origin: RecorderInfo, site: Site, function: str | None) -> None:
         self.origin, self.site, self.function = origin, site, function
         self.unfinished = 0
-        self.each_ns = array("d")  # damaged times fit no integer type
+        #: How many took each number of nanoseconds.
+        self.lengths: Counter[int] = Counter()
         self.total_ns = 0
         self.self_ns = 0
         #: The longest time, and the order at which it began, negated so that the first wins.
@@ -37,7 +37,7 @@ class _Row:
         self.counters: Counter[int] = Counter()
 
     def summary(self) -> Plain:
-        count, spread = len(self.each_ns), percentiles(self.each_ns)
+        count, spread = sum(self.lengths.values()), percentiles(self.lengths)
         site = self.site if self.function is None else Site("")
         return {
             "name": self.function or site.format,
@@ -92,7 +92,7 @@ class Durations(Pairing):
         took_ns = max(end.elapsed_ns - begin.elapsed_ns, 0)
         self_ns = max(took_ns - span.inner_ns, 0)
         row.unfinished -= 1
-        row.each_ns.append(took_ns)
+        row.lengths[took_ns] += 1
         row.self_ns += self_ns
         row.total_ns += max(took_ns - repeated_ns, 0)
         row.slowest = max(row.slowest, (took_ns, -begin.order))
@@ -112,11 +112,12 @@ class Durations(Pairing):
         begins = nested.begins
         for row, (rows, took_ns, inner_ns, repeated_ns) in self._by_row(nested):
             total_ns, longest_ns = sum(took_ns), max(took_ns)
-            row.each_ns.fromlist(list(took_ns))
+            row.lengths.update(took_ns)
             row.self_ns += max(total_ns - sum(inner_ns), 0)
             row.total_ns += max(total_ns - sum(repeated_ns), 0)
-            order = begins.orders[rows[took_ns.index(longest_ns)]]
-            row.slowest = max(row.slowest, (longest_ns, -order))
+            if longest_ns >= row.slowest[0]:
+                order = begins.orders[rows[took_ns.index(longest_ns)]]
+                row.slowest = max(row.slowest, (longest_ns, -order))
         if self._groups and not functions_of(begins):
             self._groups.add_spans(begins, nested.rows, nested.took_ns)
         if self._most_singles:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from array import array
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from flightrec.base.values import Value
@@ -33,13 +35,20 @@ def statement_of(origin: RecorderInfo, site: Site) -> Statement:
     return Statement(origin.name, site.file, site.line, site.function, site.mark + site.format)
 
 
-def percentiles(each_ns: Sequence[float]) -> Plain:
-    ordered, count = sorted(each_ns), len(each_ns)
-    if not count:
+def percentiles(counts: Mapping[int, int]) -> Plain:
+    """From how often each length occurs. Lengths repeat, so that leaves little to sort."""
+    lengths = sorted(counts)
+    if not lengths:
         return {"median_ns": None, "p90_ns": None, "p99_ns": None}
+    ranks = list(accumulate(map(counts.__getitem__, lengths)))
+    count = ranks[-1]
+
+    def at(rank: int) -> int:
+        return lengths[bisect_left(ranks, rank)]
+
     return {
-        "median_ns": int(ordered[(count - 1) // 2] + ordered[count // 2]) // 2,
-        **{f"p{share}_ns": int(ordered[(share * count + 99) // 100 - 1]) for share in (90, 99)},
+        "median_ns": (at((count + 1) // 2) + at(count // 2 + 1)) // 2,
+        **{f"p{share}_ns": at((share * count + 99) // 100) for share in (90, 99)},
     }
 
 
@@ -129,7 +138,7 @@ def _table_summary(statement: Statement, table: _Table) -> Plain:
                 "count": finished,
                 "unfinished": group.count - finished,
                 "total_ns": int(sum(group.each_ns)),
-                **percentiles(group.each_ns),
+                **percentiles(Counter(map(int, group.each_ns))),
                 "max_ns": group.slowest[0] if finished else None,
                 "slowest_order": -group.slowest[1] if finished else None,
             }

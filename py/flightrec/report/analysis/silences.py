@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Sequence
-from itertools import compress, islice
+from itertools import islice
 from operator import sub
 from typing import NamedTuple
 
@@ -44,14 +44,15 @@ class Silences:
         # No silence is longer than the gap that it ends with.
         ends = [0]
         if times.longest_gap_ns > shortest:
-            ends += compress(range(1, taken.count), map(shortest.__lt__, times.gaps_ns))
+            ends += [end for end, gap in enumerate(times.gaps_ns, 1) if gap > shortest]
         latest_ns, latest, seen = earlier.elapsed_ns, -1, 0
         found = []
         for end in (*ends, taken.count):
-            if passed := each_ns[seen:end][::-1]:
-                most = max(passed)
+            if passed := each_ns[seen:end]:
+                most = sorted(passed)[-1]  # sooner than max, as they mostly rise
                 if most >= latest_ns:
-                    latest_ns, latest = most, end - 1 - passed.index(most)
+                    is_last = passed[-1] == most
+                    latest_ns, latest = most, end - 1 - (0 if is_last else passed[::-1].index(most))
             seen = end
             if end < taken.count and each_ns[end] - latest_ns > shortest:
                 found.append((latest_ns - each_ns[end], end, latest))
