@@ -105,12 +105,12 @@ def _narrowed(history: History, window: Window, stays: Callable[[RecorderInfo], 
 
 def around_thread_states(history: History, selection: Selection) -> Selection:
     """For reports that make states of the kernel's events, unless a pattern picks those out."""
-    from flightrec.history.base import EVERYTHING
     from flightrec.history.kernel_events import is_kernel
 
     if selection.window.recorders is not None:
         return selection
-    return replace(selection, window=_narrowed(history, EVERYTHING, lambda r: not is_kernel(r)))
+    window = _narrowed(history, selection.window, lambda each: not is_kernel(each))
+    return replace(selection, window=window)
 
 
 def bounded(
