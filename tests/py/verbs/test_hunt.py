@@ -39,6 +39,11 @@ def test_a_failure_is_shortened_shown_saved_and_the_same_for_any_number_of_jobs(
     assert set(shown) <= set(alone.lines) and len(shown) >= 7
 
 
+def test_a_thread_that_crashes_without_a_record_was_last_seen_in_its_sleep(lab):
+    result = hunt(lab, "--", lab.compile("races/late_initialisation.c", link=None))
+    assert re.search(r"SIGSEGV +after serve at late_initialisation.c:22\n", result.stdout)
+
+
 def test_a_sound_program_leaves_no_file(lab, hunted):
     result = hunt(lab, "--runs", 120, "-j", 1, "--", hunted, "sound", status=0)
     assert result.stdout.startswith("no failure in 120 runs with seed 1") and result.stderr == ""

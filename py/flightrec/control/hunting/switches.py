@@ -91,7 +91,7 @@ def _rows(
         until = f"{_ENDS[turn.why]} {turn.what}".strip() if turn.why in _ENDS else ending
         where = _place(symbols, turn) if turn.frames else ""
         if place == len(turns) - 1 and schedule.serial:
-            where = _final_place(history, schedule, symbols, turns) or where
+            where = _final_place(history, schedule, symbols) or where
         name = names.get(turn.thread, f"#{turn.thread}")
         rows.append(
             (str(turn.order), name, "gave up a timed wait, then " * turn.timed_out + until, where)
@@ -109,11 +109,9 @@ def _brief(location: Location) -> str:
     return str(location._replace(function=location.short_name))
 
 
-def _final_place(
-    history: History, schedule: Schedule, symbols: Symbolizer, turns: Sequence[Turn]
-) -> str | None:
+def _final_place(history: History, schedule: Schedule, symbols: Symbolizer) -> str | None:
     """Where the last thread waits. A crash leaves no address, so else where it was last seen."""
-    turn = turns[-1]
+    turn = schedule.turns[-1]
     tids = [thread.tid for thread in schedule.threads[turn.thread : turn.thread + 1]]
     if wait := next((table.wait for table in lock_tables(history) if table.thread in tids), None):
         return _place(symbols, wait)
@@ -124,7 +122,7 @@ def _final_place(
     for record in islice(newest, _LAST_RECORDS):
         if location := _source_of(record, symbols):
             return f"after {_brief(location)}"
-    earlier = [each for each in turns if each.thread == turn.thread and each.frames]
+    earlier = [each for each in schedule.turns if each.thread == turn.thread and each.frames]
     return f"after {_place(symbols, earlier[-1])}" if earlier else None
 
 
