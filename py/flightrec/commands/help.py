@@ -18,7 +18,7 @@ BACKTICK_WARNING = (
     "Pass an operand that you did not write yourself as --base64 TEXT."
 )
 _SOURCE = (
-    "SOURCE is a core, a snapshot, a ring file, a spool directory or a process id.\n"
+    "SOURCE is a core, snapshot, ring file, spool, text log or process id.\n"
     "`last` is the newest core that this system has kept, and `last:PROGRAM` that of one program."
 )
 

@@ -189,6 +189,10 @@ def value_name(flag: Flag) -> str:
     return "|".join(flag.choices) or flag.metavar or ""
 
 
+def is_given(flag: Flag, arguments: SimpleNamespace) -> bool:
+    return bool(getattr(arguments, _attribute(flag)) != _initial_value(flag))
+
+
 def _attribute(flag: Flag) -> str:
     return flag.names[-1].lstrip("-").replace("-", "_")
 

@@ -30,8 +30,9 @@ shell, with the same output in all three. The examples here are GDB's where it h
 
 ## Writing a command
 
-- **SOURCE** is a core, snapshot, ring file or spool directory, told apart by content, or a process
-  id (all digits, and no such file). `last` or `last:PROGRAM` is the newest core that is kept.
+- **SOURCE** is a core, snapshot, ring file, spool directory, apport report or text log, told apart
+  by content, or a process id (all digits, and no such file). `last` or `last:PROGRAM` is the newest
+  core that is kept.
 - **PATTERN** is a POSIX extended regular expression, matched against a recorder's whole name in any
   letter case. Several are a union; none, or `all`, is everything. One that matches nothing is an
   error. Back references are not supported.

@@ -60,8 +60,7 @@ def _listing() -> str:
 
     rows = []
     for letter in sorted(custom.letters()):
-        formatter = custom.register_formatter(letter, None)
-        custom.register_formatter(letter, formatter)
+        formatter = custom.formatter_of(letter)
         function = f"Python {getattr(formatter, '__name__', 'function')}"
         rows.append((f"%{letter}", getattr(formatter, "type_name", function)))
     return aligned(rows) or "No conversion has been set.\n"

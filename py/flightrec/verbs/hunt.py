@@ -120,9 +120,21 @@ VERB = Verb(
             default="failure.frec",
             completes=Completes.FILES,
         ),
-        Flag(("--runs",), "give up after N runs, 1000 at first; 0 for never", "N", count, (), 1000),
+        Flag(
+            ("--runs",),
+            "give up after N runs, 1000 at first; 0 for never",
+            "N",
+            count,
+            default=1000,
+        ),
         Flag(("--seed",), "try the schedules of an earlier hunt, not new ones", "S", count),
-        Flag(("--timeout",), "a run that takes longer fails; 10s at first", "T", seconds, (), 10.0),
+        Flag(
+            ("--timeout",),
+            "a run that takes longer fails; 10s at first",
+            "T",
+            seconds,
+            default=10.0,
+        ),
         Flag(
             ("-j", "--jobs"),
             "runs at a time; at first, one for each processor",

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from flightrec.base.errors import FlightrecError, UsageError
 from flightrec.commands.host import Host
+from flightrec.commands.parser import is_given
 from flightrec.commands.progress import Progress
 from flightrec.commands.selecting import SELECTING_FLAGS, selection_from
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from flightrec.stores.channels.series import Series
 
 _WIDEST = 1000
+_CURSOR_FLAG = Flag(("--cursor",), "mark this record instead of the cursor's", "ORDER")
 
 
 def run(host: Host, arguments: SimpleNamespace) -> None:
@@ -59,11 +61,9 @@ def run(host: Host, arguments: SimpleNamespace) -> None:
 def _series_in_file(arguments: SimpleNamespace) -> list[Series]:
     from flightrec.stores.channels.series import series_in_file
 
-    selecting = "since", "until", "thread", "per_thread", "grep", "level", "slower_than"
-    for name in (*selecting, "names", "cursor"):
-        if getattr(arguments, name) or (name == "slower_than" and arguments.slower_than == 0):
-            flag = "--" + name.replace("_", "-")
-            raise UsageError(f"{flag} needs records, and a channel file has only samples")
+    for flag in (*SELECTING_FLAGS, _CURSOR_FLAG):
+        if is_given(flag, arguments) and flag.names != ("--tail",):
+            raise UsageError(f"{flag.names[0]} needs records, and a channel file has only samples")
     return series_in_file(arguments.source, arguments.operands, arguments.tail)
 
 
@@ -154,7 +154,7 @@ VERB = Verb(
         Flag(("--width",), "columns of text", "N", lambda text: _size(text, 30)),
         Flag(("--height",), "most rows for each graph", "N", lambda text: _size(text, 3)),
         Flag(("--ascii",), "draw without braille, as outside a UTF-8 locale"),
-        Flag(("--cursor",), "mark this record instead of the cursor's", "ORDER"),
+        _CURSOR_FLAG,
     ),
     examples=(
         ("SpeedTest.2", "the second argument of a recorder"),

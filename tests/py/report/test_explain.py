@@ -12,8 +12,10 @@ from flightrec.history.base import Window
 from flightrec.history.joined import EmptyHistory, JoinedHistory, listed
 from flightrec.history.kernel_events import Kind
 from flightrec.history.model import Process, Record, RecorderInfo, Site, Tally
+from flightrec.history.selection import Selection
 from flightrec.report.analysis.explaining import explain
 from flightrec.report.analysis.naming import AddressNames
+from flightrec.report.analysis.state_changes import state_changes
 from support import ROOT, build_library, perfetto_importer, tool, wait_until
 from support.histories import Made
 
@@ -190,6 +192,21 @@ def test_spans_without_an_end():
     ]
     with pytest.raises(FlightrecError, match="the first that thread 2 has kept"):
         story.explain(story.records[-1])
+
+
+@pytest.mark.parametrize("word", ["2", "reaper", "4712"])
+def test_a_thread_keeps_its_states_by_whatever_it_is_selected(monkeypatch, word):
+    monkeypatch.setattr(PROCESS, "host_ids", {1: 4711, 2: 4712})
+    story = Story()
+    for thread in (1, 2):
+        story.switch(4 + thread, thread, Kind.BLOCKS, 2)
+    described = EmptyHistory(PROCESS, [])
+    history = JoinedHistory(described, [listed(story.records)], {KERNEL: Tally(2, 2)})
+    changes = state_changes(history, Selection(threads=[word])).changes
+    assert [(each.thread, *each.args) for each in changes] == [
+        (2, "running", 2 * MS),
+        (2, "unrecorded", 0),
+    ]
 
 
 def test_a_thread_has_no_time_after_its_end():

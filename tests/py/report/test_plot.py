@@ -62,6 +62,8 @@ def test_the_programs_own_names_and_its_channel_file(lab, speed, share):
     assert "max 499 at order 500" in lab.flightrec("plot", core, "speedtest/it.*").stdout
     assert "max 900.5 at 0." in lab.flightrec("plot", share, "duration").stdout
     assert "min 490 " in lab.flightrec("plot", share, "iter", "--tail", 10).stdout
+    refused = lab.flightrec("plot", share, "iter", "--head", 10, check=False)
+    assert refused.returncode == 2 and "--head needs records" in refused.stderr
 
 
 def test_an_export_from_a_debugger_starts_with_the_program_and_takes_commands(

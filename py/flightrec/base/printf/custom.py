@@ -34,6 +34,10 @@ def register_blob_printer(printer: BlobPrinter | None) -> BlobPrinter | None:
     return previous
 
 
+def formatter_of(letter: str) -> Formatter | None:
+    return _formatters.get(letter)
+
+
 def letters() -> str:
     """The letters that have a formatter."""
     return "".join(_formatters)
