@@ -25,7 +25,9 @@ def make_samples(lab):
         _make_part(lab, draft, traced if part == "spans" else plain, part)
     share = {"RECORDER_SHARE": draft / "channels"}
     lab.flightrec("save", lab.core(traced, env=share), draft / "snapshot")
-    lab.flightrec("hunt", "-j1", "-o", draft / "hunted.snapshot", "--", plain, "watched", check=False)
+    lab.flightrec(
+        "hunt", "-j1", "-o", draft / "hunted.snapshot", "--", plain, "watched", check=False
+    )
     original = lab.compile("original_program.c", "original_library.c", name="original", link=None)
     lab.core(original).rename(draft / "original_core")
     return draft.rename(samples)

@@ -1,5 +1,5 @@
 // Reads the process's own records back, merged by order. Async-signal-safe, and safe beside
-// writers. It shows what py/flightrec/stores/layout/v1 shows.
+// writers. It shows what py/flightrec/stores/layout/own shows.
 #ifndef FLIGHTREC_HISTORY_H
 #define FLIGHTREC_HISTORY_H
 

@@ -1,4 +1,4 @@
-// Turns ticks into times. py/flightrec/stores/layout/v1/clock.py must choose the same segment.
+// Turns ticks into times. py/flightrec/stores/layout/own/clock.py must choose the same segment.
 #include "../base/atomics.h"
 #include "clock.h"
 #include "common.h"

@@ -1,5 +1,5 @@
 // The stored format: what readers find in a process, a core or a ring file.
-// docs/reference/memory-format.md describes it and py/flightrec/stores/layout/v1/structs.py mirrors
+// docs/reference/memory-format.md describes it and py/flightrec/stores/layout/own/structs.py mirrors
 // it. Offsets are the same on every architecture; byte order is the target's.
 #ifndef FLIGHTREC_LAYOUT_H
 #define FLIGHTREC_LAYOUT_H

@@ -13,7 +13,7 @@ import pytest
 from flightrec.base.installation import find_debugger, gdb_loader, lldb_loader
 from flightrec.control.execution.control import NEVER
 from flightrec.stores.layout.anchors import find_anchors
-from flightrec.stores.layout.v1.structs import CONTROL
+from flightrec.stores.layout.own.structs import CONTROL
 from flightrec.target.process import ProcessMemory
 from support import tool, wait_until
 from support.debuggers import spell

@@ -15,7 +15,7 @@ import sys
 from pathlib import Path
 
 from flightrec.control.schedules import launching
-from flightrec.stores.layout.v1.structs import VERSION
+from flightrec.stores.layout.own.structs import VERSION
 from flightrec.target import elf
 from support import Lab, tool
 from support.processes import ROOT, run

@@ -9,7 +9,7 @@ import pytest
 import flightrec
 from flightrec.base.errors import UnreadableError
 from flightrec.report.analysis.counters import counter_name
-from flightrec.stores.layout.v1.structs import LANE
+from flightrec.stores.layout.own.structs import LANE
 from flightrec.stores.snapshot.columns import ColumnReader
 from fuzz import commands
 from fuzz.running import NAMES, fuzz

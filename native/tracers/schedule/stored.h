@@ -1,5 +1,5 @@
 // The schedule as it lies in the store, and as a file hands it in to be followed.
-// py/flightrec/stores/layout/v1/schedule.py and py/flightrec/control/schedules/ mirror it.
+// py/flightrec/stores/layout/own/schedule.py and py/flightrec/control/schedules/ mirror it.
 #ifndef FLIGHTREC_STORED_SCHEDULE_H
 #define FLIGHTREC_STORED_SCHEDULE_H
 

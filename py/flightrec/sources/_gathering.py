@@ -11,7 +11,7 @@ from flightrec.base.errors import FlightrecError
 from flightrec.history.base import History
 from flightrec.sources import Options, file_meant, is_log, open_source, open_text_log
 from flightrec.sources.open_directory import ring_files_in
-from flightrec.stores.layout.v1.history import StoredHistory
+from flightrec.stores.layout.own.history import StoredHistory
 from flightrec.stores.logs.hints import LogHints
 from flightrec.stores.logs.rotation import rotations
 from flightrec.stores.merging.spill import Spill

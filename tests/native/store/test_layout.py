@@ -6,7 +6,7 @@ import cffi
 import pytest
 
 from flightrec.base.values import Kind
-from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.own import structs
 from support.library import include_flags
 from support.processes import ROOT
 

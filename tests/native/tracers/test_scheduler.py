@@ -24,7 +24,7 @@ from flightrec.control.schedules import (
 )
 from flightrec.control.schedules.model import TURN_SHAPE
 from flightrec.sources import open_source
-from flightrec.stores.layout.v1 import schedule as stored
+from flightrec.stores.layout.own import schedule as stored
 from support import Lab, tool
 from support.processes import ROOT
 

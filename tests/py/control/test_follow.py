@@ -6,7 +6,7 @@ import pytest
 
 import flightrec
 from flightrec.control.following.opening import open_tail
-from flightrec.stores.layout.v1 import structs, tail_lanes, tailing
+from flightrec.stores.layout.own import structs, tail_lanes, tailing
 from flightrec.target.image import ImageMemory
 from support import wait_until
 

@@ -27,7 +27,7 @@ from flightrec.history.model import Key, Record
 from flightrec.history.numbers import LAST_SUBORDER
 from flightrec.history.patterns import covers
 from flightrec.history.selection import Selection
-from flightrec.stores.layout.v1.structs import THREAD_BITS
+from flightrec.stores.layout.own.structs import THREAD_BITS
 
 #: The kernel cuts a thread's name at this many bytes.
 LONGEST_THREAD_NAME = 15

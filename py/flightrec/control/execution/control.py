@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from flightrec.base.errors import FlightrecError, UnreadableError
 from flightrec.stores.layout.anchors import Anchor, anchor_places, find_anchors
-from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.own import structs
 from flightrec.target import Memory, proc
 
 NEVER = 2**64 - 1

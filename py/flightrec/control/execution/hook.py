@@ -22,7 +22,7 @@ from flightrec.control.execution.instances import Instance, instances_in
 from flightrec.control.execution.service import Execution, State
 from flightrec.report.output.text import LineStyle
 from flightrec.stores.layout.anchors import find_anchors
-from flightrec.stores.layout.v1.structs import STARTUP_BREAKS
+from flightrec.stores.layout.own.structs import STARTUP_BREAKS
 from flightrec.target import Memory
 
 

@@ -28,7 +28,7 @@ from flightrec.control.execution.replaying import is_off_schedule
 from flightrec.control.execution.service import Execution, Replay, Replayed, State
 from flightrec.history.base import History
 from flightrec.history.numbers import ends_of, record_at, spell_key
-from flightrec.stores.layout.v1.structs import STARTUP_BREAKS
+from flightrec.stores.layout.own.structs import STARTUP_BREAKS
 
 
 class _Stop(NamedTuple):

@@ -13,8 +13,8 @@ from flightrec.history.joined import EmptyHistory, JoinedHistory, listed
 from flightrec.history.model import Key, RecorderInfo, Tally
 from flightrec.history.numbers import key_after, own_key
 from flightrec.stores.layout import read_history
-from flightrec.stores.layout.v1.slices import Slice
-from flightrec.stores.layout.v1.tailing import Tail
+from flightrec.stores.layout.own.slices import Slice
+from flightrec.stores.layout.own.tailing import Tail
 from flightrec.target import Memory
 from flightrec.target.process import ProcessMemory
 

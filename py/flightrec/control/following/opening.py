@@ -9,10 +9,10 @@ from flightrec.base.errors import FlightrecError
 from flightrec.commands.host import Host
 from flightrec.sources.open_directory import ring_files_in
 from flightrec.stores.layout.anchors import find_anchors
-from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.structs import Abi
-from flightrec.stores.layout.v1.tables import decode
-from flightrec.stores.layout.v1.tailing import Tail
+from flightrec.stores.layout.own import structs
+from flightrec.stores.layout.own.structs import Abi
+from flightrec.stores.layout.own.tables import decode
+from flightrec.stores.layout.own.tailing import Tail
 from flightrec.target import Memory
 from flightrec.target.image import RING_FILE, ImageMemory
 from flightrec.target.process import ProcessMemory

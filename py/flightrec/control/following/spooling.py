@@ -6,7 +6,7 @@ import time
 from typing import TYPE_CHECKING
 
 from flightrec.control.following.watching import VANISHED, Misses
-from flightrec.stores.layout.v1.tailing import Tail
+from flightrec.stores.layout.own.tailing import Tail
 
 if TYPE_CHECKING:
     from flightrec.stores.spool.writer import SpoolWriter

@@ -13,9 +13,9 @@ from flightrec.base.errors import FlightrecError
 from flightrec.control.schedules import model
 from flightrec.control.schedules.model import Schedule, Thread, Turn, Verdict, Why
 from flightrec.history.base import History
-from flightrec.stores.layout.v1 import schedule as stored
-from flightrec.stores.layout.v1.structs import Abi
-from flightrec.stores.layout.v1.tables import decode
+from flightrec.stores.layout.own import schedule as stored
+from flightrec.stores.layout.own.structs import Abi
+from flightrec.stores.layout.own.tables import decode
 
 VERSION = 1
 _MOST_LISTED = 8

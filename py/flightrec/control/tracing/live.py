@@ -9,7 +9,7 @@ from flightrec.control.tracing.plan import Action, Step, refuse_all_but_exports
 from flightrec.control.tracing.spec import parse_spec
 from flightrec.history.model import RecorderInfo, Tweak
 from flightrec.stores.layout.anchors import find_anchors
-from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.own import structs
 
 if TYPE_CHECKING:
     from flightrec.history.base import History

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from flightrec.base.errors import FlightrecError
-from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.own import structs
 
 if TYPE_CHECKING:
     from flightrec.target import Memory

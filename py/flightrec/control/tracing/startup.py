@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from flightrec.base.errors import FlightrecError, UnreadableError
 from flightrec.control.tracing.mailbox import SIZE, Mailbox, encoded
-from flightrec.stores.layout.v1 import structs
+from flightrec.stores.layout.own import structs
 from flightrec.target import Memory, elf
 
 _ANCHOR_VERSION = structs.ANCHOR.offsets["version"]

@@ -23,7 +23,7 @@ from flightrec.history.spans import function_of
 from flightrec.report.analysis.explaining import explain
 from flightrec.report.analysis.naming import AddressNames
 from flightrec.report.output.text import process_label, seconds
-from flightrec.stores.layout.v1.history import StoredHistory
+from flightrec.stores.layout.own.history import StoredHistory
 
 #: A heading, and its lines, which are escaped.
 Detail = tuple[str, list[str]]

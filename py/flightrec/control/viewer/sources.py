@@ -14,7 +14,7 @@ from flightrec.history.model import Process
 from flightrec.sources import Options, Source, is_process_id, open_source
 from flightrec.sources._gathering import Gatherer
 from flightrec.stores.layout import read_history
-from flightrec.stores.layout.v1.history import StoredHistory
+from flightrec.stores.layout.own.history import StoredHistory
 from flightrec.stores.logs.history import LogHistory
 from flightrec.stores.merging.timeline import MergedHistory
 from flightrec.target.image import ImageMemory

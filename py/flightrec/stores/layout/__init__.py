@@ -10,8 +10,8 @@ from flightrec.stores.layout.anchors import (
     find_anchors,
     scan_for_anchors,
 )
-from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.history import StoredHistory, open_control, open_image
+from flightrec.stores.layout.own import structs
+from flightrec.stores.layout.own.history import StoredHistory, open_control, open_image
 from flightrec.target import Memory
 
 #: Enough for the data of most programs, whose recorders look much like the original library's.

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from flightrec.base.errors import UnreadableError
-from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.structs import Abi
+from flightrec.stores.layout.own import structs
+from flightrec.stores.layout.own.structs import Abi
 from flightrec.target import Memory, Region, elf
 
 _SCAN_BLOCK = 1 << 22

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from flightrec.base.files import replacing
 from flightrec.history.base import History
 from flightrec.history.model import Record, Tally
-from flightrec.stores.layout.v1.schedule import ARGUMENTS
+from flightrec.stores.layout.own.schedule import ARGUMENTS
 from flightrec.stores.snapshot import description, frames
 from flightrec.stores.snapshot.blocks import (
     BLOCK_RECORDS,

@@ -10,11 +10,11 @@ from typing import Any
 from flightrec.base.shapes import SIGNED, UNSIGNED, Maybe, malformed, split_outline
 from flightrec.base.values import Kind, TypeSpelling, origin_of
 from flightrec.history.model import Key
-from flightrec.stores.layout.v1.clock import Segment
-from flightrec.stores.layout.v1.ring_reader import Extent
-from flightrec.stores.layout.v1.sites import StoredSite
-from flightrec.stores.layout.v1.slices import Piece, Slice
-from flightrec.stores.layout.v1.structs import MAX_ARGS, SLOT_SIZE
+from flightrec.stores.layout.own.clock import Segment
+from flightrec.stores.layout.own.ring_reader import Extent
+from flightrec.stores.layout.own.sites import StoredSite
+from flightrec.stores.layout.own.slices import Piece, Slice
+from flightrec.stores.layout.own.structs import MAX_ARGS, SLOT_SIZE
 from flightrec.stores.snapshot.columns import TYPE_ORIGIN
 from flightrec.stores.snapshot.description import pack_site, unpack_site
 from flightrec.target.unpacker import DamageError, unpack_block

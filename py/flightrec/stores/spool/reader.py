@@ -14,9 +14,9 @@ from flightrec.history.base import EVERYTHING, History, Records, Window
 from flightrec.history.batches import Round
 from flightrec.history.model import Key, Record, RecorderInfo, Tally
 from flightrec.history.stand_ins import DESTROYED, remainder, stand_in
-from flightrec.stores.layout.v1.slices import records_in
-from flightrec.stores.layout.v1.structs import Abi
-from flightrec.stores.layout.v1.tail_counts import STAND_IN_NUMBERS
+from flightrec.stores.layout.own.slices import records_in
+from flightrec.stores.layout.own.structs import Abi
+from flightrec.stores.layout.own.tail_counts import STAND_IN_NUMBERS
 from flightrec.stores.snapshot import description
 from flightrec.stores.snapshot.reader import lost_block
 from flightrec.stores.spool import segments

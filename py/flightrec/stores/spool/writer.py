@@ -13,8 +13,8 @@ from typing import Any
 from flightrec.base.errors import UnreadableError
 from flightrec.base.open_file import OpenFile
 from flightrec.history.model import Key, Tally
-from flightrec.stores.layout.v1.slices import Slice
-from flightrec.stores.layout.v1.tailing import Tail
+from flightrec.stores.layout.own.slices import Slice
+from flightrec.stores.layout.own.tailing import Tail
 from flightrec.stores.snapshot import description
 from flightrec.stores.snapshot.frames import pack_json_frame
 from flightrec.stores.spool import segments

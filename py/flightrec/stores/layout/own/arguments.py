@@ -19,10 +19,10 @@ from flightrec.base.values import (
     Value,
 )
 from flightrec.history.model import Extras
-from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.groups import Group
-from flightrec.stores.layout.v1.structs import COPY_CUT, COPY_PRESENT
-from flightrec.stores.layout.v1.tables import Tables, decode, read_string
+from flightrec.stores.layout.own import structs
+from flightrec.stores.layout.own.groups import Group
+from flightrec.stores.layout.own.structs import COPY_CUT, COPY_PRESENT
+from flightrec.stores.layout.own.tables import Tables, decode, read_string
 
 _CODES = {Kind.INT32: "q", Kind.INT64: "q", Kind.UINT32: "Q", Kind.UINT64: "Q", Kind.DOUBLE: "d"}
 _WITHHELD_COPY = WITHHELD_TEXT.encode()

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from flightrec.history.batches import Batch, Column, is_constant
 from flightrec.history.model import RecorderInfo
-from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.arguments import Arguments
-from flightrec.stores.layout.v1.clock import Clock, Segment
-from flightrec.stores.layout.v1.groups import Group
-from flightrec.stores.layout.v1.untimed import Neighbours
+from flightrec.stores.layout.own import structs
+from flightrec.stores.layout.own.arguments import Arguments
+from flightrec.stores.layout.own.clock import Clock, Segment
+from flightrec.stores.layout.own.groups import Group
+from flightrec.stores.layout.own.untimed import Neighbours
 
 _THREAD_ID = (1 << structs.THREAD_BITS) - 1
 

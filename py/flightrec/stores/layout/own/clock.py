@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from flightrec.base.errors import UnreadableError
 from flightrec.base.times.units import format_duration
-from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.tables import Tables
+from flightrec.stores.layout.own import structs
+from flightrec.stores.layout.own.tables import Tables
 
 _WINDOW_NS = 10_000_000
 _UNKNOWN_ERROR = (1 << 64) - 1

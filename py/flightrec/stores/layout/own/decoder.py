@@ -11,14 +11,14 @@ from flightrec.history.base import EVERYTHING, Records, Window
 from flightrec.history.batches import Batch, Round, records_of
 from flightrec.history.model import Record, RecorderInfo
 from flightrec.history.numbers import FIRST_KEY, LAST_KEY
-from flightrec.stores.layout.v1.arguments import Arguments
-from flightrec.stores.layout.v1.batches import StoredBatch
-from flightrec.stores.layout.v1.clock import Clock
-from flightrec.stores.layout.v1.groups import Group, split_by_site
-from flightrec.stores.layout.v1.lanes import Lane
-from flightrec.stores.layout.v1.rounds import LARGEST_ROUND_SLOTS, rounds
-from flightrec.stores.layout.v1.sites import StoredSite
-from flightrec.stores.layout.v1.untimed import Neighbours
+from flightrec.stores.layout.own.arguments import Arguments
+from flightrec.stores.layout.own.batches import StoredBatch
+from flightrec.stores.layout.own.clock import Clock
+from flightrec.stores.layout.own.groups import Group, split_by_site
+from flightrec.stores.layout.own.lanes import Lane
+from flightrec.stores.layout.own.rounds import LARGEST_ROUND_SLOTS, rounds
+from flightrec.stores.layout.own.sites import StoredSite
+from flightrec.stores.layout.own.untimed import Neighbours
 
 
 @dataclass(eq=False)

@@ -9,10 +9,10 @@ from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
-from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.lanes import Lane
-from flightrec.stores.layout.v1.sites import StoredSite
-from flightrec.stores.layout.v1.slots import Slots
+from flightrec.stores.layout.own import structs
+from flightrec.stores.layout.own.lanes import Lane
+from flightrec.stores.layout.own.sites import StoredSite
+from flightrec.stores.layout.own.slots import Slots
 
 _ARGS_OFFSET = structs.SLOT.offsets["args"]
 

@@ -12,14 +12,14 @@ from flightrec.history.base import EVERYTHING, History, Window
 from flightrec.history.batches import Round
 from flightrec.history.model import Key, Record, RecorderInfo, Tally
 from flightrec.history.stand_ins import stand_ins
-from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.arguments import Arguments
-from flightrec.stores.layout.v1.decoder import Decoder
-from flightrec.stores.layout.v1.lanes import Lane, first_where
-from flightrec.stores.layout.v1.recorders import StoredRecorder, list_recorders
-from flightrec.stores.layout.v1.store import Store
-from flightrec.stores.layout.v1.structs import Abi
-from flightrec.stores.layout.v1.tables import decode
+from flightrec.stores.layout.own import structs
+from flightrec.stores.layout.own.arguments import Arguments
+from flightrec.stores.layout.own.decoder import Decoder
+from flightrec.stores.layout.own.lanes import Lane, first_where
+from flightrec.stores.layout.own.recorders import StoredRecorder, list_recorders
+from flightrec.stores.layout.own.store import Store
+from flightrec.stores.layout.own.structs import Abi
+from flightrec.stores.layout.own.tables import decode
 from flightrec.target import ImageInfo, Memory, missing_files
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from types import SimpleNamespace
 
 from flightrec.history.kernel_events import ATTACHMENT, BRIEF_RUN_NS, KernelTable, LastSwitch, State
-from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.tables import Tables, decode
+from flightrec.stores.layout.own import structs
+from flightrec.stores.layout.own.tables import Tables, decode
 from flightrec.target.kernel_buffers import Buffers, Switch, Uncollected, read_uncollected
 
 #: By `enum frec_run_state`. A thread that has ended has none.

@@ -6,10 +6,10 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 
 from flightrec.history.model import Key
-from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.ring_reader import CHECK_SIZE, Extent
-from flightrec.stores.layout.v1.slots import Slots
-from flightrec.stores.layout.v1.structs import COPY_POSITION
+from flightrec.stores.layout.own import structs
+from flightrec.stores.layout.own.ring_reader import CHECK_SIZE, Extent
+from flightrec.stores.layout.own.slots import Slots
+from flightrec.stores.layout.own.structs import COPY_POSITION
 
 #: A position and a size in a ring of copies.
 Place = tuple[int, int]

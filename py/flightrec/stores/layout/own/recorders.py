@@ -8,11 +8,11 @@ from types import SimpleNamespace
 
 from flightrec.base.errors import UnreadableError
 from flightrec.history.model import Process, RecorderInfo, Tally
-from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.ring_reader import Rings
-from flightrec.stores.layout.v1.store import label
-from flightrec.stores.layout.v1.stored_lanes import StoredLane, keep_newest
-from flightrec.stores.layout.v1.tables import MOST_LISTED, Tables
+from flightrec.stores.layout.own import structs
+from flightrec.stores.layout.own.ring_reader import Rings
+from flightrec.stores.layout.own.store import label
+from flightrec.stores.layout.own.stored_lanes import StoredLane, keep_newest
+from flightrec.stores.layout.own.tables import MOST_LISTED, Tables
 
 
 def list_recorders(tables: Tables, store: SimpleNamespace) -> dict[int, SimpleNamespace]:

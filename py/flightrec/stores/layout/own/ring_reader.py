@@ -12,10 +12,10 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 from flightrec.base.errors import UnreadableError
-from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.slots import Slots
-from flightrec.stores.layout.v1.structs import SLOT_SIZE
-from flightrec.stores.layout.v1.tables import Tables
+from flightrec.stores.layout.own import structs
+from flightrec.stores.layout.own.slots import Slots
+from flightrec.stores.layout.own.structs import SLOT_SIZE
+from flightrec.stores.layout.own.tables import Tables
 
 #: What follows each copy in a shared lane.
 CHECK_SIZE = 4

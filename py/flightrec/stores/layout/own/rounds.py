@@ -7,8 +7,8 @@ from heapq import heapify, heappop, heappush
 
 from flightrec.history.model import Key
 from flightrec.history.numbers import LAST_SUBORDER, key_after
-from flightrec.stores.layout.v1.lanes import Lane
-from flightrec.stores.layout.v1.slots import Slots
+from flightrec.stores.layout.own.lanes import Lane
+from flightrec.stores.layout.own.slots import Slots
 
 #: A jump wants a few records, and a dump wants them in bulk; so rounds grow.
 _FIRST_ROUND_SLOTS = 16

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from flightrec.base.errors import UnreadableError
-from flightrec.stores.layout.v1.structs import Structure
-from flightrec.stores.layout.v1.tables import Tables
+from flightrec.stores.layout.own.structs import Structure
+from flightrec.stores.layout.own.tables import Tables
 
 HEAD = Structure(
     "frec_schedule",

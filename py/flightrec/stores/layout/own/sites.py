@@ -8,8 +8,8 @@ from typing import NamedTuple
 from flightrec.base.errors import UnreadableError
 from flightrec.base.values import Kind, TypeSpelling
 from flightrec.history.model import Site
-from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.tables import MOST_TEXT, Tables
+from flightrec.stores.layout.own import structs
+from flightrec.stores.layout.own.tables import MOST_TEXT, Tables
 
 _KINDS = {kind.value: kind for kind in Kind}
 _LINKED_SHIFT = 61

@@ -12,15 +12,15 @@ from typing import NamedTuple
 from flightrec.base.errors import UnreadableError
 from flightrec.history.base import Records
 from flightrec.history.model import Key, RecorderInfo
-from flightrec.stores.layout.v1.arguments import Arguments
-from flightrec.stores.layout.v1.clock import Clock, Segment
-from flightrec.stores.layout.v1.decoder import Decoder
-from flightrec.stores.layout.v1.lanes import Lane
-from flightrec.stores.layout.v1.ring_reader import Extent
-from flightrec.stores.layout.v1.sites import StoredSite
-from flightrec.stores.layout.v1.slots import Slots
-from flightrec.stores.layout.v1.structs import Abi
-from flightrec.stores.layout.v1.tables import Tables
+from flightrec.stores.layout.own.arguments import Arguments
+from flightrec.stores.layout.own.clock import Clock, Segment
+from flightrec.stores.layout.own.decoder import Decoder
+from flightrec.stores.layout.own.lanes import Lane
+from flightrec.stores.layout.own.ring_reader import Extent
+from flightrec.stores.layout.own.sites import StoredSite
+from flightrec.stores.layout.own.slots import Slots
+from flightrec.stores.layout.own.structs import Abi
+from flightrec.stores.layout.own.tables import Tables
 from flightrec.target import Memory, Region
 
 

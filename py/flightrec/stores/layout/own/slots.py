@@ -10,7 +10,7 @@ from itertools import compress, count
 from struct import unpack_from
 
 from flightrec.history.model import Key
-from flightrec.stores.layout.v1.structs import SLOT, SLOT_ASIDE, SLOT_DONE, SLOT_SIZE, Abi
+from flightrec.stores.layout.own.structs import SLOT, SLOT_ASIDE, SLOT_DONE, SLOT_SIZE, Abi
 
 _SITE_AND_EXTRA = f"{SLOT.offsets['site']}xI{SLOT.offsets['extra'] - SLOT.offsets['thread']}xI"
 

@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING
 from flightrec.base.errors import UnreadableError
 from flightrec.history.incidents import Incident, Incidents
 from flightrec.history.model import Ancestor, Module, Process, Tweak
-from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.clock import Clock, read_level
-from flightrec.stores.layout.v1.schedule import LARGEST, schedule_attachments
-from flightrec.stores.layout.v1.sites import Sites
-from flightrec.stores.layout.v1.structs import Abi
-from flightrec.stores.layout.v1.tables import Tables, decode
+from flightrec.stores.layout.own import structs
+from flightrec.stores.layout.own.clock import Clock, read_level
+from flightrec.stores.layout.own.schedule import LARGEST, schedule_attachments
+from flightrec.stores.layout.own.sites import Sites
+from flightrec.stores.layout.own.structs import Abi
+from flightrec.stores.layout.own.tables import Tables, decode
 from flightrec.target import Loaded, Memory, Region
 
 if TYPE_CHECKING:
-    from flightrec.stores.layout.v1.kernel_table import StoredKernelTable
+    from flightrec.stores.layout.own.kernel_table import StoredKernelTable
 
 _LARGEST_LOCK_TABLE = 1 << 16
 
@@ -61,7 +61,7 @@ class Store:
     def kernel(self) -> StoredKernelTable | None:
         """As it was when it was first asked for."""
         if self.header.kernel and not self._kernel:
-            from flightrec.stores.layout.v1.kernel_table import StoredKernelTable
+            from flightrec.stores.layout.own.kernel_table import StoredKernelTable
 
             try:
                 self._kernel = StoredKernelTable(self.tables, self.header.kernel, self.header.pid)
@@ -73,7 +73,7 @@ class Store:
         """The order number after which the kernel's next events will come, if any will."""
         if not self.header.kernel:
             return None
-        from flightrec.stores.layout.v1.kernel_table import read_header
+        from flightrec.stores.layout.own.kernel_table import read_header
 
         table = read_header(self.tables, self.header.kernel)
         return int(table.settled_order) if table.is_on else None

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from flightrec.base.errors import UnreadableError
-from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.lanes import Lane, Place, first_where
-from flightrec.stores.layout.v1.ring_reader import Rings
-from flightrec.stores.layout.v1.slots import Slots
-from flightrec.stores.layout.v1.structs import COPY_POSITION, SLOT_BUSY, SLOT_SIZE
+from flightrec.stores.layout.own import structs
+from flightrec.stores.layout.own.lanes import Lane, Place, first_where
+from flightrec.stores.layout.own.ring_reader import Rings
+from flightrec.stores.layout.own.slots import Slots
+from flightrec.stores.layout.own.structs import COPY_POSITION, SLOT_BUSY, SLOT_SIZE
 
 _PROBE_SLOTS = 16
 _BLOCK_SLOTS = 1 << 14

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 
 from flightrec.base.errors import UnreadableError
-from flightrec.stores.layout.v1.structs import Abi, Structure
+from flightrec.stores.layout.own.structs import Abi, Structure
 from flightrec.target import Memory
 
 _PAGE = 4096

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from flightrec.history.model import Process, RecorderInfo, Tally
 from flightrec.history.stand_ins import DESTROYED, UNATTRIBUTED, stand_in
-from flightrec.stores.layout.v1.tail_lanes import LaneTail
+from flightrec.stores.layout.own.tail_lanes import LaneTail
 
 #: Any other recorder's number is its generation and its address.
 STAND_IN_NUMBERS = {UNATTRIBUTED: 1, DESTROYED: 2}

@@ -11,13 +11,13 @@ from operator import add
 from typing import NamedTuple
 
 from flightrec.history.model import Key
-from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.lanes import first_where
-from flightrec.stores.layout.v1.ring_reader import CHECK_SIZE, Extent, Rings
-from flightrec.stores.layout.v1.slices import Piece
-from flightrec.stores.layout.v1.slots import Slots
-from flightrec.stores.layout.v1.structs import COPY_POSITION, COPY_PRESENT, SLOT_SIZE
-from flightrec.stores.layout.v1.tail_sites import References
+from flightrec.stores.layout.own import structs
+from flightrec.stores.layout.own.lanes import first_where
+from flightrec.stores.layout.own.ring_reader import CHECK_SIZE, Extent, Rings
+from flightrec.stores.layout.own.slices import Piece
+from flightrec.stores.layout.own.slots import Slots
+from flightrec.stores.layout.own.structs import COPY_POSITION, COPY_PRESENT, SLOT_SIZE
+from flightrec.stores.layout.own.tail_sites import References
 
 #: Few enough to stay in the cache through all the passes over them.
 _READ_SLOTS = 1 << 12

@@ -7,12 +7,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from flightrec.base.errors import UnreadableError
-from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.groups import Group, split_by_site
-from flightrec.stores.layout.v1.lanes import Lane
-from flightrec.stores.layout.v1.sites import Sites, StoredSite
-from flightrec.stores.layout.v1.slots import Slots
-from flightrec.stores.layout.v1.tables import Tables, read_string
+from flightrec.stores.layout.own import structs
+from flightrec.stores.layout.own.groups import Group, split_by_site
+from flightrec.stores.layout.own.lanes import Lane
+from flightrec.stores.layout.own.sites import Sites, StoredSite
+from flightrec.stores.layout.own.slots import Slots
+from flightrec.stores.layout.own.tables import Tables, read_string
 
 _MOST_CONSTANTS = 1 << 18
 

@@ -21,18 +21,18 @@ from flightrec.history.joined import EmptyHistory, JoinedHistory
 from flightrec.history.model import Key, RecorderInfo, Tally
 from flightrec.history.numbers import LAST_KEY
 from flightrec.history.patterns import is_all, matching_names, no_match
-from flightrec.stores.layout.v1 import schedule, structs
-from flightrec.stores.layout.v1.clock import Clock, Segment
-from flightrec.stores.layout.v1.recorders import StoredRecorder, list_lanes, list_recorders
-from flightrec.stores.layout.v1.ring_reader import Rings
-from flightrec.stores.layout.v1.sites import StoredSite
-from flightrec.stores.layout.v1.slices import Piece, Slice, records_in
-from flightrec.stores.layout.v1.slots import Slots
-from flightrec.stores.layout.v1.store import Store, label
-from flightrec.stores.layout.v1.structs import Abi
-from flightrec.stores.layout.v1.tail_counts import Ledger
-from flightrec.stores.layout.v1.tail_lanes import LaneTail, timed_slot
-from flightrec.stores.layout.v1.tail_sites import References
+from flightrec.stores.layout.own import schedule, structs
+from flightrec.stores.layout.own.clock import Clock, Segment
+from flightrec.stores.layout.own.recorders import StoredRecorder, list_lanes, list_recorders
+from flightrec.stores.layout.own.ring_reader import Rings
+from flightrec.stores.layout.own.sites import StoredSite
+from flightrec.stores.layout.own.slices import Piece, Slice, records_in
+from flightrec.stores.layout.own.slots import Slots
+from flightrec.stores.layout.own.store import Store, label
+from flightrec.stores.layout.own.structs import Abi
+from flightrec.stores.layout.own.tail_counts import Ledger
+from flightrec.stores.layout.own.tail_lanes import LaneTail, timed_slot
+from flightrec.stores.layout.own.tail_sites import References
 from flightrec.target import Memory
 
 #: How long a missing number holds later ones back: when nothing explains its absence; when losses

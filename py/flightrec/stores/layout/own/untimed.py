@@ -5,8 +5,8 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
-from flightrec.stores.layout.v1 import structs
-from flightrec.stores.layout.v1.lanes import Lane
+from flightrec.stores.layout.own import structs
+from flightrec.stores.layout.own.lanes import Lane
 
 #: The library times one fast record in this many.
 _LONGEST_RUN = 256 + structs.MAX_PARTS
