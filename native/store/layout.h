@@ -1,6 +1,6 @@
 // The stored format: what readers find in a process, a core or a ring file.
-// docs/reference/memory-format.md describes it and py/flightrec/stores/layout/own/structs.py mirrors
-// it. Offsets are the same on every architecture; byte order is the target's.
+// docs/reference/memory-format.md describes it and py/flightrec/stores/layout/own/structs.py
+// mirrors it. Offsets are the same on every architecture; byte order is the target's.
 #ifndef FLIGHTREC_LAYOUT_H
 #define FLIGHTREC_LAYOUT_H
 
