@@ -8,6 +8,7 @@ import pytest
 
 from flightrec.base.errors import FlightrecError
 from flightrec.base.values import Pointer
+from flightrec.commands.selecting import around_thread_states
 from flightrec.history.base import Window
 from flightrec.history.joined import EmptyHistory, JoinedHistory, listed
 from flightrec.history.kernel_events import Kind
@@ -207,6 +208,13 @@ def test_a_thread_keeps_its_states_by_whatever_it_is_selected(monkeypatch, word)
         (2, "running", 2 * MS),
         (2, "unrecorded", 0),
     ]
+
+
+def test_a_report_that_sets_the_kernels_events_aside_keeps_its_bounds():
+    tallies = dict.fromkeys((APP, KERNEL), Tally(0, 0))
+    history = JoinedHistory(EmptyHistory(PROCESS, []), [], tallies)
+    selection = around_thread_states(history, Selection(Window(None, (3, 0), (7, 0))))
+    assert selection.window == Window([APP], (3, 0), (7, 0))
 
 
 def test_a_thread_has_no_time_after_its_end():
