@@ -7,6 +7,7 @@
 #include "base/compiler.h"
 #include "base/manners.h"
 #include "base/short_strings.h"
+#include "fast_path.h"
 #include "include/flightrec.h"
 #include "slow_path/argument_copies.h"
 #include "slow_path/scheduling.h"

@@ -1,8 +1,8 @@
 # Under emulation these take too long for `make test`.
 ARCHITECTURES ?= aarch64 i686 s390x
-LIBRARY_TESTS := $(addprefix tests/native/, base/test_generic_rings.py store slow_path read/test_tails.py \
+LIBRARY_TESTS := $(addprefix tests/native/, base/test_generic_rings.py store slow_path self_dump/test_tails.py \
     print/test_dumps_and_traces.py print/test_braces.py logging channels control/test_signals.py \
-    control/test_incidents.py classic)
+    control/test_incidents.py compat)
 
 SEEDS ?= 1 2 3 4 5
 

@@ -7,7 +7,7 @@
 #include "../base/pattern.h"
 #include "../base/waiting.h"
 #include "../include/flightrec.h"
-#include "../read/dump.h"
+#include "../self_dump/dump.h"
 #include "../slow_path/asides.h"
 #include "../store/builtins.h"
 #include "../store/common.h"

@@ -6,7 +6,7 @@
 #include "../base/directories.h"
 #include "../base/text.h"
 #include "../base/waiting.h"
-#include "../read/snapshot.h"
+#include "../self_dump/snapshot.h"
 #include "../store/common.h"
 #include "../store/image_file.h"
 #include "../store/layout.h"

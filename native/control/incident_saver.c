@@ -11,7 +11,7 @@
 #include "../base/unwatched.h"
 #include "../base/waiting.h"
 #include "../include/flightrec.h"
-#include "../read/snapshot.h"
+#include "../self_dump/snapshot.h"
 #include "../slow_path/incidents.h"
 #include "../slow_path/modules.h"
 #include "../store/clock.h"

@@ -16,7 +16,7 @@
 #include "../base/manners.h"
 #include "../channels/export.h"
 #include "../include/flightrec.h"
-#include "../read/dump.h"
+#include "../self_dump/dump.h"
 #include "../slow_path/asides.h"
 #include "../slow_path/kernel_events.h"
 #include "../slow_path/slow_path.h"

@@ -6,7 +6,7 @@
 #include "../base/manners.h"
 #include "../base/pattern.h"
 #include "../include/flightrec.h"
-#include "../read/dump.h"
+#include "../self_dump/dump.h"
 #include "../slow_path/modules.h"
 #include "../store/common.h"
 #include "signals.h"

@@ -10,7 +10,7 @@
 #include "../include/flightrec.h"
 #include "../print/output.h"
 #include "../print/printf.h"
-#include "../read/dump.h"
+#include "../self_dump/dump.h"
 #include "../slow_path/asides.h"
 #include "../store/common.h"
 #include "../store/layout.h"

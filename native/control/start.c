@@ -5,6 +5,7 @@
 #include "../base/atomics.h"
 #include "../base/memory.h"
 #include "../channels/export.h"
+#include "../fast_path.h"
 #include "../include/flightrec.h"
 #include "../print/trace.h"
 #include "../slow_path/asides.h"

@@ -29,9 +29,6 @@ uintptr_t frec_record_slowly(struct frec_call *call, struct flightrec_site *site
 // The fast path has taken call->order and call->ticks, and then met a stop or lost its lane.
 uintptr_t frec_record_late(struct frec_call *call, struct frec_thread *thread);
 
-// In recorder.c, which is the other way.
-void frec_start_fast_path(struct frec_control *control);
-
 #pragma GCC visibility pop
 
 #endif

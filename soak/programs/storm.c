@@ -18,7 +18,7 @@
 
 #include "base/atomics.h"
 #include "checked.h"
-#include "read/history.h"
+#include "self_dump/history.h"
 #include "store/common.h"
 #include "store/sites.h"
 

@@ -8,7 +8,7 @@ from support.processes import run
 
 #: native/README.md has the order.
 FOLDERS = re.findall(r"(?m)^\d+\. \[(\w+)\]", (NATIVE / "README.md").read_text())
-FLAT = {"recorder.c": "slow_path"}
+FLAT = {"fast_path.h": "slow_path", "recorder.c": "slow_path"}
 THE_WAY_BACK = "frec_events"
 
 

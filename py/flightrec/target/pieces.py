@@ -1,4 +1,4 @@
-"""What follows the image header in a snapshot from `flightrec_save`: native/read/snapshot.c.
+"""What follows the header in a snapshot from `flightrec_save`: native/self_dump/snapshot.c.
 
 A snapshot from `save` holds records, not memory: stores/snapshot reads that.
 """

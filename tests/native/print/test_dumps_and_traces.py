@@ -16,7 +16,7 @@ PROLOGUE = r"""
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include "read/dump.h"
+#include "self_dump/dump.h"
 #include "store/builtins.h"
 #include "flightrec.h"
 RECORDER(A, 256, "");

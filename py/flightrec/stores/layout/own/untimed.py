@@ -1,4 +1,4 @@
-"""Places RECORD_FAST records between their timed neighbours, as native/read/history.c does."""
+"""Places RECORD_FAST records between their timed neighbours, as native/self_dump/history.c does."""
 
 from __future__ import annotations
 
