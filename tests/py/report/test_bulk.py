@@ -70,8 +70,10 @@ def rows(records, render):
 def test_json_and_csv_rows_hold_each_records_values(records):
     expected = [record_object(record) for record in records]
     assert [json.loads(row) for row in rows(records, json_rows)] == expected
-    table = csv.DictReader(io.StringIO(HEADER + "".join(rows(records, csv_rows)), newline=""))
-    for row, values in zip(table, expected, strict=True):
+    text = HEADER + "".join(rows(records, csv_rows))
+    table = list(csv.DictReader(io.StringIO(text, newline="")))
+    assert len(table) == len(expected)
+    for row, values in zip(table, expected):
         for key, value in values.items():
             if key in ("fields", "args", "elapsed"):
                 assert json.loads(row[key]) == value
