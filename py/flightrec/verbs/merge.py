@@ -23,10 +23,7 @@ from flightrec.commands.printing import (
     print_selection,
 )
 from flightrec.commands.progress import Progress
-from flightrec.commands.selecting import (
-    SELECTING_FLAGS,
-    selection_from,
-)
+from flightrec.commands.selecting import SELECTING_FLAGS, selection_from
 from flightrec.commands.verb import Completes, Flag, Operands, Verb, Where
 from flightrec.report.exports import format_names
 from flightrec.verbs._exporting import binary_output, export

@@ -24,11 +24,7 @@ from flightrec.commands.printing import (
     open_output,
     top_flag,
 )
-from flightrec.commands.selecting import (
-    SELECTING_FLAGS,
-    around_thread_states,
-    selection_from,
-)
+from flightrec.commands.selecting import SELECTING_FLAGS, around_thread_states, selection_from
 from flightrec.commands.verb import Completes, Flag, Operands, Verb
 
 if TYPE_CHECKING:

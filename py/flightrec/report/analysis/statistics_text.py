@@ -5,16 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from flightrec.base.times.units import format_duration
 from flightrec.history.losses import records_text
 from flightrec.history.numbers import spell_key
 from flightrec.report.output.columns import aligned, more_rows
 from flightrec.report.output.json_lines import Plain
-
-if TYPE_CHECKING:
-    pass
 
 
 class Column(NamedTuple):
