@@ -1,8 +1,10 @@
 import platform
+import re
 import shutil
 import struct
 import sys
 import tracemalloc
+from unittest import mock
 
 import pytest
 
@@ -10,6 +12,7 @@ import flightrec
 from flightrec.base.errors import UnreadableError
 from flightrec.report.analysis.counters import counter_name
 from flightrec.stores.layout.own.structs import LANE
+from flightrec.stores.snapshot import frames
 from flightrec.stores.snapshot.columns import ColumnReader
 from fuzz import commands
 from fuzz.running import NAMES, fuzz
@@ -67,6 +70,25 @@ def test_a_shared_lane_that_damage_has_made_huge_takes_no_memory(lab):
         assert tracemalloc.get_traced_memory()[1] < 100 << 20
     finally:
         tracemalloc.stop()
+
+
+def test_spans_that_damage_has_put_below_depth_0(lab, shell):
+    source = """
+        #include "recorder.h"
+        RECORDER(spans, 8, "");
+        int main(void) { record(spans, ">begin"); record(spans, "<end"); }"""
+    lab.run(lab.compile(source), env={"FLIGHTREC_DIR": "rings"})
+    saved = lab.directory / "saved"
+    shell("save", lab.directory / "rings", saved)
+    read_frame = frames.read_frame
+
+    def read_damaged(content, offset):
+        frame = read_frame(content, offset)
+        return frame._replace(data=re.sub(rb'("depth":\["same",)0', rb"\1-9999", frame.data))
+
+    with mock.patch.object(frames, "read_frame", read_damaged):
+        assert {record.depth for record in flightrec.open(saved)} == {-9999}
+        assert "begin" in shell("stats", saved).stdout
 
 
 def test_absurd_numbers_in_a_block_are_damage():

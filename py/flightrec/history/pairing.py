@@ -213,8 +213,9 @@ class Pairing:
             self._threads.append(_Thread(len(self._threads), self.stacks[process, number]))
             bases[number] = self._threads[-1].base
         mark, is_level = batch.site.mark, is_constant(depths)
-        is_deep = (depths[0] if is_level else max(depths)) >= DEEPEST
-        if mark == "=" or is_deep or batch.suborders or any(batch.column("extras")):
+        # Only a damaged file has a depth below 0.
+        is_odd = not all(0 <= each < DEEPEST for each in ({depths[0]} if is_level else set(depths)))
+        if mark == "=" or is_odd or batch.suborders or any(batch.column("extras")):
             return [bases[number] + _IRREGULAR + DEEPEST for number in threads]
         if is_one and is_level:
             return [bases[threads[0]] + depths[0] + (mark == "<")] * batch.count
