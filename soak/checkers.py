@@ -48,7 +48,7 @@ def sanitize_storm(lab, compiler, sanitizer, *, records, seed, **options):
     program, plugin = storm.build(lab, "-DROUNDS_PER_FORK=3", **options)
     command = [tool("setarch"), "-R", program, records // 2, 1024, seed, plugin]
     for env in ({}, storm.VARIANTS["with incidents"].env):
-        _assert_clean(lab.run(*command, env=env, check=False))
+        _assert_clean(lab.run(*command, env=env, check=False, timeout=600))
     shutil.rmtree(lab.directory / storm.INCIDENTS, ignore_errors=True)
 
 

@@ -29,8 +29,11 @@ enum {
     TRUSTED_BASELINE_NS = 50000,
     LONGEST_HORIZON_SHIFT = 42, // ticks; some twenty minutes
     COUNTER_RESET_TICKS = 1 << 22,
-    STUCK_TICKS = 1 << 28, // a tenth to a quarter of a second
 };
+
+// One to four seconds. A thread that has only lost the processor must not be taken for stuck, as it
+// will go on with its comparison.
+#define STUCK_TICKS (INT64_C(1) << 32)
 
 static const struct {
     uint32_t segments;

@@ -158,7 +158,9 @@ LEAVES_A_COMPARISON = """#include <setjmp.h>
     }"""
 
 
-@pytest.mark.parametrize("later", ["", "note(300);"], ids=["still-stuck", "taken-over"])
+@pytest.mark.parametrize(
+    "later", ["", "for (int i = 0; i < 8; i++) note(600);"], ids=["still-stuck", "taken-over"]
+)
 def test_times_stay_true_after_a_thread_has_left_a_comparison_and_ended(recorded, later):
     recording = recorded(f"""{LEAVES_A_COMPARISON} int main(void) {{
         note(0); IN_THREADS(1, leave); step = 3600; note(30); {later} READY();
