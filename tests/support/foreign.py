@@ -82,6 +82,7 @@ _LEFT_OUT = [
     ),
     ("qemu has no perf_event_open", ARCHITECTURES, ["test_kernel_events.py"]),
     ("qemu ignores the set-id bits", ARCHITECTURES, ["test_a_set_id_program_ignores_it_all"]),
+    ("qemu's cores lack the modules' notes", ARCHITECTURES, ["test_readers_find_no_anchor_that"]),
     ("qemu refuses seccomp filters", ARCHITECTURES, ["after_the_saving[hardened-"]),
     ("its program is this machine's Python", ARCHITECTURES, ["test_python_programs["]),
     ("the cross compilers find no lld", ARCHITECTURES, ["-lld]"]),
