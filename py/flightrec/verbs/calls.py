@@ -16,7 +16,7 @@ from itertools import islice
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
-from flightrec.commands.converters import duration, positive_count
+from flightrec.commands.converters import count, duration
 from flightrec.commands.host import Host
 from flightrec.commands.printing import FILE_FLAG, REPORT_FORMAT_FLAG, note_losses, open_output
 from flightrec.commands.progress import track
@@ -81,7 +81,7 @@ VERB = Verb(
             "only the calls of this function, or these spans, and what is inside",
             "NAME",
         ),
-        Flag(("--depth",), "only the N outermost levels, counted from there", "N", positive_count),
+        Flag(("--depth",), "only the N outermost levels, counted from there", "N", count),
         Flag(("--min-time",), "hide what took less, with all inside it", "TIME", duration),
         *SELECTING_FLAGS,
         REPORT_FORMAT_FLAG,

@@ -101,7 +101,6 @@ def test_words_are_passed_on_untouched():
     ("command", "message"),
     [
         ("stats --slowest 0", "--slowest: .* 1 or more"),
-        ("calls --depth 0", "--depth: .* 1 or more"),
         ("run --size 0 prog", "--size: give from 1 to"),
         ("run --thread -- prog", r"unknown flag --thread \(did you mean --threads\?\)"),
         ("replay --kep rings -- prog", "unknown flag --kep"),

@@ -219,6 +219,7 @@ def test_calls_from_a_function_to_a_depth_and_without_the_short(lab):
     pay = "int shop::pay<int>"
     assert names("--from", "pay") == names("--from", "shop::pay") == [(0, pay), (0, pay)]
     assert names("--from", "visit", "--depth", 2) == [(0, "visit"), (1, "quick"), (1, "visit")]
+    assert names("--depth", 0) == []
     assert names("--min-time", "390ms") == [(0, "main"), (1, "visit"), (2, "visit"), (3, pay)]
     assert names("--from", "visit", "--since", 10) == [(2, pay), (1, "visit"), (0, "visit")]
     assert "did you mean visit?" in lab.flightrec("calls", core, "--from", "vizit").stderr
