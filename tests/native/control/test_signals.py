@@ -116,8 +116,8 @@ def test_f13_sigpipe_does_what_the_program_chose(meet, way, status, lines):
 
 def test_a_complaint_beyond_the_limit_on_file_sizes_kills_nothing(lab):
     program = lab.compile('#include "recorder.h"\nRECORDER(any, 8, "");\nint main(void) {}')
-    script = 'ulimit -f 0; FLIGHTREC_DIR=rings exec "$0" 2>errors'
-    assert lab.run("sh", "-c", script, program, check=False).returncode == 0
+    script = 'ulimit -f 0; FLIGHTREC_DIR=rings exec "$@" 2>errors'
+    assert lab.run("sh", "-c", script, "sh", *lab.command(program), check=False).returncode == 0
 
 
 def test_repeating_signals_go_on_and_erase_nothing(meet):
