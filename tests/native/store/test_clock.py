@@ -224,6 +224,7 @@ def test_fast_records_lie_between_their_neighbours_in_any_recorder(recorded):
     assert first.uncertainty_ns < 50_000 and last.uncertainty_ns is None
     for record in between:
         assert 1_000_000 < record.uncertainty_ns >= abs(record.time_ns - record.args[0])
+        assert record.uncertainty_ns == recording.record(record.order).uncertainty_ns
     assert len({record.time_ns for record in between}) == len(between)
     printed = [line for line in recording.errors.splitlines() if "] FAST: " in line]
     assert printed == [line.rstrip("\n") for line in recording.lines("FAST")]

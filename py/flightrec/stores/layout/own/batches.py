@@ -67,10 +67,11 @@ class StoredBatch(Batch):
         ticks = self.column("ticks")
         wall_ns, elapsed_ns, uncertainty_ns = self._clock.times(ticks)
         if self._doubts:
-            rate = self._clock.segment(ticks[-1]).rate
+            covering = self._covered()[2]
+            rates = [(covering or self._clock.segment(each)).rate for each in ticks]
             uncertainty_ns = [
                 None if doubt < 0 or error is None else error + (doubt * rate >> 32) + 1
-                for doubt, error in zip(self._doubts, uncertainty_ns)
+                for doubt, rate, error in zip(self._doubts, rates, uncertainty_ns)
             ]
         return {"time_ns": wall_ns, "elapsed_ns": elapsed_ns, "uncertainty_ns": uncertainty_ns}
 
