@@ -17,6 +17,11 @@
 
 FREC_TRACER_FOLLOWS_PLUGINS()
 
+static void before_new_handler(int number)
+{
+    (void)number;
+}
+
 #define CHANGES_OF_IDENTITY(EACH)                                                                  \
     EACH(setuid, (uid_t user), (user))                                                             \
     EACH(setgid, (gid_t group), (group))                                                           \

@@ -22,6 +22,8 @@ static enum { UNLOCKED, LOCKED, WANTED } lock_state;
 static struct frec_runner *bells[MOST_BELLS];
 static unsigned bell_count;
 static struct frec_runner *departing;
+static bool program_has_handlers; // relaxed: the kernel orders it before the first such signal
+static FREC_THREAD_LOCAL bool holds_signals;
 static FREC_THREAD_LOCAL sigset_t program_mask;
 
 // A bell's lowest bit says that its thread sleeps.
@@ -50,15 +52,28 @@ static void ring(struct frec_runner *runner)
         wake(&runner->bell);
 }
 
-// A signal handler that blocked here would stop every thread. Faults cannot wait.
-static void enter_engine(void)
+void frec_expect_handler(int number)
 {
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
+    if (!frec_is_fault(number))
+        FREC_STORE(program_has_handlers, true, RELAXED);
+}
+
+static void hold_all_but_faults(void)
+{
     sigset_t held;
     sigfillset(&held);
-    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
-        sigdelset(&held, faults[i]);
+    for (int number = 1; number < 32; number++)
+        if (frec_is_fault(number))
+            sigdelset(&held, number);
     pthread_sigmask(SIG_BLOCK, &held, &program_mask);
+}
+
+// A signal handler that blocked here would stop every thread. Holding signals back doubles the
+// cost of a switch, so a program without handlers is spared it.
+static void enter_engine(void)
+{
+    if ((holds_signals = FREC_LOAD(program_has_handlers, RELAXED)))
+        hold_all_but_faults();
     if (frec_self) // pairs with the watcher's loads, as in leave_engine
         FREC_STORE(frec_self->in_engine, true, SEQ_CST);
 }
@@ -67,7 +82,8 @@ static void leave_engine(void)
 {
     if (frec_self)
         FREC_STORE(frec_self->in_engine, false, SEQ_CST);
-    frec_allow_signals(&program_mask);
+    if (holds_signals)
+        frec_allow_signals(&program_mask);
 }
 
 static void take_lock(void)

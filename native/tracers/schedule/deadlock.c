@@ -14,13 +14,18 @@
 // For a signal that we cannot foresee, and for a parent that ends its children.
 static const int64_t GRACE = 2 * FREC_SECOND;
 
+bool frec_is_fault(int number)
+{
+    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+           number == SIGABRT || number == SIGTRAP || number == SIGSYS;
+}
+
 static bool has_handler(int number, int without_flags)
 {
     struct sigaction action;
-    bool is_fault = number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
-                    number == SIGABRT || number == SIGTRAP || number == SIGSYS;
-    return !is_fault && sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_DFL &&
-           action.sa_handler != SIG_IGN && !(action.sa_flags & without_flags);
+    return !frec_is_fault(number) && sigaction(number, NULL, &action) == 0 &&
+           action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN &&
+           !(action.sa_flags & without_flags);
 }
 
 static bool has_any_handler(int without_flags)

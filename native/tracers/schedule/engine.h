@@ -136,7 +136,8 @@ void frec_keep_claim(const void *call_site);
 
 // ---------------------------------------------------------------- baton.c
 
-// Signals wait meanwhile.
+void frec_expect_handler(int number);
+// Signals wait meanwhile, once a handler is expected.
 void frec_lock_engine(void);
 void frec_unlock_engine(void);
 // Lets go of the lock for a moment.
@@ -286,6 +287,7 @@ void frec_watch_forked(void);
 bool frec_help_may_come(void);
 // When nobody can run, and no timer is set. Does not return from a deadlock.
 void frec_check_deadlock(int64_t idle);
+bool frec_is_fault(int number);
 bool frec_a_handler_interrupts(void);
 
 // ---------------------------------------------------------------- process.c

@@ -15,6 +15,11 @@ static uint64_t seed, lineage, forks;
 static size_t size = DEFAULT_SIZE;
 static const struct frec_plan *plan;
 
+static void before_new_handler(int number)
+{
+    frec_expect_handler(number);
+}
+
 static const char *after(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0 ? text + strlen(start) : NULL;

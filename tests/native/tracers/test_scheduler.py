@@ -127,6 +127,17 @@ def test_nor_does_one_that_has_interrupted_the_scheduler(lab, cases):
     assert [scheduled(lab, wish, cases, "interrupting", 40).status for wish in SEEDS] == [0, 0, 0]
 
 
+def test_a_handler_in_strict_c_still_runs_only_once(lab):
+    source = """#include <signal.h>
+        static void handle(int number) { (void)number; }
+        int main(void) {
+            return signal(SIGINT, handle) == SIG_ERR || raise(SIGINT) || signal(SIGINT, SIG_IGN);
+        }"""
+    program = lab.compile(source, flags=["-std=c11"], link=None)
+    assert "__sysv_signal" in lab.run(tool("nm"), program).stdout
+    assert scheduled(lab, SEEDS[0], program).status == 0
+
+
 def test_errors_are_those_of_the_c_library(lab):
     program = lab.compile("threads_behaviour.c", link=None)
     expected = lab.run(program).stdout
