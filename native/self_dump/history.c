@@ -4,6 +4,7 @@
 #include "history.h"
 #include "../base/atomics.h"
 #include "../base/memory.h"
+#include "../base/racing.h"
 #include "../include/flightrec.h"
 #include "../slow_path/registry.h"
 #include "../store/common.h"
@@ -339,7 +340,10 @@ struct frec_history *frec_history_open(frec_wanted_fn *wanted, void *context, bo
     for (const struct frec_recorder *recorder = newest; recorder; recorder = recorder->next) {
         // Pairs with the additions in create_recorder, between which it is odd.
         uint32_t generation = FREC_LOAD(recorder->generation, ACQUIRE);
-        if (generation % 2 == 0 && (!wanted || wanted(recorder, context)))
+        bool is_wanted = generation % 2 == 0 && (!wanted || wanted(recorder, context));
+        // If it has gone to a new recorder meanwhile, that one's records must not count as printed.
+        frec_finish_copying();
+        if (is_wanted && FREC_LOAD(recorder->generation, RELAXED) == generation)
             add_recorder(history, recorder, generation);
     }
     start_merging(history);

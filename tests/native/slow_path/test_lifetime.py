@@ -182,6 +182,25 @@ def test_destroying_the_oldest_recorder_does_not_visit_the_others(lab, build):
     assert lab.run(program).lines == ["1000"]
 
 
+def test_a_dump_takes_no_records_from_a_recorder_that_is_made_meanwhile(lab, build):
+    source = """#include "self_dump/history.h"
+        static bool replace_it(const struct frec_recorder *chosen, void *old) {
+            if (chosen != ((recorder_info *)old)->flightrec_entry) return false;
+            recorder_info *made;
+            while ((made = flightrec_create("new", 8, "", FLIGHTREC_DEFAULT)) != old)
+                flightrec_destroy(made);
+            flightrec_record(made, "not yet printed");
+            return true;
+        }
+        int main(void) {
+            recorder_info *old = flightrec_create("old", 8, "", FLIGHTREC_DEFAULT);
+            flightrec_destroy(old);
+            frec_history_close(frec_history_open(replace_it, old, true));
+            recorder_dump_for("new");
+        }"""
+    assert "not yet printed" in lab.run(build(source)).stderr
+
+
 def test_a_real_time_thread_does_not_starve_one_that_is_destroying(lab, build):
     program = build("""
         static void *churn(void *urgent) {
