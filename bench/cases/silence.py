@@ -39,9 +39,15 @@ def percentile_99(samples):
 
 def compare_silence(bench, title, runners, silence_us, count, runs):
     """Each sleeps in a process of its own. Only long sleeps are taken side by side."""
+
+    def take(place, run):
+        # Evenly apart, or the first to wake would warm the machine for the others.
+        time.sleep(silence_us / 1e6 * place / len(runners))
+        return run(silence_us, count)
+
     with ThreadPoolExecutor(len(runners) if silence_us >= 1_000_000 else 1) as pool:
         taken = [
-            dict(zip(runners, pool.map(lambda run: run(silence_us, count), runners.values())))
+            dict(zip(runners, pool.map(take, range(len(runners)), runners.values())))
             for _ in range(min(runs, bench.rounds))
         ]
     for name, summary in (("median", statistics.median), ("99th percentile", percentile_99)):
