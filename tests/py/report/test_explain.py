@@ -17,6 +17,7 @@ from flightrec.history.selection import Selection
 from flightrec.report.analysis.explaining import explain
 from flightrec.report.analysis.naming import AddressNames
 from flightrec.report.analysis.state_changes import state_changes
+from flightrec.stores.merging.timeline import MergedHistory
 from support import ROOT, build_library, perfetto_importer, tool, wait_until
 from support.histories import Made
 
@@ -208,6 +209,21 @@ def test_a_thread_keeps_its_states_by_whatever_it_is_selected(monkeypatch, word)
         (2, "running", 2 * MS),
         (2, "unrecorded", 0),
     ]
+
+
+def test_a_timeline_places_the_states_of_a_process_that_has_no_records():
+    def origin(pid, start_ms):
+        return RecorderInfo("app", "", 64, Process(pid=pid, start_ns=start_ms * MS))
+
+    def only(recorder, *records):
+        described = EmptyHistory(recorder.process, [])
+        return str(recorder), JoinedHistory(described, [listed(records)], {recorder: Tally(1, 1)})
+
+    busy, silent = origin(1, 100), origin(2, 130)
+    record = Record(1, 0, 101 * MS, MS, None, busy, Site("work"), 1, ())
+    timeline = MergedHistory([only(busy, record), only(silent)])
+    (placed,) = timeline.on_one_clock([record._replace(origin=silent)])
+    assert placed.elapsed_ns == 31 * MS
 
 
 def test_a_report_that_sets_the_kernels_events_aside_keeps_its_bounds():

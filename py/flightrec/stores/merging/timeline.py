@@ -170,7 +170,9 @@ class MergedHistory(History):
         self.process = leader
         origins = origins_of(counters.groups, offsets)
         self._start_ns = min(origins.values(), default=0)
-        self._origins = {each: origins[strand] for strand in strands for each in strand.processes}
+        # A process without records may still have its threads' states, from the kernel's table.
+        self._origins = {r.process: r.process.start_ns or self._start_ns for r in self.recorders}
+        self._origins |= {each: origins[strand] for strand in strands for each in strand.processes}
         self._counts = Counts(parts.values(), self.note)
         _number_namesakes(strands)
         self.tweaks = next((h for _, h in sources if h.process is leader), sources[0][1]).tweaks
