@@ -45,7 +45,11 @@ _LEFT_OUT = [
         ["test_an_earlier_handler_runs", "a_signal[report--", "a_signal[report_asking"],
     ),
     ("it faults under qemu, and passes on a real kernel", ("i686",), ["a_signal[report_real_time"]),
-    ("qemu garbles the address of a SIGBUS", ("i686", "s390x"), ["test_case[truncating]"]),
+    (
+        "qemu garbles the address of a SIGBUS",
+        ("i686", "s390x"),
+        ["test_case[truncating]", "test_the_programs_own_sigbus"],
+    ),
     (
         "it reads a running process, whose addresses are qemu's",
         ARCHITECTURES,
