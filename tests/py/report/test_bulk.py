@@ -65,20 +65,25 @@ def rows(records, render):
     return [row for each in rounds_of(records) for row in each.in_order(lambda b: render(b, {}))]
 
 
+def for_csv_reader(text):
+    """Before Python 3.11 it refuses a null. No output has a lone surrogate, so one stands in."""
+    return text.replace("\0", "\udfff")
+
+
 @settings(max_examples=150)
 @given(histories())
 def test_json_and_csv_rows_hold_each_records_values(records):
     expected = [record_object(record) for record in records]
     assert [json.loads(row) for row in rows(records, json_rows)] == expected
     text = HEADER + "".join(rows(records, csv_rows))
-    table = list(csv.DictReader(io.StringIO(text, newline="")))
+    table = list(csv.DictReader(io.StringIO(for_csv_reader(text), newline="")))
     assert len(table) == len(expected)
     for row, values in zip(table, expected):
         for key, value in values.items():
             if key in ("fields", "args", "elapsed"):
                 assert json.loads(row[key]) == value
             elif isinstance(value, str):
-                assert [row[key], ""] == next(csv.reader([text_cell(value) + ","]))
+                assert [row[key], ""] == next(csv.reader([for_csv_reader(text_cell(value)) + ","]))
             else:
                 assert row[key] == ("" if value is None else str(value))
 
