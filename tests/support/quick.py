@@ -7,15 +7,16 @@ from support.lab import Lab
 from support.library import Toolchain
 from support.processes import ROOT
 
-#: Elsewhere, a test that has a program also starts `flightrec`, often many times.
-_CHEAP_PROGRAMS = (ROOT / "tests" / "native", ROOT / "tests" / "py" / "verbs")
+#: A minute has room for only these among the tests that have a program.
+_CHEAP_PROGRAMS = (
+    ROOT / "tests/native/slow_path/test_records.py",
+    ROOT / "tests/py/verbs/test_list_dump_status.py",
+)
 _LABS = {"lab", "module_lab", "story"}
 
 
 def is_quick(item):
-    return _LABS.isdisjoint(item.fixturenames) or any(
-        folder in item.path.parents for folder in _CHEAP_PROGRAMS
-    )
+    return _LABS.isdisjoint(item.fixturenames) or item.path in _CHEAP_PROGRAMS
 
 
 def names_a_debugger(item):
